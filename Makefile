@@ -21,7 +21,7 @@ AS_SHIPPED = CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -trimpath"
 lint: ## run go vet and golangci-lint
 	scripts/install-linter.sh
 	$(AS_SHIPPED) go vet ./...
-	$(AS_SHIPPED) GOOS=darwin GOARCH=arm64 go vet ./snowflake ./server/internal/poll ./server/internal/transport ./server/internal/kind
+	$(AS_SHIPPED) GOOS=darwin GOARCH=arm64 go vet ./snowflake ./internal/netloop/poll ./internal/netloop/transport ./internal/sequence/kind
 	$(AS_SHIPPED) golangci-lint run
 
 FUZZTIME ?= 2m
@@ -41,7 +41,7 @@ sim-snowflake: ## run 20,000 schedules of the snowflake simulation, and 2,000 st
 	SEQWIRE_SIM_RUNS=$${SEQWIRE_SIM_RUNS:-20000} go test ./snowflake -run 'TestSimulation$$|TestNewIdentities' -count=1 -timeout 1h -v
 
 cluster-load: ## count the store calls of 1,024 simulated nodes
-	SEQWIRE_LOAD_NODES=$${SEQWIRE_LOAD_NODES:-1024} go test ./server/internal/cluster -run TestStoreLoad -count=1 -v
+	SEQWIRE_LOAD_NODES=$${SEQWIRE_LOAD_NODES:-1024} go test ./internal/cluster -run TestStoreLoad -count=1 -v
 
 # SEED=N repeats a schedule of faults, though not the timing of a run.
 SEED ?= 0
@@ -69,7 +69,7 @@ bench: build ## compare with PostgreSQL, Redis and other peers, in about 10 minu
 
 bench-segment: ## benchmark counters beside an atomic integer, and then scrambling
 	go test ./segment -run '^$$' -bench . -cpu 1,$$(getconf _NPROCESSORS_ONLN)
-	go test ./server/internal/kind -run '^$$' -bench .
+	go test ./internal/sequence/kind -run '^$$' -bench .
 
 bench-snowflake: ## benchmark the snowflake library beside bwmarrin/snowflake and an atomic counter
 	go test ./snowflake -run '^$$' -bench . -cpu 1,$$(getconf _NPROCESSORS_ONLN) -count 3

@@ -12,7 +12,7 @@ import (
 	"github.com/jackc/pgproto3/v2"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 func (n *node) urlAs(login string) string { return "postgres://" + login + "@" + n.Addr + "/seqwire" }

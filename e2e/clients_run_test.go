@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // clientDir holds the programs that drive clients in other languages.

@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // clusterLanes is how many of TestCluster's subtests run at once. They mostly

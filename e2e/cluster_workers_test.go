@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 func testPinnedWorker(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/memstore"
-	"github.com/seqwire/seqwire/internal/storeurl"
+	"github.com/seqwire/seqwire/internal/backend/storeurl"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/store"
 	"github.com/seqwire/seqwire/store/bolt"
@@ -66,12 +66,12 @@ func TestStoredFormat(t *testing.T) {
 			wantAnswers(t, openSharedFixture(t, shared), readJSON[expectations](t, shared, "expected.json").Answers)
 		})
 		t.Run(version.Name()+"/workers", func(t *testing.T) {
-			want, records, cache := readJSON[expectations](t, shared, "expected.json"), memstore.New(), t.TempDir()
+			want, records, cache := readJSON[expectations](t, shared, "expected.json"), faultstore.New(), t.TempDir()
 			loadRecords(t, records, shared)
 			wantHeldBack(t, snowflake.Config{Store: records, Shared: true}, want.Ceiling, snowflake.ErrNoWorker)
 
 			must(t, os.WriteFile(filepath.Join(cache, workerCache), contentsOf(t, shared, workerCache), 0o600))
-			wantHeldBack(t, snowflake.Config{Store: memstore.New(), Shared: true, CacheDir: cache}, want.LocalCeiling, snowflake.ErrClockBehind)
+			wantHeldBack(t, snowflake.Config{Store: faultstore.New(), Shared: true, CacheDir: cache}, want.LocalCeiling, snowflake.ErrClockBehind)
 		})
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // browser is one tab of headless Chromium, driven by the DevTools protocol over

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // scrape returns each series, as it is written, with its value.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 const adoptedSchema = `

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // A pg_dump records each fence as a position: the last value there is. Taken at

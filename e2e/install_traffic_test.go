@@ -12,7 +12,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/floor"
+	"github.com/seqwire/seqwire/internal/database/install"
 )
 
 const trafficSchema = `
@@ -96,7 +96,7 @@ func TestAdoptAndReleaseUnderTraffic(t *testing.T) {
 	// Past the proxy, so that it learns of them only as another proxy would.
 	for _, command := range []string{"adopt", "release"} {
 		tr.flow()
-		time.Sleep(floor.Lease) // for it to take up the fast path
+		time.Sleep(install.Lease) // for it to take up the fast path
 		seqwire(t, command, s.direct, "--all", "--admin-url", s.node.URL()).ok(t)
 	}
 	tr.flow()

@@ -10,7 +10,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // TestPackages builds the binary in both ways that users get it, from a clone,

@@ -16,7 +16,7 @@ import (
 	"github.com/jackc/pgproto3/v2"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 var copyMegabytes = flag.Int64("copy-megabytes", 160, "the size of the COPY that must pass through the proxy in bounded memory")

@@ -4,7 +4,8 @@
 # installed is named, and its tests skip. With CI=true that is a failure.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
-tools=$PWD/.tools
+mkdir -p .tools
+tools=$(cd .tools && pwd -P)
 missing=()
 
 # Each line is a Debian package, then the program or file that shows it is there.
@@ -110,7 +111,15 @@ npm_ci() {
 		npm ci --prefix "$1" --ignore-scripts --no-audit --no-fund --loglevel=error
 }
 
+# The compatibility tests run the last release beside this code.
+released=bc3d9b0
+build_released() {
+	mkdir -p "$1/src" && git archive $released | tar -x -C "$1/src" &&
+		CGO_ENABLED=0 go -C "$1/src" build -trimpath -buildvcs=false -o ../seqwire ./cmd/seqwire && rm -rf "$1/src"
+}
+
 install_debian
+install_once released git $released build_released
 install_conda python python=3.13 psycopg=3 psycopg-pool=3 psycopg2=2 asyncpg sqlalchemy=2 greenlet django=5
 install_conda postgresql18 postgresql=18 # apart, since psycopg brings a libpq of its own
 install_once node npm "$(cksum <$npm_project/package-lock.json)" npm_ci

@@ -6,14 +6,14 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/segment"
 	"github.com/seqwire/seqwire/store"
 	"github.com/seqwire/seqwire/store/bolt"
 )
 
 func TestDrawsDoNotAllocate(t *testing.T) {
-	c := open(t, segment.Config{Store: memstore.New(), MinStep: 1_000_000}, bigint)
+	c := open(t, segment.Config{Store: faultstore.New(), MinStep: 1_000_000}, bigint)
 	var batch [50]int64
 	equal(t, "allocations", testing.AllocsPerRun(500, func() {
 		_, _ = c.Next(ctx)
@@ -30,7 +30,7 @@ func TestIdleCountersAreCheap(t *testing.T) {
 		runtime.ReadMemStats(&m)
 		return m.HeapAlloc
 	}
-	s := memstore.New()
+	s := faultstore.New()
 	counters := make([]*segment.Counter, 10_000)
 	goroutines, before := runtime.NumGoroutine(), heap()
 	for i := range counters {
@@ -50,7 +50,7 @@ func TestIdleCountersAreCheap(t *testing.T) {
 	for _, c := range counters {
 		must(t, c.Close(ctx))
 	}
-	equal(t, "store calls", s.Calls(memstore.Get, memstore.Swap), 0)
+	equal(t, "store calls", s.Calls(faultstore.Get, faultstore.Swap), 0)
 }
 
 func open(t testing.TB, cfg segment.Config, def segment.Definition) *segment.Counter {

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/segment"
 )
 
@@ -48,7 +48,7 @@ func TestSet(t *testing.T) {
 		b := a.peer()
 		b.draw(10)
 		reply := make(chan struct{})
-		b.onSwap(memstore.Fault{HoldReply: reply})
+		b.onSwap(faultstore.Fault{HoldReply: reply})
 		b.expect(11)
 		must(t, a.Set(ctx, called(500)))
 		time.AfterFunc(time.Second, func() { close(reply) })
@@ -101,7 +101,7 @@ func TestAlter(t *testing.T) {
 	bubble(t, "draws wait for it, and follow the new definition", func(t *testing.T) {
 		n := create(t, step(100), bigint)
 		n.expect(1, 2, 3)
-		n.onSwap(memstore.Fault{Delay: time.Second})
+		n.onSwap(faultstore.Fault{Delay: time.Second})
 		go func() {
 			must(t, n.Alter(ctx, func(s segment.State) (segment.State, error) {
 				s.Definition.Increment = 10
@@ -138,7 +138,7 @@ func TestAlter(t *testing.T) {
 	bubble(t, "one that lands late does not share its values", func(t *testing.T) {
 		a := create(t, step(100), bigint)
 		a.expect(1)
-		a.onSwap(memstore.Fault{Outcome: memstore.LandLate})
+		a.onSwap(faultstore.Fault{Outcome: faultstore.LandLate})
 		wantError(t, a.Alter(ctx, unchanged), segment.ErrUnavailable)
 		equal(t, "writes landed", a.store.Land(), 1)
 		a.peer().expect(2)
@@ -172,7 +172,7 @@ func TestClose(t *testing.T) {
 	bubble(t, "it gives back a reservation in flight", func(t *testing.T) {
 		n := create(t, step(10), bigint)
 		n.draw(10)
-		n.onSwap(memstore.Fault{Delay: time.Second})
+		n.onSwap(faultstore.Fault{Delay: time.Second})
 		n.expect(11)
 		must(t, n.Close(ctx))
 		n.peer().expect(12)
@@ -239,9 +239,9 @@ func TestDrop(t *testing.T) {
 	bubble(t, "after an unknown outcome nothing held is served", func(t *testing.T) {
 		n := create(t, step(100), bigint)
 		n.expect(1)
-		n.store.SetHook(func(op memstore.Op) (f memstore.Fault) {
-			if op.Kind == memstore.Delete {
-				f.Outcome = memstore.LoseReply
+		n.store.SetHook(func(op faultstore.Op) (f faultstore.Fault) {
+			if op.Kind == faultstore.Delete {
+				f.Outcome = faultstore.LoseReply
 			}
 			return f
 		})
@@ -271,12 +271,12 @@ func TestPosition(t *testing.T) {
 		must(t, a.Set(ctx, called(500)))
 		newer, _ := a.store.Get(ctx, key)
 		for _, n := range []*node{idle, busy} {
-			reads := n.store.Calls(memstore.Get)
+			reads := n.store.Calls(faultstore.Get)
 			must(t, n.RefreshFrom(ctx, newer))
 			must(t, n.RefreshFrom(ctx, newer))
-			equal(t, "reads", n.store.Calls(memstore.Get), reads)
+			equal(t, "reads", n.store.Calls(faultstore.Get), reads)
 			must(t, n.RefreshFrom(ctx, older))
-			equal(t, "reads", n.store.Calls(memstore.Get), reads+1)
+			equal(t, "reads", n.store.Calls(faultstore.Get), reads+1)
 			equal(t, "the position", n.State().Position, called(500))
 		}
 		busy.expect(501)

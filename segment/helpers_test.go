@@ -8,7 +8,7 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/segment"
 )
 
@@ -23,7 +23,7 @@ var (
 type node struct {
 	*segment.Counter
 	t     *testing.T
-	store *memstore.Store
+	store *faultstore.Store
 	cfg   segment.Config
 }
 
@@ -39,7 +39,7 @@ func called(v int64) segment.Position { return segment.Position{Value: v, Called
 // create makes a counter at its origin, in a new store.
 func create(t *testing.T, cfg segment.Config, def segment.Definition) *node {
 	t.Helper()
-	s := memstore.New()
+	s := faultstore.New()
 	cfg.Store = s
 	start := segment.Position{Value: def.Min}
 	if def.Increment < 0 {
@@ -60,7 +60,7 @@ func (n *node) peer() *node {
 	return newNode(n.t, c, s, cfg)
 }
 
-func newNode(t *testing.T, c *segment.Counter, s *memstore.Store, cfg segment.Config) *node {
+func newNode(t *testing.T, c *segment.Counter, s *faultstore.Store, cfg segment.Config) *node {
 	n := &node{Counter: c, t: t, store: s, cfg: cfg}
 	t.Cleanup(n.crash)
 	return n
@@ -68,7 +68,7 @@ func newNode(t *testing.T, c *segment.Counter, s *memstore.Store, cfg segment.Co
 
 // crash stops the node with no further write.
 func (n *node) crash() {
-	n.store.SetFault(memstore.Fault{Outcome: memstore.Fail})
+	n.store.SetFault(faultstore.Fault{Outcome: faultstore.Fail})
 	_ = n.Close(ctx)
 }
 
@@ -120,10 +120,10 @@ func (n *node) drain() ([]int64, error) {
 }
 
 // onSwap gives this node's next swap a fault.
-func (n *node) onSwap(f memstore.Fault) {
-	n.store.SetHook(func(op memstore.Op) memstore.Fault {
-		if op.Kind != memstore.Swap {
-			return memstore.Fault{}
+func (n *node) onSwap(f faultstore.Fault) {
+	n.store.SetHook(func(op faultstore.Op) faultstore.Fault {
+		if op.Kind != faultstore.Swap {
+			return faultstore.Fault{}
 		}
 		n.store.SetHook(nil)
 		return f

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/segment"
 )
 
@@ -87,7 +87,7 @@ func TestSoleNodeMatchesModel(t *testing.T) {
 		m := &model{def: definitions().Draw(t, "definition")}
 		m.at = positions(m.def).Draw(t, "start")
 		cfg := segment.Config{
-			Store: memstore.New(), Exclusive: rapid.Bool().Draw(t, "exclusive"),
+			Store: faultstore.New(), Exclusive: rapid.Bool().Draw(t, "exclusive"),
 			MinStep: rapid.Int64Range(0, 20).Draw(t, "min step"),
 			MaxStep: rapid.SampledFrom([]int64{0, 1, 7, math.MaxInt64}).Draw(t, "max step"),
 		}

@@ -7,7 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/segment"
 )
 
@@ -27,9 +27,9 @@ func TestOrdered(t *testing.T) {
 
 	bubble(t, "concurrent callers share a write", func(t *testing.T) {
 		n := create(t, segment.Config{Exclusive: true}, def)
-		n.store.SetFault(memstore.Fault{Delay: time.Millisecond})
+		n.store.SetFault(faultstore.Fault{Delay: time.Millisecond})
 		wantRun(t, concurrently(n, 64, 50), 1)
-		if writes := n.store.Calls(memstore.Swap); writes > 2*50+1 {
+		if writes := n.store.Calls(faultstore.Swap); writes > 2*50+1 {
 			t.Fatalf("64 callers took %d writes for 50 values each", writes)
 		}
 	})
@@ -37,7 +37,7 @@ func TestOrdered(t *testing.T) {
 		a := create(t, segment.Config{}, def)
 		b := a.peer()
 		reply := make(chan struct{})
-		a.onSwap(memstore.Fault{HoldReply: reply})
+		a.onSwap(faultstore.Fault{HoldReply: reply})
 		quitter, quit := context.WithCancel(ctx)
 		go func() { _, _ = a.Next(quitter) }()
 		synctest.Wait()
@@ -51,7 +51,7 @@ func TestOrdered(t *testing.T) {
 		var wg sync.WaitGroup
 		for i, n := range []*node{first, first.peer(), first.peer()} {
 			// Each is busy for longer than Wait, and some are farther from the store.
-			n.store.SetFault(memstore.Fault{Delay: 5*time.Millisecond + time.Duration(i)*1013*time.Microsecond})
+			n.store.SetFault(faultstore.Fault{Delay: 5*time.Millisecond + time.Duration(i)*1013*time.Microsecond})
 			wg.Go(func() { concurrently(n, 2, 700) })
 		}
 		wg.Wait()

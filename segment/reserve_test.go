@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/segment"
 )
 
@@ -36,24 +36,24 @@ func concurrently(n *node, callers, each int) []int64 {
 func TestReserve(t *testing.T) {
 	bubble(t, "callers outrun both ranges on a slow store", func(t *testing.T) {
 		n := create(t, step(10), bigint)
-		n.store.SetFault(memstore.Fault{Delay: 2 * time.Second}) // three in a row outlast Wait
+		n.store.SetFault(faultstore.Fault{Delay: 2 * time.Second}) // three in a row outlast Wait
 		wantRun(t, concurrently(n, 21, 1), 1)
 		wantRun(t, n.batch(1000), 22)
 	})
 	bubble(t, "the prefetch starts at a tenth, and only one", func(t *testing.T) {
 		n := create(t, step(100), bigint)
 		n.draw(9)
-		equal(t, "writes after 9", n.store.Calls(memstore.Swap), 1)
+		equal(t, "writes after 9", n.store.Calls(faultstore.Swap), 1)
 		n.draw(1)
 		equal(t, "the next range", n.Stats().Next, segment.Range{First: 101, Last: 200, Size: 100, Left: 100})
 		n.draw(99)
-		equal(t, "writes after 109", n.store.Calls(memstore.Swap), 2)
+		equal(t, "writes after 109", n.store.Calls(faultstore.Swap), 2)
 		equal(t, "the current range", n.Stats().Current, segment.Range{First: 101, Last: 200, Size: 100, Left: 91})
 		equal(t, "issued", n.Stats().Issued, 109)
 	})
 	bubble(t, "in steady state nobody waits", func(t *testing.T) {
 		n := create(t, segment.Config{}, bigint)
-		n.store.SetFault(memstore.Fault{Delay: 50 * time.Millisecond})
+		n.store.SetFault(faultstore.Fault{Delay: 50 * time.Millisecond})
 		for range 2000 {
 			n.batch(10)
 			time.Sleep(time.Millisecond)
@@ -64,7 +64,7 @@ func TestReserve(t *testing.T) {
 	bubble(t, "prefetching goes on after a failure", func(t *testing.T) {
 		n := create(t, step(10), bigint)
 		n.draw(10)
-		n.onSwap(memstore.Fault{Outcome: memstore.Fail})
+		n.onSwap(faultstore.Fault{Outcome: faultstore.Fail})
 		n.expect(11)
 		equal(t, "the next range", n.Stats().Next, segment.Range{})
 		for v := int64(12); v < 100; v++ {
@@ -76,7 +76,7 @@ func TestReserve(t *testing.T) {
 	bubble(t, "a slow reservation is not overtaken", func(t *testing.T) {
 		n := create(t, step(10), bigint)
 		n.draw(10)
-		n.onSwap(memstore.Fault{Delay: time.Second})
+		n.onSwap(faultstore.Fault{Delay: time.Second})
 		wantRun(t, n.draw(50), 11)
 	})
 	bubble(t, "a batch sizes its reservation", func(t *testing.T) {
@@ -89,7 +89,7 @@ func TestReserve(t *testing.T) {
 		n := create(t, step(10), bigint)
 		equal(t, "values", n.TryFill(make([]int64, 5)), 0)
 		synctest.Wait()
-		equal(t, "writes", n.store.Calls(memstore.Swap), 0)
+		equal(t, "writes", n.store.Calls(faultstore.Swap), 0)
 		n.expect(1)
 		values := make([]int64, 50)
 		equal(t, "values from both ranges", n.TryFill(values), 19)
@@ -97,7 +97,7 @@ func TestReserve(t *testing.T) {
 	})
 	bubble(t, "a cancelled waiter costs no value", func(t *testing.T) {
 		n := create(t, step(10), bigint)
-		n.onSwap(memstore.Fault{Delay: time.Second})
+		n.onSwap(faultstore.Fault{Delay: time.Second})
 		short, cancel := context.WithTimeout(ctx, time.Millisecond)
 		defer cancel()
 		_, err := n.Next(short)
@@ -106,18 +106,18 @@ func TestReserve(t *testing.T) {
 	})
 	bubble(t, "a lost reply abandons its range", func(t *testing.T) {
 		n := create(t, step(10), bigint)
-		n.onSwap(memstore.Fault{Outcome: memstore.LoseReply})
+		n.onSwap(faultstore.Fault{Outcome: faultstore.LoseReply})
 		n.expect(11)
 	})
 	bubble(t, "a write that lands late is never used", func(t *testing.T) {
 		n := create(t, step(10), bigint)
-		n.onSwap(memstore.Fault{Outcome: memstore.LandLate})
+		n.onSwap(faultstore.Fault{Outcome: faultstore.LandLate})
 		time.AfterFunc(time.Microsecond, func() { equal(t, "writes landed", n.store.Land(), 1) })
 		n.expect(11)
 	})
 	bubble(t, "a retry fences off a late write", func(t *testing.T) {
 		n := create(t, step(10), bigint)
-		n.onSwap(memstore.Fault{Outcome: memstore.LandLate})
+		n.onSwap(faultstore.Fault{Outcome: faultstore.LandLate})
 		wantRun(t, n.draw(30), 1)
 		equal(t, "writes landed", n.store.Land(), 0)
 	})
@@ -192,7 +192,7 @@ func TestStep(t *testing.T) {
 	})
 	bubble(t, "the crash bound holds after a large batch is cancelled", func(t *testing.T) {
 		n := create(t, segment.Config{}, segment.Definition{Increment: 1, Min: 1, Max: 20_000})
-		n.onSwap(memstore.Fault{Delay: time.Second})
+		n.onSwap(faultstore.Fault{Delay: time.Second})
 		short, cancel := context.WithTimeout(ctx, time.Millisecond)
 		defer cancel()
 		_, err := n.Fill(short, make([]int64, 5000))
@@ -211,8 +211,8 @@ func TestStep(t *testing.T) {
 }
 
 func TestOutage(t *testing.T) {
-	for name, fault := range map[string]memstore.Fault{
-		"a store that fails": {Outcome: memstore.Fail},
+	for name, fault := range map[string]faultstore.Fault{
+		"a store that fails": {Outcome: faultstore.Fail},
 		"a store that hangs": {Delay: time.Hour},
 	} {
 		for mode, ordered := range map[string]bool{"": false, ", ordered": true} {
@@ -247,20 +247,20 @@ func TestOutage(t *testing.T) {
 	}
 	bubble(t, "retries end when nobody asks", func(t *testing.T) {
 		n := create(t, step(10), bigint)
-		n.store.SetFault(memstore.Fault{Outcome: memstore.Fail})
+		n.store.SetFault(faultstore.Fault{Outcome: faultstore.Fail})
 		_, err := n.Next(ctx)
 		wantError(t, err, segment.ErrUnavailable)
 		time.Sleep(2 * time.Minute)
-		calls := n.store.Calls(memstore.Get, memstore.Swap)
+		calls := n.store.Calls(faultstore.Get, faultstore.Swap)
 		time.Sleep(time.Hour)
-		equal(t, "store calls", n.store.Calls(memstore.Get, memstore.Swap), calls)
+		equal(t, "store calls", n.store.Calls(faultstore.Get, faultstore.Swap), calls)
 		n.store.SetHook(nil)
 		n.expect(1)
 	})
 	bubble(t, "a failed Refresh or Set keeps the ranges", func(t *testing.T) {
 		n := create(t, step(10), bigint)
 		n.expect(1)
-		n.store.SetFault(memstore.Fault{Outcome: memstore.Fail})
+		n.store.SetFault(faultstore.Fault{Outcome: faultstore.Fail})
 		wantError(t, n.Refresh(ctx), segment.ErrUnavailable)
 		wantError(t, n.Set(ctx, called(500)), segment.ErrUnavailable)
 		n.expect(2)
@@ -272,7 +272,7 @@ func TestOnReserve(t *testing.T) {
 		var seen []segment.Reservation
 		cfg := segment.Config{OnReserve: func(r segment.Reservation) { seen = append(seen, r) }}
 		n := create(t, cfg, segment.Definition{Increment: -1, Min: -100, Max: 0})
-		n.onSwap(memstore.Fault{Outcome: memstore.Fail, Delay: time.Second})
+		n.onSwap(faultstore.Fault{Outcome: faultstore.Fail, Delay: time.Second})
 		n.draw(101)
 		wantError(t, seen[0].Err, segment.ErrUnavailable)
 		equal(t, "the latency", seen[0].Latency, time.Second)

@@ -15,7 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/segment"
 	"github.com/seqwire/seqwire/store"
 )
@@ -80,7 +80,7 @@ type world struct {
 	t        *testing.T
 	seed     uint64
 	streams  uint64
-	records  *memstore.Store
+	records  *faultstore.Store
 	nodes    []*simNode
 	faultPct int
 	maxStep  int64
@@ -97,13 +97,13 @@ type world struct {
 type life struct {
 	*segment.Counter
 	id    int64
-	store *memstore.Store
+	store *faultstore.Store
 }
 
 type simNode struct{ atomic.Pointer[life] }
 
 func simulate(t *testing.T, seed uint64, adjust func(*world)) *history {
-	w := &world{seed: seed, records: memstore.New()}
+	w := &world{seed: seed, records: faultstore.New()}
 	rng := w.stream()
 	w.faultPct = []int{0, 5, 30}[rng.IntN(3)]
 	w.maxStep = []int64{1, 8, 200}[rng.IntN(3)]
@@ -190,10 +190,10 @@ func (w *world) start(n *simNode, parent *rand.Rand) {
 		return
 	}
 	rng := rand.New(rand.NewPCG(parent.Uint64(), 0)) // a Counter makes one call at a time
-	client.SetHook(func(memstore.Op) memstore.Fault {
-		f := memstore.Fault{Delay: 1 + time.Duration(rng.Int64N(int64(10*time.Millisecond)))}
+	client.SetHook(func(faultstore.Op) faultstore.Fault {
+		f := faultstore.Fault{Delay: 1 + time.Duration(rng.Int64N(int64(10*time.Millisecond)))}
 		if rng.IntN(100) < w.faultPct {
-			f.Outcome = []memstore.Outcome{memstore.Fail, memstore.LoseReply, memstore.LandLate}[rng.IntN(3)]
+			f.Outcome = []faultstore.Outcome{faultstore.Fail, faultstore.LoseReply, faultstore.LandLate}[rng.IntN(3)]
 		}
 		if rng.IntN(10) == 0 {
 			slow := make(chan struct{})
@@ -212,7 +212,7 @@ func (w *world) restart(n *simNode, rng *rand.Rand) {
 	old := n.Load()
 	w.start(n, rng) // the two overlap, as in a rolling restart
 	if crash := rng.IntN(2) == 0; crash {
-		old.store.SetFault(memstore.Fault{Outcome: memstore.Fail})
+		old.store.SetFault(faultstore.Fault{Outcome: faultstore.Fail})
 	}
 	w.tolerate(old.Close(ctx))
 }

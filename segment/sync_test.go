@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/segment"
 	"github.com/seqwire/seqwire/store"
 )
@@ -93,7 +93,7 @@ func TestRewind(t *testing.T) {
 		a := create(t, step(10), bigint)
 		a.expect(1)
 		backup := a.store.Snapshot()
-		a.store.Restore(memstore.Snapshot{})
+		a.store.Restore(faultstore.Snapshot{})
 		values, err := a.drain()
 		wantRun(t, values, 2)
 		wantError(t, err, segment.ErrNotFound)
@@ -140,7 +140,7 @@ const formatOne = `{"format":1,"id":"XG2LQ7N4VTE5KD3B","revision":9,"generation"
 	`"step":7,"updated":"2026-05-22T10:00:00Z","label":{"a":1}}`
 
 func TestOpenReadsFormatOne(t *testing.T) {
-	c, err := segment.Open(segment.Config{Store: memstore.New()}, store.Record{Key: key, Value: []byte(formatOne), Version: 1})
+	c, err := segment.Open(segment.Config{Store: faultstore.New()}, store.Record{Key: key, Value: []byte(formatOne), Version: 1})
 	must(t, err)
 	equal(t, "the definition", c.State().Definition, segment.Definition{Increment: -2, Min: -99, Max: -1, Cache: 5, Cycle: true, Ordered: true})
 	equal(t, "the label", string(c.State().Label), `{"a":1}`)
@@ -151,7 +151,7 @@ func TestOpenReadsFormatOne(t *testing.T) {
 
 func TestCreateChecksItsInput(t *testing.T) {
 	good := segment.State{Definition: bigint, Position: called(1)}
-	s := memstore.New()
+	s := faultstore.New()
 	for _, cfg := range []segment.Config{{}, {Store: s, MaxStep: -1}, {Store: s, MinStep: -1}, {Store: s, Wait: -1}} {
 		_, err := segment.Create(ctx, cfg, key, good)
 		wantError(t, err, segment.ErrInvalid)
@@ -160,7 +160,7 @@ func TestCreateChecksItsInput(t *testing.T) {
 		_, err := segment.Create(ctx, segment.Config{Store: s}, key, segment.State{Definition: def, Position: called(1)})
 		wantError(t, err, segment.ErrInvalid)
 	}
-	equal(t, "writes", s.Calls(memstore.Create), 0)
+	equal(t, "writes", s.Calls(faultstore.Create), 0)
 }
 
 // Whatever a record holds, it is refused or serves values within its bounds.
@@ -168,7 +168,7 @@ func FuzzRecord(f *testing.F) {
 	f.Add(formatOne)
 	f.Add(strings.Replace(formatOne, `"ordered":true`, `"ordered":false`, 1))
 	f.Fuzz(func(t *testing.T, value string) {
-		s := memstore.New()
+		s := faultstore.New()
 		if _, err := s.Create(ctx, key, []byte(value)); err != nil {
 			return
 		}

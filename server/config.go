@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/auth"
+	"github.com/seqwire/seqwire/internal/pgwire/auth"
 	"github.com/seqwire/seqwire/snowflake"
 )
 

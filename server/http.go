@@ -4,8 +4,8 @@ import (
 	"context"
 	"net"
 
-	"github.com/seqwire/seqwire/server/internal/metrics"
-	"github.com/seqwire/seqwire/server/internal/web"
+	"github.com/seqwire/seqwire/internal/metrics"
+	"github.com/seqwire/seqwire/internal/web"
 )
 
 // httpSide is what Config.HTTP asks for. Without it, both fields are nil.

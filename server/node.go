@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/storeurl"
-	"github.com/seqwire/seqwire/server/internal/cluster"
-	"github.com/seqwire/seqwire/server/internal/metrics"
-	"github.com/seqwire/seqwire/server/internal/pairing"
-	"github.com/seqwire/seqwire/server/internal/registry"
+	"github.com/seqwire/seqwire/internal/backend/storeid"
+	"github.com/seqwire/seqwire/internal/backend/storeurl"
+	"github.com/seqwire/seqwire/internal/cluster"
+	"github.com/seqwire/seqwire/internal/metrics"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/store"
 	"github.com/seqwire/seqwire/store/bolt"
@@ -43,7 +43,7 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	}
 	unguarded := n.store
 	n.closers = append(n.closers, func(context.Context) error { return unguarded.Close() })
-	if n.store, err = pairing.Guard(ctx, cfg.DataDir, unguarded); err != nil {
+	if n.store, err = storeid.Guard(ctx, cfg.DataDir, unguarded); err != nil {
 		return err
 	}
 
@@ -94,7 +94,7 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	if cfg.Namespace != "" {
 		name += ", namespace " + cfg.Namespace
 	}
-	return pairing.Pair(ctx, cfg.DataDir, n.store, name)
+	return storeid.Pair(ctx, cfg.DataDir, n.store, name)
 }
 
 // connectTimeout is how long a start waits for a shared store before it goes

@@ -14,13 +14,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/seqwire/seqwire/server/internal/auth"
-	"github.com/seqwire/seqwire/server/internal/catalog"
-	"github.com/seqwire/seqwire/server/internal/metrics"
-	"github.com/seqwire/seqwire/server/internal/poll"
-	"github.com/seqwire/seqwire/server/internal/proxy"
-	"github.com/seqwire/seqwire/server/internal/session"
-	"github.com/seqwire/seqwire/server/internal/settings"
+	"github.com/seqwire/seqwire/internal/metrics"
+	"github.com/seqwire/seqwire/internal/netloop/poll"
+	"github.com/seqwire/seqwire/internal/pgwire/auth"
+	"github.com/seqwire/seqwire/internal/proxy"
+	"github.com/seqwire/seqwire/internal/session"
+	"github.com/seqwire/seqwire/internal/sql/pgcatalog"
+	"github.com/seqwire/seqwire/internal/sql/settings"
 )
 
 // Server is one node.
@@ -91,7 +91,7 @@ func (s *Server) open() (err error) {
 	s.backend = &session.Backend{
 		Registry:   s.node.registry,
 		Snowflakes: s.node.snowflakes,
-		Catalog: catalog.New(catalog.Config{
+		Catalog: pgcatalog.New(pgcatalog.Config{
 			Registry: s.node.registry, Cluster: s.node.cluster, Layout: s.cfg.Layout, Roles: s.roles, Version: s.cfg.Version,
 		}),
 		Defaults: settings.Defaults(s.facts()),
@@ -115,10 +115,10 @@ func (s *Server) facts() map[string]string {
 	return facts
 }
 
-func (s *Server) roles() []catalog.Role {
-	var roles []catalog.Role
+func (s *Server) roles() []pgcatalog.Role {
+	var roles []pgcatalog.Role
 	for _, name := range s.users.Names() {
-		roles = append(roles, catalog.Role{Name: name, Admin: s.users.Admin(name)})
+		roles = append(roles, pgcatalog.Role{Name: name, Admin: s.users.Admin(name)})
 	}
 	return roles
 }

@@ -5,8 +5,8 @@ import (
 	"crypto/tls"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/proxy"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/proxy"
 )
 
 // ownDatabase reaches the standalone server even when there is an upstream.

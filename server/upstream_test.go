@@ -8,10 +8,10 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/floor"
-	"github.com/seqwire/seqwire/internal/remote"
-	"github.com/seqwire/seqwire/internal/testenv"
-	"github.com/seqwire/seqwire/server/internal/proxy"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/install"
+	"github.com/seqwire/seqwire/internal/proxy"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // A paused virtual machine loses time by every clock it has, so its proxy still
@@ -41,20 +41,20 @@ func TestReleaseStopsAProxyWhoseClocksStoodStill(t *testing.T) {
 	_, err = direct.Exec(ctx, "CREATE TABLE t (id bigserial); CREATE SEQUENCE unused")
 	must(err)
 
-	cfg, err := remote.ParseURL(proxiedURL)
+	cfg, err := sqlclient.ParseURL(proxiedURL)
 	must(err)
-	store, err := remote.Dial(ctx, cfg)
+	store, err := sqlclient.Dial(ctx, cfg)
 	must(err)
 	defer store.Close(ctx)
-	callback, err := floor.NewCallback(&cfg.Config, "")
+	callback, err := install.NewCallback(&cfg.Config, "")
 	must(err)
-	cfg, err = remote.ParseURL(directURL) // past the proxy, so that it hears of no DDL
+	cfg, err = sqlclient.ParseURL(directURL) // past the proxy, so that it hears of no DDL
 	must(err)
-	db, err := floor.Open(ctx, cfg, floor.Options{})
+	db, err := install.Open(ctx, cfg, install.Options{})
 	must(err)
 	defer db.Close(ctx)
-	must(db.Install(ctx, floor.Installation{Layout: store.Layout, Callback: callback, Timeout: time.Minute}))
-	must(db.Adopt(ctx, store, floor.Adoption{}))
+	must(db.Install(ctx, install.Installation{Layout: store.Layout, Callback: callback, Timeout: time.Minute}))
+	must(db.Adopt(ctx, store, install.Adoption{}))
 
 	type issue struct {
 		sequence string
@@ -88,7 +88,7 @@ func TestReleaseStopsAProxyWhoseClocksStoodStill(t *testing.T) {
 		t.Fatalf("the proxy did not draw for itself: %+v", stats)
 	}
 
-	must(db.Release(ctx, store, floor.Handback{}))
+	must(db.Release(ctx, store, install.Handback{}))
 	for i, path := range paths {
 		draw(direct, path[0], path[1])
 		draw(conns[i], path[0], path[1])

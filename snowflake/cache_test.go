@@ -9,10 +9,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
-func cached(t *testing.T, s *memstore.Store) *machine {
+func cached(t *testing.T, s *faultstore.Store) *machine {
 	t.Helper()
 	m := newMachine(t, s, Config{Shared: true})
 	m.disk = &memDisk{}
@@ -23,7 +23,7 @@ func cached(t *testing.T, s *memstore.Store) *machine {
 func TestResumeWhileTheStoreIsDown(t *testing.T) {
 	for _, end := range []string{"crash", "stop"} {
 		bubble(t, end, func(t *testing.T) {
-			m := cached(t, memstore.New())
+			m := cached(t, faultstore.New())
 			pass(5 * time.Minute)
 			last := m.next()
 			worker := m.parts(last).Worker
@@ -49,14 +49,14 @@ func TestResumeWhileTheStoreIsDown(t *testing.T) {
 
 func TestReleasedWorkerIsNotResumed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := cached(t, memstore.New())
+		m := cached(t, faultstore.New())
 		last := m.next()
 		worker := m.parts(last).Worker
-		m.store.SetHook(func(op memstore.Op) memstore.Fault {
+		m.store.SetHook(func(op faultstore.Op) faultstore.Fault {
 			if op.Write() {
-				return memstore.Fault{Outcome: memstore.LoseReply}
+				return faultstore.Fault{Outcome: faultstore.LoseReply}
 			}
-			return memstore.Fault{}
+			return faultstore.Fault{}
 		})
 		wantError(t, m.Close(t.Context()), nil, "not released")
 		m.storeDown()
@@ -72,10 +72,10 @@ func TestReleasedWorkerIsNotResumed(t *testing.T) {
 
 func TestCacheBelongsToOneStore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := cached(t, memstore.New())
+		m := cached(t, faultstore.New())
 		last := m.next()
 		m.crash()
-		m.store = memstore.New()
+		m.store = faultstore.New()
 		m.cfg.Store, m.cfg.StoreName = m.store, "another"
 		m.storeDown()
 		wantError(t, m.start(), ErrUnavailable)
@@ -90,7 +90,7 @@ func TestCacheBelongsToOneStore(t *testing.T) {
 
 func TestFullDiskStopsIssuing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := cached(t, memstore.New())
+		m := cached(t, faultstore.New())
 		m.disk.setFault(fullDisk)
 		pass(2 * shortLead)
 		m.refuses(errDiskFull)
@@ -102,7 +102,7 @@ func TestFullDiskStopsIssuing(t *testing.T) {
 
 func TestIdleCacheIsWrittenOnlyForNewCeilings(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := cached(t, memstore.New())
+		m := cached(t, faultstore.New())
 		pass(20 * time.Minute)
 		before := m.disk.writes.Load()
 		pass(10 * time.Minute)
@@ -115,7 +115,7 @@ func TestIdleCacheIsWrittenOnlyForNewCeilings(t *testing.T) {
 // A clone of a running machine passes every check of the cache file.
 func TestTwinIsNoticed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := memstore.New()
+		s := faultstore.New()
 		a := cached(t, s)
 		b := newMachine(t, s, a.cfg)
 		synctest.Wait()
@@ -133,7 +133,7 @@ func TestCacheDirectory(t *testing.T) {
 	if bootID() == "" && machineID() == "" {
 		t.Skip("this system has no worker cache")
 	}
-	s := memstore.New()
+	s := faultstore.New()
 	start := func(t *testing.T, dir string) (*machine, error) {
 		m := newMachine(t, s, Config{Shared: true, CacheDir: dir})
 		m.cfg.Clock = nil
@@ -201,21 +201,21 @@ func TestCacheDirectory(t *testing.T) {
 
 func TestCallerWaitsQuietlyForASlowStoreOrDisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMachine(t, memstore.New(), Config{Shared: true})
+		m := newMachine(t, faultstore.New(), Config{Shared: true})
 		m.disk = &memDisk{}
 		m.mustStart()
 		m.Suspend(errors.New("drift"))
 		pass(time.Minute)
-		m.store.SetFault(memstore.Fault{Delay: time.Second})
+		m.store.SetFault(faultstore.Fault{Delay: time.Second})
 		m.Suspend(nil)
 		m.next()
 
 		m.storeUp()
 		pass(2 * idleAfter)
 		m.disk.delay.Store(int64(500 * time.Millisecond))
-		calls := m.store.Calls(memstore.Get)
+		calls := m.store.Calls(faultstore.Get)
 		m.next()
-		if more := m.store.Calls(memstore.Get) - calls; more > 2 {
+		if more := m.store.Calls(faultstore.Get) - calls; more > 2 {
 			t.Errorf("%d reads of the store while waiting for the disk", more)
 		}
 	})

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 func TestClockStepsBack(t *testing.T) {
@@ -22,7 +22,7 @@ func TestClockStepsBack(t *testing.T) {
 		"refuse":          {Refuse, 100 * time.Millisecond, refused},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			m := started(t, memstore.New(), Config{ClockPolicy: c.policy})
+			m := started(t, faultstore.New(), Config{ClockPolicy: c.policy})
 			last := m.next()
 			m.clock.step(-c.step)
 			start, reads := time.Now(), m.clock.reads.Load()
@@ -45,7 +45,7 @@ func TestClockStepsBack(t *testing.T) {
 
 func TestContinueRejoinsAClockThatStaysBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := started(t, memstore.New(), Config{})
+		m := started(t, faultstore.New(), Config{})
 		last := m.next()
 		m.clock.step(-time.Second)
 		for range slewDivisor + 1 {
@@ -62,7 +62,7 @@ func TestLeapForwardDoesNotPoisonTheCeiling(t *testing.T) {
 	const leap = 20 * 365 * 24 * time.Hour
 	for policy := Continue; policy <= Refuse; policy++ {
 		bubble(t, policy.String(), func(t *testing.T) {
-			m := started(t, memstore.New(), Config{ClockPolicy: policy})
+			m := started(t, faultstore.New(), Config{ClockPolicy: policy})
 			m.clock.step(leap)
 			pass(time.Hour)
 			last := m.next()
@@ -81,7 +81,7 @@ func TestLeapForwardDoesNotPoisonTheCeiling(t *testing.T) {
 
 func TestConfirmedLeapIsFollowed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := started(t, memstore.New(), Config{})
+		m := started(t, faultstore.New(), Config{})
 		m.clock.step(time.Hour)
 		m.ConfirmTime(today)
 		if got := m.parts(m.next()).Time; !got.Equal(today) {
@@ -97,7 +97,7 @@ func TestConfirmedLeapIsFollowed(t *testing.T) {
 func TestRestartWithTheClockBehind(t *testing.T) {
 	for _, policy := range []ClockPolicy{Continue, Wait} {
 		bubble(t, policy.String(), func(t *testing.T) {
-			m := started(t, memstore.New(), Config{ClockPolicy: policy})
+			m := started(t, faultstore.New(), Config{ClockPolicy: policy})
 			pass(11 * time.Second)
 			last, ceiling := m.next(), m.Status().Ceiling
 			m.crash()
@@ -118,7 +118,7 @@ func TestRestartWithTheClockBehind(t *testing.T) {
 
 func TestAnotherWorkerEscapesAWrongCeiling(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMachine(t, memstore.New(), Config{})
+		m := newMachine(t, faultstore.New(), Config{})
 		m.clock.step(1000 * time.Hour)
 		m.mustStart()
 		m.next()
@@ -135,7 +135,7 @@ func TestAnotherWorkerEscapesAWrongCeiling(t *testing.T) {
 func TestStartSuspendedReservesNothingOnTheWrongClock(t *testing.T) {
 	for name, wrong := range map[string]time.Duration{"ahead": 1000 * time.Hour, "behind": -1000 * time.Hour} {
 		bubble(t, name, func(t *testing.T) {
-			m := newMachine(t, memstore.New(), Config{Shared: true})
+			m := newMachine(t, faultstore.New(), Config{Shared: true})
 			m.disk = &memDisk{}
 			m.mustStart()
 			last := m.next()

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 // today is what the test clocks read when a synctest bubble starts.
@@ -94,20 +94,20 @@ type machine struct {
 	t     *testing.T
 	cfg   Config
 	clock *testClock
-	store *memstore.Store
+	store *faultstore.Store
 	disk  *memDisk // nil for no cache
 	log   logBuffer
 	*Generator
 }
 
-func newMachine(t *testing.T, s *memstore.Store, cfg Config) *machine {
+func newMachine(t *testing.T, s *faultstore.Store, cfg Config) *machine {
 	m := &machine{t: t, cfg: cfg, clock: &testClock{}, store: s.Client()}
 	m.cfg.Store, m.cfg.Clock, m.cfg.Log = m.store, m.clock.read, slog.New(slog.NewTextHandler(&m.log, nil))
 	t.Cleanup(m.crash)
 	return m
 }
 
-func started(t *testing.T, s *memstore.Store, cfg Config) *machine {
+func started(t *testing.T, s *faultstore.Store, cfg Config) *machine {
 	t.Helper()
 	m := newMachine(t, s, cfg)
 	m.mustStart()
@@ -198,7 +198,7 @@ func (m *machine) refuses(want error, words ...string) {
 	wantError(m.t, m.Status().Err, want)
 }
 
-func (m *machine) storeDown() { m.store.SetFault(memstore.Fault{Outcome: memstore.Fail}) }
+func (m *machine) storeDown() { m.store.SetFault(faultstore.Fault{Outcome: faultstore.Fail}) }
 func (m *machine) storeUp()   { m.store.SetHook(nil) }
 
 func wantError(t *testing.T, err, want error, words ...string) {

@@ -9,12 +9,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 func TestQuietIDsSpreadEvenly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := started(t, memstore.New(), Config{})
+		m := started(t, faultstore.New(), Config{})
 		const n = 40 * 1024
 		ids := make([]int64, n)
 		for i := range ids {
@@ -59,7 +59,7 @@ func TestBurstGetsEverySlot(t *testing.T) {
 		"one huge batch": {2, 100_000, 0},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			m := started(t, memstore.New(), Config{Workers: c.workers})
+			m := started(t, faultstore.New(), Config{Workers: c.workers})
 			perTick, last, buffer := map[int64]int{}, int64(0), make([]int64, c.batch)
 			for calls := 1; len(perTick) < 12; calls++ {
 				n, err := m.Fill(t.Context(), buffer)
@@ -94,7 +94,7 @@ func TestBurstGetsEverySlot(t *testing.T) {
 }
 
 func TestConcurrentCallersOnTheSystemClock(t *testing.T) {
-	g, err := Open(t.Context(), Config{Store: memstore.New(), Workers: 2})
+	g, err := Open(t.Context(), Config{Store: faultstore.New(), Workers: 2})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -131,7 +131,7 @@ func TestConcurrentCallersOnTheSystemClock(t *testing.T) {
 
 func TestIssuingCostsNoAllocationAndOneClockReading(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := started(t, memstore.New(), Config{Shared: true})
+		m := started(t, faultstore.New(), Config{Shared: true})
 		buffer, ctx := make([]int64, 3000), context.Background()
 		before := m.clock.reads.Load()
 		if n := m.TryFill(buffer); n != len(buffer) || m.clock.reads.Load() != before+1 {
@@ -149,7 +149,7 @@ func TestIssuingCostsNoAllocationAndOneClockReading(t *testing.T) {
 
 func TestTimeBitsRunOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := newMachine(t, memstore.New(), Config{})
+		m := newMachine(t, faultstore.New(), Config{})
 		m.clock.step(DefaultLayout().End().Sub(today) - time.Second)
 		m.mustStart()
 		m.wantLog("run out")
@@ -166,7 +166,7 @@ func TestTimeBitsRunOut(t *testing.T) {
 
 func TestSuspend(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := started(t, memstore.New(), Config{Shared: true})
+		m := started(t, faultstore.New(), Config{Shared: true})
 		last, ceiling, drift := m.next(), m.Status().Ceiling, errors.New("drift")
 		m.Suspend(drift)
 		m.refuses(ErrSuspended)
@@ -182,9 +182,9 @@ func TestSuspend(t *testing.T) {
 
 func TestWaitForTheStoreIsBounded(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := started(t, memstore.New(), Config{})
+		m := started(t, faultstore.New(), Config{})
 		hung := make(chan struct{})
-		m.store.SetFault(memstore.Fault{Hold: hung})
+		m.store.SetFault(faultstore.Fault{Hold: hung})
 		pass(2 * shortLead)
 		if n := m.TryFill(make([]int64, 1)); n != 0 {
 			t.Fatal("issued above the ceiling")

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 // smallPool returns a shared config with 1<<bits workers.
@@ -20,7 +20,7 @@ func smallPool(bits int) Config {
 func TestCrashLoopServesSoonAndStaysWithTheClock(t *testing.T) {
 	for _, shared := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			m := newMachine(t, memstore.New(), Config{Shared: shared})
+			m := newMachine(t, faultstore.New(), Config{Shared: shared})
 			if shared {
 				m.disk = &memDisk{}
 			}
@@ -51,7 +51,7 @@ func TestCrashLoopServesSoonAndStaysWithTheClock(t *testing.T) {
 
 func TestCleanRestartWaitsOneTick(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := started(t, memstore.New(), Config{WorkerID: new(9)})
+		m := started(t, faultstore.New(), Config{WorkerID: new(9)})
 		last := m.next()
 		m.mustClose()
 		m.cfg.WorkerID = new(3) // IDs increase even so
@@ -64,14 +64,14 @@ func TestCleanRestartWaitsOneTick(t *testing.T) {
 
 func TestIdleGeneratorWritesNothingAndBusyOneNeverWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := started(t, memstore.New(), Config{})
+		m := started(t, faultstore.New(), Config{})
 		pass(idleAfter + time.Second)
-		calls := m.store.Calls(memstore.Get, memstore.Swap)
+		calls := m.store.Calls(faultstore.Get, faultstore.Swap)
 		pass(time.Hour)
-		if more := m.store.Calls(memstore.Get, memstore.Swap) - calls; more != 0 || m.Status().Err != nil {
+		if more := m.store.Calls(faultstore.Get, faultstore.Swap) - calls; more != 0 || m.Status().Err != nil {
 			t.Fatalf("idle: %d calls, status %+v", more, m.Status())
 		}
-		m.store.SetFault(memstore.Fault{Delay: 50 * time.Millisecond})
+		m.store.SetFault(faultstore.Fault{Delay: 50 * time.Millisecond})
 		m.next()
 		for range 1000 {
 			pass(13 * time.Millisecond)
@@ -84,7 +84,7 @@ func TestIdleGeneratorWritesNothingAndBusyOneNeverWaits(t *testing.T) {
 
 func TestLeadGrowsAndRidesOutAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := started(t, memstore.New(), Config{Shared: true})
+		m := started(t, faultstore.New(), Config{Shared: true})
 		if lead := m.Status().Lead; lead != 30*time.Second {
 			t.Errorf("the first lead is %s", lead)
 		}
@@ -109,13 +109,13 @@ func TestLeadGrowsAndRidesOutAnOutage(t *testing.T) {
 
 func TestUnknownOutcomeGrantsNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := started(t, memstore.New(), Config{Shared: true})
+		m := started(t, faultstore.New(), Config{Shared: true})
 		worker := m.parts(m.next()).Worker
-		m.store.SetHook(func(op memstore.Op) memstore.Fault {
+		m.store.SetHook(func(op faultstore.Op) faultstore.Fault {
 			if op.Write() {
-				return memstore.Fault{Outcome: memstore.LoseReply}
+				return faultstore.Fault{Outcome: faultstore.LoseReply}
 			}
-			return memstore.Fault{}
+			return faultstore.Fault{}
 		})
 		pass(31 * time.Second)
 		m.refuses(ErrUnavailable)
@@ -129,12 +129,12 @@ func TestUnknownOutcomeGrantsNothing(t *testing.T) {
 
 func TestNodesThatStartTogetherGetTheirOwnWorkers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := memstore.New()
+		s := faultstore.New()
 		machines := make([]*machine, 8)
 		var wg sync.WaitGroup
 		for i := range machines {
 			m := newMachine(t, s, smallPool(3))
-			m.store.SetFault(memstore.Fault{Delay: time.Millisecond})
+			m.store.SetFault(faultstore.Fault{Delay: time.Millisecond})
 			machines[i] = m
 			wg.Go(func() {
 				if err := m.start(); err != nil {
@@ -167,7 +167,7 @@ func TestNewIdentitiesDoNotExhaustThePool(t *testing.T) {
 	}
 	for _, pool := range pools {
 		synctest.Test(t, func(t *testing.T) {
-			s, seen := memstore.New(), map[int64]bool{}
+			s, seen := faultstore.New(), map[int64]bool{}
 			for i := range 2000 {
 				m := started(t, s, pool)
 				id := m.next()
@@ -187,10 +187,10 @@ func TestNewIdentitiesDoNotExhaustThePool(t *testing.T) {
 
 func TestPausedNodeLosesItsWorkerHarmlessly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := memstore.New()
+		s := faultstore.New()
 		a := started(t, s, smallPool(0))
 		paused := make(chan struct{})
-		a.store.SetFault(memstore.Fault{Hold: paused})
+		a.store.SetFault(faultstore.Fault{Hold: paused})
 		b := newMachine(t, s, smallPool(0))
 		b.clock.step(31 * time.Second) // to B, the ceiling has passed already
 		b.mustStart()
@@ -228,7 +228,7 @@ func TestChoiceOfWorkers(t *testing.T) {
 		"avoided":                {Config{Shared: true, Layout: millisecondLayout(41, 0, 2, 12), Avoid: []int{0, 2}, Workers: 2}, []int{1, 3}},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			m := started(t, memstore.New(), c.cfg)
+			m := started(t, faultstore.New(), c.cfg)
 			if got := m.Status().Workers; !slices.Equal(got, c.want) || m.parts(m.next()).Worker != c.want[0] {
 				t.Errorf("got %v, want %v", got, c.want)
 			}
@@ -254,9 +254,9 @@ func TestBadConfig(t *testing.T) {
 		"behind the snowflake epoch":       {Layout: future},
 	} {
 		bubble(t, words, func(t *testing.T) {
-			m := newMachine(t, memstore.New(), cfg)
+			m := newMachine(t, faultstore.New(), cfg)
 			wantError(t, m.start(), nil, words)
-			if m.store.Calls(memstore.Create) != 0 {
+			if m.store.Calls(faultstore.Create) != 0 {
 				t.Error("a refused start wrote to the store")
 			}
 		})
@@ -265,7 +265,7 @@ func TestBadConfig(t *testing.T) {
 
 func TestPinnedWorkerIsNotTakenFromALiveNode(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, cfg := memstore.New(), Config{Shared: true, WorkerID: new(7)}
+		s, cfg := faultstore.New(), Config{Shared: true, WorkerID: new(7)}
 		a, b := started(t, s, cfg), newMachine(t, s, cfg)
 		pass(time.Minute)
 		wantError(t, b.start(), ErrNoWorker, "worker 7 is held", stamp(a.Status().Ceiling))
@@ -278,7 +278,7 @@ func TestPinnedWorkerIsNotTakenFromALiveNode(t *testing.T) {
 
 func TestLayoutAndEpochCannotChange(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		m := started(t, memstore.New(), Config{})
+		m := started(t, faultstore.New(), Config{})
 		m.mustClose()
 		m.cfg.Layout = presets["js53"]
 		wantError(t, m.start(), ErrLayoutChanged, DefaultLayout().String(), presets["js53"].String())
@@ -297,7 +297,7 @@ func TestDamagedRecordsAreErrors(t *testing.T) {
 		"no ceiling":   {workerKey(0), `{"format":1,"worker":0,"floor":"2020-01-01T00:00:00Z"}`, "ceiling"},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			s, ctx := memstore.New(), context.Background()
+			s, ctx := faultstore.New(), context.Background()
 			m := started(t, s, Config{})
 			m.crash()
 			r, err := s.Get(ctx, c.key)
@@ -317,11 +317,11 @@ func TestDamagedRecordsAreErrors(t *testing.T) {
 func TestRewoundStoreStopsTheGenerator(t *testing.T) {
 	for _, name := range []string{"restored", "wiped", "wiped and claimed"} {
 		bubble(t, name, func(t *testing.T) {
-			s := memstore.New()
+			s := faultstore.New()
 			m := newMachine(t, s, smallPool(0))
 			m.disk = &memDisk{}
 			m.mustStart()
-			var backup memstore.Snapshot
+			var backup faultstore.Snapshot
 			if name == "restored" {
 				backup = s.Snapshot()
 			}

@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -116,12 +116,12 @@ type simNode struct {
 }
 
 // fault is the node's hook on the store.
-func (n *simNode) fault(memstore.Op) memstore.Fault {
+func (n *simNode) fault(faultstore.Op) faultstore.Fault {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	f := memstore.Fault{Delay: time.Duration(n.random.ExpFloat64() * float64(50*time.Millisecond)), Hold: n.paused}
+	f := faultstore.Fault{Delay: time.Duration(n.random.ExpFloat64() * float64(50*time.Millisecond)), Hold: n.paused}
 	if n.random.Float64() < n.trouble {
-		f.Outcome = []memstore.Outcome{memstore.Fail, memstore.LoseReply, memstore.LandLate}[n.random.IntN(3)]
+		f.Outcome = []faultstore.Outcome{faultstore.Fail, faultstore.LoseReply, faultstore.LandLate}[n.random.IntN(3)]
 	}
 	return f
 }
@@ -160,7 +160,7 @@ func (n *simNode) ready() bool {
 type simulation struct {
 	checker
 	random   *rand.Rand
-	store    *memstore.Store
+	store    *faultstore.Store
 	nodes    []*simNode
 	sabotage sabotage
 }
@@ -187,7 +187,7 @@ func simulate(t *testing.T, seed uint64, broken sabotage) *checker {
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 
 func (s *simulation) build(t *testing.T) {
-	s.store = memstore.New()
+	s.store = faultstore.New()
 	r := s.random
 	layout := Layout{41, 0, 1 + r.IntN(3), simSequenceBits, time.Duration(pick(r, 1, 10, 250, 250)) * time.Millisecond, twitterEpochMillis}
 	shared, count := r.IntN(5) > 0, 1
@@ -318,7 +318,7 @@ func (s *simulation) heal() {
 }
 
 // blindStore writes whatever the record's version is.
-type blindStore struct{ *memstore.Store }
+type blindStore struct{ *faultstore.Store }
 
 func (b blindStore) Create(ctx context.Context, key string, value []byte) (store.Version, error) {
 	return b.Swap(ctx, key, value, 0)

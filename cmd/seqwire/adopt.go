@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/seqwire/seqwire/internal/floor"
+	"github.com/seqwire/seqwire/internal/database/install"
 )
 
 type adoptCommand struct {
@@ -36,5 +36,5 @@ func (c *adoptCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	defer store.Close(ctx)
-	return db.Adopt(ctx, store, floor.Adoption{Names: c.Names, Force: c.Force})
+	return db.Adopt(ctx, store, install.Adoption{Names: c.Names, Force: c.Force})
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"context"
 
-	"github.com/seqwire/seqwire/internal/transfer"
+	"github.com/seqwire/seqwire/internal/admin/transfer"
 )
 
 type dumpCommand struct {

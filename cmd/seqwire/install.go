@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/floor"
+	"github.com/seqwire/seqwire/internal/database/install"
 )
 
 type installCommand struct {
@@ -33,9 +33,9 @@ func (c *installCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	defer store.Close(ctx)
-	in := floor.Installation{Layout: store.Layout, Timeout: c.CallbackTimeout}
+	in := install.Installation{Layout: store.Layout, Timeout: c.CallbackTimeout}
 	if !c.NoDblink {
-		if in.Callback, err = floor.NewCallback(&cfg.Config, c.Callback); err != nil {
+		if in.Callback, err = install.NewCallback(&cfg.Config, c.Callback); err != nil {
 			return err
 		}
 	}

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/seqwire/seqwire/internal/floor"
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/install"
 )
 
 type releaseCommand struct {
@@ -35,12 +35,12 @@ func (c *releaseCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	defer db.Close(ctx)
-	var store *remote.Store
+	var store *sqlclient.Store
 	if c.LastValue == nil {
 		if store, _, err = c.dial(ctx, c.URL); err != nil {
 			return err
 		}
 		defer store.Close(ctx)
 	}
-	return db.Release(ctx, store, floor.Handback{Names: c.Names, Last: c.LastValue})
+	return db.Release(ctx, store, install.Handback{Names: c.Names, Last: c.LastValue})
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/floor"
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/install"
 )
 
 // upstreamTarget is what the commands that work on an application's database share.
@@ -18,12 +18,12 @@ type upstreamTarget struct {
 	LockWait time.Duration `default:"1m" help:"How long each step keeps trying for its locks."`
 }
 
-func (t upstreamTarget) open(ctx context.Context, std *streams) (*floor.Database, error) {
-	cfg, err := remote.ParseURL(t.URL)
+func (t upstreamTarget) open(ctx context.Context, std *streams) (*install.Database, error) {
+	cfg, err := sqlclient.ParseURL(t.URL)
 	if err != nil {
 		return nil, err
 	}
-	return floor.Open(ctx, cfg, floor.Options{DryRun: t.DryRun, LockWait: t.LockWait, Out: std.Out})
+	return install.Open(ctx, cfg, install.Options{DryRun: t.DryRun, LockWait: t.LockWait, Out: std.Out})
 }
 
 // storeTarget says how such a command reaches seqwire's own sequences.
@@ -31,26 +31,26 @@ type storeTarget struct {
 	AdminURL string `name:"admin-url" placeholder:"URL" help:"Connection string to seqwire itself, as an admin. Default: URL's address and user, with database seqwire."`
 }
 
-func (t storeTarget) dial(ctx context.Context, url string) (*remote.Store, *pgx.ConnConfig, error) {
+func (t storeTarget) dial(ctx context.Context, url string) (*sqlclient.Store, *pgx.ConnConfig, error) {
 	hint := "\nURL should be the proxy's; to reach seqwire at another address or as another user, give --admin-url"
 	if t.AdminURL != "" {
 		url, hint = t.AdminURL, ""
 	}
-	cfg, err := remote.ParseURL(url)
+	cfg, err := sqlclient.ParseURL(url)
 	if err != nil {
 		return nil, nil, err
 	}
-	store, err := remote.Dial(ctx, cfg)
+	store, err := sqlclient.Dial(ctx, cfg)
 	if err != nil {
 		return nil, nil, fmt.Errorf("%w%s", err, hint)
 	}
 	return store, cfg, nil
 }
 
-func dialStore(ctx context.Context, url string) (*remote.Store, error) {
-	cfg, err := remote.ParseURL(url)
+func dialStore(ctx context.Context, url string) (*sqlclient.Store, error) {
+	cfg, err := sqlclient.ParseURL(url)
 	if err != nil {
 		return nil, err
 	}
-	return remote.Dial(ctx, cfg)
+	return sqlclient.Dial(ctx, cfg)
 }

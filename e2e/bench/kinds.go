@@ -8,7 +8,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // kinds measures the sequences that do more than count, and what metrics cost.

@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 const batchRows = 1000

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 var (

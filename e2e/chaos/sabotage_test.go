@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // sabotageRounds is how many rounds of faults may pass without a duplicate.
@@ -26,7 +26,7 @@ type sabotage struct {
 
 var sabotages = map[string]sabotage{
 	"cas": {
-		file:  "../../internal/storekit/remote.go",
+		file:  "../../internal/backend/storekit/remote.go",
 		guard: "return r.backEnd.Swap(ctx, key, value, old)",
 		replacement: `for {
 			latest, err := r.backEnd.Get(ctx, key)

@@ -9,12 +9,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 func TestBroadcastIsHandledEverywhereWhenItReturns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := memstore.New()
+		s := faultstore.New()
 		a := joined(t, s, 0)[0]
 		if _, took := a.broadcast(0, "alone"); took > 3*time.Millisecond {
 			t.Errorf("alone, it took %s", took)
@@ -36,7 +36,7 @@ func TestBroadcastIsHandledEverywhereWhenItReturns(t *testing.T) {
 
 func TestConcurrentBroadcastsAreAllHeard(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		members := joined(t, memstore.New(), 0, 0, 0, 0)
+		members := joined(t, faultstore.New(), 0, 0, 0, 0)
 		var wg sync.WaitGroup
 		var want []string
 		for i := range 60 {
@@ -50,7 +50,7 @@ func TestConcurrentBroadcastsAreAllHeard(t *testing.T) {
 
 func TestLaggingNodeIsNamedAndCatchesUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		members := joined(t, memstore.New(), 0, 0, 0)
+		members := joined(t, faultstore.New(), 0, 0, 0)
 		a, b := members[0], members[1]
 		for _, fault := range []struct{ begin, end func() }{
 			{b.cut, b.heal},
@@ -70,7 +70,7 @@ func TestLaggingNodeIsNamedAndCatchesUp(t *testing.T) {
 
 func TestNodeThatMissedChangesReloadsEverything(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		members := joined(t, memstore.New(), 0, 0)
+		members := joined(t, faultstore.New(), 0, 0)
 		a, b := members[0], members[1]
 		b.cut()
 		pass(2 * time.Minute)
@@ -94,10 +94,10 @@ func TestNodeThatMissedChangesReloadsEverything(t *testing.T) {
 
 func TestFailedBroadcastIsRetried(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		members := joined(t, memstore.New(), 0, 0)
+		members := joined(t, faultstore.New(), 0, 0)
 		a, b := members[0], members[1]
 		a.cut()
-		if _, err := a.Broadcast(t.Context(), "x"); !errors.Is(err, memstore.ErrInjected) {
+		if _, err := a.Broadcast(t.Context(), "x"); !errors.Is(err, faultstore.ErrInjected) {
 			t.Errorf("got %v", err)
 		}
 		pass(time.Second)
@@ -110,12 +110,12 @@ func TestFailedBroadcastIsRetried(t *testing.T) {
 func TestRewoundStoreMakesEveryNodeReload(t *testing.T) {
 	for _, wipe := range []bool{false, true} {
 		synctest.Test(t, func(t *testing.T) {
-			s := memstore.New()
+			s := faultstore.New()
 			members := joined(t, s, 0, 0)
 			a, b := members[0], members[1]
 			backup := s.Snapshot()
 			if wipe {
-				backup = memstore.Snapshot{}
+				backup = faultstore.Snapshot{}
 			}
 			pass(time.Minute)
 			a.broadcast(0, "x")
@@ -134,9 +134,9 @@ func TestRewoundStoreMakesEveryNodeReload(t *testing.T) {
 
 func TestJoinWhileTheStoreIsDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := memstore.New()
+		s := faultstore.New()
 		a, b := joined(t, s, 0)[0], newMember(t, s, time.Hour)
-		b.store.SetFault(memstore.Fault{Hold: make(chan struct{})})
+		b.store.SetFault(faultstore.Fault{Hold: make(chan struct{})})
 		start := time.Now()
 		b.join()
 		if took := time.Since(start); took > storeTimeout {
@@ -153,7 +153,7 @@ func TestJoinWhileTheStoreIsDown(t *testing.T) {
 // The handler can reach the store before the node first reads the board.
 func TestChangeBeforeTheFirstReadOfTheBoardIsNotLost(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := memstore.New()
+		s := faultstore.New()
 		first, late := joined(t, s, 0)[0], newMember(t, s, 0)
 		late.cut()
 		late.join()

@@ -10,8 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/snowflake"
 )
 
@@ -43,7 +43,7 @@ func TestOneBadClockIsOutAndTheRestStay(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				skews := make([]time.Duration, size)
 				skews[size-1] = wrong
-				members := joined(t, memstore.New(), skews...)
+				members := joined(t, faultstore.New(), skews...)
 				stayDrifted(t, members, size-1) // from the moment Join returns
 				if got := members[size-1].Drift(); (got - wrong).Abs() > minPoll {
 					t.Errorf("drift %s, want %s", got, wrong)
@@ -66,7 +66,7 @@ func TestOneBadClockIsOutAndTheRestStay(t *testing.T) {
 
 func TestMajorityOutvotesABadFounder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		members := joined(t, memstore.New(), time.Hour, 0, 0)
+		members := joined(t, faultstore.New(), time.Hour, 0, 0)
 		pass(2*beatInterval + time.Second)
 		stayDrifted(t, members, 0)
 	})
@@ -74,7 +74,7 @@ func TestMajorityOutvotesABadFounder(t *testing.T) {
 
 func TestSlowDriftIsCaught(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		members := joined(t, memstore.New(), 0, 0, 0)
+		members := joined(t, faultstore.New(), 0, 0, 0)
 		for range 30 {
 			members[0].step(100 * time.Millisecond)
 			pass(time.Second)
@@ -85,10 +85,10 @@ func TestSlowDriftIsCaught(t *testing.T) {
 
 func TestASlowOrAbsentStoreIsNotDrift(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		members := joined(t, memstore.New(), 0, defaultMaxDrift-time.Millisecond, 0)
+		members := joined(t, faultstore.New(), 0, defaultMaxDrift-time.Millisecond, 0)
 		random := rand.New(rand.NewPCG(1, 2))
 		for range 30 {
-			members[random.IntN(3)].store.SetFault(memstore.Fault{Delay: time.Duration(random.ExpFloat64() * float64(time.Second))})
+			members[random.IntN(3)].store.SetFault(faultstore.Fault{Delay: time.Duration(random.ExpFloat64() * float64(time.Second))})
 			for range 30 {
 				pass(100 * time.Millisecond)
 				wantDrifted(t, members)
@@ -100,7 +100,7 @@ func TestASlowOrAbsentStoreIsNotDrift(t *testing.T) {
 func TestDriftSuspendsTheGenerator(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pass(time.Until(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)))
-		members := joined(t, memstore.New(), 0, time.Hour)
+		members := joined(t, faultstore.New(), 0, time.Hour)
 		m := members[1]
 		g, err := snowflake.Open(t.Context(), snowflake.Config{Store: m.store, Shared: true, Clock: m.clock, Suspended: m.Drifted()})
 		if err != nil {
@@ -161,7 +161,7 @@ func TestNTP(t *testing.T) {
 		await(t, "came back", func() bool { return n.Drifted() == nil })
 	})
 	t.Run("overrules the peers", func(t *testing.T) {
-		s := memstore.New()
+		s := faultstore.New()
 		joined(t, s, time.Hour, time.Hour)
 		outvoted := join(t, Config{Store: s})
 		await(t, "outvoted", func() bool { return outvoted.Drifted() != nil })
@@ -191,7 +191,7 @@ func TestNTPServerSyntax(t *testing.T) {
 
 func TestNodesThatStartTogetherFindTheBadClock(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, members := memstore.New(), make([]*member, 8)
+		s, members := faultstore.New(), make([]*member, 8)
 		var wg sync.WaitGroup
 		for i := range members {
 			members[i] = newMember(t, s, 0)
@@ -211,7 +211,7 @@ func TestNodesThatStartTogetherFindTheBadClock(t *testing.T) {
 func TestNowIgnoresAClockThatIsOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const year = 365 * 24 * time.Hour
-		members := joined(t, memstore.New(), 0, 0, year)
+		members := joined(t, faultstore.New(), 0, 0, year)
 		check := func(m *member, want time.Duration) {
 			t.Helper()
 			for range 400 {
@@ -228,7 +228,7 @@ func TestNowIgnoresAClockThatIsOut(t *testing.T) {
 		check(members[0], 0)
 
 		// With nobody to say otherwise, a step is a correction.
-		lone := joined(t, memstore.New(), 0)[0]
+		lone := joined(t, faultstore.New(), 0)[0]
 		lone.step(year)
 		pass(judgeInterval)
 		check(lone, year)

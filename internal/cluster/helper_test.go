@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 // member is a node with a clock that can be stepped, and a handler that notes
@@ -18,7 +18,7 @@ import (
 type member struct {
 	*Node
 	t      *testing.T
-	store  *memstore.Store
+	store  *faultstore.Store
 	booted time.Time
 	skew   atomic.Int64
 
@@ -31,7 +31,7 @@ const everything = "(everything)"
 
 var addresses atomic.Int64
 
-func newMember(t *testing.T, s *memstore.Store, skew time.Duration) *member {
+func newMember(t *testing.T, s *faultstore.Store, skew time.Duration) *member {
 	m := &member{t: t, store: s.Client(), booted: time.Now()}
 	m.skew.Store(int64(skew))
 	m.heal()
@@ -50,7 +50,7 @@ func (m *member) join() *member {
 }
 
 // joined starts a node for each skew, one after another.
-func joined(t *testing.T, s *memstore.Store, skews ...time.Duration) []*member {
+func joined(t *testing.T, s *faultstore.Store, skews ...time.Duration) []*member {
 	var members []*member
 	for _, skew := range skews {
 		members = append(members, newMember(t, s, skew).join())
@@ -63,8 +63,8 @@ func (m *member) clock() (time.Time, time.Duration) {
 }
 
 func (m *member) step(d time.Duration) { m.skew.Add(int64(d)) }
-func (m *member) cut()                 { m.store.SetFault(memstore.Fault{Outcome: memstore.Fail}) }
-func (m *member) heal()                { m.store.SetFault(memstore.Fault{Delay: time.Millisecond}) }
+func (m *member) cut()                 { m.store.SetFault(faultstore.Fault{Outcome: faultstore.Fail}) }
+func (m *member) heal()                { m.store.SetFault(faultstore.Fault{Delay: time.Millisecond}) }
 
 func (m *member) crash() {
 	m.stop()

@@ -11,13 +11,13 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/snowflake"
 )
 
 func TestNodesComeAndGo(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		members := joined(t, memstore.New(), 0, 0, 0, 0)
+		members := joined(t, faultstore.New(), 0, 0, 0, 0)
 		a := members[3]
 		pass(time.Minute)
 		nodes, _ := a.Nodes(t.Context())
@@ -50,7 +50,7 @@ func TestNodesComeAndGo(t *testing.T) {
 
 func TestStartAfterTheWholeClusterDied(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := memstore.New()
+		s := faultstore.New()
 		for _, m := range joined(t, s, 0, 0, 0) {
 			m.crash()
 		}
@@ -72,7 +72,7 @@ func (holder) ConfirmTime(time.Time) {}
 
 func TestNobodyWaitsForAProcessThatWasReplaced(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := memstore.New()
+		s := faultstore.New()
 		members := joined(t, s, 0, 0)
 		members[1].Attach(holder("h"))
 		pass(time.Second)
@@ -99,7 +99,7 @@ func TestNodeWithoutAStore(t *testing.T) {
 
 func TestDamagedAndNewerRecords(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := memstore.New()
+		s := faultstore.New()
 		write := func(key, value string) {
 			r, _ := s.Get(t.Context(), key)
 			if _, err := put(t.Context(), s, key, []byte(value), r.Version); err != nil {
@@ -128,15 +128,15 @@ func TestStoreLoad(t *testing.T) {
 		count = n
 	}
 	synctest.Test(t, func(t *testing.T) {
-		s, members := memstore.New(), make([]*member, count)
-		var calls [memstore.Delete + 1]atomic.Int64
+		s, members := faultstore.New(), make([]*member, count)
+		var calls [faultstore.Delete + 1]atomic.Int64
 		var wg sync.WaitGroup
 		for i := range members {
 			m := newMember(t, s, 0)
 			members[i] = m
-			m.store.SetHook(func(op memstore.Op) memstore.Fault {
+			m.store.SetHook(func(op faultstore.Op) faultstore.Fault {
 				calls[op.Kind].Add(1)
-				return memstore.Fault{Delay: time.Millisecond}
+				return faultstore.Fault{Delay: time.Millisecond}
 			})
 			wg.Go(func() {
 				layout := snowflake.DefaultLayout()
@@ -160,8 +160,8 @@ func TestStoreLoad(t *testing.T) {
 			calls[i].Store(0)
 		}
 		pass(seconds * time.Second)
-		rate := func(kind memstore.Kind) float64 { return float64(calls[kind].Load()) / seconds }
-		gets, lists, writes := rate(memstore.Get), rate(memstore.List), rate(memstore.Swap)+rate(memstore.Create)+rate(memstore.Delete)
+		rate := func(kind faultstore.Kind) float64 { return float64(calls[kind].Load()) / seconds }
+		gets, lists, writes := rate(faultstore.Get), rate(faultstore.List), rate(faultstore.Swap)+rate(faultstore.Create)+rate(faultstore.Delete)
 		b, _ := s.Get(t.Context(), boardKey)
 		r, _ := s.Get(t.Context(), reportPrefix+members[0].id)
 		t.Logf("%d nodes, each second: %.0f reads, %.0f writes, %.2f lists; the board has %d bytes, a report %d", count, gets, writes, lists, len(b.Value), len(r.Value))

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/registry"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
 // Five minutes of rates are kept, and only for what was drawn from in that time.

@@ -13,10 +13,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
-	"github.com/seqwire/seqwire/server/internal/cluster"
-	"github.com/seqwire/seqwire/server/internal/kind"
-	"github.com/seqwire/seqwire/server/internal/registry"
+	"github.com/seqwire/seqwire/internal/cluster"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/snowflake"
 )
 
@@ -24,13 +24,13 @@ import (
 type fixture struct {
 	*Monitor
 	t     *testing.T
-	store *memstore.Store // of the sequences alone
+	store *faultstore.Store // of the sequences alone
 }
 
 func simulate(t *testing.T, test func(*testing.T, fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2026, 5, 22, 15, 56, 0, 0, time.UTC)))
-		f := fixture{t: t, store: memstore.New()}
+		f := fixture{t: t, store: faultstore.New()}
 		node := Node{Events: NewEvents(), Connections: func() int { return 0 }, Draining: func() bool { return false }}
 		var err error
 		node.Cluster, err = cluster.Join(t.Context(), cluster.Config{})
@@ -38,7 +38,7 @@ func simulate(t *testing.T, test func(*testing.T, fixture)) {
 		defer node.Cluster.Close(context.Background())
 		began := time.Now()
 		clock := func() (time.Time, time.Duration) { return time.Now(), time.Since(began) }
-		node.Snowflakes, err = snowflake.Open(t.Context(), snowflake.Config{Store: memstore.New(), Clock: clock})
+		node.Snowflakes, err = snowflake.Open(t.Context(), snowflake.Config{Store: faultstore.New(), Clock: clock})
 		f.must(err)
 		defer node.Snowflakes.Close(context.Background())
 		node.Registry, err = registry.Open(t.Context(), registry.Config{Store: f.store})
@@ -158,7 +158,7 @@ func TestReadyUntilMostSequencesRunDry(t *testing.T) {
 		all := f.create(kind.Spec{}, "a", "b", "never used")
 		f.draw(all[0], 1)
 		f.draw(all[1], 1)
-		f.store.SetFault(memstore.Fault{Outcome: memstore.Fail})
+		f.store.SetFault(faultstore.Fault{Outcome: faultstore.Fail})
 		for i, ready := range []bool{true, false} {
 			for err := error(nil); err == nil; {
 				_, err = all[i].Fill(t.Context(), make([]int64, 1000))
@@ -167,7 +167,7 @@ func TestReadyUntilMostSequencesRunDry(t *testing.T) {
 				t.Errorf("with %d of 2 run dry: got %v", i+1, err)
 			}
 		}
-		f.store.SetFault(memstore.Fault{})
+		f.store.SetFault(faultstore.Fault{})
 		time.Sleep(5 * time.Second)
 		f.must(f.Ready())
 	})

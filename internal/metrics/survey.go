@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/registry"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
 // nearEndShare is the share used from which a sequence is near its end. The log

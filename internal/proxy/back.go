@@ -8,9 +8,9 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/seqwire/seqwire/server/internal/proxy/sqltext"
-	"github.com/seqwire/seqwire/server/internal/proxy/upstream"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/proxy/sqltext"
+	"github.com/seqwire/seqwire/internal/proxy/upstream"
 )
 
 // back carries upstream's messages to the client. It matches each to the

@@ -3,7 +3,7 @@ package proxy
 import (
 	"encoding/binary"
 
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
 )
 
 // bindMessage is a well-formed Bind. Its slices alias the message.

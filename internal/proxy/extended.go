@@ -3,8 +3,8 @@ package proxy
 import (
 	"sync/atomic"
 
-	"github.com/seqwire/seqwire/server/internal/proxy/sqltext"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/proxy/sqltext"
 )
 
 // untracked is assumed of a statement or portal that the proxy does not know.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/floor"
-	"github.com/seqwire/seqwire/server/internal/proxy/sqltext"
+	"github.com/seqwire/seqwire/internal/database/install"
+	"github.com/seqwire/seqwire/internal/proxy/sqltext"
 )
 
 // facts is what a session has learnt from its own upstream connection, where
@@ -137,7 +137,7 @@ func (f *front) learn(q question) bool {
 
 	// Uninstall takes the view away a lease before the functions. So if the
 	// floor was there lately, one query can do for two.
-	sure := !k.seenInstalled.IsZero() && within((refreshAfter+floor.Lease)/2, k.seenInstalled, now)
+	sure := !k.seenInstalled.IsZero() && within((refreshAfter+install.Lease)/2, k.seenInstalled, now)
 	ok := sure || f.survey(nil)
 	if ok && (sure || k.installed) {
 		q = k.missing(q)

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/seqwire/seqwire/server/internal/proxy/sqltext"
+	"github.com/seqwire/seqwire/internal/proxy/sqltext"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/seqwire/seqwire/server/internal/proxy/sqltext"
+	"github.com/seqwire/seqwire/internal/proxy/sqltext"
 )
 
 // isNative reports whether a name is known to be none of our business.

@@ -5,8 +5,8 @@ import (
 	"math"
 	"unsafe"
 
-	"github.com/seqwire/seqwire/server/internal/proxy/sqltext"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/proxy/sqltext"
 )
 
 var errUpstreamWrite = errors.New("write to upstream failed")

@@ -3,7 +3,7 @@ package proxy
 import (
 	"time"
 
-	"github.com/seqwire/seqwire/internal/floor"
+	"github.com/seqwire/seqwire/internal/database/install"
 )
 
 // All that a session can grow. Past a limit the proxy still forwards; it only
@@ -45,7 +45,7 @@ const (
 	// refreshAfter is the age at which a session asks upstream again. It is the
 	// bound on seeing a change made past the proxy. The rest of the lease is
 	// for a statement that was forwarded just before.
-	refreshAfter = floor.Lease / 2
+	refreshAfter = install.Lease / 2
 
 	loginTimeout = time.Minute
 	// farewellTimeout is how long a client has to take its last message.

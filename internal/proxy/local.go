@@ -9,10 +9,10 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/draw"
-	"github.com/seqwire/seqwire/server/internal/proxy/sqltext"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/proxy/sqltext"
+	"github.com/seqwire/seqwire/internal/sql/idquery"
 )
 
 // answer is a batch with its names resolved and its rows counted.
@@ -88,7 +88,7 @@ func (f *front) answerOnce(p *prepared, b *bindMessage) *answer {
 	return a
 }
 
-func nameOperand(o draw.Operand, p *prepared, b *bindMessage) (relationName, bool) {
+func nameOperand(o idquery.Operand, p *prepared, b *bindMessage) (relationName, bool) {
 	if o.Param == 0 {
 		return parseName(o.Text)
 	}
@@ -102,16 +102,16 @@ func nameOperand(o draw.Operand, p *prepared, b *bindMessage) (relationName, boo
 
 var binarySizes = map[uint32]int{pgtype.Int2OID: 2, pgtype.Int4OID: 4, pgtype.Int8OID: 8}
 
-func numberOperand(o draw.Operand, p *prepared, b *bindMessage) (int64, bool) {
+func numberOperand(o idquery.Operand, p *prepared, b *bindMessage) (int64, bool) {
 	if o.Param == 0 {
-		return draw.Number(o.Text)
+		return idquery.Number(o.Text)
 	}
 	value, format := b.value(o.Param)
 	size := binarySizes[p.batch.ParamTypes[o.Param-1]]
 	if format == wire.Binary && len(value) == size {
-		return draw.BinaryNumber(value)
+		return idquery.BinaryNumber(value)
 	}
-	n, ok := draw.Number(value)
+	n, ok := idquery.Number(value)
 	return n, ok && format == wire.Text && (size > 2 || n == int64(int16(n)))
 }
 

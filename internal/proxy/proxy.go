@@ -26,12 +26,12 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/poll"
-	"github.com/seqwire/seqwire/server/internal/proxy/link"
-	"github.com/seqwire/seqwire/server/internal/proxy/upstream"
-	"github.com/seqwire/seqwire/server/internal/registry"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/netloop/link"
+	"github.com/seqwire/seqwire/internal/netloop/poll"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/proxy/upstream"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
 // Config is what a Proxy needs.

@@ -13,10 +13,10 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	psqlwire "github.com/jeroenrinzema/psql-wire"
 
-	"github.com/seqwire/seqwire/internal/floor"
-	"github.com/seqwire/seqwire/internal/memstore"
-	"github.com/seqwire/seqwire/server/internal/registry"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/database/install"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 func listen(t *testing.T) net.Listener {
@@ -106,7 +106,7 @@ func (s slowSource) TryFill(dst []int64) int {
 func (s slowSource) Fill(_ context.Context, dst []int64) (int, error) { return s.TryFill(dst), nil }
 
 func TestValueDrawnAfterTheLeaseIsDropped(t *testing.T) {
-	for pause, want := range map[time.Duration]int{floor.Lease - 1: 1, floor.Lease: 0} {
+	for pause, want := range map[time.Duration]int{install.Lease - 1: 1, install.Lease: 0} {
 		now := time.Unix(1e9, 0)
 		f := newFront(&session{proxy: &Proxy{cfg: Config{Now: func() time.Time { return now }}}})
 		p := &plan{asked: now, demand: &demand{}}
@@ -131,7 +131,7 @@ func (s changingSource) TryFill([]int64) int {
 }
 
 func TestValueOfANewGenerationIsDropped(t *testing.T) {
-	reg, err := registry.Open(t.Context(), registry.Config{Store: memstore.New()})
+	reg, err := registry.Open(t.Context(), registry.Config{Store: faultstore.New()})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,8 +3,8 @@ package proxy
 import (
 	"strconv"
 
-	"github.com/seqwire/seqwire/server/internal/proxy/sqltext"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/proxy/sqltext"
 )
 
 // simpleQuery is the state of the Query message in hand.

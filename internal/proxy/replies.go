@@ -4,8 +4,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/seqwire/seqwire/server/internal/proxy/sqltext"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/proxy/sqltext"
 )
 
 // request is a message that upstream owes a reply to.

@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/proxy/link"
-	"github.com/seqwire/seqwire/server/internal/proxy/upstream"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/netloop/link"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/proxy/upstream"
 )
 
 // longAgo is a deadline that interrupts a read or a write at once.

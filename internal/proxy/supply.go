@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/floor"
-	"github.com/seqwire/seqwire/server/internal/registry"
+	"github.com/seqwire/seqwire/internal/database/install"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -72,7 +72,7 @@ func (d *demand) overtaken() (overtaken bool) {
 // mayGive reports whether values drawn just now for d, on the strength of facts
 // asked for then, are still the store's to give.
 func (f *front) mayGive(d *demand, then time.Time) bool {
-	return !d.leased || within(floor.Lease, then, f.proxy.cfg.Now()) && !d.overtaken()
+	return !d.leased || within(install.Lease, then, f.proxy.cfg.Now()) && !d.overtaken()
 }
 
 // take draws d so many times over. Each source's values ascend through the

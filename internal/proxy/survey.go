@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/registry"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
 // probe returns the session's settings, and whether the floor is installed.

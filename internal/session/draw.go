@@ -1,9 +1,9 @@
 package session
 
 import (
-	"github.com/seqwire/seqwire/server/internal/datum"
-	"github.com/seqwire/seqwire/server/internal/draw"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/idquery"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -28,7 +28,7 @@ type bound struct {
 
 // planDraw returns the hot path for a query, or nil if it has none.
 func (s *Session) planDraw(statement *sqlparse.Select, types []datum.Type) *drawPlan {
-	shape := draw.Recognize(statement)
+	shape := idquery.Recognize(statement)
 	if shape == nil || len(shape.Calls) > blockValues {
 		return nil
 	}
@@ -60,11 +60,11 @@ func (s *Session) planDraw(statement *sqlparse.Select, types []datum.Type) *draw
 	return d
 }
 
-func planBound(o draw.Operand, types []datum.Type) (bound, bool) {
+func planBound(o idquery.Operand, types []datum.Type) (bound, bool) {
 	if o.Param > 0 {
 		return bound{param: o.Param - 1}, types[o.Param-1].IsInteger()
 	}
-	n, ok := draw.Number(o.Text)
+	n, ok := idquery.Number(o.Text)
 	return bound{value: n, param: -1}, ok
 }
 
@@ -75,10 +75,10 @@ func (b bound) read(types []datum.Type, values [][]byte, formats wire.Formats) (
 	t, raw := types[b.param], values[b.param]
 	switch formats.At(b.param) {
 	case wire.Text:
-		n, ok := draw.Number(raw)
+		n, ok := idquery.Number(raw)
 		return n, ok && t.Holds(n)
 	case wire.Binary:
-		n, ok := draw.BinaryNumber(raw)
+		n, ok := idquery.BinaryNumber(raw)
 		return n, ok && len(raw) == int(t.Len())
 	}
 	return 0, false

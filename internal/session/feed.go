@@ -8,8 +8,8 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
 )
 
 // scratch is the memory a session needs only while it works. Pooling it keeps

@@ -8,10 +8,10 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/catalog"
-	"github.com/seqwire/seqwire/server/internal/registry"
-	"github.com/seqwire/seqwire/server/internal/scope"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/ddl"
+	"github.com/seqwire/seqwire/internal/sql/pgcatalog"
 )
 
 // host is the session as its scope and the catalog's functions see it.
@@ -24,7 +24,7 @@ func (h host) PID() int32                  { return h.s.pid }
 func (h host) SearchPath() []string        { return h.s.settings.SearchPath }
 func (h host) Location() *time.Location    { return h.s.settings.Location }
 func (h host) TransactionStart() time.Time { return h.s.tx.start }
-func (h host) Scope() *scope.Scope         { return h.s.scope }
+func (h host) Scope() *ddl.Scope           { return h.s.scope }
 func (h host) Notice(e *sqlerr.Error)      { h.s.notice(e) }
 
 func (h host) Nextval(_ context.Context, seq *registry.Sequence) (int64, error) {
@@ -109,19 +109,19 @@ func (h host) SetConfig(name string, value *string, local bool) (string, error) 
 	return h.Setting(name)
 }
 
-func (h host) Settings() []catalog.Setting {
-	var list []catalog.Setting
+func (h host) Settings() []pgcatalog.Setting {
+	var list []pgcatalog.Setting
 	for _, e := range h.s.settings.Entries() {
-		list = append(list, catalog.Setting{Name: e.Name, Value: e.Value, Default: e.Reset, Unit: e.Unit, Type: e.Type, ReadOnly: e.Fixed})
+		list = append(list, pgcatalog.Setting{Name: e.Name, Value: e.Value, Default: e.Reset, Unit: e.Unit, Type: e.Type, ReadOnly: e.Fixed})
 	}
 	return list
 }
 
-func (h host) Prepared() []catalog.Prepared {
-	var list []catalog.Prepared
+func (h host) Prepared() []pgcatalog.Prepared {
+	var list []pgcatalog.Prepared
 	for _, name := range slices.Sorted(maps.Keys(h.s.statements.named)) {
 		p := h.s.statements.named[name]
-		list = append(list, catalog.Prepared{Name: name, SQL: p.text, Time: p.made, Params: p.params, FromSQL: p.fromSQL})
+		list = append(list, pgcatalog.Prepared{Name: name, SQL: p.text, Time: p.made, Params: p.params, FromSQL: p.fromSQL})
 	}
 	return list
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgproto3/v2"
 
-	"github.com/seqwire/seqwire/server/internal/scope"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sql/ddl"
 )
 
 // onWrite is a transport that calls a function after each write.
@@ -35,7 +35,7 @@ func TestScriptStopsAtTheNextStatement(t *testing.T) {
 		"57P01": func(s *Session) { s.Interrupt(sqlerr.Shutdown()) },
 	} {
 		s, r := start(t)
-		s.scope = scope.New(s.backend.Registry, noticeHook{host{s}, func() { stop(s) }})
+		s.scope = ddl.New(s.backend.Registry, noticeHook{host{s}, func() { stop(s) }})
 		_, _ = s.Feed(query("DROP SEQUENCE IF EXISTS absent; SET application_name = 'went on'"))
 		if !failedWith(r, code) || bytes.Contains(r.out, []byte("went on")) {
 			t.Errorf("want %s and no more, got %q", code, r.out)

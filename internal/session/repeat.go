@@ -3,7 +3,7 @@ package session
 import (
 	"bytes"
 
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
 )
 
 // exchange is where the latest Bind begins, in the input and in the output.

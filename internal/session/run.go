@@ -1,7 +1,7 @@
 package session
 
 import (
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

@@ -17,13 +17,13 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/catalog"
-	"github.com/seqwire/seqwire/server/internal/eval"
-	"github.com/seqwire/seqwire/server/internal/registry"
-	"github.com/seqwire/seqwire/server/internal/scope"
-	"github.com/seqwire/seqwire/server/internal/settings"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/ddl"
+	"github.com/seqwire/seqwire/internal/sql/eval"
+	"github.com/seqwire/seqwire/internal/sql/pgcatalog"
+	"github.com/seqwire/seqwire/internal/sql/settings"
 )
 
 // Transport carries a session's output.
@@ -40,7 +40,7 @@ type Transport interface {
 type Backend struct {
 	Registry   *registry.Registry
 	Snowflakes registry.Snowflakes
-	Catalog    *catalog.Catalog
+	Catalog    *pgcatalog.Catalog
 	Defaults   *settings.Values
 	Log        *slog.Logger
 	OnError    func(codes.Code) // hears of each error sent to a client
@@ -71,7 +71,7 @@ type Session struct {
 
 	settings settings.State
 	reported *settings.Values // as the client last heard
-	scope    *scope.Scope
+	scope    *ddl.Scope
 	env      eval.Host
 	tx       transaction
 	running  running
@@ -89,7 +89,7 @@ func Start(b *Backend, t Transport, login Login) (*Session, error) {
 		tx: transaction{status: idle},
 	}
 	s.settings = settings.New(b.Defaults, s.user, s.admin)
-	s.scope = scope.New(b.Registry, host{s})
+	s.scope = ddl.New(b.Registry, host{s})
 	s.env = b.Catalog.Host(host{s})
 
 	s.borrow()

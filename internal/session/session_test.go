@@ -10,12 +10,12 @@ import (
 	"github.com/jackc/pgproto3/v2"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/memstore"
-	"github.com/seqwire/seqwire/internal/testenv"
-	"github.com/seqwire/seqwire/server/internal/catalog"
-	"github.com/seqwire/seqwire/server/internal/registry"
-	"github.com/seqwire/seqwire/server/internal/settings"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/pgcatalog"
+	"github.com/seqwire/seqwire/internal/sql/settings"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/snowflake"
 )
 
@@ -36,7 +36,7 @@ func (r *recorder) Block() { r.blocks++ }
 // start returns a session on a store of its own, which has the sequence s.
 func start(t testing.TB) (*Session, *recorder) {
 	t.Helper()
-	ctx, store := context.Background(), memstore.New()
+	ctx, store := context.Background(), faultstore.New()
 	snowflakes, err := snowflake.Open(ctx, snowflake.Config{Store: store})
 	if err != nil {
 		t.Fatal(err)
@@ -47,7 +47,7 @@ func start(t testing.TB) (*Session, *recorder) {
 	}
 	r := new(recorder)
 	s, err := Start(&Backend{
-		Registry: names, Snowflakes: snowflakes, Catalog: catalog.New(catalog.Config{Registry: names}),
+		Registry: names, Snowflakes: snowflakes, Catalog: pgcatalog.New(pgcatalog.Config{Registry: names}),
 		Defaults: settings.Defaults(map[string]string{"statement_timeout": "1s"}),
 		Log:      slog.New(slog.NewTextHandler(t.Output(), nil)),
 		OnError: func(code codes.Code) {

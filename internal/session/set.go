@@ -5,10 +5,10 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
-	"github.com/seqwire/seqwire/server/internal/eval"
-	"github.com/seqwire/seqwire/server/internal/settings"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
+	"github.com/seqwire/seqwire/internal/sql/settings"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

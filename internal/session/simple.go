@@ -3,8 +3,8 @@ package session
 import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

@@ -6,9 +6,9 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/scope"
-	"github.com/seqwire/seqwire/server/internal/settings"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sql/ddl"
+	"github.com/seqwire/seqwire/internal/sql/settings"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -36,7 +36,7 @@ type transaction struct {
 type savepoint struct {
 	name     string
 	serial   uint64
-	scope    scope.Mark
+	scope    ddl.Mark
 	settings settings.Mark
 }
 

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/seqwire/seqwire/server/internal/auth"
+	"github.com/seqwire/seqwire/internal/pgwire/auth"
 )
 
 // listener takes both HTTP and HTTPS on one port, as the wire takes both, so

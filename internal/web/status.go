@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/metrics"
-	"github.com/seqwire/seqwire/server/internal/registry"
+	"github.com/seqwire/seqwire/internal/metrics"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
 // status is all that the page shows.

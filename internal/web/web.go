@@ -16,8 +16,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/auth"
-	"github.com/seqwire/seqwire/server/internal/metrics"
+	"github.com/seqwire/seqwire/internal/metrics"
+	"github.com/seqwire/seqwire/internal/pgwire/auth"
 )
 
 // Config is what a Server needs.

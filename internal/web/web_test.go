@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/metrics"
-	"github.com/seqwire/seqwire/server/internal/registry"
+	"github.com/seqwire/seqwire/internal/metrics"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
 type fakeConn struct {

@@ -16,9 +16,10 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/seqwire/seqwire/internal/storetest"
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/storeassert"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/store"
+	"github.com/seqwire/seqwire/store/storetest"
 )
 
 func mustOpen(t *testing.T, dir string) *fileStore {
@@ -32,7 +33,7 @@ func mustOpen(t *testing.T, dir string) *fileStore {
 func refuses(t *testing.T, dir string, parts ...string) {
 	t.Helper()
 	_, err := Open(dir)
-	storetest.Unknown(t, err, parts...)
+	storeassert.Unknown(t, err, parts...)
 }
 
 func TestContract(t *testing.T) {
@@ -46,19 +47,19 @@ func TestContract(t *testing.T) {
 func TestOneProcessHasADirectory(t *testing.T) {
 	dir := t.TempDir()
 	s := mustOpen(t, dir)
-	version := storetest.Create(t, s, "k", "1")
+	version := storeassert.Create(t, s, "k", "1")
 	refuses(t, dir, dir, "in use by another process")
 	s.Close()
-	storetest.Holds(t, mustOpen(t, dir), "k", "1", version)
+	storeassert.Holds(t, mustOpen(t, dir), "k", "1", version)
 	refuses(t, filepath.Join(dir, storeFile), "not a directory")
 }
 
 // history leaves a closed store that has branch, overflow and free pages.
 func history(t *testing.T, dir string) (file []byte, records []store.Record) {
 	s := mustOpen(t, dir)
-	versions := storetest.Fill(t, s, "k/", 150)
-	storetest.Create(t, s, "large", strings.Repeat("1", 2*pageBytes))
-	storetest.Swap(t, s, "k/000001", "1000", versions[1])
+	versions := storeassert.Fill(t, s, "k/", 150)
+	storeassert.Create(t, s, "large", strings.Repeat("1", 2*pageBytes))
+	storeassert.Swap(t, s, "k/000001", "1000", versions[1])
 	records, err := s.List(t.Context(), "")
 	testenv.Check(t, errors.Join(err, s.Close()))
 	file, err = os.ReadFile(s.path)
@@ -89,7 +90,7 @@ func TestALostFileIsNoFreshStart(t *testing.T) {
 func TestACrashDuringCreationIsHarmless(t *testing.T) {
 	dir := t.TempDir()
 	testenv.Check(t, os.WriteFile(filepath.Join(dir, storeFile+".new"), []byte("half"), 0o600))
-	storetest.Create(t, mustOpen(t, dir), "k", "1")
+	storeassert.Create(t, mustOpen(t, dir), "k", "1")
 }
 
 // A flip in unused space is harmless. Any other must be refused.
@@ -164,13 +165,13 @@ func TestDamageWhileOpenIsAnError(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := mustOpen(t, t.TempDir())
-			version := storetest.Create(t, s, "k", "7777")
+			version := storeassert.Create(t, s, "k", "7777")
 			testenv.Check(t, harm(s.path))
 			if rec, err := s.Get(t.Context(), "k"); string(rec.Value) != "7777" {
-				storetest.Unknown(t, err, "damaged")
+				storeassert.Unknown(t, err, "damaged")
 			}
 			_, err := s.Swap(t.Context(), "k", []byte("8888"), version)
-			storetest.Unknown(t, err, s.path)
+			storeassert.Unknown(t, err, s.path)
 		})
 	}
 }
@@ -179,7 +180,7 @@ func TestDamageWhileOpenIsAnError(t *testing.T) {
 func TestAFullDiskLosesNothingAndIsSurvived(t *testing.T) {
 	dir := t.TempDir()
 	s := mustOpen(t, dir)
-	version := storetest.Create(t, s, "k", "1")
+	version := storeassert.Create(t, s, "k", "1")
 	large := strings.Repeat("2", 200<<10)
 
 	var limit syscall.Rlimit
@@ -187,12 +188,12 @@ func TestAFullDiskLosesNothingAndIsSurvived(t *testing.T) {
 	testenv.Check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 128 << 10, Max: limit.Max}))
 	_, err := s.Swap(t.Context(), "k", []byte(large), version)
 	testenv.Check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
-	storetest.Unknown(t, err, "disk is full")
+	storeassert.Unknown(t, err, "disk is full")
 
-	storetest.Holds(t, s, "k", "1", version)
-	version = storetest.Swap(t, s, "k", large, version)
+	storeassert.Holds(t, s, "k", "1", version)
+	version = storeassert.Swap(t, s, "k", large, version)
 	s.Close()
-	storetest.Holds(t, mustOpen(t, dir), "k", large, version)
+	storeassert.Holds(t, mustOpen(t, dir), "k", large, version)
 }
 
 func TestWaitingWritesShareOneCommit(t *testing.T) {
@@ -231,7 +232,7 @@ func TestARecordThatVanishedOrWentBackIsNoticed(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		s := mustOpen(t, dir)
-		storetest.Create(t, s, "k", "2000")
+		storeassert.Create(t, s, "k", "2000")
 		testenv.Check(t, s.db.Update(func(tx *bbolt.Tx) error { return harm(tx.Bucket(recordsBucket)) }))
 		s.Close()
 		refuses(t, dir, "damaged", "do not add up")

@@ -8,48 +8,49 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/seqwire/seqwire/internal/storetest"
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/backendtest"
+	"github.com/seqwire/seqwire/internal/testing/storeassert"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/store"
 )
 
-var open storetest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
+var open backendtest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
 	return Open(ctx, url, Options{Namespace: namespace})
 }
 
 func TestContract(t *testing.T) {
 	e := testenv.Start(t, testenv.StartEtcd, testenv.Options{})
-	storetest.RunRemote(t, e.Members[0], e.URL(), open)
+	backendtest.RunRemote(t, e.Members[0], e.URL(), open)
 }
 
 func TestPasswordAndTLS(t *testing.T) {
 	cert := testenv.NewCert(t)
-	e := testenv.Start(t, testenv.StartEtcd, testenv.Options{Password: storetest.Password, TLS: cert})
-	storetest.RunSecure(t, e.Members[0], e.URL(), cert, open)
+	e := testenv.Start(t, testenv.StartEtcd, testenv.Options{Password: backendtest.Password, TLS: cert})
+	backendtest.RunSecure(t, e.Members[0], e.URL(), cert, open)
 }
 
 func TestALapsedTokenIsReplaced(t *testing.T) {
-	e := testenv.Start(t, testenv.StartEtcd, testenv.Options{Password: storetest.Password})
+	e := testenv.Start(t, testenv.StartEtcd, testenv.Options{Password: backendtest.Password})
 	s := open.Must(t, e.URL(), "")
-	version := storetest.Create(t, s, "k", "1")
+	version := storeassert.Create(t, s, "k", "1")
 
 	// Setting a password, even to what it was, ends the user's tokens.
-	admin, err := clientv3.New(clientv3.Config{Endpoints: []string{e.Members[0].Addr}, Username: "root", Password: storetest.Password})
+	admin, err := clientv3.New(clientv3.Config{Endpoints: []string{e.Members[0].Addr}, Username: "root", Password: backendtest.Password})
 	testenv.Check(t, err)
 	defer admin.Close()
-	_, err = admin.UserChangePassword(t.Context(), "root", storetest.Password)
+	_, err = admin.UserChangePassword(t.Context(), "root", backendtest.Password)
 	testenv.Check(t, err)
-	storetest.Holds(t, s, "k", "1", version)
+	storeassert.Holds(t, s, "k", "1", version)
 }
 
 func TestAnyOneOfThreeMembersMayBeLost(t *testing.T) {
 	e := testenv.Start(t, testenv.StartEtcdCluster, testenv.Options{})
 	s := open.Must(t, e.URL(), "")
-	version := storetest.Create(t, s, "k", "1")
+	version := storeassert.Create(t, s, "k", "1")
 	for _, member := range e.Members {
 		member.Kill()
-		storetest.Writable(t, s)
-		storetest.Holds(t, open.Must(t, e.URL(), ""), "k", "1", version)
+		backendtest.Writable(t, s)
+		storeassert.Holds(t, open.Must(t, e.URL(), ""), "k", "1", version)
 		testenv.Check(t, member.Restart())
 	}
 }
@@ -57,16 +58,16 @@ func TestAnyOneOfThreeMembersMayBeLost(t *testing.T) {
 func TestARevisionThatComesRoundAgainIsAnotherVersion(t *testing.T) {
 	e := testenv.Start(t, testenv.StartEtcd, testenv.Options{})
 	s := open.Must(t, e.URL(), "")
-	before := storetest.Create(t, s, "k", "1000")
+	before := storeassert.Create(t, s, "k", "1000")
 	e.Kill()
 	testenv.Check(t, os.RemoveAll(filepath.Join(e.Members[0].Dir, "data")))
 	testenv.Check(t, e.Restart())
-	storetest.Create(t, open.Must(t, e.URL(), ""), "k", "5000")
-	storetest.Writable(t, s)
-	storetest.Stale(t, s, "k", before)
+	storeassert.Create(t, open.Must(t, e.URL(), ""), "k", "5000")
+	backendtest.Writable(t, s)
+	storeassert.Stale(t, s, "k", before)
 }
 
 func TestAFullEtcdSaysWhatToDo(t *testing.T) {
 	e := testenv.Start(t, testenv.StartEtcd, testenv.Options{Settings: map[string]string{"quota-backend-bytes": "1"}})
-	storetest.Unwritable(t, open.Must(t, e.URL(), ""), "--auto-compaction-retention")
+	backendtest.Unwritable(t, open.Must(t, e.URL(), ""), "--auto-compaction-retention")
 }

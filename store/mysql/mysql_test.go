@@ -6,12 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/storetest"
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/backendtest"
+	"github.com/seqwire/seqwire/internal/testing/storeassert"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/store"
 )
 
-var open storetest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
+var open backendtest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
 	return Open(ctx, url, Options{Namespace: namespace})
 }
 
@@ -30,13 +31,13 @@ func TestContract(t *testing.T) {
 		"autocommit": "0", "default-storage-engine": "MyISAM", "character-set-server": "latin1",
 		"sql-mode": "NO_BACKSLASH_ESCAPES,EMPTY_STRING_IS_NULL", "transaction-isolation": "READ-UNCOMMITTED",
 	}})
-	storetest.RunRemote(t, server.Server, server.URL(), open)
+	backendtest.RunRemote(t, server.Server, server.URL(), open)
 }
 
 func TestPasswordAndTLS(t *testing.T) {
 	cert := testenv.NewCert(t)
-	server := testenv.Start(t, testenv.StartMariaDB, testenv.Options{Password: storetest.Password, TLS: cert})
-	storetest.RunSecure(t, server.Server, server.URL(), cert, open)
+	server := testenv.Start(t, testenv.StartMariaDB, testenv.Options{Password: backendtest.Password, TLS: cert})
+	backendtest.RunSecure(t, server.Server, server.URL(), cert, open)
 }
 
 func TestSettingsThatLoseWritesAreRefused(t *testing.T) {
@@ -52,21 +53,21 @@ func TestSettingsThatLoseWritesAreRefused(t *testing.T) {
 		open.Refuses(t, server.URL(), "", c.says, "--unsafe-store")
 		link.Cut()
 		link.Heal()
-		storetest.Unwritable(t, s, c.says)
+		backendtest.Unwritable(t, s, c.says)
 
 		unsafe, err := Open(t.Context(), server.URL(), Options{Unsafe: true})
 		testenv.Check(t, err)
-		storetest.Writable(t, unsafe)
+		backendtest.Writable(t, unsafe)
 		unsafe.Close()
 
 		exec(t, server, c.safe)
-		storetest.Writable(t, s)
+		backendtest.Writable(t, s)
 	}
 
 	t.Run("and so is a replica among several hosts", func(t *testing.T) {
 		replica := testenv.Start(t, testenv.StartMariaDB, testenv.Options{Settings: map[string]string{"read-only": "1"}})
 		open.Refuses(t, replica.URL(), "", "read_only")
-		url := storetest.DeadHostFirst(t, strings.Replace(server.URL(), server.Addr, replica.Addr+","+server.Addr, 1), server.Addr)
-		storetest.Holds(t, s, "k", "0", storetest.Create(t, open.Must(t, url, ""), "k", "0"))
+		url := backendtest.DeadHostFirst(t, strings.Replace(server.URL(), server.Addr, replica.Addr+","+server.Addr, 1), server.Addr)
+		storeassert.Holds(t, s, "k", "0", storeassert.Create(t, open.Must(t, url, ""), "k", "0"))
 	})
 }

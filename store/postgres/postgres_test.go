@@ -6,12 +6,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/storetest"
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/backendtest"
+	"github.com/seqwire/seqwire/internal/testing/storeassert"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/store"
 )
 
-var open storetest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
+var open backendtest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
 	return Open(ctx, url, Options{Namespace: namespace})
 }
 
@@ -20,21 +21,21 @@ func TestContract(t *testing.T) {
 	pg := testenv.Start(t, testenv.StartPostgres, testenv.Options{Settings: map[string]string{
 		"synchronous_commit": "off", "wal_writer_delay": "10s", "default_transaction_isolation": "serializable", "search_path": "",
 	}})
-	storetest.RunRemote(t, pg.Server, pg.URL(), open)
+	backendtest.RunRemote(t, pg.Server, pg.URL(), open)
 
 	t.Run("through a pooler", func(t *testing.T) {
 		bouncer := testenv.Start(t, testenv.StartPgBouncer, testenv.PgBouncerOptions{Upstream: pg.Addr})
 		s := open.Must(t, strings.Replace(pg.URL(), pg.Addr, bouncer.Addr, 1), "pooled")
-		storetest.Holds(t, s, "k000007", "7", storetest.Fill(t, s, "k", 50)[7])
+		storeassert.Holds(t, s, "k000007", "7", storeassert.Fill(t, s, "k", 50)[7])
 	})
 	t.Run("as a user who may create nothing", func(t *testing.T) {
 		testenv.Check(t, pg.Exec(`CREATE USER plain; GRANT USAGE ON SCHEMA seqwire_store TO plain;
 			GRANT SELECT, INSERT, UPDATE, DELETE ON seqwire_store.records TO plain`))
-		storetest.Create(t, open.Must(t, strings.Replace(pg.URL(), "postgres@", "plain@", 1), "plain"), "k", "0")
+		storeassert.Create(t, open.Must(t, strings.Replace(pg.URL(), "postgres@", "plain@", 1), "plain"), "k", "0")
 		open.Refuses(t, strings.Replace(pg.NewDatabase(t), "postgres@", "plain@", 1), "", "create table", "permission denied")
 	})
 	t.Run("on the writable one of several hosts", func(t *testing.T) {
-		storetest.Create(t, open.Must(t, storetest.DeadHostFirst(t, pg.URL(), pg.Addr), "hosts"), "k", "0")
+		storeassert.Create(t, open.Must(t, backendtest.DeadHostFirst(t, pg.URL(), pg.Addr), "hosts"), "k", "0")
 		testenv.Check(t, pg.Exec("CREATE DATABASE standby"))
 		testenv.Check(t, pg.Exec("ALTER DATABASE standby SET default_transaction_read_only = on"))
 		open.Refuses(t, pg.DatabaseURL("standby"), "", "read only")
@@ -47,8 +48,8 @@ func TestContract(t *testing.T) {
 
 func TestPasswordAndTLS(t *testing.T) {
 	cert := testenv.NewCert(t)
-	pg := testenv.Start(t, testenv.StartPostgres, testenv.Options{Password: storetest.Password, TLS: cert})
-	storetest.RunSecure(t, pg.Server, pg.URL(), cert, open)
+	pg := testenv.Start(t, testenv.StartPostgres, testenv.Options{Password: backendtest.Password, TLS: cert})
+	backendtest.RunSecure(t, pg.Server, pg.URL(), cert, open)
 }
 
 func TestSettingsThatLoseWritesAreRefused(t *testing.T) {
@@ -60,16 +61,16 @@ func TestSettingsThatLoseWritesAreRefused(t *testing.T) {
 		{"ALTER TABLE seqwire_store.records SET UNLOGGED", "ALTER TABLE seqwire_store.records SET LOGGED", "UNLOGGED"},
 	} {
 		testenv.Check(t, errors.Join(pg.Exec(c.unsafe), pg.Exec("SELECT pg_reload_conf()")))
-		storetest.Unwritable(t, s, c.says)
+		backendtest.Unwritable(t, s, c.says)
 		open.Refuses(t, pg.URL(), "", c.says, "--unsafe-store")
 
 		unsafe, err := Open(t.Context(), pg.URL(), Options{Unsafe: true})
 		testenv.Check(t, err)
-		storetest.Writable(t, unsafe)
+		backendtest.Writable(t, unsafe)
 		unsafe.Close()
 
 		testenv.Check(t, errors.Join(pg.Exec(c.safe), pg.Exec("SELECT pg_reload_conf()")))
-		storetest.Writable(t, s)
+		backendtest.Writable(t, s)
 	}
 }
 
@@ -84,7 +85,7 @@ func TestACommitCancelledWhileItWaitsForAStandbyIsUnknown(t *testing.T) {
 		done <- err
 	}()
 	var err error
-	storetest.Eventually(t, func(context.Context) error {
+	backendtest.Eventually(t, func(context.Context) error {
 		select {
 		case err = <-done:
 			return nil
@@ -93,7 +94,7 @@ func TestACommitCancelledWhileItWaitsForAStandbyIsUnknown(t *testing.T) {
 				pg.Exec("SELECT pg_cancel_backend(pid) FROM pg_stat_activity WHERE wait_event = 'SyncRep'"))
 		}
 	})
-	storetest.Unknown(t, err, "standby")
+	storeassert.Unknown(t, err, "standby")
 	if rec, err := s.Get(t.Context(), "k"); err != nil || string(rec.Value) != "1" {
 		t.Fatalf("the primary should have committed: %q, %v", rec.Value, err)
 	}

@@ -6,12 +6,13 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/seqwire/seqwire/internal/storetest"
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/backendtest"
+	"github.com/seqwire/seqwire/internal/testing/storeassert"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/store"
 )
 
-var open storetest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
+var open backendtest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
 	return Open(ctx, url, Options{Namespace: namespace})
 }
 
@@ -24,13 +25,13 @@ func start(t *testing.T, settings map[string]string) (*testenv.Store, *goredis.C
 
 func TestContract(t *testing.T) {
 	server, _ := start(t, nil)
-	storetest.RunRemote(t, server.Server, server.URL()+"/3", open)
+	backendtest.RunRemote(t, server.Server, server.URL()+"/3", open)
 }
 
 func TestPasswordAndTLS(t *testing.T) {
 	cert := testenv.NewCert(t)
-	server := testenv.Start(t, testenv.StartRedis, testenv.Options{Password: storetest.Password, TLS: cert})
-	storetest.RunSecure(t, server.Server, server.URL(), cert, open)
+	server := testenv.Start(t, testenv.StartRedis, testenv.Options{Password: backendtest.Password, TLS: cert})
+	backendtest.RunSecure(t, server.Server, server.URL(), cert, open)
 }
 
 func TestSettingsThatLoseWritesAreRefused(t *testing.T) {
@@ -47,15 +48,15 @@ func TestSettingsThatLoseWritesAreRefused(t *testing.T) {
 		open.Refuses(t, server.URL(), "", c.name+" is "+c.unsafe, "--unsafe-store")
 		link.Cut()
 		link.Heal()
-		storetest.Unwritable(t, s, c.name)
+		backendtest.Unwritable(t, s, c.name)
 
 		unsafe, err := Open(t.Context(), server.URL(), Options{Unsafe: true})
 		testenv.Check(t, err)
-		storetest.Writable(t, unsafe)
+		backendtest.Writable(t, unsafe)
 		unsafe.Close()
 
 		testenv.Check(t, admin.ConfigSet(t.Context(), c.name, c.safe).Err())
-		storetest.Writable(t, s)
+		backendtest.Writable(t, s)
 	}
 
 	sentinel := admin.Subscribe(t.Context(), "__sentinel__:hello")
@@ -80,10 +81,10 @@ func TestServersThatCannotBeTrustedAreRefused(t *testing.T) {
 func TestADamagedHashIsAnError(t *testing.T) {
 	server, admin := start(t, nil)
 	s := open.Must(t, server.URL(), "")
-	storetest.Create(t, s, "k", "1")
+	storeassert.Create(t, s, "k", "1")
 	testenv.Check(t, admin.HDel(t.Context(), "seqwire:default:record:k", "version").Err())
 	_, err := s.Get(t.Context(), "k")
-	storetest.Unknown(t, err, "damaged")
+	storeassert.Unknown(t, err, "damaged")
 	_, err = s.List(t.Context(), "")
-	storetest.Unknown(t, err, "damaged")
+	storeassert.Unknown(t, err, "damaged")
 }

@@ -1,5 +1,8 @@
 // Package storetest is the contract of store.Store as tests. Every back end
-// runs the same ones.
+// runs the same ones, and so can a back end that is written elsewhere.
+//
+// The tests cannot show that an acknowledged write survives a crash or a
+// failover. A back end must make sure of that by itself.
 package storetest
 
 import (
@@ -15,7 +18,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/seqwire/seqwire/internal/storekit"
+	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/testing/storeassert"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -45,97 +49,30 @@ func Run(t *testing.T, open func(*testing.T) (a, b store.Store)) {
 	}
 }
 
-// Create creates a record or fails the test.
-func Create(t *testing.T, s store.Store, key, value string) store.Version {
-	t.Helper()
-	version, err := s.Create(t.Context(), key, []byte(value))
-	if err != nil || version == 0 {
-		t.Fatalf("Create(%q) = %d, %v", key, version, err)
-	}
-	return version
-}
-
-// Swap replaces a record or fails the test.
-func Swap(t *testing.T, s store.Store, key, value string, old store.Version) store.Version {
-	t.Helper()
-	version, err := s.Swap(t.Context(), key, []byte(value), old)
-	if err != nil || version == 0 {
-		t.Fatalf("Swap(%q) = %d, %v", key, version, err)
-	}
-	return version
-}
-
-// Holds fails the test unless the record is in the given state.
-func Holds(t *testing.T, s store.Store, key, value string, version store.Version) {
-	t.Helper()
-	rec, err := s.Get(t.Context(), key)
-	if err != nil || rec.Key != key || string(rec.Value) != value || rec.Version != version {
-		t.Fatalf("Get(%q) = %q, %.80q, %d, %v; want %.80q, %d", key, rec.Key, rec.Value, rec.Version, err, value, version)
-	}
-}
-
-// Unknown fails the test unless err is an unknown outcome that says all of parts.
-func Unknown(t *testing.T, err error, parts ...string) {
-	t.Helper()
-	if err == nil || errors.Is(err, store.ErrConflict) || errors.Is(err, store.ErrNotFound) {
-		t.Fatalf("got %v, want an error that leaves the outcome unknown", err)
-	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Fatalf("error %q does not say %q", err, part)
-		}
-	}
-}
-
-// Stale fails the test unless a swap and a delete at version both conflict.
-func Stale(t *testing.T, s store.Store, key string, version store.Version) {
-	t.Helper()
-	_, err := s.Swap(t.Context(), key, []byte(`"stale"`), version)
-	is(t, err, store.ErrConflict)
-	is(t, s.Delete(t.Context(), key, version), store.ErrConflict)
-}
-
-func is(t *testing.T, got, want error) {
-	t.Helper()
-	if !errors.Is(got, want) {
-		t.Fatalf("got error %v, want %v", got, want)
-	}
-}
-
 func absent(t *testing.T, s store.Store, key string) {
 	t.Helper()
 	_, err := s.Get(t.Context(), key)
-	is(t, err, store.ErrNotFound)
-}
-
-func keys(t *testing.T, s store.Store, prefix string) (keys []string) {
-	t.Helper()
-	list, err := s.List(t.Context(), prefix)
-	is(t, err, nil)
-	for _, rec := range list {
-		keys = append(keys, rec.Key)
-	}
-	return keys
+	storeassert.Is(t, err, store.ErrNotFound)
 }
 
 func recordLife(t *testing.T, a, b store.Store) {
 	absent(t, a, "k")
-	Stale(t, a, "k", 0)
-	Stale(t, a, "k", 1)
-	first := Create(t, a, "k", "1")
+	storeassert.Stale(t, a, "k", 0)
+	storeassert.Stale(t, a, "k", 1)
+	first := storeassert.Create(t, a, "k", "1")
 	_, err := b.Create(t.Context(), "k", []byte("2"))
-	is(t, err, store.ErrConflict)
+	storeassert.Is(t, err, store.ErrConflict)
 	for _, wrong := range []store.Version{0, -1, first + 1} {
-		Stale(t, b, "k", wrong)
+		storeassert.Stale(t, b, "k", wrong)
 	}
-	Holds(t, b, "k", "1", first)
-	second := Swap(t, b, "k", "2", first)
-	Stale(t, a, "k", first)
-	Holds(t, a, "k", "2", second)
-	is(t, a.Delete(t.Context(), "k", second), nil)
-	Stale(t, b, "k", second)
+	storeassert.Holds(t, b, "k", "1", first)
+	second := storeassert.Swap(t, b, "k", "2", first)
+	storeassert.Stale(t, a, "k", first)
+	storeassert.Holds(t, a, "k", "2", second)
+	storeassert.Is(t, a.Delete(t.Context(), "k", second), nil)
+	storeassert.Stale(t, b, "k", second)
 	absent(t, b, "k")
-	if left := keys(t, b, ""); len(left) > 0 {
+	if left := storeassert.Keys(t, b, ""); len(left) > 0 {
 		t.Fatalf("an empty store lists %q", left)
 	}
 }
@@ -144,16 +81,16 @@ func recordLife(t *testing.T, a, b store.Store) {
 func versionsNeverRecur(t *testing.T, a, b store.Store) {
 	var past []store.Version
 	for range 3 {
-		created := Create(t, a, "k", "0")
+		created := storeassert.Create(t, a, "k", "0")
 		for _, old := range past {
-			Stale(t, b, "k", old)
+			storeassert.Stale(t, b, "k", old)
 		}
-		swapped := Swap(t, b, "k", "0", created)
+		swapped := storeassert.Swap(t, b, "k", "0", created)
 		if created == swapped || slices.Contains(past, created) || slices.Contains(past, swapped) {
 			t.Fatalf("versions %d and %d follow %d", created, swapped, past)
 		}
 		past = append(past, created, swapped)
-		is(t, a.Delete(t.Context(), "k", swapped), nil)
+		storeassert.Is(t, a.Delete(t.Context(), "k", swapped), nil)
 	}
 }
 
@@ -165,42 +102,42 @@ func oddKeys(t *testing.T, a, b store.Store) {
 		strings.Repeat("k", storekit.MaxKeyBytes), strings.Repeat("k", storekit.MaxKeyBytes-1), strings.Repeat("😀", storekit.MaxKeyBytes/4),
 	}
 	for i, key := range all {
-		Holds(t, b, key, strconv.Itoa(i), Create(t, a, key, strconv.Itoa(i)))
+		storeassert.Holds(t, b, key, strconv.Itoa(i), storeassert.Create(t, a, key, strconv.Itoa(i)))
 	}
 	slices.Sort(all)
 	for _, prefix := range append([]string{"", "none", "none/", "订"}, all...) {
 		want := slices.DeleteFunc(slices.Clone(all), func(key string) bool { return !strings.HasPrefix(key, prefix) })
-		if got := keys(t, b, prefix); !slices.Equal(got, want) {
+		if got := storeassert.Keys(t, b, prefix); !slices.Equal(got, want) {
 			t.Errorf("List(%q) = %q, want %q", prefix, got, want)
 		}
 	}
 }
 
 func values(t *testing.T, a, b store.Store) {
-	version := Create(t, a, "k", "{}")
+	version := storeassert.Create(t, a, "k", "{}")
 	for _, value := range []string{
 		`{"z": 1,  "a": 9223372036854775807, "a": 1.0} `, `"\u0000 \\ ' ? 😀"`, `{"value":"}"}`,
 		`"` + strings.Repeat("x", storekit.MaxValueBytes-2) + `"`,
 	} {
-		version = Swap(t, a, "k", value, version)
-		Holds(t, b, "k", value, version)
+		version = storeassert.Swap(t, a, "k", value, version)
+		storeassert.Holds(t, b, "k", value, version)
 	}
 
 	buf := []byte("1234")
 	version, err := a.Swap(t.Context(), "k", buf, version)
-	is(t, err, nil)
+	storeassert.Is(t, err, nil)
 	clear(buf)
 	rec, err := a.Get(t.Context(), "k")
-	is(t, err, nil)
+	storeassert.Is(t, err, nil)
 	clear(rec.Value)
-	Holds(t, a, "k", "1234", version)
+	storeassert.Holds(t, a, "k", "1234", version)
 
 	// Together these pass the 4 MiB at which gRPC stops by default.
 	const large = 17
 	for i := range large {
-		Create(t, a, fmt.Sprint("large/", i), strings.Repeat("1", storekit.MaxValueBytes))
+		storeassert.Create(t, a, fmt.Sprint("large/", i), strings.Repeat("1", storekit.MaxValueBytes))
 	}
-	if n := len(keys(t, b, "large/")); n != large {
+	if n := len(storeassert.Keys(t, b, "large/")); n != large {
 		t.Fatalf("listed %d large records, want %d", n, large)
 	}
 }
@@ -208,38 +145,21 @@ func values(t *testing.T, a, b store.Store) {
 func badArguments(t *testing.T, a, _ store.Store) {
 	for _, key := range []string{"", "a\x00", "\xff", strings.Repeat("k", storekit.MaxKeyBytes+1)} {
 		_, err := a.Create(t.Context(), key, []byte("1"))
-		Unknown(t, err, "key")
+		storeassert.Unknown(t, err, "key")
 		_, err = a.Get(t.Context(), key)
-		Unknown(t, err, "key")
+		storeassert.Unknown(t, err, "key")
 	}
 	_, err := a.Create(t.Context(), "k", bytes.Repeat([]byte("1"), storekit.MaxValueBytes+1))
-	Unknown(t, err, "limit")
-	if left := keys(t, a, ""); len(left) > 0 {
+	storeassert.Unknown(t, err, "limit")
+	if left := storeassert.Keys(t, a, ""); len(left) > 0 {
 		t.Fatalf("refused writes left %q", left)
 	}
 }
 
-// Fill creates n records whose keys are prefix and a number of six digits. It
-// returns their versions.
-func Fill(t *testing.T, s store.Store, prefix string, n int) []store.Version {
-	t.Helper()
-	versions := make([]store.Version, n)
-	var group errgroup.Group
-	group.SetLimit(64)
-	for i := range n {
-		group.Go(func() (err error) {
-			versions[i], err = s.Create(t.Context(), fmt.Sprintf("%s%06d", prefix, i), []byte(strconv.Itoa(i)))
-			return err
-		})
-	}
-	is(t, group.Wait(), nil)
-	return versions
-}
-
 func longList(t *testing.T, a, b store.Store) {
-	Create(t, a, "p.", "0")
-	Create(t, a, "p0", "0")
-	versions := Fill(t, a, "p/", 2*storekit.PageRecords+1)
+	storeassert.Create(t, a, "p.", "0")
+	storeassert.Create(t, a, "p0", "0")
+	versions := storeassert.Fill(t, a, "p/", 2*storekit.PageRecords+1)
 	for prefix, want := range map[string]int{"p/": len(versions), "p/000": 2 * storekit.PageRecords} {
 		list, err := b.List(t.Context(), prefix)
 		if err != nil || len(list) != want {
@@ -270,13 +190,13 @@ func race(t *testing.T, a, b store.Store, f func(store.Store) error) int {
 			return err
 		})
 	}
-	is(t, group.Wait(), nil)
+	storeassert.Is(t, group.Wait(), nil)
 	return int(winners.Load())
 }
 
 func racingSwaps(t *testing.T, a, b store.Store) {
 	const each = 8
-	Create(t, a, "k", "0")
+	storeassert.Create(t, a, "k", "0")
 	race(t, a, b, func(s store.Store) error {
 		for done := 0; done < each; {
 			rec, err := s.Get(t.Context(), "k")
@@ -315,26 +235,17 @@ func racingCreates(t *testing.T, a, b store.Store) {
 	}
 }
 
-// everyCall makes each kind of call, the writes on key "k" or "new".
-func everyCall(ctx context.Context, s store.Store, version store.Version) []error {
-	_, get := s.Get(ctx, "k")
-	_, list := s.List(ctx, "")
-	_, create := s.Create(ctx, "new", []byte("1"))
-	_, swap := s.Swap(ctx, "k", []byte("1"), version)
-	return []error{get, list, create, swap, s.Delete(ctx, "k", version)}
-}
-
 func ended(t *testing.T, a, _ store.Store) {
-	version := Create(t, a, "k", "0")
+	version := storeassert.Create(t, a, "k", "0")
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	for _, err := range everyCall(ctx, a, version) {
-		is(t, err, context.Canceled)
+	for _, err := range storeassert.EveryCall(ctx, a, version) {
+		storeassert.Is(t, err, context.Canceled)
 	}
-	Holds(t, a, "k", "0", version)
-	is(t, a.Close(), nil)
-	for _, err := range everyCall(t.Context(), a, version) {
-		Unknown(t, err)
+	storeassert.Holds(t, a, "k", "0", version)
+	storeassert.Is(t, a.Close(), nil)
+	for _, err := range storeassert.EveryCall(t.Context(), a, version) {
+		storeassert.Unknown(t, err)
 	}
-	is(t, a.Close(), nil)
+	storeassert.Is(t, a.Close(), nil)
 }

@@ -11,13 +11,14 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/seqwire/seqwire/internal/storekit"
-	"github.com/seqwire/seqwire/internal/storetest"
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/testing/backendtest"
+	"github.com/seqwire/seqwire/internal/testing/storeassert"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/store"
 )
 
-var open storetest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
+var open backendtest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
 	return Open(ctx, url, Options{Namespace: namespace})
 }
 
@@ -27,7 +28,7 @@ var shared = testenv.Shared(testenv.StartZooKeeper, testenv.Options{})
 func openTree(t *testing.T) (*tree, *zk.Conn) {
 	target, err := storekit.ParseTarget(shared(t).URL(), "", "zk")
 	testenv.Check(t, err)
-	s := newTree(target, storetest.Namespace())
+	s := newTree(target, backendtest.Namespace())
 	t.Cleanup(func() { s.Close() })
 	conn, err := s.session(t.Context())
 	testenv.Check(t, err)
@@ -36,46 +37,46 @@ func openTree(t *testing.T) (*tree, *zk.Conn) {
 
 func TestContract(t *testing.T) {
 	server := shared(t)
-	storetest.RunRemote(t, server.Server, server.URL(), open)
+	backendtest.RunRemote(t, server.Server, server.URL(), open)
 }
 
 func TestPasswordAndTLS(t *testing.T) {
 	cert := testenv.NewCert(t)
-	server := testenv.Start(t, testenv.StartZooKeeper, testenv.Options{Password: storetest.Password, TLS: cert})
-	storetest.RunSecure(t, server.Server, server.URL(), cert, open)
+	server := testenv.Start(t, testenv.StartZooKeeper, testenv.Options{Password: backendtest.Password, TLS: cert})
+	backendtest.RunSecure(t, server.Server, server.URL(), cert, open)
 }
 
 func TestADeadHostIsPassedOver(t *testing.T) {
 	server := shared(t)
 	for range 8 { // the first host to try is random
-		storetest.Create(t, open.Must(t, storetest.DeadHostFirst(t, server.URL(), server.Addr)+"/a/b", storetest.Namespace()), "k", "0")
+		storeassert.Create(t, open.Must(t, backendtest.DeadHostFirst(t, server.URL(), server.Addr)+"/a/b", backendtest.Namespace()), "k", "0")
 	}
 }
 
 func TestANodeMadeAgainBetweenReadAndWriteConflicts(t *testing.T) {
 	s, _ := openTree(t)
-	old := storetest.Create(t, s, "k", "1")
+	old := storeassert.Create(t, s, "k", "1")
 	var again store.Version
 	s.beforeCommit = func() {
 		s.beforeCommit = nil
 		testenv.Check(t, s.Delete(t.Context(), "k", old))
-		again = storetest.Create(t, s, "k", "1")
+		again = storeassert.Create(t, s, "k", "1")
 	}
 	if _, err := s.Swap(t.Context(), "k", []byte("2"), old); !errors.Is(err, store.ErrConflict) {
 		t.Fatalf("got %v, want a conflict", err)
 	}
-	storetest.Holds(t, s, "k", "1", again)
+	storeassert.Holds(t, s, "k", "1", again)
 }
 
 func TestANodeIsReplacedBeforeItsVersionWraps(t *testing.T) {
 	s, conn := openTree(t)
 	s.replaceAt = 3
-	version := storetest.Create(t, s, "k", "0")
+	version := storeassert.Create(t, s, "k", "0")
 	for range 8 {
 		old := version
-		version = storetest.Swap(t, s, "k", "0", old)
-		storetest.Holds(t, s, "k", "0", version)
-		storetest.Stale(t, s, "k", old)
+		version = storeassert.Swap(t, s, "k", "0", old)
+		storeassert.Holds(t, s, "k", "0", version)
+		storeassert.Stale(t, s, "k", old)
 		if _, stat, err := conn.Get(s.node("k")); err != nil || stat.Version > s.replaceAt {
 			t.Fatalf("the node is at %+v (%v)", stat, err)
 		}
@@ -85,7 +86,7 @@ func TestANodeIsReplacedBeforeItsVersionWraps(t *testing.T) {
 // A transaction takes a zxid, and a plain read or a sync does not.
 func TestEveryReadPassesThroughTheQuorum(t *testing.T) {
 	s, conn := openTree(t)
-	storetest.Create(t, s, "k", "0")
+	storeassert.Create(t, s, "k", "0")
 	zxid := func() int64 {
 		stat, err := conn.Set(s.root, nil, anyVersion)
 		testenv.Check(t, err)
@@ -116,13 +117,13 @@ func TestNoListOfChildrenNearsTheBufferLimit(t *testing.T) {
 
 func TestAServerThatWentBackIsUsedAgain(t *testing.T) {
 	server := shared(t)
-	namespace := storetest.Namespace()
+	namespace := backendtest.Namespace()
 	s := open.Must(t, server.URL(), namespace)
-	before := storetest.Create(t, s, "k", "1000")
+	before := storeassert.Create(t, s, "k", "1000")
 	server.Kill()
 	testenv.Check(t, os.RemoveAll(filepath.Join(server.Dir, "data")))
 	testenv.Check(t, server.Restart())
-	storetest.Writable(t, s)
-	storetest.Create(t, s, "k", "5000")
-	storetest.Stale(t, s, "k", before)
+	backendtest.Writable(t, s)
+	storeassert.Create(t, s, "k", "5000")
+	storeassert.Stale(t, s, "k", before)
 }

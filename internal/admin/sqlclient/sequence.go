@@ -1,8 +1,8 @@
-// Package remote reads and moves sequences over SQL, as a client of seqwire or
+// Package sqlclient reads and moves sequences over SQL, as a client of seqwire or
 // of PostgreSQL. It is what dump, import, adopt and release have in common.
 //
 // Nothing in it can move a sequence backward.
-package remote
+package sqlclient
 
 import (
 	"fmt"

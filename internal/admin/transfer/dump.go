@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -39,7 +39,7 @@ SET seqwire.forward_only = on;
 
 // Dump writes a script that restores every sequence into seqwire or PostgreSQL.
 // It reads everything first, so it writes nothing unless it can write it all.
-func Dump(ctx context.Context, store *remote.Store, w io.Writer, opts DumpOptions) error {
+func Dump(ctx context.Context, store *sqlclient.Store, w io.Writer, opts DumpOptions) error {
 	taken := time.Now()
 	schemas, err := store.Schemas(ctx)
 	if err != nil {
@@ -77,8 +77,8 @@ func Dump(ctx context.Context, store *remote.Store, w io.Writer, opts DumpOption
 
 // checkKey refuses a scrambled sequence whose key was withheld. With a new key
 // it would issue old values again.
-func checkKey(s remote.Sequence) error {
-	if s.Kind == remote.Scrambled && !strings.Contains(s.With, "key") {
+func checkKey(s sqlclient.Sequence) error {
+	if s.Kind == sqlclient.Scrambled && !strings.Contains(s.With, "key") {
 		return fmt.Errorf("%s is scrambled, and only an admin may read its key; connect as one of --admin-users", s.Name)
 	}
 	return nil
@@ -86,15 +86,15 @@ func checkKey(s remote.Sequence) error {
 
 // writeSequence writes one transaction, so that a new sequence cannot be drawn
 // from before it has its position.
-func writeSequence(w io.Writer, s remote.Sequence) {
+func writeSequence(w io.Writer, s sqlclient.Sequence) {
 	fmt.Fprintf(w, "\nBEGIN;\n%s;\n", s.CreateSQL())
 	if s.Comment != "" {
 		fmt.Fprintf(w, "%s;\n", s.CommentSQL())
 	}
 	spent, used := s.Spent()
 	switch {
-	case !used || s.Kind == remote.Snowflake:
-	case s.Kind != remote.Plain:
+	case !used || s.Kind == sqlclient.Snowflake:
+	case s.Kind != sqlclient.Plain:
 		fmt.Fprintf(w, "SELECT pg_catalog.setval(%s, '%d');\n", s.Name.Literal(), spent)
 	default:
 		// PostgreSQL has no forward-only setval. There, ALTER keeps nextval out

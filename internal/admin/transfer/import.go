@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 )
 
 // ImportOptions say what Import copies.
@@ -23,12 +23,12 @@ type ImportOptions struct {
 
 // Import copies sequences into the store, and reports each to out. It checks
 // them all before it changes any.
-func Import(ctx context.Context, store *remote.Store, out io.Writer, opts ImportOptions) error {
+func Import(ctx context.Context, store *sqlclient.Store, out io.Writer, opts ImportOptions) error {
 	pick, err := newPicker(opts.Only)
 	if err != nil {
 		return err
 	}
-	var sequences []remote.Sequence
+	var sequences []sqlclient.Sequence
 	if strings.HasPrefix(opts.From, "mysql://") || strings.HasPrefix(opts.From, "mariadb://") {
 		sequences, err = readLeaf(ctx, opts.From, opts.Table, pick)
 	} else {
@@ -49,7 +49,7 @@ func Import(ctx context.Context, store *remote.Store, out io.Writer, opts Import
 	if err != nil {
 		return err
 	}
-	existing := make(map[remote.Name]*remote.Sequence, len(all))
+	existing := make(map[sqlclient.Name]*sqlclient.Sequence, len(all))
 	for i := range all {
 		existing[all[i].Name] = &all[i]
 	}
@@ -77,7 +77,7 @@ func Import(ctx context.Context, store *remote.Store, out io.Writer, opts Import
 			return err
 		}
 		fmt.Fprintln(out, outcome(s, target, opts.DryRun))
-		if skipped[i] < opts.Gap && s.Kind != remote.Snowflake {
+		if skipped[i] < opts.Gap && s.Kind != sqlclient.Snowflake {
 			fmt.Fprintf(out, "  warning: it is near its end, so the gap is only %d\n", skipped[i])
 		}
 	}
@@ -85,7 +85,7 @@ func Import(ctx context.Context, store *remote.Store, out io.Writer, opts Import
 }
 
 // checkTarget fails unless advancing target keeps it clear of what s has issued.
-func checkTarget(s remote.Sequence, target *remote.Sequence) error {
+func checkTarget(s sqlclient.Sequence, target *sqlclient.Sequence) error {
 	if target == nil {
 		return nil
 	}
@@ -107,7 +107,7 @@ func checkTarget(s remote.Sequence, target *remote.Sequence) error {
 	return nil
 }
 
-func outcome(s remote.Sequence, target *remote.Sequence, dryRun bool) string {
+func outcome(s sqlclient.Sequence, target *sqlclient.Sequence, dryRun bool) string {
 	verb := func(past, present string) string {
 		if dryRun {
 			return "would " + present
@@ -116,7 +116,7 @@ func outcome(s remote.Sequence, target *remote.Sequence, dryRun bool) string {
 	}
 	spent, used := s.Spent()
 	position := ""
-	if used && s.Kind != remote.Snowflake {
+	if used && s.Kind != sqlclient.Snowflake {
 		position = fmt.Sprintf(" to go on after %d", spent)
 	}
 	if target == nil {
@@ -143,7 +143,7 @@ func newPicker(patterns []string) (*picker, error) {
 	return &picker{patterns, make([]bool, len(patterns))}, nil
 }
 
-func (p *picker) rejects(s remote.Sequence) bool {
+func (p *picker) rejects(s sqlclient.Sequence) bool {
 	rejected := len(p.patterns) > 0
 	for i, pattern := range p.patterns {
 		if matches(pattern, s.Name.Name) || matches(pattern, s.Name.Schema+"."+s.Name.Name) {

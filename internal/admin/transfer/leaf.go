@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/seqwire/seqwire/internal/remote"
-	"github.com/seqwire/seqwire/internal/storekit"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/backend/storekit"
 )
 
 // maxNameBytes is where PostgreSQL cuts a name short. Two longer tags could
@@ -22,7 +22,7 @@ const maxNameBytes = 63
 const leafConnectTimeout = 10 * time.Second
 
 // readLeaf reads the table of Meituan's Leaf, which has a row for each tag.
-func readLeaf(ctx context.Context, url, table string, pick *picker) ([]remote.Sequence, error) {
+func readLeaf(ctx context.Context, url, table string, pick *picker) ([]sqlclient.Sequence, error) {
 	db, err := openMySQL(url)
 	if err != nil {
 		return nil, err
@@ -34,10 +34,10 @@ func readLeaf(ctx context.Context, url, table string, pick *picker) ([]remote.Se
 		return nil, fmt.Errorf("reading %s: %w", table, err)
 	}
 	defer rows.Close()
-	var sequences []remote.Sequence
+	var sequences []sqlclient.Sequence
 	var problems []error
 	for rows.Next() {
-		s := remote.Sequence{Name: remote.Name{Schema: "public"}, Kind: remote.Plain,
+		s := sqlclient.Sequence{Name: sqlclient.Name{Schema: "public"}, Kind: sqlclient.Plain,
 			Type: "bigint", Start: 1, Increment: 1, Min: 1, Max: math.MaxInt64}
 		if err := rows.Scan(&s.Name.Name, &s.Last, &s.Cache, &s.Comment); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", table, err)

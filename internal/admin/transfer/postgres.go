@@ -9,12 +9,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 )
 
 // readPostgres reads the sequences of a PostgreSQL database or of another seqwire.
-func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) ([]remote.Sequence, error) {
-	cfg, err := remote.ParseURL(url)
+func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) ([]sqlclient.Sequence, error) {
+	cfg, err := sqlclient.ParseURL(url)
 	if err != nil {
 		return nil, fmt.Errorf("want a postgres:// or mysql:// URL: %w", err)
 	}
@@ -23,7 +23,7 @@ func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) 
 		return nil, err
 	}
 	defer conn.Close(ctx)
-	seqwire, err := remote.IsSeqwire(ctx, conn)
+	seqwire, err := sqlclient.IsSeqwire(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +31,7 @@ func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) 
 		return readSeqwire(ctx, conn, pick)
 	}
 
-	sequences, err := remote.Definitions(ctx, conn)
+	sequences, err := sqlclient.Definitions(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
@@ -39,7 +39,7 @@ func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) 
 	if err != nil {
 		return nil, err
 	}
-	sequences = slices.DeleteFunc(sequences, func(s remote.Sequence) bool {
+	sequences = slices.DeleteFunc(sequences, func(s sqlclient.Sequence) bool {
 		if s.Name.Schema == "seqwire" || pick.rejects(s) {
 			return true
 		}
@@ -48,11 +48,11 @@ func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) 
 		}
 		return adopted[s.Name]
 	})
-	return sequences, remote.ReadPositions(ctx, conn, sequences)
+	return sequences, sqlclient.ReadPositions(ctx, conn, sequences)
 }
 
-func readSeqwire(ctx context.Context, conn *pgx.Conn, pick *picker) ([]remote.Sequence, error) {
-	store, err := remote.NewStore(ctx, conn)
+func readSeqwire(ctx context.Context, conn *pgx.Conn, pick *picker) ([]sqlclient.Sequence, error) {
+	store, err := sqlclient.NewStore(ctx, conn)
 	if err != nil {
 		return nil, err
 	}
@@ -69,7 +69,7 @@ func readSeqwire(ctx context.Context, conn *pgx.Conn, pick *picker) ([]remote.Se
 }
 
 // adoptedNames returns the sequences that are fenced, and so stand at their very end.
-func adoptedNames(ctx context.Context, conn *pgx.Conn) (map[remote.Name]bool, error) {
+func adoptedNames(ctx context.Context, conn *pgx.Conn) (map[sqlclient.Name]bool, error) {
 	var installed bool
 	err := conn.QueryRow(ctx, "SELECT pg_catalog.to_regclass('seqwire.adopted') IS NOT NULL").Scan(&installed)
 	if err != nil || !installed {
@@ -78,8 +78,8 @@ func adoptedNames(ctx context.Context, conn *pgx.Conn) (map[remote.Name]bool, er
 	rows, _ := conn.Query(ctx, `SELECT n.nspname, c.relname FROM seqwire.adopted a
 		JOIN pg_catalog.pg_class c ON c.oid = a.native JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 		WHERE a.shadow IS NOT NULL`) // ForEachRow has the error
-	adopted := map[remote.Name]bool{}
-	var name remote.Name
+	adopted := map[sqlclient.Name]bool{}
+	var name sqlclient.Name
 	_, err = pgx.ForEachRow(rows, []any{&name.Schema, &name.Name}, func() error {
 		adopted[name] = true
 		return nil

@@ -1,11 +1,11 @@
-// Package pairing ties a data directory to one store.
+// Package storeid ties a data directory to one store.
 //
 // An empty store looks like a new one, so a node that is pointed at the wrong
 // store, or whose store was wiped while it was down, would start every sequence
 // again. Each store therefore has a random ID, of which the directory keeps a
 // copy, and a node makes no use of a store until the two are seen to match.
 // The store's URL plays no part, since hosts come and go.
-package pairing
+package storeid
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package pairing
+package storeid
 
 import (
 	"errors"
@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -33,7 +33,7 @@ func wantRefusal(t *testing.T, err error, words string) {
 }
 
 func TestOnlyTheSameStoreIsAccepted(t *testing.T) {
-	own, other := memstore.New(), memstore.New()
+	own, other := faultstore.New(), faultstore.New()
 	dir := paired(t, own)
 	_, err := Guard(t.Context(), dir, other)
 	wantRefusal(t, err, "the first")
@@ -45,13 +45,13 @@ func TestOnlyTheSameStoreIsAccepted(t *testing.T) {
 }
 
 func TestNodesThatStartTogetherAgreeOnTheID(t *testing.T) {
-	s := memstore.New()
+	s := faultstore.New()
 	var rivalDir string
-	s.SetHook(func(op memstore.Op) memstore.Fault {
-		if op.Kind == memstore.Create {
+	s.SetHook(func(op faultstore.Op) faultstore.Fault {
+		if op.Kind == faultstore.Create {
 			rivalDir = paired(t, s.Client())
 		}
-		return memstore.Fault{}
+		return faultstore.Fault{}
 	})
 	for _, dir := range []string{paired(t, s), rivalDir} {
 		_, err := Guard(t.Context(), dir, s)
@@ -61,11 +61,11 @@ func TestNodesThatStartTogetherAgreeOnTheID(t *testing.T) {
 
 // The node starts without its store, which then comes back empty.
 func TestStoreThatWasDownIsCheckedBeforeUse(t *testing.T) {
-	ctx, s := t.Context(), memstore.New()
+	ctx, s := t.Context(), faultstore.New()
 	dir := paired(t, s)
 	id, err := s.Get(ctx, key)
 	must(t, err)
-	s.SetFault(memstore.Fault{Outcome: memstore.Fail})
+	s.SetFault(faultstore.Fault{Outcome: faultstore.Fail})
 	g, err := Guard(ctx, dir, s)
 	must(t, err)
 	must(t, Pair(ctx, dir, g, "the first"))
@@ -88,7 +88,7 @@ func TestStoreThatWasDownIsCheckedBeforeUse(t *testing.T) {
 
 func TestUnreadableIDIsRefused(t *testing.T) {
 	for text, words := range map[string]string{"": "damaged", `{"format":1}`: "damaged", `{"format":2,"id":7}`: "newer"} {
-		s := memstore.New()
+		s := faultstore.New()
 		dir := paired(t, s)
 		rec, err := s.Get(t.Context(), key)
 		must(t, err)
@@ -98,7 +98,7 @@ func TestUnreadableIDIsRefused(t *testing.T) {
 		wantRefusal(t, err, words)
 
 		must(t, os.WriteFile(filepath.Join(dir, fileName), []byte(text), 0o600))
-		_, err = Guard(t.Context(), dir, memstore.New())
+		_, err = Guard(t.Context(), dir, faultstore.New())
 		wantRefusal(t, err, words)
 	}
 }

@@ -5,13 +5,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/storekit"
-	"github.com/seqwire/seqwire/internal/storetest"
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/testing/backendtest"
+	"github.com/seqwire/seqwire/internal/testing/storeassert"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/store"
+	"github.com/seqwire/seqwire/store/storetest"
 )
 
-var open storetest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
+var open backendtest.Opener = func(ctx context.Context, url, namespace string) (store.Store, error) {
 	return Open(ctx, url, Options{Namespace: namespace, OnDown: func(error) {}})
 }
 
@@ -93,24 +95,24 @@ func TestAStoreThatIsDownAtTheStartIsOpenedLater(t *testing.T) {
 	server := testenv.Start(t, testenv.StartRedis, testenv.Options{})
 	server.Stop()
 	_, err := Open(t.Context(), server.URL(), Options{})
-	storetest.Unknown(t, err, server.Addr, "refused")
+	storeassert.Unknown(t, err, server.Addr, "refused")
 
 	var why error
 	s, err := Open(t.Context(), server.URL(), Options{OnDown: func(err error) { why = err }})
 	testenv.Check(t, err)
 	defer s.Close()
-	storetest.Unknown(t, why, "refused")
+	storeassert.Unknown(t, why, "refused")
 	_, err = s.Get(t.Context(), "k")
-	storetest.Unknown(t, err, "refused")
+	storeassert.Unknown(t, err, "refused")
 
 	testenv.Check(t, server.Restart())
-	storetest.Create(t, s, "k", "0")
+	storeassert.Create(t, s, "k", "0")
 }
 
 func TestADeferredStoreKeepsTheContract(t *testing.T) {
 	server := testenv.Start(t, testenv.StartRedis, testenv.Options{})
 	storetest.Run(t, func(*testing.T) (a, b store.Store) {
-		namespace := storetest.Namespace()
+		namespace := backendtest.Namespace()
 		s := newDeferred(func(ctx context.Context) (store.Store, error) { return open(ctx, server.URL(), namespace) })
 		return s, s
 	})

@@ -1,4 +1,4 @@
-package floor
+package install
 
 import (
 	"context"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -19,7 +19,7 @@ type Adoption struct {
 
 // Adopt moves sequences into the store. It checks them all before it changes
 // anything. On one that is adopted already, it repairs the fence and the defaults.
-func (d *Database) Adopt(ctx context.Context, store *remote.Store, a Adoption) error {
+func (d *Database) Adopt(ctx context.Context, store *sqlclient.Store, a Adoption) error {
 	natives, owner, err := d.selection(ctx, a.Names,
 		`NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')`)
 	if err != nil {
@@ -59,7 +59,7 @@ func (d *Database) Adopt(ctx context.Context, store *remote.Store, a Adoption) e
 }
 
 // checkAdoption returns the store's sequence for each native one, or nil if it has none.
-func (d *Database) checkAdoption(ctx context.Context, store *remote.Store, natives []*native, force bool) ([]*remote.Sequence, error) {
+func (d *Database) checkAdoption(ctx context.Context, store *sqlclient.Store, natives []*native, force bool) ([]*sqlclient.Sequence, error) {
 	var problems []error
 	risk := func(format string, args ...any) {
 		if force {
@@ -77,12 +77,12 @@ func (d *Database) checkAdoption(ctx context.Context, store *remote.Store, nativ
 	if err != nil {
 		return nil, err
 	}
-	existing := make([]*remote.Sequence, len(natives))
+	existing := make([]*sqlclient.Sequence, len(natives))
 	for i, n := range natives {
 		if existing[i], err = store.Find(ctx, n.store); err != nil {
 			return nil, err
 		}
-		if err := remote.ReadPosition(ctx, d.conn, &n.Sequence); err != nil {
+		if err := sqlclient.ReadPosition(ctx, d.conn, &n.Sequence); err != nil {
 			return nil, err
 		}
 		if existing[i] != nil {
@@ -111,7 +111,7 @@ func missing(n *native) error {
 	return fmt.Errorf("%s is adopted, but this seqwire has no sequence %s; restore it from a dump, or run seqwire release --last-value", n.Name, n.store)
 }
 
-func (d *Database) describeAdoption(ctx context.Context, natives []*native, existing []*remote.Sequence) error {
+func (d *Database) describeAdoption(ctx context.Context, natives []*native, existing []*sqlclient.Sequence) error {
 	for i, n := range natives {
 		switch {
 		case n.shadow != "":
@@ -137,7 +137,7 @@ func (d *Database) describeAdoption(ctx context.Context, natives []*native, exis
 
 // announce creates the store's sequence and lists the native one for proxies.
 // The database still owns it afterwards.
-func (d *Database) announce(ctx context.Context, store *remote.Store, n *native, ours *remote.Sequence, owner string) error {
+func (d *Database) announce(ctx context.Context, store *sqlclient.Store, n *native, ours *sqlclient.Sequence, owner string) error {
 	if ours == nil {
 		created := n.Sequence
 		created.Name = n.store
@@ -166,7 +166,7 @@ func (d *Database) announce(ctx context.Context, store *remote.Store, n *native,
 	})
 }
 
-func (d *Database) adopt(ctx context.Context, store *remote.Store, n *native, owner string) error {
+func (d *Database) adopt(ctx context.Context, store *sqlclient.Store, n *native, owner string) error {
 	again := n.shadow != ""
 	if n.isIdentity != "" {
 		if err := d.dropIdentity(ctx, n); err != nil {
@@ -200,7 +200,7 @@ var errNewDefault = errors.New("a default was added meanwhile")
 
 // takeOver is the one step that changes the owner. If it stops after the store
 // has advanced, nothing has been drawn there, and the next run advances it again.
-func (d *Database) takeOver(ctx context.Context, store *remote.Store, n *native, owner string) error {
+func (d *Database) takeOver(ctx context.Context, store *sqlclient.Store, n *native, owner string) error {
 	ours, err := store.Find(ctx, n.store)
 	if err != nil {
 		return err
@@ -220,7 +220,7 @@ func (d *Database) takeOver(ctx context.Context, store *remote.Store, n *native,
 		return err
 	}
 	// A daily sequence's Min is the first value of its day, which only moves on.
-	if !n.parked() && (ours.Counts() || ours.Kind == remote.Daily && n.Last >= ours.Min) {
+	if !n.parked() && (ours.Counts() || ours.Kind == sqlclient.Daily && n.Last >= ours.Min) {
 		position := n.Sequence
 		position.Name = n.store
 		if err := store.Advance(ctx, position); err != nil {

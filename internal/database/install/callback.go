@@ -1,4 +1,4 @@
-package floor
+package install
 
 import (
 	"cmp"
@@ -15,7 +15,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -29,7 +29,7 @@ type Callback map[string]string
 // seqwire, changed by whatever override gives. That is empty, HOST:PORT with
 // commas between several, or a postgres:// URL.
 func NewCallback(own *pgconn.Config, override string) (Callback, error) {
-	c := Callback{"user": own.User, "password": own.Password, "dbname": remote.Database}
+	c := Callback{"user": own.User, "password": own.Password, "dbname": sqlclient.Database}
 	var hosts, ports []string
 	var plain, encrypted bool
 	for _, f := range append([]*pgconn.FallbackConfig{{Host: own.Host, Port: own.Port, TLSConfig: own.TLSConfig}}, own.Fallbacks...) {
@@ -92,7 +92,7 @@ func (c Callback) override(text string) error {
 	for key := range values {
 		c[key] = values.Get(key)
 	}
-	c["dbname"] = remote.Database
+	c["dbname"] = sqlclient.Database
 	return nil
 }
 

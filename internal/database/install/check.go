@@ -1,4 +1,4 @@
-package floor
+package install
 
 import (
 	"context"
@@ -7,12 +7,12 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 )
 
 // compatible fails unless every value of the store's sequence will be one that
 // the native sequence has not issued. It needs n's position.
-func compatible(ctx context.Context, store *remote.Store, n *native, ours remote.Sequence) error {
+func compatible(ctx context.Context, store *sqlclient.Store, n *native, ours sqlclient.Sequence) error {
 	if ours.Increment != n.Increment {
 		return fmt.Errorf("%s has increment %d here and %d in seqwire; make them the same", n.Name, n.Increment, ours.Increment)
 	}
@@ -34,9 +34,9 @@ func compatible(ctx context.Context, store *remote.Store, n *native, ours remote
 		return nil
 	}
 	switch ours.Kind {
-	case remote.Scrambled:
+	case sqlclient.Scrambled:
 		return fmt.Errorf("%s has already issued values here, and the scrambled sequence in seqwire could issue them again", n.Name)
-	case remote.Snowflake:
+	case sqlclient.Snowflake:
 		earliest, _, err := store.Snowflakes(ctx)
 		if err != nil {
 			return err
@@ -73,7 +73,7 @@ func (d *Database) strays(ctx context.Context) ([]stray, error) {
 }
 
 // calls reports whether the source has a native nextval whose argument is the name.
-func (s stray) calls(name remote.Name) bool {
+func (s stray) calls(name sqlclient.Name) bool {
 	source := strings.ToLower(strings.ReplaceAll(s.Source, `"`, ""))
 	for {
 		before, after, found := strings.Cut(source, "nextval")

@@ -1,4 +1,4 @@
-package floor
+package install
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 )
 
 // marker is the comment by which Install and Uninstall know their own objects.
@@ -69,7 +69,7 @@ func Open(ctx context.Context, cfg *pgx.ConnConfig, opts Options) (*Database, er
 }
 
 func (d *Database) prepare(ctx context.Context) error {
-	standalone, err := remote.IsSeqwire(ctx, d.conn)
+	standalone, err := sqlclient.IsSeqwire(ctx, d.conn)
 	if err != nil {
 		return err
 	}

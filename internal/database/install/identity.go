@@ -1,11 +1,11 @@
-package floor
+package install
 
 import (
 	"context"
 	"fmt"
 	"strings"
 
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 )
 
 // An identity column calls its sequence directly and cannot be pointed
@@ -118,7 +118,7 @@ func (d *Database) belongings(ctx context.Context, n *native) ([]string, error) 
 }
 
 // revokeAll takes back what ALTER DEFAULT PRIVILEGES gave a new sequence.
-func (d *Database) revokeAll(ctx context.Context, name remote.Name) error {
+func (d *Database) revokeAll(ctx context.Context, name sqlclient.Name) error {
 	roles, err := d.strings(ctx, `SELECT DISTINCT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
 		FROM pg_class, aclexplode(relacl) WHERE oid = $1::regclass AND grantee <> relowner`, name.String())
 	if err != nil || len(roles) == 0 {

@@ -1,4 +1,4 @@
-package floor
+package install
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-// Package floor installs seqwire's functions in a PostgreSQL database, and
+// Package install installs seqwire's functions in a PostgreSQL database, and
 // moves sequences from that database into the store and back.
 //
 // Its invariant is that a sequence has one owner at any moment. The installed
@@ -6,7 +6,7 @@
 // ownership changes only under a lock that conflicts with theirs. Every other
 // step leaves the database working, so a command may stop anywhere and be run
 // again.
-package floor
+package install
 
 import "time"
 

@@ -1,4 +1,4 @@
-package floor
+package install
 
 import (
 	"context"
@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 )
 
 // native is one of the database's sequences, with its row in seqwire.adopted.
 type native struct {
-	remote.Sequence
+	sqlclient.Sequence
 	oid   uint32
 	owner string // quoted
 	mine  bool   // the current role may alter it
@@ -20,7 +20,7 @@ type native struct {
 	isIdentity    string // the column's attidentity now
 
 	state       string // empty if it has no row
-	store       remote.Name
+	store       sqlclient.Name
 	wasIdentity string
 	cycled      bool
 	fence       int64
@@ -28,8 +28,8 @@ type native struct {
 }
 
 // load reads all of that but the position.
-func (d *Database) load(ctx context.Context, name remote.Name) (*native, error) {
-	seq, err := remote.Definition(ctx, d.conn, name)
+func (d *Database) load(ctx context.Context, name sqlclient.Name) (*native, error) {
+	seq, err := sqlclient.Definition(ctx, d.conn, name)
 	if err != nil {
 		return nil, fmt.Errorf("reading %s: %w", name, err)
 	}
@@ -61,11 +61,11 @@ func (d *Database) lock(ctx context.Context, n *native) error {
 	if err := d.exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s CACHE %d", n.Name, n.Cache), hurry); err != nil {
 		return err
 	}
-	return remote.ReadPosition(ctx, d.conn, &n.Sequence)
+	return sqlclient.ReadPosition(ctx, d.conn, &n.Sequence)
 }
 
 // place returns the statement that sets a native sequence's position.
-func place(name remote.Name, last int64, called bool) string {
+func place(name sqlclient.Name, last int64, called bool) string {
 	return fmt.Sprintf("SELECT seqwire.place(%s, '%d', %t)", name.Literal(), last, called)
 }
 
@@ -86,7 +86,7 @@ func (d *Database) selection(ctx context.Context, names []string, all string) (_
 	const sequences = `SELECT ARRAY[n.nspname, c.relname]::pg_catalog.text[]
 		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.relkind = 'S' AND c.relpersistence <> 't' AND n.nspname <> 'seqwire' AND `
-	var found []remote.Name
+	var found []sqlclient.Name
 	if len(names) == 0 {
 		found, err = d.names(ctx, sequences+all+" ORDER BY 1")
 	} else {
@@ -107,7 +107,7 @@ func (d *Database) selection(ctx context.Context, names []string, all string) (_
 	return natives, owner, nil
 }
 
-func (d *Database) resolve(ctx context.Context, query string, names []string) (found []remote.Name, err error) {
+func (d *Database) resolve(ctx context.Context, query string, names []string) (found []sqlclient.Name, err error) {
 	if _, err := d.conn.Exec(ctx, "SELECT set_config('search_path', $1, false)", d.searchPath); err != nil {
 		return nil, err
 	}
@@ -126,19 +126,19 @@ func (d *Database) resolve(ctx context.Context, query string, names []string) (f
 	return found, d.exec(ctx, "SET search_path = pg_catalog, pg_temp")
 }
 
-func (d *Database) names(ctx context.Context, query string, args ...any) ([]remote.Name, error) {
+func (d *Database) names(ctx context.Context, query string, args ...any) ([]sqlclient.Name, error) {
 	rows, err := d.conn.Query(ctx, query, args...)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
-	var names []remote.Name
+	var names []sqlclient.Name
 	for rows.Next() {
 		var parts []string
 		if err := rows.Scan(&parts); err != nil {
 			return nil, err
 		}
-		names = append(names, remote.Name{Schema: parts[0], Name: parts[1]})
+		names = append(names, sqlclient.Name{Schema: parts[0], Name: parts[1]})
 	}
 	return names, rows.Err()
 }

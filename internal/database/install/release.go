@@ -1,4 +1,4 @@
-package floor
+package install
 
 import (
 	"context"
@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 )
 
 // Handback says what Release hands back.
@@ -20,7 +20,7 @@ type Handback struct {
 // Release hands sequences back to the database, above every value issued. The
 // store keeps its own, which other databases may share. It may be nil if
 // h.Last is set.
-func (d *Database) Release(ctx context.Context, store *remote.Store, h Handback) error {
+func (d *Database) Release(ctx context.Context, store *sqlclient.Store, h Handback) error {
 	natives, _, err := d.selection(ctx, h.Names, "c.oid IN (SELECT native FROM seqwire.adopted)")
 	if err != nil {
 		return err
@@ -43,7 +43,7 @@ func (d *Database) Release(ctx context.Context, store *remote.Store, h Handback)
 				return err
 			}
 		}
-		if err := remote.ReadPosition(ctx, d.conn, &n.Sequence); err != nil {
+		if err := sqlclient.ReadPosition(ctx, d.conn, &n.Sequence); err != nil {
 			return err
 		}
 		resume, err := sources[i].resumption(ctx, n)
@@ -81,14 +81,14 @@ func (d *Database) Release(ctx context.Context, store *remote.Store, h Handback)
 
 // source is where an adopted sequence's position comes from.
 type source struct {
-	store *remote.Store
-	ours  *remote.Sequence // nil if the store lacks it
-	last  *int64           // overrides the store
+	store *sqlclient.Store
+	ours  *sqlclient.Sequence // nil if the store lacks it
+	last  *int64              // overrides the store
 }
 
 // resumption returns the position at which the native sequence can safely go on.
 // It needs n's position.
-func (s source) resumption(ctx context.Context, n *native) (resume remote.Sequence, err error) {
+func (s source) resumption(ctx context.Context, n *native) (resume sqlclient.Sequence, err error) {
 	switch {
 	case n.shadow == "":
 		return n.Sequence, nil
@@ -115,7 +115,7 @@ func (s source) resumption(ctx context.Context, n *native) (resume remote.Sequen
 }
 
 func (d *Database) release(ctx context.Context, n *native, from source) error {
-	var resume remote.Sequence
+	var resume sqlclient.Sequence
 	err := d.step(ctx, "releasing "+n.Name.String(), func() (err error) {
 		if err := d.lock(ctx, n); err != nil {
 			return err
@@ -150,7 +150,7 @@ func (d *Database) release(ctx context.Context, n *native, from source) error {
 
 // handBack is the one step that changes the owner. The shadow is renamed and not
 // dropped, because statements that a proxy prepared may still use it.
-func (d *Database) handBack(ctx context.Context, n *native, resume remote.Sequence) error {
+func (d *Database) handBack(ctx context.Context, n *native, resume sqlclient.Sequence) error {
 	var shadow uint32
 	if err := d.conn.QueryRow(ctx, "SELECT $1::regclass::oid", n.shadow).Scan(&shadow); err != nil {
 		return err

@@ -1,4 +1,4 @@
-package floor
+package install
 
 import (
 	"strings"
@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/seqwire/seqwire/internal/remote"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 )
 
 func TestRecallChangesOnlyCallsOnTheSequence(t *testing.T) {
@@ -41,7 +41,7 @@ func TestStrayCalls(t *testing.T) {
 		`seqwire.nextval('s')`:                          false,
 		`nextval('s2'), nextval('other.s'), 's'`:        false,
 	} {
-		if got := (stray{Source: source}).calls(remote.Name{Schema: "public", Name: "s"}); got != want {
+		if got := (stray{Source: source}).calls(sqlclient.Name{Schema: "public", Name: "s"}); got != want {
 			t.Errorf("%s: got %t", source, got)
 		}
 	}

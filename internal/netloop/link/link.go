@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/poll"
+	"github.com/seqwire/seqwire/internal/netloop/poll"
 )
 
 const (

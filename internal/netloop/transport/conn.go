@@ -10,9 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/poll"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/netloop/poll"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
 )
 
 const (

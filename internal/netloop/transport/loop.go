@@ -1,6 +1,6 @@
 package transport
 
-import "github.com/seqwire/seqwire/server/internal/poll"
+import "github.com/seqwire/seqwire/internal/netloop/poll"
 
 // adopt moves a connection from the Go runtime's poller to a loop, if it is a
 // bare socket. It needs the lock.

@@ -11,8 +11,8 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	"github.com/xdg-go/scram"
 
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
-	"github.com/seqwire/seqwire/server/internal/wire"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
 )
 
 const (

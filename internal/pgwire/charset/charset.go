@@ -12,7 +12,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	"golang.org/x/text/encoding/charmap"
 
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 )
 
 // Encoding is a value of client_encoding.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 )
 
 // HeaderBytes is the size of a message's type byte and length word.

@@ -12,7 +12,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 	"pgregory.net/rapid"
 
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 )
 
 func packet(code uint32, body string) []byte {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/seqwire/seqwire/server/internal/draw"
+	"github.com/seqwire/seqwire/internal/sql/idquery"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -17,7 +17,7 @@ const maxBatchBytes = 4 << 10
 
 // Batch is a query that does nothing but take IDs.
 type Batch struct {
-	*draw.Shape
+	*idquery.Shape
 	ParamTypes []uint32 // as PostgreSQL would settle them
 }
 
@@ -46,7 +46,7 @@ func (t *Text) Batch(o sqlparse.Options, declared []uint32) *Batch {
 	if !ok {
 		return nil
 	}
-	b := &Batch{Shape: draw.Recognize(query), ParamTypes: make([]uint32, max(t.Params, len(declared)))}
+	b := &Batch{Shape: idquery.Recognize(query), ParamTypes: make([]uint32, max(t.Params, len(declared)))}
 	if b.Shape == nil || len(b.Calls) != len(t.Statements[0].Calls) {
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/seqwire/seqwire/server/internal/kind"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // Keys in the store. A page's key ends in the serial of the commit that wrote

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/segment"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
 )
 
 // calendar lays out daily IDs: YYYYMMDD, then a number from 1 in fixed digits.

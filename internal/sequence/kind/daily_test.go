@@ -7,7 +7,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/segment"
 )
 
@@ -91,7 +91,7 @@ func TestDailyOpensADayOnce(t *testing.T) {
 func TestDailyGivesNoOldDateInAnOutage(t *testing.T) {
 	n := create(t, noon, "daily")
 	n.expect(2026052200001)
-	n.store.SetFault(memstore.Fault{Outcome: memstore.Fail})
+	n.store.SetFault(faultstore.Fault{Outcome: faultstore.Fail})
 	n.expect(2026052200002)
 	if ids, err := n.at(tomorrow).draw(1); !errors.Is(err, segment.ErrUnavailable) {
 		t.Fatalf("drew %v with error %v", ids, err)

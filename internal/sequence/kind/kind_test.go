@@ -11,9 +11,9 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/segment"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
 )
 
 const recordKey = "sequences/1"
@@ -25,7 +25,7 @@ type node struct {
 	Source
 	t       *testing.T
 	spec    Spec
-	store   *memstore.Store
+	store   *faultstore.Store
 	counter *segment.Counter
 	now     time.Time
 }
@@ -34,7 +34,7 @@ func create(t *testing.T, now, using string, with ...Option) *node {
 	t.Helper()
 	spec, err := Parse(using, with)
 	must(t, err)
-	n := &node{t: t, spec: spec, store: memstore.New()}
+	n := &node{t: t, spec: spec, store: faultstore.New()}
 	plain := segment.State{Definition: segment.Definition{Increment: 1, Min: 1, Max: math.MaxInt64}, Position: segment.Position{Value: 1}}
 	_, err = segment.Create(ctx, segment.Config{Store: n.store}, recordKey, spec.Shape(plain, n.at(now).now))
 	must(t, err)

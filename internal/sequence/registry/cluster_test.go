@@ -12,8 +12,8 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/memstore"
-	"github.com/seqwire/seqwire/server/internal/journal"
+	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 // With broadcasts, a change holds everywhere on return. Without, as when its
@@ -68,7 +68,7 @@ func TestLaggingNodeIsNamed(t *testing.T) {
 	a, b := f.start(), f.start()
 	must(t, a.tx(create("s", 1)))
 	b.wantNext("s", 1)
-	b.link.SetFault(memstore.Fault{Outcome: memstore.Fail})
+	b.link.SetFault(faultstore.Fault{Outcome: faultstore.Fail})
 	lagging, err := a.Find(split("s")).Setval(t.Context(), 5, true)
 	if err != nil || !slices.Equal(lagging, []string{b.name}) {
 		t.Fatalf("got %v, %v", lagging, err)
@@ -96,11 +96,11 @@ func TestSecondOfTwoTransactionsLoses(t *testing.T) {
 			b := f.start()
 			err := b.tx(tc.loser, func(*View) error {
 				var once sync.Once // the winner commits between the loser's check and its write
-				b.link.SetHook(func(op memstore.Op) memstore.Fault {
+				b.link.SetHook(func(op faultstore.Op) faultstore.Fault {
 					if op.Write() && op.Key == journal.HeadKey {
 						once.Do(func() { must(t, a.tx(tc.winner)) })
 					}
-					return memstore.Fault{}
+					return faultstore.Fault{}
 				})
 				return nil
 			})

@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/segment"
-	"github.com/seqwire/seqwire/server/internal/journal"
-	"github.com/seqwire/seqwire/server/internal/kind"
 	"github.com/seqwire/seqwire/store"
+	"github.com/seqwire/seqwire/store/memory"
 )
 
 const counterPrefix = "sequences/"
@@ -94,7 +94,7 @@ func (s *Sequence) drive(c *segment.Counter, private bool) (*engine, error) {
 
 // privateEngine makes a counter that lives in memory.
 func (s *Sequence) privateEngine(ctx context.Context, st segment.State) (*engine, error) {
-	c, err := segment.Create(ctx, segment.Config{Store: memstore.New(), Now: s.reg.cfg.Now, Exclusive: true}, s.key(), st)
+	c, err := segment.Create(ctx, segment.Config{Store: memory.New(), Now: s.reg.cfg.Now, Exclusive: true}, s.key(), st)
 	if err != nil {
 		return nil, err
 	}

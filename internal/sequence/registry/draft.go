@@ -7,10 +7,10 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/segment"
-	"github.com/seqwire/seqwire/server/internal/journal"
-	"github.com/seqwire/seqwire/server/internal/kind"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
 )
 
 // Blueprint describes a sequence to create.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/segment"
-	"github.com/seqwire/seqwire/server/internal/journal"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
 )
 
 // Undefined is the error for a name, as the client wrote it, that leads nowhere.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/memstore"
-	"github.com/seqwire/seqwire/server/internal/journal"
+	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 // Each write of each transaction goes wrong in each way, and the node either
@@ -43,12 +43,12 @@ func TestFaultAtEveryWrite(t *testing.T) {
 				_, n := setUp(t)
 				before := n.listing()
 				must(t, n.tx(steps...))
-				after, writes := n.listing(), n.link.Calls(memstore.Create, memstore.Swap, memstore.Delete)
+				after, writes := n.listing(), n.link.Calls(faultstore.Create, faultstore.Swap, faultstore.Delete)
 				if before == after || writes == 0 {
 					t.Fatalf("the transaction did nothing: %s", after)
 				}
 				for at := 1; at <= writes; at++ {
-					for _, outcome := range []memstore.Outcome{memstore.Fail, memstore.LoseReply, memstore.LandLate} {
+					for _, outcome := range []faultstore.Outcome{faultstore.Fail, faultstore.LoseReply, faultstore.LandLate} {
 						for _, dies := range []bool{true, false} {
 							f, n := setUp(t)
 							n.link.SetHook(faultAt(at, outcome, dies))
@@ -74,16 +74,16 @@ func TestFaultAtEveryWrite(t *testing.T) {
 	}
 }
 
-func faultAt(at int, outcome memstore.Outcome, dies bool) func(memstore.Op) memstore.Fault {
+func faultAt(at int, outcome faultstore.Outcome, dies bool) func(faultstore.Op) faultstore.Fault {
 	var writes atomic.Int64
-	return func(op memstore.Op) memstore.Fault {
+	return func(op faultstore.Op) faultstore.Fault {
 		if op.Write() && writes.Add(1) == int64(at) {
-			return memstore.Fault{Outcome: outcome}
+			return faultstore.Fault{Outcome: outcome}
 		}
 		if dies && writes.Load() >= int64(at) {
-			return memstore.Fault{Outcome: memstore.Fail}
+			return faultstore.Fault{Outcome: faultstore.Fail}
 		}
-		return memstore.Fault{}
+		return faultstore.Fault{}
 	}
 }
 
@@ -169,7 +169,7 @@ func TestRestoredCatalogIsNoticed(t *testing.T) {
 				a := f.start()
 				backup := f.store.Snapshot()
 				if tc.wipe {
-					backup = memstore.Snapshot{}
+					backup = faultstore.Snapshot{}
 				}
 				must(t, a.tx(create("s", 1)))
 				a.wantNext("s", 1)
@@ -202,7 +202,7 @@ func TestOpenDuringOutage(t *testing.T) {
 		f := newFleet(t)
 		must(t, f.start().tx(create("s", 1)))
 		link := f.store.Client()
-		link.SetFault(memstore.Fault{Outcome: memstore.Fail})
+		link.SetFault(faultstore.Fault{Outcome: faultstore.Fail})
 		b := f.startOn(link)
 		_, err := b.next("s")
 		wantCode(t, err, codes.CannotConnectNow)
@@ -213,7 +213,7 @@ func TestOpenDuringOutage(t *testing.T) {
 		must(t, b.Err())
 		b.wantNext("s", 1)
 
-		link.SetFault(memstore.Fault{Hold: make(chan struct{})})
+		link.SetFault(faultstore.Fault{Hold: make(chan struct{})})
 		b.wantNext("s", 2)
 		_, err = b.next("other")
 		wantCode(t, err, codes.CannotConnectNow)
@@ -228,15 +228,15 @@ func TestCommitInDoubt(t *testing.T) {
 		a := f.start()
 		must(t, a.tx(create("first", 1)))
 		var swaps atomic.Int64
-		a.link.SetHook(func(op memstore.Op) memstore.Fault {
+		a.link.SetHook(func(op faultstore.Op) faultstore.Fault {
 			if op.Key != journal.HeadKey || !op.Write() {
-				return memstore.Fault{}
+				return faultstore.Fault{}
 			}
 			if swaps.Add(1) > 1 && landsBeforeRetry {
 				a.link.Land()
-				return memstore.Fault{}
+				return faultstore.Fault{}
 			}
-			return memstore.Fault{Outcome: memstore.LandLate}
+			return faultstore.Fault{Outcome: faultstore.LandLate}
 		})
 		err := a.tx(create("s", 1), func(v *View) error {
 			_, err := find(v, "s").Next(t.Context())

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/segment"
-	"github.com/seqwire/seqwire/server/internal/journal"
 	"github.com/seqwire/seqwire/store"
 )
 

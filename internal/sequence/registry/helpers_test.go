@@ -11,14 +11,14 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/memstore"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 // fleet is nodes on one store. Its broadcasts reach them directly.
 type fleet struct {
 	t     *testing.T
-	store *memstore.Store
+	store *faultstore.Store
 
 	mu    sync.Mutex
 	nodes []*node
@@ -28,15 +28,15 @@ type fleet struct {
 type node struct {
 	*Registry
 	fleet *fleet
-	link  *memstore.Store
+	link  *faultstore.Store
 	name  string
 }
 
-func newFleet(t *testing.T) *fleet { return &fleet{t: t, store: memstore.New()} }
+func newFleet(t *testing.T) *fleet { return &fleet{t: t, store: faultstore.New()} }
 
 func (f *fleet) start() *node { return f.startOn(f.store.Client()) }
 
-func (f *fleet) startOn(link *memstore.Store) *node {
+func (f *fleet) startOn(link *faultstore.Store) *node {
 	f.t.Helper()
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"math"
 
-	"github.com/seqwire/seqwire/server/internal/journal"
+	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/store"
 )
 

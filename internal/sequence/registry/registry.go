@@ -19,8 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/segment"
-	"github.com/seqwire/seqwire/server/internal/journal"
 	"github.com/seqwire/seqwire/store"
 )
 

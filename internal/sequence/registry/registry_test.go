@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/store/bolt"
 )
 
@@ -23,8 +23,8 @@ func openAlone(t testing.TB, cfg Config) *node {
 func TestManySequencesShareTheStoresTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const count, latency = 2000, 10 * time.Millisecond
-		s := memstore.New()
-		s.SetFault(memstore.Fault{Delay: latency})
+		s := faultstore.New()
+		s.SetFault(faultstore.Fault{Delay: latency})
 		began := time.Now()
 		n := openAlone(t, Config{Store: s})
 		must(t, n.tx(createMany(count)...))
@@ -40,7 +40,7 @@ func TestManySequencesShareTheStoresTime(t *testing.T) {
 		s = s.Client()
 		n = openAlone(t, Config{Store: s})
 		defer n.Close(t.Context())
-		if calls := s.Calls(memstore.Get, memstore.List); calls > 20 || len(n.Sequences()) != count {
+		if calls := s.Calls(faultstore.Get, faultstore.List); calls > 20 || len(n.Sequences()) != count {
 			t.Errorf("%d reads loaded %d sequences", calls, len(n.Sequences()))
 		}
 		if v, err := n.next("many1999"); v != 2 {
@@ -62,7 +62,7 @@ func TestTryFillDoesNotAllocate(t *testing.T) {
 func TestWarnsNearTheEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var log bytes.Buffer
-		n := openAlone(t, Config{Store: memstore.New(), Log: slog.New(slog.NewTextHandler(&log, nil))})
+		n := openAlone(t, Config{Store: faultstore.New(), Log: slog.New(slog.NewTextHandler(&log, nil))})
 		defer n.Close(t.Context())
 		o := DefaultOptions()
 		o.Max = 100

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/segment"
-	"github.com/seqwire/seqwire/server/internal/journal"
-	"github.com/seqwire/seqwire/server/internal/kind"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

@@ -5,8 +5,8 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/memstore"
-	"github.com/seqwire/seqwire/server/internal/journal"
+	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 // A PostgreSQL that has lost its standby shows writes that it cannot
@@ -15,20 +15,20 @@ func TestCommitThatIsOnlyVisibleIsNotAcknowledged(t *testing.T) {
 	f := newFleet(t)
 	n := f.start()
 	must(t, n.tx(create("a", 1)))
-	n.link.SetHook(func(op memstore.Op) memstore.Fault {
+	n.link.SetHook(func(op faultstore.Op) faultstore.Fault {
 		if op.Write() {
-			return memstore.Fault{Outcome: memstore.LoseReply}
+			return faultstore.Fault{Outcome: faultstore.LoseReply}
 		}
-		return memstore.Fault{}
+		return faultstore.Fault{}
 	})
 	wantCode(t, n.tx(move("a", "b")), codes.CannotConnectNow)
 
 	// Any later write that is acknowledged settles it.
-	n.link.SetHook(func(op memstore.Op) memstore.Fault {
+	n.link.SetHook(func(op faultstore.Op) faultstore.Fault {
 		if op.Write() && op.Key == journal.HeadKey {
-			return memstore.Fault{Outcome: memstore.LoseReply}
+			return faultstore.Fault{Outcome: faultstore.LoseReply}
 		}
-		return memstore.Fault{}
+		return faultstore.Fault{}
 	})
 	must(t, n.Refresh(t.Context()))
 	must(t, n.tx(move("b", "c")))

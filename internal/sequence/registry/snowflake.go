@@ -6,8 +6,8 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/segment"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
 )
 
 // snowflakeSource draws a sequence's values from the node's generator.

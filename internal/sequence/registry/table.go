@@ -1,7 +1,7 @@
 package registry
 
 import (
-	"github.com/seqwire/seqwire/server/internal/journal"
+	"github.com/seqwire/seqwire/internal/sequence/journal"
 )
 
 // table indexes committed entries: the catalog's, or one connection's

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/seqwire/seqwire/server/internal/journal"
+	"github.com/seqwire/seqwire/internal/sequence/journal"
 )
 
 // View is the catalog as one connection sees it: the committed entries, its

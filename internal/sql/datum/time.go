@@ -11,7 +11,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 )
 
 // Dates and timestamps are all held as microseconds since 2000 began, with the

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 )
 
 // Zone finds the time zone that a timestamp or AT TIME ZONE names.

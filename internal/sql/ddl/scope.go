@@ -1,17 +1,17 @@
-// Package scope is one connection's view of the registry, and its DDL.
+// Package ddl is one connection's view of the registry, and its DDL.
 //
 // Names resolve, and statements succeed or fail, as in PostgreSQL 15, with its
 // words and SQLSTATEs. All DDL is transactional but for the options of ALTER
 // SEQUENCE, which other connections draw under at once; a rollback warns of it.
-package scope
+package ddl
 
 import (
 	"context"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/registry"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

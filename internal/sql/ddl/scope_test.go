@@ -1,4 +1,4 @@
-package scope
+package ddl
 
 import (
 	"context"
@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/memstore"
-	"github.com/seqwire/seqwire/server/internal/registry"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -53,7 +53,7 @@ func TestTranscripts(t *testing.T) {
 
 func replay(t *testing.T, script string) string {
 	now := func() time.Time { return time.Date(2026, 5, 22, 12, 0, 0, 0, time.UTC) }
-	reg, err := registry.Open(t.Context(), registry.Config{Store: memstore.New(), Now: now})
+	reg, err := registry.Open(t.Context(), registry.Config{Store: faultstore.New(), Now: now})
 	if err != nil {
 		t.Fatal(err)
 	}

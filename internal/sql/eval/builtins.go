@@ -5,7 +5,7 @@ import (
 	"sync"
 	"unicode"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
+	"github.com/seqwire/seqwire/internal/sql/datum"
 )
 
 // library holds functions and operators by name.

@@ -1,6 +1,6 @@
 package eval
 
-import "github.com/seqwire/seqwire/server/internal/datum"
+import "github.com/seqwire/seqwire/internal/sql/datum"
 
 // addAggregate declares an aggregate. Unless it is CalledOnNull, it is not
 // given the rows whose first argument is NULL.

@@ -4,7 +4,7 @@ import (
 	"math/bits"
 	"slices"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
+	"github.com/seqwire/seqwire/internal/sql/datum"
 )
 
 // relationSet is a set of FROM items, which are numbered as they are planned.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"unicode"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
+	"github.com/seqwire/seqwire/internal/sql/datum"
 )
 
 // FuzzQuery shows that planning, running and printing never panic.

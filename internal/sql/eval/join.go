@@ -3,7 +3,7 @@ package eval
 import (
 	"slices"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
+	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

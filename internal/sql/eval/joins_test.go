@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
+	"github.com/seqwire/seqwire/internal/sql/datum"
 )
 
 // joinWriter writes random queries that exercise the planning of joins: which

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
+	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

@@ -1,6 +1,6 @@
 package eval
 
-import "github.com/seqwire/seqwire/server/internal/datum"
+import "github.com/seqwire/seqwire/internal/sql/datum"
 
 // RowFunc returns the next row, which is valid until the next call, or nil
 // after the last.

@@ -1,11 +1,11 @@
-// Package draw recognises the queries that do nothing but take IDs:
+// Package idquery recognises the queries that do nothing but take IDs:
 //
 //	SELECT nextval('a'), snowflake_id() AS b [FROM generate_series(1, $1)]
 //
 // A query it accepts returns int8 columns only, each call runs once for each
 // row, and the number of rows is known before the first. In any doubt it says
 // no, and the query takes the general path.
-package draw
+package idquery
 
 import "github.com/seqwire/seqwire/sqlparse"
 

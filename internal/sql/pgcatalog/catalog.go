@@ -1,20 +1,20 @@
-// Package catalog is what a query can see of seqwire: its functions, and
+// Package pgcatalog is what a query can see of seqwire: its functions, and
 // PostgreSQL's system tables as views of the registry.
 //
 // A plan holds names, never sequences. Names resolve each time a query runs,
 // so a cached plan needs no invalidation.
-package catalog
+package pgcatalog
 
 import (
 	"cmp"
 	"context"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/cluster"
-	"github.com/seqwire/seqwire/server/internal/datum"
-	"github.com/seqwire/seqwire/server/internal/eval"
-	"github.com/seqwire/seqwire/server/internal/registry"
-	"github.com/seqwire/seqwire/server/internal/scope"
+	"github.com/seqwire/seqwire/internal/cluster"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/ddl"
+	"github.com/seqwire/seqwire/internal/sql/eval"
 	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/sqlparse"
 )
@@ -53,7 +53,7 @@ type Prepared struct {
 // Session is the connection that a query runs on. Its methods make their own
 // checks, such as for a read-only transaction.
 type Session interface {
-	Scope() *scope.Scope
+	Scope() *ddl.Scope
 
 	Nextval(ctx context.Context, seq *registry.Sequence) (int64, error)
 	Currval(seq *registry.Sequence) (int64, error)

@@ -1,4 +1,4 @@
-package catalog
+package pgcatalog
 
 import (
 	"bytes"
@@ -14,13 +14,13 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/memstore"
-	"github.com/seqwire/seqwire/internal/testenv"
-	"github.com/seqwire/seqwire/server/internal/datum"
-	"github.com/seqwire/seqwire/server/internal/eval"
-	"github.com/seqwire/seqwire/server/internal/registry"
-	"github.com/seqwire/seqwire/server/internal/scope"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/ddl"
+	"github.com/seqwire/seqwire/internal/sql/eval"
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -29,24 +29,24 @@ type drawingSession struct {
 	Session // nil: the rest is not called
 	t       *testing.T
 	catalog *Catalog
-	scope   *scope.Scope
+	scope   *ddl.Scope
 	path    []string
 	admin   bool
 	current map[*registry.Sequence]int64
 }
 
 func newDrawingSession(t *testing.T, path ...string) *drawingSession {
-	r, err := registry.Open(t.Context(), registry.Config{Store: memstore.New()})
+	r, err := registry.Open(t.Context(), registry.Config{Store: faultstore.New()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { r.Close(context.Background()) })
 	s := &drawingSession{t: t, catalog: New(Config{Registry: r, Version: "1.2.3"}), path: path, admin: true, current: make(map[*registry.Sequence]int64)}
-	s.scope = scope.New(r, s)
+	s.scope = ddl.New(r, s)
 	return s
 }
 
-func (s *drawingSession) Scope() *scope.Scope    { return s.scope }
+func (s *drawingSession) Scope() *ddl.Scope      { return s.scope }
 func (s *drawingSession) SearchPath() []string   { return s.path }
 func (s *drawingSession) Admin() bool            { return s.admin }
 func (*drawingSession) User() string             { return "postgres" }

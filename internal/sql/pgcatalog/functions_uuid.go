@@ -1,4 +1,4 @@
-package catalog
+package pgcatalog
 
 import (
 	"context"
@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
-	"github.com/seqwire/seqwire/server/internal/eval"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
 )
 
 // uuidClock makes version 7 UUIDs that strictly increase, by method 3 of RFC

@@ -1,4 +1,4 @@
-package catalog
+package pgcatalog
 
 import (
 	"embed"
@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
-	"github.com/seqwire/seqwire/server/internal/eval"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
 )
 
 // systemFiles holds facts about PostgreSQL 15's catalogs: the relations with

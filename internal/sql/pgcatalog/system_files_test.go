@@ -1,4 +1,4 @@
-package catalog
+package pgcatalog
 
 import (
 	"flag"
@@ -11,8 +11,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/seqwire/seqwire/internal/testenv"
-	"github.com/seqwire/seqwire/server/internal/datum"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 var updateSystemFiles = flag.Bool("update", false, "rewrite system/ from PostgreSQL")

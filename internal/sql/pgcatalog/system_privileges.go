@@ -1,4 +1,4 @@
-package catalog
+package pgcatalog
 
 import (
 	"slices"
@@ -6,9 +6,9 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
-	"github.com/seqwire/seqwire/server/internal/eval"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

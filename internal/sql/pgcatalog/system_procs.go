@@ -1,12 +1,12 @@
-package catalog
+package pgcatalog
 
 import (
 	"slices"
 	"strings"
 	"sync"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
-	"github.com/seqwire/seqwire/server/internal/eval"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

@@ -1,9 +1,9 @@
-package catalog
+package pgcatalog
 
 import (
-	"github.com/seqwire/seqwire/server/internal/datum"
-	"github.com/seqwire/seqwire/server/internal/eval"
-	"github.com/seqwire/seqwire/server/internal/registry"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
 )
 
 // relation is a row of pg_class: a sequence, or else a system relation.

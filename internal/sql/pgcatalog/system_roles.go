@@ -1,4 +1,4 @@
-package catalog
+package pgcatalog
 
 import (
 	"cmp"
@@ -8,8 +8,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
-	"github.com/seqwire/seqwire/server/internal/eval"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
 )
 
 // seqwire stores no roles. A role exists if it may log in or owns something,

@@ -1,10 +1,10 @@
-package catalog
+package pgcatalog
 
 import (
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
-	"github.com/seqwire/seqwire/server/internal/eval"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
 )
 
 // record is a row of a small table, by column name. A column left out is blank.

@@ -3,7 +3,7 @@ package settings
 import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 )
 
 // modes are the three parameters that belong to one transaction.

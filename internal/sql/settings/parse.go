@@ -9,8 +9,8 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/server/internal/charset"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/charset"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

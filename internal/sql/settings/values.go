@@ -4,8 +4,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/charset"
-	"github.com/seqwire/seqwire/server/internal/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/charset"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seqwire/seqwire/server/internal/datum"
+	"github.com/seqwire/seqwire/internal/sql/datum"
 )
 
 // maxOffsetHours is the widest offset PostgreSQL takes.

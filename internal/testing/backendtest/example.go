@@ -1,11 +1,11 @@
-package storetest
+package backendtest
 
 import (
 	"os"
 	"path/filepath"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // RunExample runs an Example on the store at url, which it finds in STORE_URL,

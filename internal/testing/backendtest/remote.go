@@ -1,4 +1,6 @@
-package storetest
+// Package backendtest tests a back end against its real server: outages, lost
+// replies, passwords and TLS, beside the contract in package storetest.
+package backendtest
 
 import (
 	"context"
@@ -11,9 +13,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/seqwire/seqwire/internal/storekit"
-	"github.com/seqwire/seqwire/internal/testenv"
+	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/testing/storeassert"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/store"
+	"github.com/seqwire/seqwire/store/storetest"
 )
 
 // Password is for a server under test. A URL must escape much of it.
@@ -21,6 +25,9 @@ const Password = "hunter2 @:/?#%+&'"
 
 // patience bounds a wait for what must happen, on a machine that may be very busy.
 const patience = time.Minute
+
+// writers is how many goroutines write at once.
+const writers = 32
 
 // Opener opens a back end.
 type Opener func(ctx context.Context, url, namespace string) (store.Store, error)
@@ -36,7 +43,7 @@ func (open Opener) Must(t *testing.T, url, namespace string) store.Store {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	s, err := open(ctx, url, namespace)
-	is(t, err, nil)
+	storeassert.Is(t, err, nil)
 	t.Cleanup(func() { s.Close() })
 	return s
 }
@@ -45,7 +52,7 @@ func (open Opener) Must(t *testing.T, url, namespace string) store.Store {
 func (open Opener) Refuses(t *testing.T, url, namespace string, parts ...string) {
 	t.Helper()
 	_, err := open(t.Context(), url, namespace)
-	Unknown(t, err, parts...)
+	storeassert.Unknown(t, err, parts...)
 	if strings.Contains(err.Error(), "hunter") || storekit.IsDown(err) {
 		t.Fatalf("error %q shows the password or passes for an outage", err)
 	}
@@ -91,7 +98,7 @@ func Unwritable(t *testing.T, s store.Store, reason string) {
 func RunRemote(t *testing.T, server *testenv.Server, url string, open Opener) {
 	t.Run("nodes race to make the schema", func(t *testing.T) {
 		var group errgroup.Group
-		for i := range racers {
+		for i := range writers {
 			group.Go(func() error {
 				s, err := open(t.Context(), url, "")
 				if err != nil {
@@ -101,22 +108,22 @@ func RunRemote(t *testing.T, server *testenv.Server, url string, open Opener) {
 				return errors.Join(err, s.Close())
 			})
 		}
-		is(t, group.Wait(), nil)
-		if got := keys(t, open.Must(t, url, "default"), "node/"); len(got) != racers {
-			t.Fatalf("%d nodes wrote %q", racers, got)
+		storeassert.Is(t, group.Wait(), nil)
+		if got := storeassert.Keys(t, open.Must(t, url, "default"), "node/"); len(got) != writers {
+			t.Fatalf("%d nodes wrote %q", writers, got)
 		}
 	})
-	Run(t, func(t *testing.T) (a, b store.Store) {
+	storetest.Run(t, func(t *testing.T) (a, b store.Store) {
 		namespace := Namespace()
 		return open.Must(t, url, namespace), open.Must(t, url, namespace)
 	})
 	t.Run("namespaces are apart", func(t *testing.T) {
 		for _, namespace := range []string{"ns1", "ns", "NS", "n_", "ns.1"} {
 			s := open.Must(t, url, namespace)
-			if got := keys(t, s, ""); len(got) > 0 {
+			if got := storeassert.Keys(t, s, ""); len(got) > 0 {
 				t.Fatalf("new namespace %s holds %q", namespace, got)
 			}
-			Create(t, s, "k", "0")
+			storeassert.Create(t, s, "k", "0")
 		}
 		open.Refuses(t, url, "ns/k", "namespace")
 	})
@@ -125,17 +132,17 @@ func RunRemote(t *testing.T, server *testenv.Server, url string, open Opener) {
 	t.Run("a crash loses nothing and needs no reopening", func(t *testing.T) {
 		namespace := Namespace()
 		s := open.Must(t, url, namespace)
-		version := Swap(t, s, "k", "1", Create(t, s, "k", "0"))
+		version := storeassert.Swap(t, s, "k", "1", storeassert.Create(t, s, "k", "0"))
 		server.Kill()
-		for _, err := range everyCall(t.Context(), s, version) {
-			Unknown(t, err)
+		for _, err := range storeassert.EveryCall(t.Context(), s, version) {
+			storeassert.Unknown(t, err)
 		}
 		if _, err := open(t.Context(), url, ""); !storekit.IsDown(err) {
 			t.Errorf("opening a dead server: %v is not an outage", err)
 		}
-		is(t, server.Restart(), nil)
+		storeassert.Is(t, server.Restart(), nil)
 		Writable(t, s)
-		Holds(t, open.Must(t, url, namespace), "k", "1", version)
+		storeassert.Holds(t, open.Must(t, url, namespace), "k", "1", version)
 	})
 }
 
@@ -153,28 +160,28 @@ func lostReplies(t *testing.T, link *testenv.Link, url string, open Opener) {
 		return rec
 	}
 	// Whatever a first write has to set up is now in place.
-	is(t, s.Delete(t.Context(), "k", Create(t, s, "k", "0")), nil)
+	storeassert.Is(t, s.Delete(t.Context(), "k", storeassert.Create(t, s, "k", "0")), nil)
 
 	link.LoseReplyTo("111222333")
 	_, err := s.Create(t.Context(), "k", []byte("111222333"))
-	Unknown(t, err)
+	storeassert.Unknown(t, err)
 	rec := landed("111222333")
 
 	link.LoseReplyTo("444555666")
 	_, err = s.Swap(t.Context(), "k", []byte("444555666"), rec.Version)
-	Unknown(t, err)
+	storeassert.Unknown(t, err)
 	landed("444555666")
-	Stale(t, s, "k", rec.Version)
+	storeassert.Stale(t, s, "k", rec.Version)
 }
 
 func silence(t *testing.T, link *testenv.Link, url string, open Opener) {
 	s := open.Must(t, link.Via(url), Namespace())
-	version := Create(t, s, "k", "0")
+	version := storeassert.Create(t, s, "k", "0")
 	link.Stall()
 	ctx, cancel := context.WithCancel(t.Context())
 	time.AfterFunc(50*time.Millisecond, cancel)
 	_, err := s.Swap(ctx, "k", []byte("1"), version)
-	is(t, err, context.Canceled)
+	storeassert.Is(t, err, context.Canceled)
 
 	ctx, cancel = context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
@@ -188,18 +195,18 @@ func silence(t *testing.T, link *testenv.Link, url string, open Opener) {
 // RunSecure tests a back end on a server that wants Password, and TLS with cert.
 func RunSecure(t *testing.T, server *testenv.Server, url string, cert *testenv.Cert, open Opener) {
 	s := open.Must(t, url, "")
-	Holds(t, s, "k", "0", Create(t, s, "k", "0"))
+	storeassert.Holds(t, s, "k", "0", storeassert.Create(t, s, "k", "0"))
 	open.Refuses(t, strings.Replace(url, "hunter2", "hunter3", 1), "")
 	open.Refuses(t, strings.Replace(url, cert.CertFile, testenv.NewCert(t).CertFile, 1), "", "certificate")
 
-	is(t, server.Restart(), nil)
+	storeassert.Is(t, server.Restart(), nil)
 	Writable(t, s) // it has logged in again
 }
 
 // DeadHostFirst returns url with one more host, on which nothing listens, before addr.
 func DeadHostFirst(t *testing.T, url, addr string) string {
 	dead, release, err := testenv.ReservePort()
-	is(t, err, nil)
+	storeassert.Is(t, err, nil)
 	t.Cleanup(release)
 	return strings.Replace(url, addr, dead+","+addr, 1)
 }

@@ -1,16 +1,16 @@
-package memstore
+package faultstore
 
 import (
 	"context"
 	"errors"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/storekit"
+	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/store"
 )
 
 // ErrInjected is what a call returns when its Outcome is not OK.
-var ErrInjected = errors.New("memstore: injected fault")
+var ErrInjected = errors.New("faultstore: injected fault")
 
 // Kind names a method of store.Store.
 type Kind int

@@ -1,87 +1,47 @@
-// Package memstore is a store.Store in memory. It starts no goroutine and draws
-// no random number, so a seeded run is repeatable.
-//
-// The server keeps temporary and uncommitted counters in it. For tests it can
-// fail in every way the contract allows, and be restored from a snapshot, which
-// the contract does not allow.
-package memstore
+// Package faultstore is a store in memory that can fail in every way the
+// contract allows. It can also be restored from a snapshot, which the contract
+// does not allow. It starts no goroutine and draws no random number, so a seeded
+// run is repeatable.
+package faultstore
 
 import (
 	"bytes"
 	"context"
-	"maps"
-	"slices"
-	"strings"
 	"sync"
 
-	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
+	"github.com/seqwire/seqwire/store/memory"
 )
 
 // Store is one client of a set of records. Faults and Close belong to the
 // client; records, snapshots and late writes belong to all of them.
 type Store struct {
-	*records
+	*shared
 	hook   func(Op) Fault // guarded by mu, like the next two
 	closed bool
 	counts [Delete + 1]int
 }
 
-type records struct {
-	mu    sync.Mutex
-	byKey map[string]store.Record
-	last  store.Version
-	late  []Op
+type shared struct {
+	mu      sync.Mutex
+	records *memory.Store
+	late    []Op
 }
 
 // New returns an empty store.
-func New() *Store {
-	return &Store{records: &records{byKey: map[string]store.Record{}}}
-}
+func New() *Store { return &Store{shared: &shared{records: memory.New()}} }
 
 // Client returns another client of the same records, as a second node has.
-func (s *Store) Client() *Store { return &Store{records: s.records} }
+func (s *Store) Client() *Store { return &Store{shared: s.shared} }
 
 // Get implements store.Store.
 func (s *Store) Get(ctx context.Context, key string) (store.Record, error) {
-	if err := storekit.CheckKey(key); err != nil {
-		return store.Record{}, err
-	}
-	var rec store.Record
-	err := s.run(ctx, Op{Kind: Get, Key: key}, func() error {
-		var ok bool
-		if rec, ok = s.byKey[key]; !ok {
-			return store.ErrNotFound
-		}
-		return nil
-	})
-	if err != nil {
-		return store.Record{}, err
-	}
-	rec.Value = bytes.Clone(rec.Value)
-	return rec, nil
+	return call(ctx, s, Op{Kind: Get, Key: key}, func() (store.Record, error) { return s.records.Get(ctx, key) })
 }
 
 // List implements store.Store.
 func (s *Store) List(ctx context.Context, prefix string) ([]store.Record, error) {
-	if err := storekit.CheckPrefix(prefix); err != nil {
-		return nil, err
-	}
-	var list []store.Record
-	err := s.run(ctx, Op{Kind: List, Key: prefix}, func() error {
-		for key, rec := range s.byKey {
-			if strings.HasPrefix(key, prefix) {
-				rec.Value = bytes.Clone(rec.Value)
-				list = append(list, rec)
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	slices.SortFunc(list, func(a, b store.Record) int { return strings.Compare(a.Key, b.Key) })
-	return list, nil
+	return call(ctx, s, Op{Kind: List, Key: prefix}, func() ([]store.Record, error) { return s.records.List(ctx, prefix) })
 }
 
 // Create implements store.Store.
@@ -108,44 +68,45 @@ func (s *Store) Close() error {
 	return nil
 }
 
-func (s *Store) write(ctx context.Context, op Op) (store.Version, error) {
-	if err := storekit.CheckRecord(op.Key, op.Value); err != nil {
-		return 0, err
-	}
-	var version store.Version
+// call runs effect as the hook allows, and returns its result only if the
+// caller is to get the reply.
+func call[T any](ctx context.Context, s *Store, op Op, effect func() (T, error)) (T, error) {
+	var result, none T
 	err := s.run(ctx, op, func() (err error) {
-		version, err = s.apply(op)
+		result, err = effect()
 		return err
 	})
 	if err != nil {
-		return 0, err
+		return none, err
 	}
-	return version, nil
+	return result, nil
 }
 
-// apply is the compare-and-swap. The caller holds mu.
-func (r *records) apply(op Op) (store.Version, error) {
-	rec, exists := r.byKey[op.Key]
-	if exists == (op.Kind == Create) || rec.Version != op.Old {
-		return 0, store.ErrConflict
+func (s *Store) write(ctx context.Context, op Op) (store.Version, error) {
+	return call(ctx, s, op, func() (store.Version, error) { return s.apply(op) })
+}
+
+// apply makes a write. It has no context, since a late write outlives its
+// caller. The caller holds mu.
+func (s *shared) apply(op Op) (store.Version, error) {
+	ctx := context.Background()
+	switch op.Kind {
+	case Create:
+		return s.records.Create(ctx, op.Key, op.Value)
+	case Swap:
+		return s.records.Swap(ctx, op.Key, op.Value, op.Old)
 	}
-	if op.Kind == Delete {
-		delete(r.byKey, op.Key)
-		return 0, nil
-	}
-	r.last++
-	r.byKey[op.Key] = store.Record{Key: op.Key, Value: op.Value, Version: r.last}
-	return r.last, nil
+	return 0, s.records.Delete(ctx, op.Key, op.Old)
 }
 
 // Snapshot is a backup of every record. The zero Snapshot is an empty store.
-type Snapshot struct{ byKey map[string]store.Record }
+type Snapshot struct{ records *memory.Store }
 
 // Snapshot takes a backup.
 func (s *Store) Snapshot() Snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return Snapshot{maps.Clone(s.byKey)}
+	return Snapshot{s.records.Clone()}
 }
 
 // Restore puts every record back as it was, version included, and so loses
@@ -153,9 +114,8 @@ func (s *Store) Snapshot() Snapshot {
 func (s *Store) Restore(snap Snapshot) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	clear(s.byKey)
-	for key, rec := range snap.byKey {
-		s.byKey[key] = rec
-		s.last = max(s.last, rec.Version)
+	s.records = memory.New()
+	if snap.records != nil {
+		s.records = snap.records.Clone()
 	}
 }

@@ -1,4 +1,4 @@
-package memstore
+package faultstore
 
 import (
 	"context"
@@ -7,8 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/storetest"
+	"github.com/seqwire/seqwire/internal/testing/storeassert"
 	"github.com/seqwire/seqwire/store"
+	"github.com/seqwire/seqwire/store/storetest"
 )
 
 func TestContract(t *testing.T) {
@@ -22,10 +23,10 @@ func TestOutcomes(t *testing.T) {
 	for outcome, want := range map[Outcome]string{Fail: "00", LoseReply: "11", LandLate: "01"} {
 		s := New()
 		other := s.Client()
-		version := storetest.Create(t, s, "k", "0")
+		version := storeassert.Create(t, s, "k", "0")
 		s.SetFault(Fault{Outcome: outcome})
 		_, err := s.Swap(t.Context(), "k", []byte("1"), version)
-		storetest.Unknown(t, err)
+		storeassert.Unknown(t, err)
 		before, _ := other.Get(t.Context(), "k")
 		s.Land()
 		after, _ := other.Get(t.Context(), "k")
@@ -37,12 +38,12 @@ func TestOutcomes(t *testing.T) {
 
 func TestALateWriteLosesToANewerOne(t *testing.T) {
 	s := New()
-	old := storetest.Create(t, s, "k", "0")
+	old := storeassert.Create(t, s, "k", "0")
 	s.SetFault(Fault{Outcome: LandLate})
-	storetest.Unknown(t, s.Delete(t.Context(), "k", old))
-	version := storetest.Swap(t, s.Client(), "k", "1", old)
+	storeassert.Unknown(t, s.Delete(t.Context(), "k", old))
+	version := storeassert.Swap(t, s.Client(), "k", "1", old)
 	s.Land()
-	storetest.Holds(t, s.Client(), "k", "1", version)
+	storeassert.Holds(t, s.Client(), "k", "1", version)
 }
 
 func TestWaitsEndWithTheContext(t *testing.T) {
@@ -64,10 +65,10 @@ func TestWaitsEndWithTheContext(t *testing.T) {
 
 func TestRestoreGoesBackButRepeatsNoVersion(t *testing.T) {
 	s := New()
-	first := storetest.Create(t, s, "k", "0")
+	first := storeassert.Create(t, s, "k", "0")
 	backup := s.Snapshot()
-	lost := storetest.Swap(t, s, "k", "1", first)
+	lost := storeassert.Swap(t, s, "k", "1", first)
 	s.Restore(backup)
-	storetest.Swap(t, s, "k", "2", first)
-	storetest.Stale(t, s, "k", lost)
+	storeassert.Swap(t, s, "k", "2", first)
+	storeassert.Stale(t, s, "k", lost)
 }

@@ -23,3 +23,9 @@ func Tool(t testing.TB, name string) string {
 	}
 	return path
 }
+
+// Released returns the path of the last release's binary, or calls Skip.
+func Released(t testing.TB) string {
+	t.Helper()
+	return Tool(t, "released/seqwire")
+}
