@@ -34,6 +34,7 @@ CREATE VIEW over_t AS SELECT * FROM t;
 CREATE TABLE watched (id bigint DEFAULT nextval('s'), seen bigint);
 CREATE FUNCTION watch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.seen = lastval(); RETURN NEW; END';
 CREATE TRIGGER w BEFORE INSERT ON watched FOR EACH ROW EXECUTE FUNCTION watch();
+CREATE SEQUENCE to_oid MINVALUE -9 START -9;
 CREATE SEQUENCE tiny START 7000000 MAXVALUE 7000002;
 GRANT ALL ON t, tail TO PUBLIC; GRANT INSERT (name) ON b.t TO PUBLIC; GRANT USAGE ON SCHEMA b TO PUBLIC; GRANT USAGE ON b.s TO PUBLIC;
 `
@@ -123,6 +124,11 @@ var twinCases = map[string][]string{
 		"Q SELECT nextval('s')", "Q SELECT nextval('s') AS a, nextval('a.s'), nextval('s') FROM generate_series(1, 3)",
 		"Q SELECT currval('s'), currval('a.s'), lastval()", "Q SELECT nextval('native')", "Q SELECT lastval()",
 		"X SELECT nextval('s')", "X SELECT lastval()", "S", "Q SELECT nextval('s') FROM generate_series(1, 0)",
+	},
+	"nested calls": {
+		"Q SELECT currval(pg_catalog.nextval('to_oid'))", "Q SELECT nextval('s')", "Q SELECT currval(nextval('s') * 0 + 's'::regclass::oid::bigint)",
+		"X SELECT pg_catalog.nextval(pg_catalog.currval('s') * 0 + 'a.s'::regclass::oid::bigint)", "Q SELECT currval(lastval() * 0 + 's'::regclass::oid::bigint)",
+		"Q SELECT setval('s', nextval('s') + 10), currval('s')", "Q SELECT nextval(nextval(nextval('to_oid')))",
 	},
 	"search_path": {
 		"Q SET search_path = b", "Q SELECT nextval('s')", "Q INSERT INTO t (name) VALUES ('x') RETURNING id",
@@ -277,7 +283,7 @@ func TestProxiedAgainstDirect(t *testing.T) {
 	mustExec(t, connect(t, direct), twinSchema)
 	s := newShard(t, twinSchema)
 	s.run(t, "install").ok(t)
-	s.run(t, "adopt", "s", "a.s", "b.s", "t_id_seq", "tail_id_seq", "tiny").ok(t)
+	s.run(t, "adopt", "s", "a.s", "b.s", "t_id_seq", "tail_id_seq", "tiny", "to_oid").ok(t)
 
 	compare := func(t *testing.T, lines []string) {
 		want, got := transcribe(t, pg.Addr, direct, lines), transcribe(t, s.node.Addr, s.direct, lines)

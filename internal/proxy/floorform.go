@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/seqwire/seqwire/internal/proxy/sqltext"
@@ -22,6 +23,8 @@ func (p *planner) floorEdits(calls []sqltext.Call, life sqltext.Life, earlier sq
 		p.confirmCurrvals()
 		unsent = p.unsent.values
 	}
+	// An outer call goes first, so that its edits precede an inner one's at the same place.
+	calls = slices.SortedFunc(slices.Values(calls), func(a, b sqltext.Call) int { return a.Start - b.Start })
 	for i := range calls {
 		c := &calls[i]
 		r := p.callee(c)
