@@ -22,6 +22,13 @@ default-jdk-headless javac
 libpostgresql-jdbc-java /usr/share/java/postgresql.jar
 libhikaricp-java /usr/share/java/HikariCP.jar
 libslf4j-java /usr/share/java/slf4j-nop.jar
+libeclipselink-java /usr/share/java/eclipselink.jar
+ruby-activerecord /usr/share/rubygems-integration/all/gems/activerecord-*
+ruby-pg /usr/share/rubygems-integration/*/gems/pg-*
+php-cli php
+php-pgsql /usr/lib/php/*/pdo_pgsql.so
+pgcli pgcli
+prometheus-postgres-exporter prometheus-postgres-exporter
 chromium chromium
 nodejs node
 npm npm
@@ -56,7 +63,7 @@ apt_install() {
 	fi
 	for package; do # nor should they start at the next boot
 		case $package in
-		postgresql | pgbouncer | redis-server | etcd-server | mariadb-server)
+		postgresql | pgbouncer | prometheus-postgres-exporter | redis-server | etcd-server | mariadb-server)
 			[[ $package == redis-* ]] || package=${package%-server}
 			systemctl disable --quiet "$package" 2>/dev/null
 			;;
@@ -120,7 +127,7 @@ build_released() {
 
 install_debian
 install_once released git $released build_released
-install_conda python python=3.13 psycopg=3 psycopg-pool=3 psycopg2=2 asyncpg sqlalchemy=2 greenlet django=5
+install_conda python python=3.13 psycopg=3 psycopg-pool=3 psycopg2=2 asyncpg sqlalchemy=2 alembic greenlet django=5
 install_conda postgresql18 postgresql=18 # apart, since psycopg brings a libpq of its own
 install_once node npm "$(cksum <$npm_project/package-lock.json)" npm_ci
 
