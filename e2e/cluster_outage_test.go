@@ -79,7 +79,8 @@ func testStorePutBack(t *testing.T) {
 			wantEqual(t, "SQLSTATE", sqlstate(err), "XX001")
 			break
 		}
-		if values = append(values, v); len(values) > 3000 {
+		values = append(values, v)
+		if len(values) > 3000 {
 			t.Fatal("the node has reserved again from a store that went backward")
 		}
 	}

@@ -98,7 +98,8 @@ func startPeers(t *testing.T, count int, store string, flags ...string) []*peer 
 	for i := range peers {
 		all.Go(func() { peers[i] = startPeer(t, store, flags...) })
 	}
-	if all.Wait(); t.Failed() {
+	all.Wait()
+	if t.Failed() {
 		t.FailNow()
 	}
 	return peers
@@ -150,7 +151,8 @@ func (p *peer) worker() int64 {
 func (p *peer) await(expr string) (v int64) {
 	p.t.Helper()
 	eventually(p.t, func() (err error) {
-		if v, err = p.try(expr); err != nil && sqlstate(err) != "57P03" {
+		v, err = p.try(expr)
+		if err != nil && sqlstate(err) != "57P03" {
 			p.t.Fatalf("%s: %v", expr, err)
 		}
 		return err
@@ -164,7 +166,8 @@ func (p *peer) awaitError(code, expr string) (values []int64, err error) {
 	p.t.Helper()
 	eventually(p.t, func() error {
 		var v int64
-		if v, err = p.try(expr); err != nil {
+		v, err = p.try(expr)
+		if err != nil {
 			return nil
 		}
 		values = append(values, v)

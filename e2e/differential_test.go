@@ -128,7 +128,8 @@ func (g *exchanges) next() []pgproto3.FrontendMessage {
 			g.hidden = g.hidden || hides
 			return batch
 		}
-		if g.erred = erred; !hides && g.status != 'E' {
+		g.erred = erred
+		if !hides && g.status != 'E' {
 			g.hidden = false
 			return simpleQuery("DISCARD PLANS")
 		}

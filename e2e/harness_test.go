@@ -30,7 +30,8 @@ var buildDir string
 
 func TestMain(m *testing.M) {
 	var err error
-	if buildDir, err = os.MkdirTemp("", "seqwire-e2e"); err != nil {
+	buildDir, err = os.MkdirTemp("", "seqwire-e2e")
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

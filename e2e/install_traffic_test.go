@@ -51,7 +51,8 @@ func (tr *traffic) repeat(address string, statements ...string) {
 		for ; !tr.stopped.Load(); time.Sleep(5 * time.Millisecond) {
 			for _, sql := range statements {
 				rows, _ := conn.Query(context.Background(), sql) // unlike Exec, this prepares it once
-				if rows.Close(); rows.Err() != nil {
+				rows.Close()
+				if rows.Err() != nil {
 					tr.t.Errorf("%s on %s: %v", sql, address, rows.Err())
 					tr.stopped.Store(true)
 					_ = conn.Close(context.Background())

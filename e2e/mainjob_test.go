@@ -36,7 +36,8 @@ func TestMainJob(t *testing.T) {
 	port := strings.TrimPrefix(addr, "127.0.0.1:")
 	var logged []byte
 	eventually(t, func() error {
-		if logged, _ = os.ReadFile(logPath); !strings.Contains(string(logged), "psql -h 127.0.0.1 -p "+port) {
+		logged, _ = os.ReadFile(logPath)
+		if !strings.Contains(string(logged), "psql -h 127.0.0.1 -p "+port) {
 			return fmt.Errorf("no psql line in %q", logged)
 		}
 		return nil
@@ -115,7 +116,8 @@ func TestMistakesInFlagsAreNamed(t *testing.T) {
 		"--auth-file /no/such/file":    {"auth file", "/no/such/file"},
 	} {
 		r := seqwire(t, append([]string{"serve", "--listen", addr, "--data-dir", t.TempDir()}, strings.Fields(args)...)...)
-		if r.fails(t, words...); strings.Contains(r.err, ":pw") {
+		r.fails(t, words...)
+		if strings.Contains(r.err, ":pw") {
 			t.Errorf("%s: the password is in %q", args, r.err)
 		}
 	}

@@ -48,7 +48,8 @@ func replayTranscript(t *testing.T, file string, c *rawClient, rewrite bool) {
 		if strings.HasPrefix(line, " ") {
 			continue
 		}
-		if got = append(got, line); line == "" || line[0] == '#' {
+		got = append(got, line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		kind, fields, _ := strings.Cut(line, " ")

@@ -59,7 +59,8 @@ func TestProxyStreamsInBoundedMemory(t *testing.T) {
 	}
 	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 	must(t, err)
-	if t.Logf("peak memory %d kB", peak); peak > 100<<10 {
+	t.Logf("peak memory %d kB", peak)
+	if peak > 100<<10 {
 		t.Errorf("peak memory is %d kB, want under 100 MB", peak)
 	}
 }

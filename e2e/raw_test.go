@@ -86,7 +86,8 @@ func (c *rawClient) until(prefix string) (replies []string) {
 	c.t.Helper()
 	for {
 		reply := c.receive()
-		if replies = append(replies, reply); strings.HasPrefix(reply, prefix) || reply == "Closed" {
+		replies = append(replies, reply)
+		if strings.HasPrefix(reply, prefix) || reply == "Closed" {
 			return replies
 		}
 	}

@@ -74,7 +74,8 @@ func (c *Counter) Drop(ctx context.Context) error {
 		}
 		call, cancel := context.WithTimeout(ctx, c.cfg.storeTimeout())
 		defer cancel()
-		if err = c.cfg.Store.Delete(call, c.key, version); err == nil || errors.Is(err, store.ErrConflict) {
+		err = c.cfg.Store.Delete(call, c.key, version)
+		if err == nil || errors.Is(err, store.ErrConflict) {
 			return err
 		}
 		c.abandon()
@@ -141,7 +142,8 @@ func (c *Counter) change(ctx context.Context, ch change) error {
 		c.mu.Unlock()
 		defer c.thaw()
 
-		if s, err = ch.edit(s); err != nil {
+		s, err = ch.edit(s)
+		if err != nil {
 			return err
 		}
 		if err := s.validate(); err != nil {

@@ -127,7 +127,8 @@ func TestAlter(t *testing.T) {
 		a.expect(1)
 		var given []int64
 		must(t, a.Alter(ctx, func(s segment.State) (segment.State, error) {
-			if given = append(given, s.Position.Value); len(given) == 1 {
+			given = append(given, s.Position.Value)
+			if len(given) == 1 {
 				b.expect(101)
 			}
 			return s, nil

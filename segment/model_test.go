@@ -106,7 +106,8 @@ func TestSoleNodeMatchesModel(t *testing.T) {
 						t.Fatalf("drew %d, but the model has %d, %v", got, want, ok)
 					}
 				}
-				if dst = dst[n:]; n == 0 {
+				dst = dst[n:]
+				if n == 0 {
 					_, exhausted := errors.AsType[*segment.ExhaustedError](err)
 					if want, ok := m.next(); ok || !exhausted {
 						t.Fatalf("got error %v, but the model has %d, %v", err, want, ok)

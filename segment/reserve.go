@@ -103,7 +103,8 @@ func (c *Counter) attempt() (report Reservation, pause time.Duration) {
 		return report, 0
 	}
 	if mustRead {
-		if _, report.Err = c.read(ctx); report.Err != nil {
+		_, report.Err = c.read(ctx)
+		if report.Err != nil {
 			return report, 0
 		}
 	}
@@ -170,7 +171,8 @@ func (c *Counter) yield(sent time.Time) time.Duration {
 		w.streak = 0
 	}
 	w.wroteAt = time.Now()
-	if w.streak++; w.streak < orderedStreakWrites {
+	w.streak++
+	if w.streak < orderedStreakWrites {
 		return 0
 	}
 	w.streak = 0

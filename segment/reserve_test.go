@@ -21,7 +21,8 @@ func concurrently(n *node, callers, each int) []int64 {
 		wg.Go(func() {
 			for i := range mine {
 				var err error
-				if mine[i], err = n.Next(ctx); err != nil {
+				mine[i], err = n.Next(ctx)
+				if err != nil {
 					n.t.Error(err)
 					return
 				}
@@ -218,7 +219,8 @@ func TestOutage(t *testing.T) {
 		for mode, ordered := range map[string]bool{"": false, ", ordered": true} {
 			bubble(t, name+mode, func(t *testing.T) {
 				def, held := bigint, 19
-				if def.Ordered = ordered; ordered {
+				def.Ordered = ordered
+				if ordered {
 					held = 0
 				}
 				n := create(t, step(10), def)

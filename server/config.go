@@ -78,7 +78,8 @@ func (c *Config) complete() (err error) {
 		c.Listen = []string{"127.0.0.1:" + defaultPort}
 	}
 	if c.DataDir == "" {
-		if c.DataDir, err = defaultDataDir(); err != nil {
+		c.DataDir, err = defaultDataDir()
+		if err != nil {
 			return err
 		}
 		if c.Store != "" {

@@ -123,7 +123,8 @@ func (s *Server) psqlCommand() string {
 	var host, port string
 	switch addr := s.Addr().(type) {
 	case *net.TCPAddr:
-		if host, port = addr.IP.String(), strconv.Itoa(addr.Port); addr.IP.IsUnspecified() {
+		host, port = addr.IP.String(), strconv.Itoa(addr.Port)
+		if addr.IP.IsUnspecified() {
 			host = "127.0.0.1"
 		}
 	case *net.UnixAddr:

@@ -39,7 +39,8 @@ func (s *Server) login(conn net.Conn, place arrival) {
 			s.proxy.Cancel(s.lifetime, startup.Key)
 		}
 	default:
-		if err = s.admit(n, startup); err != nil {
+		err = s.admit(n, startup)
+		if err != nil {
 			break
 		}
 		if s.proxy != nil && startup.Database != ownDatabase {

@@ -43,7 +43,8 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	}
 	unguarded := n.store
 	n.closers = append(n.closers, func(context.Context) error { return unguarded.Close() })
-	if n.store, err = storeid.Guard(ctx, cfg.DataDir, unguarded); err != nil {
+	n.store, err = storeid.Guard(ctx, cfg.DataDir, unguarded)
+	if err != nil {
 		return err
 	}
 
@@ -51,7 +52,8 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	if shared {
 		peers.Store = n.store
 	}
-	if n.cluster, err = cluster.Join(ctx, peers); err != nil {
+	n.cluster, err = cluster.Join(ctx, peers)
+	if err != nil {
 		return err
 	}
 	n.closers = append(n.closers, n.cluster.Close)
@@ -65,7 +67,8 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	if shared {
 		clock.CacheDir, clock.StoreName = cfg.DataDir, n.storeName+" "+cfg.Namespace
 	}
-	if n.snowflakes, err = snowflake.Open(ctx, clock); err != nil {
+	n.snowflakes, err = snowflake.Open(ctx, clock)
+	if err != nil {
 		return err
 	}
 	n.closers = append(n.closers, n.snowflakes.Close)
@@ -79,13 +82,15 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 		// loads is not lost.
 		names.Cluster = n.cluster
 		n.cluster.Handle(func(ctx context.Context, subjects []string, everything bool) error {
-			if <-opening.Done(); n.registry == nil {
+			<-opening.Done()
+			if n.registry == nil {
 				return nil // the start has failed
 			}
 			return n.registry.Changed(ctx, subjects, everything)
 		})
 	}
-	if n.registry, err = registry.Open(ctx, names); err != nil {
+	n.registry, err = registry.Open(ctx, names)
+	if err != nil {
 		return err
 	}
 	n.closers = append(n.closers, n.registry.Close)

@@ -62,11 +62,13 @@ func New(cfg Config) (*Server, error) {
 }
 
 func (s *Server) open() (err error) {
-	if s.users, err = auth.LoadUsers(s.cfg.AuthFile, s.cfg.AdminUsers); err != nil {
+	s.users, err = auth.LoadUsers(s.cfg.AuthFile, s.cfg.AdminUsers)
+	if err != nil {
 		return err
 	}
 	if s.cfg.TLSCert != "" {
-		if s.certificate, err = auth.LoadCertificate(s.cfg.TLSCert, s.cfg.TLSKey); err != nil {
+		s.certificate, err = auth.LoadCertificate(s.cfg.TLSCert, s.cfg.TLSKey)
+		if err != nil {
 			return err
 		}
 	}
@@ -80,7 +82,8 @@ func (s *Server) open() (err error) {
 		return err
 	}
 	if !s.cfg.NoEventLoop {
-		if s.loops, err = poll.Start(); err != nil {
+		s.loops, err = poll.Start()
+		if err != nil {
 			return err
 		}
 	}

@@ -115,7 +115,8 @@ func (g *Generator) writeCache() error {
 
 	err := g.cache.save(held, ceiling)
 	g.update(func() {
-		if g.cacheErr = err; err == nil {
+		g.cacheErr = err
+		if err == nil {
 			g.localCeiling = ceiling
 		}
 	})

@@ -31,7 +31,8 @@ func (k *keeper) claim(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if k.holds = append(k.holds, h); len(k.holds) == k.cfg.Workers {
+			k.holds = append(k.holds, h)
+			if len(k.holds) == k.cfg.Workers {
 				break
 			}
 		}

@@ -75,7 +75,8 @@ func Open(ctx context.Context, cfg Config) (*Generator, error) {
 	}
 	var c *cache
 	if cfg.Shared && cfg.CacheDir != "" {
-		if c, err = openCache(cfg); err != nil {
+		c, err = openCache(cfg)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -173,7 +174,8 @@ func (g *Generator) Suspend(reason error) {
 		case reason != nil:
 			g.suspended = fmt.Errorf("%w: %w", ErrSuspended, reason)
 		case g.suspended != nil:
-			if g.clock.read(); g.issued == 0 {
+			g.clock.read()
+			if g.issued == 0 {
 				g.clock.now = g.clock.wall // forget the wrong time it started with
 			}
 			g.suspended = nil

@@ -185,7 +185,8 @@ func (k *keeper) visit(ctx context.Context, timeout time.Duration) error {
 
 	k.g.mu.Lock()
 	suspended := k.g.suspended != nil
-	if k.g.clock.read(); len(k.g.grant.workers) == 0 && k.g.issued == 0 {
+	k.g.clock.read()
+	if len(k.g.grant.workers) == 0 && k.g.issued == 0 {
 		k.g.clock.now = k.g.clock.wall // nothing rests on the old time yet
 	}
 	k.g.mu.Unlock()

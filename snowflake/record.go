@@ -135,7 +135,8 @@ func createLayout(ctx context.Context, s store.Store, l Layout) error {
 	if err != nil {
 		return err
 	}
-	if _, err = s.Create(ctx, layoutKey, value); errors.Is(err, store.ErrConflict) {
+	_, err = s.Create(ctx, layoutKey, value)
+	if errors.Is(err, store.ErrConflict) {
 		return nil
 	}
 	return err

@@ -251,7 +251,8 @@ func (s *simulation) act(n *simNode) {
 	case n.Generator == nil:
 		s.start(n)
 	case roll < 48:
-		if n.crash(); r.IntN(2) == 0 {
+		n.crash()
+		if r.IntN(2) == 0 {
 			s.start(n)
 		}
 	case roll < 54:

@@ -53,11 +53,13 @@ func SplitIdentifiers(text string, separator byte) (names []string, ok bool) {
 	}
 	for {
 		var name string
-		if name, rest, ok = cutIdentifier(rest, separator); !ok {
+		name, rest, ok = cutIdentifier(rest, separator)
+		if !ok {
 			return nil, false
 		}
 		names = append(names, truncate(name))
-		if rest = strings.TrimLeft(rest, space); rest == "" {
+		rest = strings.TrimLeft(rest, space)
+		if rest == "" {
 			return names, true
 		}
 		if rest[0] != separator {
@@ -79,7 +81,8 @@ func cutIdentifier(s string, separator byte) (name, rest string, ok bool) {
 		if s[i] != '"' {
 			continue
 		}
-		if i++; i == len(s) || s[i] != '"' {
+		i++
+		if i == len(s) || s[i] != '"' {
 			return strings.ReplaceAll(s[1:i-1], `""`, `"`), s[i:], true
 		}
 	}

@@ -99,7 +99,8 @@ func (p *parser) whole(read func() Statement) (s Statement) {
 
 func (p *parser) advance() {
 	p.prevEnd = p.tok.End()
-	if p.tok = p.scanner.Next(); p.scanner.err != nil {
+	p.tok = p.scanner.Next()
+	if p.scanner.err != nil {
 		panic(p.scanner.err)
 	}
 	p.key = keyOf(p.tok)
@@ -221,7 +222,8 @@ func (p *parser) leave(outer int) {
 // sink accounts for a new node above all that the open level has read so far.
 // That is how a chain such as a+b+c grows deep with no recursion here.
 func (p *parser) sink() {
-	if p.reach++; p.reach > maxDepth {
+	p.reach++
+	if p.reach > maxDepth {
 		panic(&Error{
 			Code: codeTooComplex, Message: "stack depth limit exceeded", Offset: p.tok.Start,
 			Detail: fmt.Sprintf("A statement may nest or chain at most %d expressions, joins and queries.", maxDepth),

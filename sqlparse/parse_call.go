@@ -6,7 +6,8 @@ import "strings"
 func (p *parser) call(name Name) *Call {
 	c := &Call{Name: name}
 	p.expect("(")
-	if c.Star = p.accept("*"); !c.Star && !p.is(")") {
+	c.Star = p.accept("*")
+	if !c.Star && !p.is(")") {
 		c.Distinct = p.is("distinct")
 		p.accept("distinct", "all")
 		c.Args = commaList(p, p.argument)
@@ -140,7 +141,8 @@ func (p *parser) substringOrOverlay(word string, at At) Expr {
 		clause("placing")
 		fallthrough
 	case word == "substring" && p.is("from"):
-		if clause("from"); p.is("for") {
+		clause("from")
+		if p.is("for") {
 			clause("for")
 		}
 	case word == "substring" && p.accept("for"):

@@ -25,7 +25,8 @@ func (p *parser) create() Statement {
 	s.Options = p.sequenceOptions()
 	if p.accept("using") {
 		s.KindPos = p.tok.Start
-		if s.Kind = p.ident(); p.accept("with") {
+		s.Kind = p.ident()
+		if p.accept("with") {
 			s.Parameters = parenList(p, p.kindParameter)
 		}
 	}
@@ -81,7 +82,8 @@ func (p *parser) sequenceOption() SequenceOption {
 	case "logged", "unlogged":
 		p.failLater(o.At, "invalid sequence option "+strings.ToUpper(o.Name))
 	case "restart":
-		if o.Set = p.accept("with") || p.atNumber(); o.Set {
+		o.Set = p.accept("with") || p.atNumber()
+		if o.Set {
 			o.Number = p.signedNumber().Value
 		}
 	case "increment":
@@ -138,7 +140,8 @@ func (p *parser) alter() Statement {
 	}
 	s := &AlterSchema{Name: p.ident()}
 	word := p.oneOf("rename", "owner")
-	if p.expect("to"); word == "rename" {
+	p.expect("to")
+	if word == "rename" {
 		s.Action, s.NewName = AlterRename, p.ident()
 	} else {
 		s.Action, s.Owner = AlterOwner, p.role()
@@ -161,7 +164,8 @@ func (p *parser) alterSequence() Statement {
 	case p.is("using"):
 		p.lack("changing the kind of a sequence")
 	default:
-		if s.Options = p.sequenceOptions(); s.Options == nil {
+		s.Options = p.sequenceOptions()
+		if s.Options == nil {
 			p.unexpected()
 		}
 	}
@@ -173,7 +177,8 @@ func (p *parser) alterTable() Statement {
 		return nil
 	}
 	s := &AlterSequence{Table: true, IfExists: p.acceptPair("if", "exists")}
-	if s.Name = p.relation(); p.atEnd() {
+	s.Name = p.relation()
+	if p.atEnd() {
 		p.unexpected()
 	}
 	if !p.alterAction(s) || p.is(",") {
@@ -241,7 +246,8 @@ func (p *parser) comment() Statement {
 	default:
 		return nil
 	}
-	if p.expect("is"); !p.accept("null") {
+	p.expect("is")
+	if !p.accept("null") {
 		c.Comment = p.take(StringToken)
 	}
 	return c

@@ -20,7 +20,8 @@ func (p *parser) joins(left FromItem) FromItem {
 		cross := p.accept("cross")
 		if !cross {
 			j.Natural = p.accept("natural")
-			if j.Kind = joinKinds[p.key]; p.accept("left", "right", "full") {
+			j.Kind = joinKinds[p.key]
+			if p.accept("left", "right", "full") {
 				p.accept("outer")
 			} else {
 				p.accept("inner")
@@ -44,8 +45,11 @@ func (p *parser) joins(left FromItem) FromItem {
 func (p *parser) joinCondition(j *Join) {
 	if p.oneOf("on", "using") == "on" {
 		j.On = p.expr()
-	} else if j.Using = parenList(p, p.ident); p.is("as") {
-		p.lack("an alias for USING")
+	} else {
+		j.Using = parenList(p, p.ident)
+		if p.is("as") {
+			p.lack("an alias for USING")
+		}
 	}
 }
 
@@ -112,7 +116,8 @@ func (p *parser) refuseColumnDefinitions() {
 		named = true
 	}
 	if named && p.accept("(") && p.isName(ColumnName) {
-		if p.advance(); p.isName(ColumnName, TypeFuncName) {
+		p.advance()
+		if p.isName(ColumnName, TypeFuncName) {
 			p.lack("a column definition list")
 		}
 	}
@@ -169,7 +174,8 @@ func (p *parser) parenTableRef() FromItem {
 
 func (p *parser) alias() (a Alias) {
 	if p.accept("as") || p.isName(ColumnName) {
-		if a.Name = p.ident(); p.is("(") {
+		a.Name = p.ident()
+		if p.is("(") {
 			a.Columns = parenList(p, p.ident)
 		}
 	}

@@ -33,10 +33,14 @@ func (p *parser) grant(g *Grant) Statement {
 	if p.accept("all") {
 		p.accept("privileges")
 		p.skipColumns()
-	} else if g.Privileges = commaList(p, p.privilege); p.is(preposition) && !g.Default {
-		p.lack("role membership")
+	} else {
+		g.Privileges = commaList(p, p.privilege)
+		if p.is(preposition) && !g.Default {
+			p.lack("role membership")
+		}
 	}
-	if p.expect("on"); g.Default {
+	p.expect("on")
+	if g.Default {
 		g.Object = strings.TrimSuffix(p.oneOf("tables", "sequences", "functions", "routines", "types", "schemas"), "s")
 	} else {
 		p.grantObjects(g)
@@ -78,7 +82,8 @@ func (p *parser) skipColumns() {
 }
 
 func (p *parser) grantObjects(g *Grant) {
-	if g.AllInSchema = p.accept("all"); g.AllInSchema {
+	g.AllInSchema = p.accept("all")
+	if g.AllInSchema {
 		g.Object = strings.TrimSuffix(p.oneOf("tables", "sequences", "functions", "procedures", "routines"), "s")
 		p.expect("in", "schema")
 		g.Names = commaList(p, p.unqualifiedName)

@@ -279,7 +279,8 @@ func (p *parser) in(e *In) Expr {
 	if query != nil && nested && p.is(",") {
 		first, query = &Subquery{At: At(query.Start), Query: query}, nil
 	}
-	if e.Query = query; query == nil {
+	e.Query = query
+	if query == nil {
 		for e.List = []Expr{first}; p.accept(","); {
 			e.List = append(e.List, p.expr())
 		}

@@ -50,7 +50,8 @@ func (p *parser) keywordExpr() Expr {
 	case "case":
 		return p.caseExpr()
 	case "array":
-		if p.advance(); p.is("(") {
+		p.advance()
+		if p.is("(") {
 			return &Subquery{At: at, Kind: ArraySubquery, Query: p.parenQuery()}
 		}
 		return p.array(at)
@@ -143,7 +144,8 @@ func (p *parser) subscript(s *Subscript) Expr {
 	if !p.is(":") {
 		s.Index = p.expr()
 	}
-	if s.Slice = p.accept(":"); s.Slice && !p.is("]") {
+	s.Slice = p.accept(":")
+	if s.Slice && !p.is("]") {
 		s.Upper = p.expr()
 	}
 	p.expect("]")
@@ -203,7 +205,8 @@ func (p *parser) standardTypedLiteral() Expr {
 
 func (p *parser) caseExpr() Expr {
 	c := &Case{At: p.at()}
-	if p.advance(); !p.is("when") {
+	p.advance()
+	if !p.is("when") {
 		c.Arg = p.expr()
 	}
 	for len(c.Whens) == 0 || p.is("when") {
@@ -224,7 +227,8 @@ func (p *parser) caseExpr() Expr {
 func (p *parser) array(at At) Expr {
 	outer := p.enter()
 	defer p.leave(outer)
-	if p.expect("["); !p.is("[") {
+	p.expect("[")
+	if !p.is("[") {
 		return &Array{At: at, Elements: p.exprsUntil("]")}
 	}
 	rows := commaList(p, func() Expr { return p.array(p.at()) })

@@ -33,7 +33,8 @@ func (p *parser) query() *Select {
 
 func (p *parser) commonTable() CommonTable {
 	t := CommonTable{At: p.at()}
-	if t.Name = p.ident(); p.is("(") {
+	t.Name = p.ident()
+	if p.is("(") {
 		t.Columns = parenList(p, p.ident)
 	}
 	p.expect("as")
@@ -120,7 +121,8 @@ func (p *parser) queryTerm() *Select {
 }
 
 func (p *parser) selectClauses(q *Select) {
-	if q.Distinct = p.accept("distinct"); !q.Distinct {
+	q.Distinct = p.accept("distinct")
+	if !q.Distinct {
 		p.accept("all")
 	} else if p.accept("on") {
 		q.DistinctOn = parenList(p, p.expr)
@@ -239,7 +241,8 @@ func (p *parser) limit() Expr {
 		return nil
 	}
 	var e Expr = &Literal{At: p.at()}
-	if p.leave(p.enter()); !p.accept("all") {
+	p.leave(p.enter())
+	if !p.accept("all") {
 		e = p.expr()
 	}
 	if p.accept(",") {
@@ -264,7 +267,8 @@ func (p *parser) fetchFirst() Expr {
 	case !p.is("row", "rows") || p.nextIs("row", "rows"):
 		count = p.primary()
 	}
-	if p.oneOf("row", "rows"); p.is("with") {
+	p.oneOf("row", "rows")
+	if p.is("with") {
 		p.lack("FETCH ... WITH TIES")
 	}
 	p.expect("only")

@@ -26,16 +26,19 @@ func (p *parser) set() Statement {
 			p.expect("as", "transaction")
 			return p.setTransaction(&SetTransaction{Session: true, Local: s.Local})
 		}
-		if s.Name = "session_authorization"; !p.accept("default") {
+		s.Name = "session_authorization"
+		if !p.accept("default") {
 			s.Values = []Literal{p.wordOrString()}
 		}
 	case "time":
 		p.expect("zone")
-		if s.Name = "timezone"; !p.accept("default", "local") {
+		s.Name = "timezone"
+		if !p.accept("default", "local") {
 			s.Values = []Literal{p.timeZone()}
 		}
 	case "names":
-		if s.Name = "client_encoding"; !p.atEnd() && !p.accept("default") {
+		s.Name = "client_encoding"
+		if !p.atEnd() && !p.accept("default") {
 			s.Values = []Literal{*p.literal(StringToken)}
 		}
 	case "schema":
@@ -66,7 +69,8 @@ func (p *parser) settingName() string {
 
 func (p *parser) setByName(s *Set) Statement {
 	s.Name = p.settingName()
-	if s.FromCurrent = p.oneOf("to", "=", "from") == "from"; s.FromCurrent {
+	s.FromCurrent = p.oneOf("to", "=", "from") == "from"
+	if s.FromCurrent {
 		p.expect("current")
 	} else if !p.accept("default") {
 		s.Values = commaList(p, p.settingValue)
@@ -101,7 +105,8 @@ func (p *parser) signedNumber() Literal {
 	if p.is("-") {
 		n.Value = "-"
 	}
-	if p.accept("+", "-"); p.tok.Kind == NumericToken {
+	p.accept("+", "-")
+	if p.tok.Kind == NumericToken {
 		n.Kind = NumericLiteral
 		n.Value += p.take(NumericToken)
 	} else {
@@ -116,7 +121,8 @@ func (p *parser) timeZone() Literal {
 		valueAt, value := p.at(), p.take(StringToken)
 		var t TypeName
 		if fieldsAt := p.at(); precision == nil {
-			if p.intervalFields(&t); t.Fields != "" && t.Fields != "hour" && t.Fields != "minute" && t.Fields != "hour to minute" {
+			p.intervalFields(&t)
+			if t.Fields != "" && t.Fields != "hour" && t.Fields != "minute" && t.Fields != "hour to minute" {
 				fail(fieldsAt, "time zone interval must be HOUR or HOUR TO MINUTE")
 			}
 		}
@@ -132,7 +138,8 @@ func (p *parser) timeZone() Literal {
 }
 
 func (p *parser) setTransaction(s *SetTransaction) Statement {
-	if s.Modes = p.transactionModes(); s.Modes == nil {
+	s.Modes = p.transactionModes()
+	if s.Modes == nil {
 		p.unexpected()
 	}
 	return s
@@ -140,7 +147,8 @@ func (p *parser) setTransaction(s *SetTransaction) Statement {
 
 func (p *parser) setConstraints() Statement {
 	s := &SetConstraints{}
-	if p.advance(); !p.accept("all") {
+	p.advance()
+	if !p.accept("all") {
 		s.Names = commaList(p, p.qualifiedName)
 	}
 	s.Deferred = p.oneOf("deferred", "immediate") == "deferred"

@@ -19,7 +19,8 @@ func (p *parser) typeName() TypeName {
 		p.lack("SETOF")
 	}
 	t := p.simpleType()
-	if t.Array = p.accept("array"); t.Array {
+	t.Array = p.accept("array")
+	if t.Array {
 		if p.accept("[") {
 			p.integer()
 			p.expect("]")
@@ -27,7 +28,8 @@ func (p *parser) typeName() TypeName {
 		return t
 	}
 	for p.accept("[") {
-		if t.Array = true; !p.is("]") {
+		t.Array = true
+		if !p.is("]") {
 			p.integer()
 		}
 		p.expect("]")
@@ -95,7 +97,8 @@ func (p *parser) standardType() TypeName {
 			p.expect("time", "zone")
 		}
 	case "interval":
-		if t.Modifiers = p.precision(); t.Modifiers == nil {
+		t.Modifiers = p.precision()
+		if t.Modifiers == nil {
 			p.intervalFields(&t)
 		}
 	}

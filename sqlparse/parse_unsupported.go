@@ -37,7 +37,8 @@ func (p *parser) commandName() string {
 			name += " transaction"
 		}
 	case p.accept("comment"):
-		if p.expect("on"); !p.is("column", "constraint") {
+		p.expect("on")
+		if !p.is("column", "constraint") {
 			p.objectKind()
 		}
 	case p.accept("insert", "merge"):
@@ -110,7 +111,8 @@ func (p *parser) skipBrackets() {
 		case p.is(")", "]"):
 			open--
 		}
-		if p.advance(); open == 0 {
+		p.advance()
+		if open == 0 {
 			return
 		}
 	}

@@ -51,7 +51,8 @@ func (s *Scanner) Next() Token {
 }
 
 func (s *Scanner) scan() Token {
-	if s.skipSpace(); s.err != nil || s.pos == len(s.src) {
+	s.skipSpace()
+	if s.err != nil || s.pos == len(s.src) {
 		return Token{Start: len(s.src)}
 	}
 	start, c := s.pos, s.src[s.pos]
@@ -136,7 +137,8 @@ func (s *Scanner) skipBlockComment() {
 			i++
 		case "*/":
 			i++
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				s.pos = i + 1
 				return
 			}
@@ -262,7 +264,8 @@ func (s *Scanner) uescape(t *Token) {
 		return
 	}
 	arg := ahead.scan()
-	if s.err = ahead.err; s.err != nil {
+	s.err = ahead.err
+	if s.err != nil {
 		return
 	}
 	if arg.Kind != StringToken || arg.form == unicodeForm {
@@ -289,7 +292,8 @@ func (s *Scanner) number() Token {
 	if lower(s.at(i)) == 'e' {
 		digits := i + 1
 		if c := s.at(digits); c == '+' || c == '-' {
-			if digits++; !isDigit(s.at(digits)) {
+			digits++
+			if !isDigit(s.at(digits)) {
 				return s.fail(junk, digits)
 			}
 		}

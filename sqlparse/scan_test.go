@@ -48,7 +48,8 @@ func TestStrings(t *testing.T) {
 	}
 	s := Options{BackslashEscapes: true}.NewScanner(`U&'a'`)
 	var e *Error
-	if s.Next(); !errors.As(s.Err(), &e) || e.Code != codeUnsupported {
+	s.Next()
+	if !errors.As(s.Err(), &e) || e.Code != codeUnsupported {
 		t.Errorf("U&'' with backslash escapes: %v", s.Err())
 	}
 }
@@ -142,7 +143,8 @@ func FuzzScanner(f *testing.F) {
 			if token.Start < end || token.Text == "" || sql[token.Start:token.End()] != token.Text {
 				t.Fatalf("%+v after offset %d", token, end)
 			}
-			if end = token.End(); utf8.ValidString(sql) && !utf8.ValidString(token.Value()) {
+			end = token.End()
+			if utf8.ValidString(sql) && !utf8.ValidString(token.Value()) {
 				t.Fatalf("%+v means invalid UTF-8", token)
 			}
 		}

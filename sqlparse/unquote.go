@@ -48,7 +48,8 @@ func unquote(t Token) (string, *Error) {
 		switch c := text[i]; {
 		case c == '\\' && t.form == backslashForm:
 			var err *Error
-			if out, i, err = appendEscape(out, t, i); err != nil {
+			out, i, err = appendEscape(out, t, i)
+			if err != nil {
 				return "", err
 			}
 		case c != quote:
@@ -57,7 +58,8 @@ func unquote(t Token) (string, *Error) {
 			out = append(out, c)
 			i++
 		default:
-			if i = continuation(text, i+1); i < 0 {
+			i = continuation(text, i+1)
+			if i < 0 {
 				i = len(text)
 			}
 		}
@@ -131,7 +133,8 @@ func escapedRune(t Token, i int) (rune, int, *Error) {
 		return 0, 0, errorNear(badPair, t.Text[end:end+size], t.Start+end)
 	}
 	low, last, err := unit(end)
-	if r = utf16.DecodeRune(r, low); err == nil && r == utf8.RuneError {
+	r = utf16.DecodeRune(r, low)
+	if err == nil && r == utf8.RuneError {
 		err = errorNear(badPair, t.Text[end:last], t.Start+end)
 	}
 	return r, last, err
@@ -149,7 +152,8 @@ func decodeUnicode(s string, escape byte, offset int) (string, *Error) {
 			if high != 0 {
 				return fail(badPair, "")
 			}
-			if out = append(out, c); c == escape {
+			out = append(out, c)
+			if c == escape {
 				i++
 			}
 			continue
@@ -220,7 +224,8 @@ func hexNumber(s string, n int) (rune, bool) {
 }
 
 func hexDigit(c byte) rune {
-	switch c = lower(c); {
+	c = lower(c)
+	switch {
 	case isDigit(c):
 		return rune(c - '0')
 	case 'a' <= c && c <= 'f':

@@ -56,7 +56,8 @@ func (c *decodeCommand) Run(_ context.Context, std *streams) error {
 			d.fail("", fmt.Errorf("%q is not an ID", arg))
 		}
 	}
-	switch err = errors.Join(err, d.out.Flush()); {
+	err = errors.Join(err, d.out.Flush())
+	switch {
 	case err != nil:
 		return err
 	case d.failed > 0:

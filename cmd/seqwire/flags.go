@@ -18,7 +18,8 @@ func parseLayout(layout, epoch string) (snowflake.Layout, error) {
 		return l, fmt.Errorf("--layout: %w", err)
 	}
 	if epoch != "" {
-		if l.EpochMillis, err = snowflake.ParseEpoch(epoch); err != nil {
+		l.EpochMillis, err = snowflake.ParseEpoch(epoch)
+		if err != nil {
 			return l, fmt.Errorf("--epoch: %w", err)
 		}
 	}

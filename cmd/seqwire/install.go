@@ -35,7 +35,8 @@ func (c *installCommand) Run(ctx context.Context, std *streams) error {
 	defer store.Close(ctx)
 	in := install.Installation{Layout: store.Layout, Timeout: c.CallbackTimeout}
 	if !c.NoDblink {
-		if in.Callback, err = install.NewCallback(&cfg.Config, c.Callback); err != nil {
+		in.Callback, err = install.NewCallback(&cfg.Config, c.Callback)
+		if err != nil {
 			return err
 		}
 	}

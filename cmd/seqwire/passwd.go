@@ -63,7 +63,8 @@ func readPassword(ctx context.Context, std *streams) (string, error) {
 	for i, prompt := range []string{"Password: ", "Again: "} {
 		fmt.Fprint(std.Err, prompt)
 		typed[i], err = term.ReadPassword(terminal)
-		if fmt.Fprintln(std.Err); err != nil {
+		fmt.Fprintln(std.Err)
+		if err != nil {
 			return "", err
 		}
 	}

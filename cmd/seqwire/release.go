@@ -37,7 +37,8 @@ func (c *releaseCommand) Run(ctx context.Context, std *streams) error {
 	defer db.Close(ctx)
 	var store *sqlclient.Store
 	if c.LastValue == nil {
-		if store, _, err = c.dial(ctx, c.URL); err != nil {
+		store, _, err = c.dial(ctx, c.URL)
+		if err != nil {
 			return err
 		}
 		defer store.Close(ctx)

@@ -111,15 +111,18 @@ func (c *serveCommand) config(std *streams) (cfg server.Config, err error) {
 	if c.MaxConnections < 1 || c.MaxStep < 1 || c.Workers < 1 {
 		return cfg, errors.New("--max-connections, --max-step and --workers must be at least 1")
 	}
-	if cfg.Layout, err = parseLayout(c.Layout, c.Epoch); err != nil {
+	cfg.Layout, err = parseLayout(c.Layout, c.Epoch)
+	if err != nil {
 		return cfg, err
 	}
 	if c.AvoidWorkers != "" {
-		if cfg.AvoidWorkers, err = parseWorkers(c.AvoidWorkers); err != nil {
+		cfg.AvoidWorkers, err = parseWorkers(c.AvoidWorkers)
+		if err != nil {
 			return cfg, fmt.Errorf("--avoid-workers: %w", err)
 		}
 	}
-	if cfg.ClockPolicy, err = snowflake.ParseClockPolicy(c.ClockPolicy); err != nil {
+	cfg.ClockPolicy, err = snowflake.ParseClockPolicy(c.ClockPolicy)
+	if err != nil {
 		return cfg, fmt.Errorf("--clock-policy: %w", err)
 	}
 	cfg.Log, err = c.logger(std)

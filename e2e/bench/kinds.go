@@ -37,7 +37,8 @@ func kinds(ctx context.Context, b *bench) error {
 	ordered := n.running("seqwire, `USING ordered`", "SELECT nextval('ranked')")
 	crowd := workload{name: "64 clients", clients: 64}
 	works = []workload{oneClient, crowd}
-	if all, err = b.alternate(ctx, works, ordered); err != nil {
+	all, err = b.alternate(ctx, works, ordered)
+	if err != nil {
 		return err
 	}
 	b.rates("IDs a second", all, works, []driver{ordered}, ordered)

@@ -102,10 +102,12 @@ func run(ctx context.Context) (err error) {
 	case o.page != "" && (o.quick || *only != ""):
 		return errors.New("-write needs whole suites: leave out -quick and -only")
 	}
-	if o.only, err = regexp.Compile(*only); err != nil {
+	o.only, err = regexp.Compile(*only)
+	if err != nil {
 		return fmt.Errorf("-only: %w", err)
 	}
-	if o.binary, err = filepath.Abs(o.binary); err != nil {
+	o.binary, err = filepath.Abs(o.binary)
+	if err != nil {
 		return err
 	}
 	if *soakFor > 0 {

@@ -109,7 +109,8 @@ func inserts(ctx context.Context, b *bench, db database, n node) error {
 	}
 
 	works, tables = []workload{{name: "1 client, 1,000 rows a statement", clients: 1, batch: true}}, into("SELECT 1")
-	if all, err = b.alternate(ctx, works, tables...); err != nil {
+	all, err = b.alternate(ctx, works, tables...)
+	if err != nil {
 		return err
 	}
 	b.grid("Floor: `INSERT … SELECT`, µs a row", works, tables, func(w workload, d driver) string { return number(1e6 / all.of(w, d).rate) })

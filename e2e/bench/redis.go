@@ -88,7 +88,8 @@ func (r redisServer) readAfter(ctx context.Context, client *redis.Client, wait t
 	if err := sleep(ctx, wait); err != nil {
 		return now, err
 	}
-	if now.count, err = client.Get(ctx, "ids").Int64(); err != nil {
+	now.count, err = client.Get(ctx, "ids").Int64()
+	if err != nil {
 		return now, err
 	}
 	now.at = time.Now()

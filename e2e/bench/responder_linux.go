@@ -48,7 +48,8 @@ func serveResponder(listener int) error {
 				}
 				continue
 			}
-			if fd, _, err = unix.Accept(listener); err != nil {
+			fd, _, err = unix.Accept(listener)
+			if err != nil {
 				return err
 			}
 			clients[fd] = &cannedClient{in: make([]byte, 0, 64<<10)}
@@ -97,7 +98,8 @@ func (c *cannedClient) serve(fd int) bool {
 	rest := c.answer(c.in[:len(c.in)+n])
 	c.in = append(c.in[:0], rest...)
 	for out := c.out; len(out) > 0; out = out[n:] {
-		if n = transfer(unix.SYS_SENDTO, fd, out); n <= 0 {
+		n = transfer(unix.SYS_SENDTO, fd, out)
+		if n <= 0 {
 			return false
 		}
 	}
@@ -147,7 +149,8 @@ func (c *cannedClient) answer(in []byte) []byte {
 }
 
 func (c *cannedClient) note(statement []byte) {
-	if c.rows = cannedOne; asksForBatch(statement) {
+	c.rows = cannedOne
+	if asksForBatch(statement) {
 		c.rows = cannedBatch
 	}
 }

@@ -66,7 +66,8 @@ func (b *bench) startField(ctx context.Context) (f field, err error) {
 		return f, err
 	}
 	f.postgres, f.cached = d.endpoint, d.running("PostgreSQL, CACHE 1000", "SELECT nextval('cached')")
-	if f.psqlWire, err = b.startPeer(psqlWirePeer); err != nil {
+	f.psqlWire, err = b.startPeer(psqlWirePeer)
+	if err != nil {
 		return f, err
 	}
 	f.responder, err = b.startPeer(responderPeer)

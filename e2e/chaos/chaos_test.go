@@ -72,7 +72,8 @@ func runFaults(t *testing.T, c *cluster, l *load, random *rand.Rand) {
 				err = l.awaitService()
 			}
 			t.Logf("%5.1f to %5.1f s: %v; %.1f s to recover", began.Seconds(), mended.Seconds(), s, (l.now() - mended).Seconds())
-			if faults += len(s); err != nil {
+			faults += len(s)
+			if err != nil {
 				break
 			}
 		}

@@ -88,7 +88,8 @@ func editBoard(ctx context.Context, s store.Store, edit func(*board) bool) (boar
 		if err != nil {
 			return b, err
 		}
-		if b.version, err = put(ctx, s, boardKey, value, b.version); !errors.Is(err, store.ErrConflict) {
+		b.version, err = put(ctx, s, boardKey, value, b.version)
+		if !errors.Is(err, store.ErrConflict) {
 			return b, err
 		}
 		if !sleep(ctx, rand.N(backoff), nil) {

@@ -37,7 +37,8 @@ func (n *Node) introduce(ctx context.Context) error {
 	pulse, deadline := n.poller.board.Pulse, n.monotonic()+answerWait
 	for err == nil {
 		var peers []report
-		if peers, err = n.listPeers(ctx, n.poller.board); err == nil {
+		peers, err = n.listPeers(ctx, n.poller.board)
+		if err == nil {
 			err = n.step(ctx)
 		}
 		if err != nil {

@@ -122,7 +122,8 @@ func (n *Node) writeReport(ctx context.Context) error {
 	for errors.Is(err, store.ErrConflict) {
 		// The report was removed, or a write that seemed to fail has landed.
 		var current store.Record
-		if current, err = n.cfg.Store.Get(ctx, key); err == nil || errors.Is(err, store.ErrNotFound) {
+		current, err = n.cfg.Store.Get(ctx, key)
+		if err == nil || errors.Is(err, store.ErrNotFound) {
 			r.version, err = put(ctx, n.cfg.Store, key, value, current.Version)
 		}
 	}

@@ -121,7 +121,8 @@ func (h *history) rates(t track, issued uint64, now time.Time) (r Rates) {
 			n = float64(t.counts[len(t.counts)-back])
 		}
 		r.Past[len(r.Past)-back] = perSecond(n, length)
-		if count, seconds = count+n, seconds+length; back <= recentSamples {
+		count, seconds = count+n, seconds+length
+		if back <= recentSamples {
 			r.Now = perSecond(count, seconds)
 		}
 	}

@@ -86,13 +86,15 @@ func (s *Session) take(c *counter, dst []int64) (n int, err error) {
 	if c.sequence != nil && s.settings.ReadOnly() && !c.sequence.Info().Temp {
 		return 0, errReadOnly("nextval()")
 	}
-	if n = s.tryTake(c, dst); n > 0 {
+	n = s.tryTake(c, dst)
+	if n > 0 {
 		return n, nil
 	}
 	if c.sequence == nil {
 		return s.backend.Snowflakes.Fill(s.slow(), dst)
 	}
-	if n, err = s.scope.Fill(s.slow(), c.sequence, dst); err != nil {
+	n, err = s.scope.Fill(s.slow(), c.sequence, dst)
+	if err != nil {
 		return 0, err
 	}
 	s.counters.drew(c, dst[n-1])

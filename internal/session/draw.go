@@ -46,7 +46,8 @@ func (s *Session) planDraw(statement *sqlparse.Select, types []datum.Type) *draw
 		case c.Snowflake:
 			call.counter = &s.counters.snowflakes
 		case call.param < 0:
-			if call.counter = s.resolve(c.Sequence.Text); call.counter == nil {
+			call.counter = s.resolve(c.Sequence.Text)
+			if call.counter == nil {
 				return nil
 			}
 		case types[call.param] != datum.RegClass && types[call.param] != datum.Text && types[call.param] != datum.Varchar:

@@ -57,7 +57,8 @@ func (s *Session) planText(text, declared []byte) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.declared = bytes.Clone(declared); quiet {
+	p.declared = bytes.Clone(declared)
+	if quiet {
 		s.statements.parsed.keep(text, p)
 	}
 	return p, nil
@@ -94,7 +95,8 @@ func (s *Session) bind(body []byte) error {
 	if err != nil {
 		return err
 	}
-	if p, err = s.current(p); err != nil {
+	p, err = s.current(p)
+	if err != nil {
 		return err
 	}
 	s.openPortal(portal, p, results)
@@ -129,7 +131,8 @@ func (s *Session) describe(body []byte) error {
 		}
 		p, formats = portal.plan, portal.formats
 	case 'S':
-		if p, err = s.statements.find(name); err != nil {
+		p, err = s.statements.find(name)
+		if err != nil {
 			return err
 		}
 	default:
@@ -145,7 +148,8 @@ func (s *Session) describe(body []byte) error {
 		}
 		s.out = wire.Append(s.out, &pgproto3.ParameterDescription{ParameterOIDs: types})
 		if p.rows {
-			if p, err = s.current(p); err != nil {
+			p, err = s.current(p)
+			if err != nil {
 				return err
 			}
 		}

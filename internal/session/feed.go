@@ -143,7 +143,8 @@ func (s *Session) fail(err error) {
 	}
 	s.backend.OnError(e.Code)
 	s.report(e)
-	if s.owed = true; e.Severity == sqlerr.SeverityFatal {
+	s.owed = true
+	if e.Severity == sqlerr.SeverityFatal {
 		s.broken = e
 		return
 	}

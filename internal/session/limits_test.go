@@ -114,7 +114,8 @@ func TestShortStatementsWithLargePlansAreBounded(t *testing.T) {
 		prepare(strconv.Itoa(made))
 	}
 	feed(t, s, query("DEALLOCATE \"0\""))
-	if prepare("again"); failedWith(r, "54000") {
+	prepare("again")
+	if failedWith(r, "54000") {
 		t.Errorf("DEALLOCATE made no room: %q", r.out)
 	}
 }
@@ -122,7 +123,8 @@ func TestShortStatementsWithLargePlansAreBounded(t *testing.T) {
 func TestTimeZoneOffsetOutOfRange(t *testing.T) {
 	for _, zone := range []string{"interval ''999:99:99''", "interval ''-168:00''", "XYZ168", "168"} {
 		s, r := start(t)
-		if _, _ = s.Feed(query("SET timezone = '" + zone + "'; SELECT now()")); !failedWith(r, "22023") {
+		_, _ = s.Feed(query("SET timezone = '" + zone + "'; SELECT now()"))
+		if !failedWith(r, "22023") {
 			t.Errorf("%s: %q", zone, r.out)
 		}
 	}
@@ -134,7 +136,8 @@ func TestPrepareInAScriptCountsOnlyItsOwnText(t *testing.T) {
 	for i := range 2000 {
 		script.WriteString("PREPARE p" + strconv.Itoa(i) + " AS SELECT nextval('s');")
 	}
-	if feed(t, s, query(script.String()+"EXECUTE p1999")); !bytes.Contains(r.out, []byte("SELECT 1\x00")) {
+	feed(t, s, query(script.String()+"EXECUTE p1999"))
+	if !bytes.Contains(r.out, []byte("SELECT 1\x00")) {
 		t.Errorf("the script ended with %q", r.out[max(len(r.out)-200, 0):])
 	}
 }

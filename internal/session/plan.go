@@ -100,7 +100,8 @@ func (s *Session) plan(statement sqlparse.Statement, types []datum.Type) (*plan,
 
 func (s *Session) planSelect(p *plan, statement *sqlparse.Select) (err error) {
 	s.settings.Queried = true
-	if p.query, err = s.backend.Catalog.Plan(s.slow(), host{s}, statement, p.params); err != nil {
+	p.query, err = s.backend.Catalog.Plan(s.slow(), host{s}, statement, p.params)
+	if err != nil {
 		return err
 	}
 	p.params, p.rows, p.columns = p.query.Params(), true, p.query.Columns()

@@ -83,11 +83,13 @@ func (s *Session) bindValues(p *portal, values [][]byte, formats wire.Formats) e
 		t, format := p.plan.params[i], formats.At(i)
 		var err error
 		if raw != nil && (format == wire.Text || t.IsString()) {
-			if raw, err = s.settings.Encoding.Decode(raw); err != nil {
+			raw, err = s.settings.Encoding.Decode(raw)
+			if err != nil {
 				return err
 			}
 		}
-		if p.args[i], err = datum.Decode(ctx, s.env, t, int16(format), raw); err != nil {
+		p.args[i], err = datum.Decode(ctx, s.env, t, int16(format), raw)
+		if err != nil {
 			return err
 		}
 	}

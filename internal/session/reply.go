@@ -69,7 +69,8 @@ func (s *Session) sendRow(columns []eval.Column, formats wire.Formats, row []dat
 		}
 		at := len(out) + 4
 		var err error
-		if out, err = s.appendValue(append(out, 0, 0, 0, 0), columns[i].Type, formats.At(i), v); err != nil {
+		out, err = s.appendValue(append(out, 0, 0, 0, 0), columns[i].Type, formats.At(i), v)
+		if err != nil {
 			return err
 		}
 		binary.BigEndian.PutUint32(out[at-4:], uint32(len(out)-at))

@@ -46,26 +46,30 @@ func (s *Session) run(p *portal, limit int64) (done completion, err error) {
 		return done, err
 	case *sqlparse.Select:
 		if p.cursor == nil {
-			if p.cursor, err = p.plan.query.Open(s.slow(), p.args); err != nil {
+			p.cursor, err = p.plan.query.Open(s.slow(), p.args)
+			if err != nil {
 				return done, err
 			}
 		}
 		done, err = s.sendRows(p, limit)
 	case *sqlparse.Show:
 		if p.cursor == nil {
-			if p.cursor, err = s.show(statement); err != nil {
+			p.cursor, err = s.show(statement)
+			if err != nil {
 				return done, err
 			}
 		}
 		done, err = s.sendRows(p, limit)
 		done.tag = "SHOW"
 	case *sqlparse.Execute:
-		if err = s.openPrepared(p, statement); err == nil {
+		err = s.openPrepared(p, statement)
+		if err == nil {
 			done, err = s.run(p.inner, limit)
 		}
 	default:
 		p.spent = true
-		if done.tag, err = s.runCommand(p, statement); done.tag == "DISCARD ALL" {
+		done.tag, err = s.runCommand(p, statement)
+		if done.tag == "DISCARD ALL" {
 			return done, err // it has ended its transaction
 		}
 	}

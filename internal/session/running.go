@@ -51,7 +51,8 @@ func (r *running) startTimer(limit time.Duration) {
 	if r.stopTimer != nil {
 		r.stopTimer()
 	}
-	if r.ctx, r.stopTimer = r.request, nil; limit > 0 {
+	r.ctx, r.stopTimer = r.request, nil
+	if limit > 0 {
 		r.ctx, r.stopTimer = context.WithTimeoutCause(r.request, limit,
 			sqlerr.New(codes.QueryCanceled, "canceling statement due to statement timeout"))
 	}
@@ -61,7 +62,8 @@ func (r *running) startTimer(limit time.Duration) {
 // timeout, but a cancel that one did not notice stops the next.
 func (s *Session) nextStatement() error {
 	s.slow()
-	if s.spill(); s.broken != nil {
+	s.spill()
+	if s.broken != nil {
 		return s.broken
 	}
 	if s.tx.start.IsZero() {
@@ -78,7 +80,8 @@ func (s *Session) breathe() error {
 		return nil
 	}
 	ctx := s.slow()
-	if s.flush(); s.broken != nil {
+	s.flush()
+	if s.broken != nil {
 		return s.broken
 	}
 	return ctx.Err()
@@ -124,7 +127,8 @@ func (s *Session) Interrupt(why *sqlerr.Error) {
 	r := &s.running
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.doom = why; r.cancel != nil {
+	r.doom = why
+	if r.cancel != nil {
 		r.cancel(why)
 	}
 }

@@ -102,7 +102,8 @@ func Start(b *Backend, t Transport, login Login) (*Session, error) {
 		s.out = wire.Append(s.out, &pgproto3.BackendKeyData{ProcessID: login.Key.PID, SecretKey: []byte(login.Key.Secret)})
 		s.ready()
 	}
-	if s.flush(); s.broken != nil {
+	s.flush()
+	if s.broken != nil {
 		s.Close()
 		return nil, s.broken
 	}

@@ -85,7 +85,8 @@ func (ss *statements) removeAll() { ss.named, ss.bytes, ss.nodes = nil, 0, 0 }
 func (s *Session) prepare(statement *sqlparse.Prepare) (err error) {
 	types := make([]datum.Type, len(statement.Types))
 	for i, name := range statement.Types {
-		if types[i], err = eval.LookupType(name); err != nil {
+		types[i], err = eval.LookupType(name)
+		if err != nil {
 			return err
 		}
 	}

@@ -59,7 +59,8 @@ func (s *Session) admit(p *plan) error {
 
 // endCycle commits at a Sync or at the end of a Query, unless a block is open.
 func (s *Session) endCycle() error {
-	if s.tx.open = false; s.tx.status != idle {
+	s.tx.open = false
+	if s.tx.status != idle {
 		return nil
 	}
 	return s.commit()
@@ -109,7 +110,8 @@ func (s *Session) abort() {
 	case n > 0:
 		s.undoTo(n - 1)
 	default:
-		if s.undoAll(); s.tx.chained != nil {
+		s.undoAll()
+		if s.tx.chained != nil {
 			s.settings.RestoreModes(*s.tx.chained)
 		}
 	}
@@ -152,7 +154,8 @@ func (s *Session) begin(modes []sqlparse.TransactionMode) error {
 	if err := s.setModes("transaction_", modes, true); err != nil {
 		return err
 	}
-	if s.tx.status = inBlock; s.tx.start.IsZero() {
+	s.tx.status = inBlock
+	if s.tx.start.IsZero() {
 		s.tx.start = time.Now()
 	}
 	return nil

@@ -46,7 +46,8 @@ func (c *dualConn) Read(p []byte) (int, error) {
 			return 0, err
 		}
 		whole := &peekedConn{Conn: c.Conn, unread: first[:]}
-		if c.reader = whole; first[0] == tlsHandshake {
+		c.reader = whole
+		if first[0] == tlsHandshake {
 			config := c.certificate.Config()
 			config.NextProtos = []string{"http/1.1", "http/1.0"}
 			c.secure.Store(tls.Server(whole, config))

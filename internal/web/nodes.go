@@ -35,7 +35,8 @@ func (s *Server) nodes() (rows []nodeRow, failure string) {
 		ctx, cancel := context.WithTimeout(s.lifetime, peersTimeout)
 		defer cancel()
 		nodes, err := s.cfg.Cluster.Nodes(ctx)
-		if p.err, p.until = err, time.Now().Add(peersInterval); err == nil {
+		p.err, p.until = err, time.Now().Add(peersInterval)
+		if err == nil {
 			p.rows = make([]nodeRow, len(nodes))
 			for i, n := range nodes {
 				p.rows[i] = nodeRow{

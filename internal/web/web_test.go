@@ -45,7 +45,8 @@ func TestWaitingConnectionsMakeWay(t *testing.T) {
 			}
 		}
 	}
-	if cs.closeWaiting(); !c[4].closed || c[2].closed {
+	cs.closeWaiting()
+	if !c[4].closed || c[2].closed {
 		t.Error("a stop must close the waiting connection, and not the one in a request")
 	}
 }

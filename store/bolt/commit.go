@@ -128,7 +128,8 @@ func (s *fileStore) applyAll(tx *bbolt.Tx, batch []*write) error {
 		var current envelope
 		stored := records.Get(key)
 		if stored != nil {
-			if current, err = unseal(key, stored); err != nil {
+			current, err = unseal(key, stored)
+			if err != nil {
 				return damaged(s.path, err)
 			}
 		}

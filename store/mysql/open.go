@@ -45,7 +45,8 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 		// Look first, so that a user who may not create tables can use this one.
 		_, err := t.Get(ctx, "")
 		if errorNumber(err) == noSuchTable {
-			if _, err = t.db.ExecContext(ctx, schemaSQL); err != nil {
+			_, err = t.db.ExecContext(ctx, schemaSQL)
+			if err != nil {
 				return fmt.Errorf("create table seqwire_records: %w", err)
 			}
 		}

@@ -45,7 +45,8 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 		}
 		return t.checkSafety(conn.PgConn().ExecParams(ctx, safetySQL, nil, nil, nil, nil).Read())
 	}
-	if t.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
+	t.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
 		return nil, err
 	}
 	return storekit.Start(ctx, u, t, t.prepare)

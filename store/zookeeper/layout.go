@@ -61,7 +61,8 @@ func (t *tree) List(ctx context.Context, prefix string) ([]store.Record, error) 
 		func(string) bool { return true },
 		func(name string) bool { return strings.HasPrefix(name, escaped) },
 	} {
-		if nodes, err = children(ctx, conn, nodes, keep); err != nil {
+		nodes, err = children(ctx, conn, nodes, keep)
+		if err != nil {
 			return nil, err
 		}
 	}

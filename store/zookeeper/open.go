@@ -57,7 +57,8 @@ func (t *tree) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, _, err = conn.Get(t.root); errors.Is(err, zk.ErrNoNode) {
+	_, _, err = conn.Get(t.root)
+	if errors.Is(err, zk.ErrNoNode) {
 		err = t.makeAll(conn, t.root)
 	}
 	if errors.Is(err, zk.ErrNoAuth) {
@@ -108,7 +109,8 @@ func (s *sessions) session(ctx context.Context) (*zk.Conn, error) {
 func (s *sessions) Close() error {
 	_ = s.turn.Acquire(context.Background(), 1) // fails only when its context ends
 	defer s.turn.Release(1)
-	if s.closed = true; s.current != nil {
+	s.closed = true
+	if s.current != nil {
 		s.current.conn.Close()
 	}
 	return nil

@@ -109,7 +109,8 @@ func TestNoListOfChildrenNearsTheBufferLimit(t *testing.T) {
 	s, bytes := &tree{root: "/seqwire/default"}, map[string]int{}
 	for i := range 500_000 {
 		bucket, name := path.Split(s.node(fmt.Sprintf("sequences/tenant_%06d.invoice_number_seq", i)))
-		if bytes[bucket] += 4 + len(name); bytes[bucket] > juteMaxBuffer/2 {
+		bytes[bucket] += 4 + len(name)
+		if bytes[bucket] > juteMaxBuffer/2 {
 			t.Fatalf("after %d keys, listing %s takes %d bytes", i, bucket, bytes[bucket])
 		}
 	}

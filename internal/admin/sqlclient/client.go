@@ -40,7 +40,8 @@ func NewStore(ctx context.Context, conn *pgx.Conn) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if layout.EpochMillis, err = snowflake.ParseEpoch(epoch); err != nil {
+	layout.EpochMillis, err = snowflake.ParseEpoch(epoch)
+	if err != nil {
 		return nil, err
 	}
 	return &Store{Layout: layout, conn: conn}, nil
@@ -221,7 +222,8 @@ func (s *Store) AsPlain(ctx context.Context, seq Sequence) (Sequence, error) {
 		}
 		plain.Last, plain.Called = after, true
 	case seq.Kind == Scrambled && used:
-		if plain.Last, plain.Called = s.Highest(seq), true; plain.Last == plain.Max {
+		plain.Last, plain.Called = s.Highest(seq), true
+		if plain.Last == plain.Max {
 			return plain, fmt.Errorf("%s is scrambled over all positive bigints, so no plain sequence can go on above it", seq.Name)
 		}
 	}

@@ -55,7 +55,8 @@ func Dial(ctx context.Context, cfg *pgx.ConnConfig) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach seqwire: %w", err)
 	}
-	if store, err = NewStore(ctx, conn); err != nil {
+	store, err = NewStore(ctx, conn)
+	if err != nil {
 		conn.Close(ctx)
 		return nil, fmt.Errorf("the server at %s:%d does not answer as seqwire: %w", cfg.Host, cfg.Port, err)
 	}

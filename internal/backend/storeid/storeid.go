@@ -84,7 +84,8 @@ func Pair(ctx context.Context, dir string, s store.Store, name string) error {
 	id, err := read(ctx, s)
 	if errors.Is(err, store.ErrNotFound) {
 		id = identity{Format: format, ID: rand.Text()}
-		if _, err = s.Create(ctx, key, id.encode()); errors.Is(err, store.ErrConflict) {
+		_, err = s.Create(ctx, key, id.encode())
+		if errors.Is(err, store.ErrConflict) {
 			id, err = read(ctx, s)
 		}
 	}

@@ -138,7 +138,8 @@ func Pages(page func(after string) ([]store.Record, error)) ([]store.Record, err
 		if err != nil {
 			return nil, err
 		}
-		if all = append(all, records...); len(records) < PageRecords {
+		all = append(all, records...)
+		if len(records) < PageRecords {
 			return all, nil
 		}
 	}

@@ -62,12 +62,15 @@ func ParseURL(raw string) (*URL, error) {
 }
 
 func splitHost(hostPort string) (host, port string, err error) {
-	if !strings.Contains(hostPort, ":") || strings.HasSuffix(hostPort, "]") {
-		host = strings.Trim(hostPort, "[]")
-	} else if host, port, err = net.SplitHostPort(hostPort); err != nil {
-		return "", "", errors.New("is not host:port; an IPv6 address goes in brackets")
-	} else if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
-		return "", "", errors.New("has a port that is not a number from 1 to 65535")
+	host = strings.Trim(hostPort, "[]")
+	if strings.Contains(hostPort, ":") && !strings.HasSuffix(hostPort, "]") {
+		host, port, err = net.SplitHostPort(hostPort)
+		if err != nil {
+			return "", "", errors.New("is not host:port; an IPv6 address goes in brackets")
+		}
+		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 {
+			return "", "", errors.New("has a port that is not a number from 1 to 65535")
+		}
 	}
 	if strings.ContainsFunc(host, func(r rune) bool { return r <= ' ' || strings.ContainsRune("#;&=[]", r) }) {
 		return "", "", errors.New("has a character that no host name has; separate hosts with commas")
@@ -129,7 +132,8 @@ func ParseTarget(raw, defaultPort string, schemes ...string) (*Target, error) {
 		}
 		t.Addrs = append(t.Addrs, net.JoinHostPort(host, port))
 	}
-	if t.TLS, err = parseTLS(u.Query, u.Scheme == "rediss"); err != nil {
+	t.TLS, err = parseTLS(u.Query, u.Scheme == "rediss")
+	if err != nil {
 		return nil, fmt.Errorf("store URL: %w", err)
 	}
 	return t, nil
@@ -162,7 +166,8 @@ func parseTLS(query url.Values, implied bool) (*tls.Config, error) {
 		if err != nil {
 			return nil, fmt.Errorf("tls-ca: %w", err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("tls-ca: %s holds no PEM certificate", path)
 		}
 	}

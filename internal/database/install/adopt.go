@@ -79,7 +79,8 @@ func (d *Database) checkAdoption(ctx context.Context, store *sqlclient.Store, na
 	}
 	existing := make([]*sqlclient.Sequence, len(natives))
 	for i, n := range natives {
-		if existing[i], err = store.Find(ctx, n.store); err != nil {
+		existing[i], err = store.Find(ctx, n.store)
+		if err != nil {
 			return nil, err
 		}
 		if err := sqlclient.ReadPosition(ctx, d.conn, &n.Sequence); err != nil {

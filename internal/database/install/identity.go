@@ -65,7 +65,8 @@ func (d *Database) replace(ctx context.Context, n *native, swap func(column stri
 		}
 		// Inserts lock the table first, but a transaction that begins with
 		// nextval locks the sequence first. Only the same order gets past each.
-		if tableFirst = !tableFirst; tableFirst {
+		tableFirst = !tableFirst
+		if tableFirst {
 			if err := d.exec(ctx, "LOCK TABLE "+table, hurry); err != nil {
 				return err
 			}

@@ -68,7 +68,8 @@ func (d *Database) install(ctx context.Context, in Installation) (notes []string
 		return nil, err
 	}
 	s := script{Layout: in.Layout, TimeoutMillis: in.Timeout.Milliseconds(), Stamp: in.Callback.stamp(), Unlogged: d.unlogged()}
-	if s.Dblink, s.Unavailable, err = d.link(ctx, in); err != nil {
+	s.Dblink, s.Unavailable, err = d.link(ctx, in)
+	if err != nil {
 		return nil, err
 	}
 	files, err := s.render()
@@ -84,8 +85,11 @@ func (d *Database) install(ctx context.Context, in Installation) (notes []string
 			"  INSERT ... VALUES and SELECT through the proxy get IDs; other statements that need one raise an error.\n"+
 			"  To change that, have a superuser run CREATE EXTENSION dblink and GRANT USAGE ON FOREIGN DATA WRAPPER dblink_fdw\n"+
 			"  to this role, then install again.", s.Unavailable))
-	} else if notes, err = d.tryCallback(ctx, in, s.Dblink); err != nil {
-		return nil, err
+	} else {
+		notes, err = d.tryCallback(ctx, in, s.Dblink)
+		if err != nil {
+			return nil, err
+		}
 	}
 	if err := d.exec(ctx, files[1:]...); err != nil {
 		return nil, err

@@ -77,7 +77,8 @@ func (n *native) parked() bool { return n.shadow != "" && (n.Last == n.fence || 
 // resolves them. With no names it loads those that the condition all selects.
 // It also returns the role that owns the installation.
 func (d *Database) selection(ctx context.Context, names []string, all string) (_ []*native, owner string, err error) {
-	if owner, err = d.installedBy(ctx); err != nil {
+	owner, err = d.installedBy(ctx)
+	if err != nil {
 		return nil, "", err
 	}
 	if owner == "" {
@@ -97,7 +98,8 @@ func (d *Database) selection(ctx context.Context, names []string, all string) (_
 	}
 	natives := make([]*native, len(found))
 	for i, name := range found {
-		if natives[i], err = d.load(ctx, name); err != nil {
+		natives[i], err = d.load(ctx, name)
+		if err != nil {
 			return nil, "", err
 		}
 		if !natives[i].mine {

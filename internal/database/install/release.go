@@ -39,7 +39,8 @@ func (d *Database) Release(ctx context.Context, store *sqlclient.Store, h Handba
 	for i, n := range natives {
 		sources[i] = source{store: store, last: h.Last}
 		if h.Last == nil {
-			if sources[i].ours, err = store.Find(ctx, n.store); err != nil {
+			sources[i].ours, err = store.Find(ctx, n.store)
+			if err != nil {
 				return err
 			}
 		}
@@ -100,7 +101,8 @@ func (s source) resumption(ctx context.Context, n *native) (resume sqlclient.Seq
 		if err := s.store.Refresh(ctx, s.ours); err != nil {
 			return resume, err
 		}
-		if resume, err = s.store.AsPlain(ctx, *s.ours); err != nil {
+		resume, err = s.store.AsPlain(ctx, *s.ours)
+		if err != nil {
 			return resume, err
 		}
 	}
@@ -120,7 +122,8 @@ func (d *Database) release(ctx context.Context, n *native, from source) error {
 		if err := d.lock(ctx, n); err != nil {
 			return err
 		}
-		if resume, err = from.resumption(ctx, n); err != nil || n.shadow == "" {
+		resume, err = from.resumption(ctx, n)
+		if err != nil || n.shadow == "" {
 			return err
 		}
 		return d.handBack(ctx, n, resume)
@@ -128,7 +131,8 @@ func (d *Database) release(ctx context.Context, n *native, from source) error {
 	if err != nil {
 		return err
 	}
-	if n, err = d.load(ctx, n.Name); err != nil {
+	n, err = d.load(ctx, n.Name)
+	if err != nil {
 		return err
 	}
 	// An identity column's own default goes with the identity, in one step:

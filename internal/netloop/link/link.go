@@ -101,7 +101,8 @@ func (l *Link) pumpOnLoop(c Consumer) (err error) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.socket.Unwatch(); len(l.failed) > 0 {
+	l.socket.Unwatch()
+	if len(l.failed) > 0 {
 		return <-l.failed
 	}
 	return err

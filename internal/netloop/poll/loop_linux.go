@@ -104,11 +104,14 @@ type loop struct {
 
 func newLoop() (l *loop, err error) {
 	l = new(loop)
-	if l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+	l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
 		return nil, err
 	}
-	if l.stop, err = unix.Eventfd(0, unix.EFD_CLOEXEC); err == nil {
-		if err = l.add(l.stop, unix.EPOLLIN); err == nil {
+	l.stop, err = unix.Eventfd(0, unix.EFD_CLOEXEC)
+	if err == nil {
+		err = l.add(l.stop, unix.EPOLLIN)
+		if err == nil {
 			return l, nil
 		}
 		_ = unix.Close(l.stop)
@@ -171,7 +174,8 @@ func (l *loop) poll() int {
 // than a request does. Each spin in vain doubles the number of waits that go
 // without one, so a quiet server all but never spins.
 func (l *loop) spin() int {
-	if l.spinIn--; l.spinIn > 0 {
+	l.spinIn--
+	if l.spinIn > 0 {
 		return 0
 	}
 	n, began := 0, time.Now()

@@ -37,7 +37,8 @@ func (s *Socket) turn(buffer []byte) (looping bool) {
 	}
 	s.onLoop = true
 	s.handler.Readable(buffer)
-	if looping, s.onLoop = s.onLoop, false; !looping {
+	looping, s.onLoop = s.onLoop, false
+	if !looping {
 		s.arm(s.watched)
 	}
 	return looping
@@ -62,7 +63,8 @@ func (s *Socket) arm(on bool) {
 		return
 	}
 	event := unix.EpollEvent{Events: unix.EPOLLONESHOT, Fd: int32(s.fd)}
-	if s.polled = on; on {
+	s.polled = on
+	if on {
 		event.Events = unix.EPOLLIN
 	}
 	_ = unix.EpollCtl(s.loop.epoll, unix.EPOLL_CTL_MOD, s.fd, &event)

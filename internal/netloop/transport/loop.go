@@ -6,7 +6,8 @@ import "github.com/seqwire/seqwire/internal/netloop/poll"
 // bare socket. It needs the lock.
 func (c *Conn) adopt(loops *poll.Loops) bool {
 	s := &loopSocket{conn: c}
-	if s.Socket = loops.Adopt(c.conn, s, nil); s.Socket == nil {
+	s.Socket = loops.Adopt(c.conn, s, nil)
+	if s.Socket == nil {
 		return false
 	}
 	_ = c.conn.Close() // the loop's duplicate keeps it open

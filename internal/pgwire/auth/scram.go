@@ -56,7 +56,8 @@ func (u *Users) Authenticate(conn io.ReadWriter, user string, presented *x509.Ce
 	if err != nil {
 		return sqlerr.Fatal(codes.ProtocolViolation, "malformed SCRAM message").WithDetail("%v", err)
 	}
-	if reply, err = ask(conn, &pgproto3.AuthenticationSASLContinue{Data: []byte(challenge)}); err != nil {
+	reply, err = ask(conn, &pgproto3.AuthenticationSASLContinue{Data: []byte(challenge)})
+	if err != nil {
 		return err
 	}
 	proof, err := conversation.Step(string(reply))

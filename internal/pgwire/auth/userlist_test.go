@@ -71,10 +71,12 @@ func TestCheckFollowsReload(t *testing.T) {
 	if !u.Check("app", "first") || u.Check("app", "second") || u.Check("nobody", "first") {
 		t.Error("the first file is not in force")
 	}
-	if write("broken"); u.Reload() == nil || !u.Check("app", "first") {
+	write("broken")
+	if u.Reload() == nil || !u.Check("app", "first") {
 		t.Error("a broken file must be refused and change nothing")
 	}
-	if write(`"app" "second"`); u.Reload() != nil || u.Check("app", "first") || !u.Check("app", "second") {
+	write(`"app" "second"`)
+	if u.Reload() != nil || u.Check("app", "first") || !u.Check("app", "second") {
 		t.Error("the second file is not in force")
 	}
 }

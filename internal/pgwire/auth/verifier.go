@@ -27,7 +27,8 @@ var verifierForm = regexp.MustCompile(`^SCRAM-SHA-256\$([1-9]\d{0,7}):([^$]+)\$(
 func derive(password, salt string, rounds int) (scram.StoredCredentials, error) {
 	client, err := scram.SHA256.NewClient("", password, "")
 	if err != nil {
-		if client, err = scram.SHA256.NewClientUnprepped("", password, ""); err != nil {
+		client, err = scram.SHA256.NewClientUnprepped("", password, "")
+		if err != nil {
 			return scram.StoredCredentials{}, err
 		}
 	}
@@ -57,7 +58,8 @@ func parseVerifier(text string) (c scram.StoredCredentials, err error) {
 	}
 	var parts [3][]byte
 	for i := range parts {
-		if parts[i], err = base64.StdEncoding.DecodeString(m[i+2]); err != nil || i > 0 && len(parts[i]) != sha256.Size {
+		parts[i], err = base64.StdEncoding.DecodeString(m[i+2])
+		if err != nil || i > 0 && len(parts[i]) != sha256.Size {
 			return c, damaged
 		}
 	}

@@ -63,7 +63,8 @@ func ReadStartup(r io.Reader) (*Startup, error) {
 		return nil, err
 	}
 	code, body := binary.BigEndian.Uint32(s.Raw[4:]), s.Raw[8:]
-	switch s.Request = Request(code); s.Request {
+	s.Request = Request(code)
+	switch s.Request {
 	case SSLRequest, GSSRequest:
 		return s, nil
 	case CancelRequest:

@@ -72,7 +72,8 @@ func (s *Server) Dial(ctx context.Context) (*Conn, error) {
 	var err error
 	for _, r := range s.routes {
 		var conn net.Conn
-		if conn, err = s.dial(ctx, r); err == nil {
+		conn, err = s.dial(ctx, r)
+		if err == nil {
 			return &Conn{Conn: conn, server: s, route: r}, nil
 		}
 	}

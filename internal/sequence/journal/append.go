@@ -122,7 +122,8 @@ func (j *Journal) swap(ctx context.Context, next head) error {
 			break
 		}
 		if token, known := h.token(next.Serial); token == next.lastToken() {
-			if doubt = j.flush(ctx, next.Serial); doubt != nil {
+			doubt = j.flush(ctx, next.Serial)
+			if doubt != nil {
 				break
 			}
 			j.head = next
@@ -153,7 +154,8 @@ func (j *Journal) writePages(ctx context.Context, changes []Change, serial int64
 	var parts [][]Change
 	start, size := 0, 0
 	for i, c := range changes {
-		if size += len(encode(c)) + 1; size >= maxPageBytes || i == len(changes)-1 {
+		size += len(encode(c)) + 1
+		if size >= maxPageBytes || i == len(changes)-1 {
 			parts = append(parts, changes[start:i+1])
 			start, size = i+1, 0
 		}

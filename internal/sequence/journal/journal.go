@@ -152,7 +152,8 @@ func (j *Journal) readChanges(ctx context.Context, h head, after int64, cache ma
 	var g errgroup.Group
 	g.SetLimit(parallelPages)
 	for i, ref := range h.Pages {
-		if fetched[i] = cache[ref.Name]; fetched[i] == nil && ref.Serial > after {
+		fetched[i] = cache[ref.Name]
+		if fetched[i] == nil && ref.Serial > after {
 			g.Go(func() (err error) {
 				fetched[i], err = j.readPage(ctx, ref)
 				return err

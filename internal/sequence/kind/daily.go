@@ -99,7 +99,8 @@ func (d *daily) Advance(ctx context.Context, id int64) (segment.Position, error)
 	}
 	err := d.counter.Alter(ctx, edit)
 	if needsRepair(err) {
-		if _, err = d.counter.Advance(ctx, min(id, d.counter.State().Definition.Max)); err == nil {
+		_, err = d.counter.Advance(ctx, min(id, d.counter.State().Definition.Max))
+		if err == nil {
 			err = d.counter.Alter(ctx, edit)
 		}
 	}

@@ -85,7 +85,8 @@ func TestFF1MatchesReferenceAtEveryWidth(t *testing.T) {
 		f.encrypt(got)
 		portable, again := *f, append([]int64{}, plain...)
 		portable.keys = nil
-		if portable.encrypt(again); !slices.Equal(got, again) {
+		portable.encrypt(again)
+		if !slices.Equal(got, again) {
 			t.Fatalf("%d bits: the assembly and the portable code differ", bits)
 		}
 		for i, v := range plain {

@@ -68,7 +68,8 @@ func (n *node) draw(count int) ([]int64, error) {
 		got := n.TryFill(values[at:])
 		if got == 0 {
 			var err error
-			if got, err = n.Fill(ctx, values[at:]); err != nil {
+			got, err = n.Fill(ctx, values[at:])
+			if err != nil {
 				return values[:at], err
 			}
 		}

@@ -35,7 +35,8 @@ func (t *table) check(drafts []*draft) ([]*draft, error) {
 		if !needed {
 			continue
 		}
-		if left = append(left, d); d.seq != nil {
+		left = append(left, d)
+		if d.seq != nil {
 			sequences += d.growth()
 		} else {
 			schemas += d.growth()

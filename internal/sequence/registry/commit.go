@@ -32,7 +32,8 @@ func (v *View) Commit(ctx context.Context) (lagging []string, err error) {
 	}
 	if len(shared) > 0 {
 		slices.SortFunc(shared, func(a, b *draft) int { return cmp.Compare(a.OID, b.OID) })
-		if lagging, err = v.reg.commit(ctx, shared); err != nil {
+		lagging, err = v.reg.commit(ctx, shared)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -66,7 +67,8 @@ func (v *View) commitTemp(drafts []*draft) {
 func changesOf(drafts []*draft) ([]journal.Change, map[uint32]*Sequence) {
 	changes, fresh := make([]journal.Change, len(drafts)), map[uint32]*Sequence{}
 	for i, d := range drafts {
-		if changes[i] = d.Change; d.base == 0 && d.seq != nil {
+		changes[i] = d.Change
+		if d.base == 0 && d.seq != nil {
 			fresh[d.OID] = d.seq
 		}
 	}
@@ -82,7 +84,8 @@ func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []strin
 	var quiet bool
 	if err == nil {
 		err = r.contend(ctx, func(ctx context.Context) (err error) {
-			if made, err = r.table.check(drafts); err != nil || len(made) == 0 {
+			made, err = r.table.check(drafts)
+			if err != nil || len(made) == 0 {
 				return err
 			}
 			changes, fresh := changesOf(made)

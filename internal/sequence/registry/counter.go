@@ -107,7 +107,8 @@ func (s *Sequence) durableEngine(ctx context.Context) (*engine, error) {
 	private := s.engine.Load().counter
 	st := private.State()
 	var err error
-	if st.Position, err = private.Position(ctx); err != nil {
+	st.Position, err = private.Position(ctx)
+	if err != nil {
 		return nil, err
 	}
 	c, err := segment.Create(ctx, s.reg.counters, s.key(), st)

@@ -140,7 +140,8 @@ func (v *View) Alter(ctx context.Context, s *Sequence, edit func(Definition) (De
 	if err := v.checkRoom(); err != nil {
 		return nil, err
 	}
-	if lagging, err = s.Alter(ctx, edit); err == nil {
+	lagging, err = s.Alter(ctx, edit)
+	if err == nil {
 		v.undo = append(v.undo, undo{altered: s})
 	}
 	return lagging, err

@@ -242,7 +242,8 @@ func TestCommitInDoubt(t *testing.T) {
 			_, err := find(v, "s").Next(t.Context())
 			return err
 		})
-		if a.link.Land(); landsBeforeRetry {
+		a.link.Land()
+		if landsBeforeRetry {
 			must(t, err)
 		} else {
 			wantCode(t, err, codes.CannotConnectNow)

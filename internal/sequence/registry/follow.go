@@ -91,7 +91,8 @@ var errAbandoned = errors.New("abandoned")
 func (r *Registry) syncInGate(ctx context.Context) error {
 	r.syncs.Add(1)
 	err := r.journal.Sync(ctx, func(changes []journal.Change, whole bool) error { return r.follow(ctx, changes, whole) })
-	if r.syncErr = err; err != nil && ctx.Err() != nil {
+	r.syncErr = err
+	if err != nil && ctx.Err() != nil {
 		r.syncErr = errAbandoned
 	}
 	grave := isDamage(err) || errors.Is(err, journal.ErrRewound)

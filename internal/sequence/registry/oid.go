@@ -40,7 +40,8 @@ func (r *Registry) newOID(ctx context.Context) (uint32, error) {
 	var oid uint32
 	err := r.contend(ctx, func(ctx context.Context) error {
 		var ok bool
-		if oid, ok = r.takeOID(); ok {
+		oid, ok = r.takeOID()
+		if ok {
 			return nil
 		}
 		size := min(max(2*r.oidBlock, minOIDBlock), maxOIDBlock)

@@ -205,7 +205,8 @@ func (v *View) current(oid uint32) draft {
 	}
 	d := draft{Change: journal.Change{OID: oid}}
 	v.read(oid, func(t *table) {
-		if d.seq = t.sequences[oid]; d.seq != nil {
+		d.seq = t.sequences[oid]
+		if d.seq != nil {
 			p := d.seq.place.Load()
 			d.Sequence, d.base = p.entry, p.serial
 		} else if sc := t.schemas[oid]; sc != nil {

@@ -28,12 +28,14 @@ func parseArray(ctx context.Context, env Env, t Type, s string) (Value, error) {
 	var elems []Value
 	if t.IsArray() {
 		var err error
-		if elems, err = splitArray(s); err != nil {
+		elems, err = splitArray(s)
+		if err != nil {
 			return Null, err
 		}
 	} else {
 		for word := range strings.FieldsSeq(s) {
-			if elems = append(elems, NewText(word)); len(elems) > maxInputElements {
+			elems = append(elems, NewText(word))
+			if len(elems) > maxInputElements {
 				return Null, tooManyElements()
 			}
 		}
@@ -43,7 +45,8 @@ func parseArray(ctx context.Context, env Env, t Type, s string) (Value, error) {
 			continue
 		}
 		var err error
-		if elems[i], err = Parse(ctx, env, t.Elem(), e.s); err != nil {
+		elems[i], err = Parse(ctx, env, t.Elem(), e.s)
+		if err != nil {
 			return Null, err
 		}
 	}
@@ -62,7 +65,8 @@ func splitArray(s string) ([]Value, error) {
 	if len(rest) < 2 || rest[0] != '{' || rest[len(rest)-1] != '}' {
 		return nil, malformed()
 	}
-	if rest = strings.TrimLeft(rest[1:], spaces); rest == "}" {
+	rest = strings.TrimLeft(rest[1:], spaces)
+	if rest == "}" {
 		return nil, nil
 	} else if rest[0] == '{' {
 		return nil, UnsupportedShape()
@@ -103,7 +107,8 @@ func cutElement(s string) (elem Value, rest string, ok bool) {
 			}
 			return NewText(string(text[:end])), s[i:], end > 0
 		default:
-			if text = append(text, c); strings.IndexByte(spaces, c) < 0 {
+			text = append(text, c)
+			if strings.IndexByte(spaces, c) < 0 {
 				end = len(text)
 			}
 		}
@@ -154,7 +159,8 @@ func appendQuoted(dst []byte, s string) []byte {
 func decodeArray(t Type, src []byte) (Value, error) {
 	short := false
 	next := func() int32 {
-		if short = short || len(src) < 4; short {
+		short = short || len(src) < 4
+		if short {
 			return 0
 		}
 		n := int32(be.Uint32(src))
@@ -190,7 +196,8 @@ func decodeArray(t Type, src []byte) (Value, error) {
 		elem := Null
 		if size >= 0 {
 			var err error
-			if elem, err = decodeBinary(elemType, src[:size]); err != nil {
+			elem, err = decodeBinary(elemType, src[:size])
+			if err != nil {
 				return Null, err
 			}
 			src = src[size:]

@@ -103,7 +103,8 @@ func mapArray(v Value, convert func(Value) (Value, error)) (Value, error) {
 	elems := make([]Value, len(v.Elems()))
 	for i, e := range v.Elems() {
 		var err error
-		if elems[i], err = convert(e); err != nil {
+		elems[i], err = convert(e)
+		if err != nil {
 			return Null, err
 		}
 	}
@@ -135,7 +136,8 @@ func castNumber(v Value, from, to Type) (Value, error) {
 		if !finite {
 			return Null, sqlerr.New(codes.FeatureNotSupported, "cannot convert %s to %s", v.s, to)
 		}
-		if d = d.Round(0); !d.Digits.IsInt64() {
+		d = d.Round(0)
+		if !d.Digits.IsInt64() {
 			return Null, OutOfRange(to)
 		}
 		v = NewInt(d.Digits.Int64())

@@ -159,7 +159,8 @@ func parseInterval(s string) (Value, error) {
 			months = math.RoundToEven(months)
 		}
 		var err error
-		if span, err = span.Plus(months, n*float64(unit.Days), n*float64(unit.Micros)); err != nil {
+		span, err = span.Plus(months, n*float64(unit.Days), n*float64(unit.Micros))
+		if err != nil {
 			return Null, sqlerr.New(codes.IntervalFieldOverflow, `interval field value out of range: "%s"`, s)
 		}
 	}

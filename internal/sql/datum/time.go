@@ -113,7 +113,8 @@ func parseTime(env Env, t Type, s string) (Value, error) {
 		loc = time.FixedZone("", -offset)
 	case m[12] != "":
 		var err error
-		if loc, err = Zone(m[12]); err != nil {
+		loc, err = Zone(m[12])
+		if err != nil {
 			return Null, err
 		}
 	case t == TimestampTZ:

@@ -94,7 +94,8 @@ var index = sync.OnceValue(func() typeIndex {
 
 // info describes t, or its element when t is an array.
 func (t Type) info() (info *typeInfo, isArray bool) {
-	if info = index().byOID[t]; info != nil {
+	info = index().byOID[t]
+	if info != nil {
 		return info, info.oid != t
 	}
 	return &typeInfo{length: -1}, false

@@ -23,7 +23,8 @@ func collect(list []sqlparse.SequenceOption, using kind.Spec) (options, error) {
 		if o[opt.Name] != nil {
 			return nil, sqlerr.New(codes.Syntax, "conflicting or redundant options").At(opt.Pos())
 		}
-		if o[opt.Name] = &list[i]; opt.Name == "owned_by" {
+		o[opt.Name] = &list[i]
+		if opt.Name == "owned_by" {
 			continue
 		}
 		if err := using.Allows(opt.Name); err != nil {
@@ -42,7 +43,8 @@ func (o options) apply(d registry.Definition, creating, floating bool) (registry
 		least, greatest := d.Type.Bounds()
 		resetMin, resetMax = !creating && d.Min == least, !creating && d.Max == greatest
 		var err error
-		if d.Type, err = sequenceType(opt.Type); err != nil {
+		d.Type, err = sequenceType(opt.Type)
+		if err != nil {
 			return d, err
 		}
 	}
@@ -59,7 +61,8 @@ func (o options) apply(d registry.Definition, creating, floating bool) (registry
 	}
 
 	if creating || resetMax || o["maxvalue"] != nil {
-		if d.Max = -1; d.Increment > 0 || resetMax {
+		d.Max = -1
+		if d.Increment > 0 || resetMax {
 			d.Max = greatest
 		}
 	}
@@ -70,7 +73,8 @@ func (o options) apply(d registry.Definition, creating, floating bool) (registry
 		return d, invalid("MAXVALUE (%d) is out of range for sequence data type %s", d.Max, d.Type)
 	}
 	if creating || resetMin || o["minvalue"] != nil {
-		if d.Min = 1; d.Increment < 0 || resetMin {
+		d.Min = 1
+		if d.Increment < 0 || resetMin {
 			d.Min = least
 		}
 	}
@@ -85,7 +89,8 @@ func (o options) apply(d registry.Definition, creating, floating bool) (registry
 	}
 
 	if creating {
-		if d.Start = d.Min; d.Increment < 0 {
+		d.Start = d.Min
+		if d.Increment < 0 {
 			d.Start = d.Max
 		}
 	}

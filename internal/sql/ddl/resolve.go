@@ -184,7 +184,8 @@ func (s *Scope) search(ctx context.Context, name sqlparse.Name) (seq *registry.S
 	if err := s.checkDatabase(name); err != nil {
 		return nil, nil, err
 	}
-	if seq, absent = s.inMemory(name); seq != nil || isSystem(name.Schema) {
+	seq, absent = s.inMemory(name)
+	if seq != nil || isSystem(name.Schema) {
 		return seq, absent, nil
 	}
 	if err := s.reg.Refresh(ctx); err != nil {
@@ -214,7 +215,8 @@ func (s *Scope) searchSchema(ctx context.Context, name string) (sc registry.Sche
 	if name == tempAlias {
 		return sc, false, nil
 	}
-	if sc, ok = s.schema(name); !ok {
+	sc, ok = s.schema(name)
+	if !ok {
 		err = s.reg.Refresh(ctx)
 		sc, ok = s.schema(name)
 	}

@@ -63,7 +63,8 @@ func (s *Scope) plan(ctx context.Context, stmt sqlparse.Statement) (tag string, 
 	case *sqlparse.CreateSequence:
 		return "CREATE SEQUENCE", func() error { return s.createSequence(ctx, st) }
 	case *sqlparse.AlterSequence:
-		if tag = "ALTER SEQUENCE"; st.Table {
+		tag = "ALTER SEQUENCE"
+		if st.Table {
 			tag = "ALTER TABLE"
 		}
 		return tag, func() error { return s.alterSequence(ctx, st) }
@@ -78,7 +79,8 @@ func (s *Scope) plan(ctx context.Context, stmt sqlparse.Statement) (tag string, 
 	case *sqlparse.Comment:
 		return "COMMENT", func() error { return s.comment(ctx, st) }
 	case *sqlparse.Grant:
-		if tag = "GRANT"; st.Default {
+		tag = "GRANT"
+		if st.Default {
 			tag = "ALTER DEFAULT PRIVILEGES"
 		} else if st.Revoke {
 			tag = "REVOKE"

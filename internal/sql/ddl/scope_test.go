@@ -65,7 +65,8 @@ func replay(t *testing.T, script string) string {
 			continue
 		}
 		out.WriteString(line)
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		user, command, named := strings.Cut(line, ": ")

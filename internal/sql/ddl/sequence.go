@@ -75,11 +75,13 @@ func (s *Scope) creationSchema(ctx context.Context, st *sqlparse.CreateSequence)
 	if name == "" && st.Persistence == sqlparse.Temporary {
 		name = tempAlias
 	} else if name == "" {
-		if name = s.defaultSchema(); name == "" {
+		name = s.defaultSchema()
+		if name == "" {
 			return sc, sqlerr.New(codes.InvalidSchemaName, "no schema has been selected to create in")
 		}
 	}
-	if sc, err = s.targetSchema(ctx, name); err != nil {
+	sc, err = s.targetSchema(ctx, name)
+	if err != nil {
 		return sc, err
 	}
 	switch temp := registry.IsTemp(sc.OID); {

@@ -78,7 +78,8 @@ func (l library) addSet(name string, args types, result datum.Type, start func(c
 		next, row := start(c, a), make([]value, 1)
 		return func() []value {
 			var more bool
-			if row[0], more = next(); !more {
+			row[0], more = next()
+			if !more {
 				return nil
 			}
 			return row

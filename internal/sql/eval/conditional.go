@@ -41,14 +41,16 @@ func (sc *scope) caseExpr(n *sqlparse.Case) *expr {
 		}
 		conditions[i], results[1+i] = sc.require(condition, datum.Bool, "CASE/WHEN"), sc.expr(when.Result)
 	}
-	if results[0] = sc.constant(datum.Unknown, datum.Null, n.Pos()); n.Else != nil {
+	results[0] = sc.constant(datum.Unknown, datum.Null, n.Pos())
+	if n.Else != nil {
 		results[0] = sc.expr(n.Else)
 	}
 	typ := sc.unify("CASE", results)
 	return rejectSets(sc.node("case", typ, n.Pos(), slices.Concat(args, conditions, results), func(r *run) datum.Value {
 		set(r)
 		for i, condition := range conditions {
-			if r.tick(1); condition.eval(r).Bool() {
+			r.tick(1)
+			if condition.eval(r).Bool() {
 				return results[1+i].eval(r)
 			}
 		}

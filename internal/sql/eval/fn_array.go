@@ -72,7 +72,8 @@ func (l library) addArrays() {
 	l.addSet("unnest", types{array}, element, func(_ *Call, a []value) func() (value, bool) {
 		elems := a[0].Elems()
 		return func() (v value, more bool) {
-			if more = len(elems) > 0; more {
+			more = len(elems) > 0
+			if more {
 				v, elems = elems[0], elems[1:]
 			}
 			return v, more

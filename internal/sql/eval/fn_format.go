@@ -87,18 +87,21 @@ func format(c *Call, a []value) value {
 	var b textBuilder
 	for rest, arg := a[0].Text(), 0; ; {
 		before, after, found := strings.Cut(rest, "%")
-		if b.add(before); !found {
+		b.add(before)
+		if !found {
 			return b.value()
 		}
 		m := formatSpecifier().FindStringSubmatch(after)
 		if m == nil {
 			failf(codes.InvalidParameterValue, "unterminated format() type specifier")
 		}
-		if rest = after[len(m[0]):]; m[0] == "%" {
+		rest = after[len(m[0]):]
+		if m[0] == "%" {
 			b.add("%")
 			continue
 		}
-		if arg++; m[1] != "" {
+		arg++
+		if m[1] != "" {
 			arg, _ = strconv.Atoi(m[1])
 		}
 		switch {
@@ -182,7 +185,8 @@ func (b *textBuilder) addJSON(c *Call, t datum.Type, v value) {
 			return
 		}
 		if (t == datum.Timestamp || t == datum.TimestampTZ) && !v.IsInfinite() {
-			if s = strings.Replace(s, " ", "T", 1); t == datum.TimestampTZ && strings.ContainsAny(s[len(s)-3:], "+-") {
+			s = strings.Replace(s, " ", "T", 1)
+			if t == datum.TimestampTZ && strings.ContainsAny(s[len(s)-3:], "+-") {
 				s += ":00"
 			}
 		}

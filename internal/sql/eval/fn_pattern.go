@@ -247,7 +247,8 @@ func regexpReplace(c *Call, a []value) value {
 		for i := 0; i < len(replacement); i++ {
 			group := -1
 			if replacement[i] == '\\' && i+1 < len(replacement) {
-				if group = strings.IndexByte("&123456789", replacement[i+1]); group >= 0 || replacement[i+1] == '\\' {
+				group = strings.IndexByte("&123456789", replacement[i+1])
+				if group >= 0 || replacement[i+1] == '\\' {
 					i++
 				}
 			}

@@ -41,7 +41,8 @@ func (b *textBuilder) value() value { return datum.NewText(b.String()) }
 // runeOffset returns the byte offset of character n, clamped to the string.
 func runeOffset(s string, n int64) int {
 	for offset := range s {
-		if n--; n < 0 {
+		n--
+		if n < 0 {
 			return offset
 		}
 	}
@@ -194,7 +195,8 @@ func pad(a []value) (s, padding string) {
 func translate(_ *Call, a []value) value {
 	to, changes := []rune(a[2].Text()), make(map[rune]rune)
 	for i, r := range slices.Backward([]rune(a[1].Text())) {
-		if changes[r] = -1; i < len(to) {
+		changes[r] = -1
+		if i < len(to) {
 			changes[r] = to[i]
 		}
 	}

@@ -152,7 +152,8 @@ func (sc *scope) table(n *sqlparse.Table) (*fromNode, *rangeEntry) {
 		}
 		row, rows := -1, r.tables[t].rows
 		return func() bool {
-			if row++; row < rows {
+			row++
+			if row < rows {
 				f.load(r, []datum.Value{datum.NewInt(row)})
 			}
 			return row < rows
@@ -223,7 +224,8 @@ func (sc *scope) join(n *sqlparse.Join, lateral []*rangeEntry) (*fromNode, []*ra
 	}
 	sc.p.grow(len(columns) / 16)
 	whole := &rangeEntry{columns: columns}
-	if whole.rename(n.Alias); n.Alias.Name != "" {
+	whole.rename(n.Alias)
+	if n.Alias.Name != "" {
 		return node, []*rangeEntry{whole}
 	}
 	for _, entry := range ranges {

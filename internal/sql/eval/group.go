@@ -108,7 +108,8 @@ func (a *aggregateCall) start(r *run, c *cache) (add func(), result func() datum
 	inputs := slices.Concat(a.args, sortExprs(a.order))
 	values, buffered := make([]datum.Value, len(inputs)), a.distinct || a.order != nil
 	add = func() {
-		if r.tick(1); a.filter != nil && !a.filter.eval(r).Bool() {
+		r.tick(1)
+		if a.filter != nil && !a.filter.eval(r).Bool() {
 			return
 		}
 		for i, e := range inputs {
@@ -153,7 +154,8 @@ func (b *block) groupBy(items []sqlparse.Expr) (keys []*expr) {
 		if e.setDepth > 0 {
 			unsupported(e.pos, "set-returning functions in GROUP BY")
 		}
-		if requireComparable(e.typ, "equality", n.Pos()); !slices.Contains(keys, e) {
+		requireComparable(e.typ, "equality", n.Pos())
+		if !slices.Contains(keys, e) {
 			keys = append(keys, e)
 		}
 	}

@@ -131,7 +131,8 @@ func corpus(t testing.TB, name string) (queries []string) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(data)) {
-		if line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "--") {
+		line = strings.TrimSpace(line)
+		if line != "" && !strings.HasPrefix(line, "--") {
 			queries = append(queries, line)
 		}
 	}

@@ -142,7 +142,8 @@ func (p *planner) innerJoin(n *fromNode, conditions []*expr, repeated bool) sour
 		item := waiting[i]
 		waiting, later = slices.Delete(waiting, i, i+1), later.minus(item.frame.rels)
 		var now []*expr
-		if now, conditions = partition(conditions, later); joined == nil {
+		now, conditions = partition(conditions, later)
+		if joined == nil {
 			joined = p.access(item, now, repeated)
 		} else {
 			joined = nestedLoop(joined, p.access(item, now, true))

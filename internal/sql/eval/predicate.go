@@ -48,7 +48,8 @@ func (sc *scope) logic(op string, pos int, args ...*expr) *expr {
 	return sc.node(op, datum.Bool, pos, args, func(r *run) datum.Value {
 		d := verdict{decisive: op == "or"}
 		for _, arg := range args {
-			if r.tick(1); d.add(arg.eval(r)) {
+			r.tick(1)
+			if d.add(arg.eval(r)) {
 				break
 			}
 		}

@@ -31,7 +31,8 @@ type planner struct {
 
 // grow accounts for nodes of the plan.
 func (p *planner) grow(nodes int) {
-	if p.nodes += nodes; p.nodes > p.nodeLimit {
+	p.nodes += nodes
+	if p.nodes > p.nodeLimit {
 		failf(codes.StatementTooComplex, "statement is too complex: its plan exceeds %d nodes", p.nodeLimit)
 	}
 }

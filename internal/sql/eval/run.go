@@ -30,7 +30,8 @@ type limits struct{ steps, memoryBytes int }
 
 // tick accounts for work, and notices a cancelled query.
 func (r *run) tick(steps int) {
-	if r.steps += steps; r.steps > r.limits.steps {
+	r.steps += steps
+	if r.steps > r.limits.steps {
 		fail(sqlerr.New(codes.ProgramLimitExceeded, "query exceeds the limit of %d steps of work", r.limits.steps).
 			WithHint("Narrow it with WHERE or LIMIT, and join on equality."))
 	}
@@ -38,7 +39,8 @@ func (r *run) tick(steps int) {
 }
 
 func (r *run) poll(steps int) {
-	if r.untilPoll -= steps; r.untilPoll < 0 {
+	r.untilPoll -= steps
+	if r.untilPoll < 0 {
 		r.untilPoll = stepsPerPoll
 		if r.call.Ctx.Err() != nil {
 			fail(context.Cause(r.call.Ctx))
@@ -92,7 +94,8 @@ func (r *run) cached(id int, deps relationSet, fill func(*cache)) *cache {
 // hold accounts for memory that stays in use until c is reset.
 func (r *run) hold(c *cache, bytes int) {
 	c.memoryBytes += bytes
-	if r.memoryBytes += bytes; r.memoryBytes > r.limits.memoryBytes {
+	r.memoryBytes += bytes
+	if r.memoryBytes > r.limits.memoryBytes {
 		fail(sqlerr.New(codes.ProgramLimitExceeded, "query exceeds the limit of %d MB of memory", r.limits.memoryBytes>>20).
 			WithHint("Return rows instead of sorting or aggregating them, or ask for fewer."))
 	}

@@ -167,12 +167,14 @@ func (p *planner) columnName(n sqlparse.Expr) (name string, firm bool) {
 	case *sqlparse.Collate:
 		return p.columnName(n.Arg)
 	case *sqlparse.Cast:
-		if name, firm = p.columnName(n.Arg); firm {
+		name, firm = p.columnName(n.Arg)
+		if firm {
 			return name, true
 		}
 		return n.Type.Name.Name, false
 	case *sqlparse.Case:
-		if name, firm = p.columnName(n.Else); firm {
+		name, firm = p.columnName(n.Else)
+		if firm {
 			return name, true
 		}
 		return "case", false

@@ -153,7 +153,8 @@ func (b *block) selectList(targets []sqlparse.Target) {
 }
 
 func (b *block) add(e *expr) {
-	if b.targets = append(b.targets, e); len(b.targets) > maxColumns {
+	b.targets = append(b.targets, e)
+	if len(b.targets) > maxColumns {
 		failf(codes.TooManyColumns, "target lists can have at most %d entries", maxColumns)
 	}
 }
@@ -237,7 +238,8 @@ func (sc *scope) values(lists [][]sqlparse.Expr) *relation {
 	rel.open = func(r *run) RowFunc {
 		index, row := -1, make([]datum.Value, len(byColumn))
 		return func() []datum.Value {
-			if index++; index >= len(byColumn[0]) {
+			index++
+			if index >= len(byColumn[0]) {
 				return nil
 			}
 			r.tick(len(row))
@@ -283,7 +285,8 @@ func (sc *scope) limit(rel *relation, s *sqlparse.Select) {
 					return nil
 				}
 			}
-			if left--; left < 0 {
+			left--
+			if left < 0 {
 				return nil
 			}
 			return next()

@@ -31,7 +31,8 @@ func (sc *scope) setOperation(s *sqlparse.Select, self *commonTable) *relation {
 		if !n.All || n.Op != "union" {
 			requireComparable(t, "equality", a.pos)
 		}
-		if rel.columns[i].Type = t; a.typ != b.typ || a.mod != b.mod {
+		rel.columns[i].Type = t
+		if a.typ != b.typ || a.mod != b.mod {
 			rel.columns[i].Modifier = -1
 		}
 		e := sc.node("set", t, a.pos, nil, nil)
@@ -105,7 +106,8 @@ func matching(openLeft, openRight func(*run) RowFunc, id int, keepMatches, all b
 		}
 		for row := range openRight(r).all {
 			key := r.keyOf(row)
-			if counts[key]++; counts[key] == 1 {
+			counts[key]++
+			if counts[key] == 1 {
 				r.hold(c, keyOverheadBytes+len(key))
 			}
 		}

@@ -138,7 +138,8 @@ func (sc *scope) quantifiedQuery(n *sqlparse.Quantified) *expr {
 		}
 		d := verdict{decisive: !all}
 		for _, values := range rows {
-			if row.load(r, values); d.add(test.eval(r)) {
+			row.load(r, values)
+			if d.add(test.eval(r)) {
 				break
 			}
 		}

@@ -46,7 +46,8 @@ func Recognize(q *sqlparse.Select) *Shape {
 		expr := uncast(target.Expr, "int8")
 		if args, ok := call(expr, "nextval", "pg_catalog"); ok && len(args) == 1 {
 			c.Column = "nextval"
-			if c.Sequence, ok = operand(uncast(args[0], "regclass", "text", "varchar"), false); !ok {
+			c.Sequence, ok = operand(uncast(args[0], "regclass", "text", "varchar"), false)
+			if !ok {
 				return nil
 			}
 		} else if args, ok := call(expr, "snowflake_id", "public"); ok && len(args) == 0 {
@@ -71,7 +72,8 @@ func (s *Shape) series(item sqlparse.FromItem) bool {
 	if !ok || len(args) != 2 {
 		return false
 	}
-	if s.First, ok = operand(uncast(args[0], "int4", "int8"), true); !ok {
+	s.First, ok = operand(uncast(args[0], "int4", "int8"), true)
+	if !ok {
 		return false
 	}
 	s.Last, ok = operand(uncast(args[1], "int4", "int8"), true)

@@ -11,7 +11,8 @@ func Number[T string | []byte](text T) (int64, bool) {
 	var n int64
 	for i := range len(text) {
 		digit := text[i] - '0'
-		if n = n*10 + int64(digit); digit > 9 || n > math.MaxInt32 {
+		n = n*10 + int64(digit)
+		if digit > 9 || n > math.MaxInt32 {
 			return 0, false
 		}
 	}

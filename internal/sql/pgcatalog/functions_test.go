@@ -99,7 +99,8 @@ func (s *drawingSession) show(ctx context.Context, q *eval.Query, err error) str
 	}
 	for cursor != nil {
 		var row []datum.Value
-		if row, err = cursor.Next(ctx); row == nil {
+		row, err = cursor.Next(ctx)
+		if row == nil {
 			break
 		}
 		cells := make([]string, len(row))

@@ -23,7 +23,8 @@ func (c *uuidClock) next(now time.Time) [16]byte {
 	at := uint64(max(now.UnixMilli(), 0))*fractions + uint64(now.Nanosecond()%1e6)*fractions/1e6
 	for {
 		last := c.last.Load()
-		if at = max(at, last+1); c.last.CompareAndSwap(last, at) {
+		at = max(at, last+1)
+		if c.last.CompareAndSwap(last, at) {
 			break
 		}
 	}

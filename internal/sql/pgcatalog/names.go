@@ -147,11 +147,13 @@ func (c *conn) ObjectID(ctx context.Context, t datum.Type, text string) (uint32,
 	case name.Schema != "":
 		err = sqlerr.New(codes.InvalidName, "invalid name syntax")
 	case t == datum.RegNamespace:
-		if oid = c.namespaces()[name.Name]; oid == 0 {
+		oid = c.namespaces()[name.Name]
+		if oid == 0 {
 			err = missingSchema(name.Name)
 		}
 	default:
-		if oid = c.roleOIDs(ctx)[name.Name]; oid == 0 {
+		oid = c.roleOIDs(ctx)[name.Name]
+		if oid == 0 {
 			err = cmp.Or(ctx.Err(), missingRole(name.Name))
 		}
 	}

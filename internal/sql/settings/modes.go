@@ -37,12 +37,14 @@ func (s *State) setMode(key, text string) error {
 	var early, nested string // why it is too late, if it is
 	switch key {
 	case txIsolation:
-		if next.isolation = text; next != s.modes {
+		next.isolation = text
+		if next != s.modes {
 			early = "SET TRANSACTION ISOLATION LEVEL must be called before any query"
 			nested = "SET TRANSACTION ISOLATION LEVEL must not be called in a subtransaction"
 		}
 	case txReadOnly:
-		if next.readOnly = text == "on"; s.modes.readOnly && !next.readOnly {
+		next.readOnly = text == "on"
+		if s.modes.readOnly && !next.readOnly {
 			early = "transaction read-write mode must be set before any query"
 			nested = "cannot set transaction read-write mode inside a read-only transaction"
 		}

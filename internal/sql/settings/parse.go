@@ -91,7 +91,8 @@ func amount(name, text string, units []unit) (int64, error) {
 		}
 		n *= units[i].size
 	}
-	if n = math.RoundToEven(n); n < math.MinInt32 || n > math.MaxInt32 {
+	n = math.RoundToEven(n)
+	if n < math.MinInt32 || n > math.MaxInt32 {
 		return 0, invalid(name, text).WithHint("Value exceeds integer range.")
 	}
 	return int64(n), nil

@@ -69,7 +69,8 @@ func (s *State) Show(name string) (spelled, value string, err error) {
 	key := strings.ToLower(name)
 	value, ok := s.modes.get(key)
 	if !ok {
-		if value, ok = s.get(key); !ok {
+		value, ok = s.get(key)
+		if !ok {
 			return "", "", unrecognized(name)
 		}
 	}
@@ -118,7 +119,8 @@ func (s *State) Set(name string, value *string, local bool) error {
 			return sqlerr.New(codes.ProgramLimitExceeded, `value of parameter "%s" exceeds the limit of %d bytes`, name, maxValueBytes)
 		}
 		current, _ := s.get(key)
-		if text, err = p.domain.parse(p.name, *value, current); err != nil {
+		text, err = p.domain.parse(p.name, *value, current)
+		if err != nil {
 			return err
 		}
 	}
@@ -191,7 +193,8 @@ func Join(name string, args []Argument) (string, error) {
 	}
 	parts := make([]string, len(args))
 	for i, arg := range args {
-		if parts[i] = arg.Text; list == quotedList && !arg.Number {
+		parts[i] = arg.Text
+		if list == quotedList && !arg.Number {
 			parts[i] = sqlparse.QuoteIdent(arg.Text)
 		}
 	}

@@ -151,7 +151,8 @@ func lostReplies(t *testing.T, link *testenv.Link, url string, open Opener) {
 	s, direct := open.Must(t, link.Via(url), namespace), open.Must(t, url, namespace)
 	landed := func(value string) (rec store.Record) {
 		Eventually(t, func(ctx context.Context) (err error) {
-			if rec, err = direct.Get(ctx, "k"); string(rec.Value) != value {
+			rec, err = direct.Get(ctx, "k")
+			if string(rec.Value) != value {
 				return errors.Join(fmt.Errorf("the record holds %q, not %q", rec.Value, value), err)
 			}
 			return nil

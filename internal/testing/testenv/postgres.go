@@ -28,7 +28,8 @@ func StartPostgres(opts Options) (_ *Postgres, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if initdb, err = filepath.EvalSymlinks(initdb); err != nil {
+	initdb, err = filepath.EvalSymlinks(initdb)
+	if err != nil {
 		return nil, err
 	}
 	// SIGQUIT is PostgreSQL's crash: every process exits at once, unflushed.

@@ -69,23 +69,27 @@ func newServer(name, account string, stop, kill syscall.Signal) (_ *Server, err 
 	s := &Server{stop: stop, kill: kill}
 	defer s.closeOn(&err)
 	if account != "" && os.Geteuid() == 0 {
-		if s.owner, err = credential(account); err != nil {
+		s.owner, err = credential(account)
+		if err != nil {
 			return nil, err
 		}
 	}
 	// Not TMPDIR: a Unix socket's path must be short, and account must reach it.
-	if s.Dir, err = os.MkdirTemp("/tmp", "seqwire-"+name+"-"); err != nil {
+	s.Dir, err = os.MkdirTemp("/tmp", "seqwire-"+name+"-")
+	if err != nil {
 		return nil, err
 	}
 	s.watchdog = exec.Command("/bin/sh", "-c", watchdogScript, "watchdog", s.Dir, strconv.Itoa(int(kill)))
 	s.watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that Ctrl-C spares it
-	if s.leash, err = s.watchdog.StdinPipe(); err != nil {
+	s.leash, err = s.watchdog.StdinPipe()
+	if err != nil {
 		return nil, err
 	}
 	if err := errors.Join(s.watchdog.Start(), s.chown(s.Dir)); err != nil {
 		return nil, err
 	}
-	if s.Addr, s.Port, err = s.reservePort(); err != nil {
+	s.Addr, s.Port, err = s.reservePort()
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -94,7 +98,8 @@ func newServer(name, account string, stop, kill syscall.Signal) (_ *Server, err 
 func credential(account string) (*syscall.Credential, error) {
 	u, err := user.Lookup(account)
 	if err != nil {
-		if u, err = user.Lookup("nobody"); err != nil {
+		u, err = user.Lookup("nobody")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -118,10 +123,12 @@ func (s *Server) reservePort() (addr string, port int, err error) {
 		port = 12000 + rand.IntN(20000)
 		addr = "127.0.0.1:" + strconv.Itoa(port)
 		var claim net.PacketConn
-		if claim, err = net.ListenPacket("udp", addr); err != nil {
+		claim, err = net.ListenPacket("udp", addr)
+		if err != nil {
 			continue
 		}
-		if err = syscall.EADDRINUSE; errors.Is(dial(context.Background(), addr), syscall.ECONNREFUSED) {
+		err = syscall.EADDRINUSE
+		if errors.Is(dial(context.Background(), addr), syscall.ECONNREFUSED) {
 			s.ports = append(s.ports, claim)
 			return addr, port, nil
 		}
