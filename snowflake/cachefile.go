@@ -3,7 +3,6 @@ package snowflake
 import (
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -11,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/seqwire/seqwire/internal/backend/durable"
 )
 
 const (
@@ -102,24 +103,14 @@ func (d *diskCache) read() (cacheRecord, error) {
 }
 
 func (d *diskCache) write(r cacheRecord) error {
-	path := filepath.Join(d.dir, cacheName)
-	f, err := os.OpenFile(path+".tmp", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	r.Origin = origin{Boot: d.boot, Machine: d.machine}
-	r.Origin.Inode, r.Origin.Created, err = identify(f)
-	if err := errors.Join(err, json.NewEncoder(f).Encode(r), f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(f.Name(), path); err != nil {
-		return err
-	}
-	dir, err := os.Open(d.dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return durable.Replace(filepath.Join(d.dir, cacheName), func(f *os.File) error {
+		inode, created, err := identify(f)
+		if err != nil {
+			return err
+		}
+		r.Origin = origin{Boot: d.boot, Machine: d.machine, Inode: inode, Created: created}
+		return json.NewEncoder(f).Encode(r)
+	})
 }
 
 func (d *diskCache) close() { _ = d.lock.Close() }

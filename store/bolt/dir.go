@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"go.etcd.io/bbolt"
+
+	"github.com/seqwire/seqwire/internal/backend/durable"
 )
 
 const (
@@ -75,15 +77,7 @@ func makeDir(dir string) error {
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return fsync(parent)
-}
-
-func fsync(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
+	return durable.Sync(parent)
 }
 
 // prepare returns the path of a verified store file in dir, which is locked.
@@ -106,13 +100,10 @@ func prepare(dir string) (string, error) {
 		return "", err
 	}
 	// A killed process may have left its last commit, or the file's name, in the page cache.
-	if err := errors.Join(fsync(path), fsync(dir)); err != nil || used {
+	if err := errors.Join(durable.Sync(path), durable.Sync(dir)); err != nil || used {
 		return path, err
 	}
-	if err := os.WriteFile(marker, []byte(markerText), 0o600); err != nil {
-		return "", err
-	}
-	return path, errors.Join(fsync(marker), fsync(dir))
+	return path, durable.WriteFile(marker, []byte(markerText))
 }
 
 // create builds the file under another name, so that a crash leaves either no

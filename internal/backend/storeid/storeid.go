@@ -18,6 +18,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/backend/durable"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -91,7 +92,7 @@ func Pair(ctx context.Context, dir string, s store.Store, name string) error {
 	}
 	if err == nil {
 		id.Store = name
-		err = writeDurably(path, id.encode())
+		err = durable.WriteFile(path, id.encode())
 	}
 	if err != nil {
 		return fmt.Errorf("noting the store's ID in %s: %w", path, err)
@@ -121,24 +122,4 @@ func decode(what string, data []byte) (id identity, _ error) {
 func (id identity) encode() []byte {
 	data, _ := json.Marshal(id) // strings and a number
 	return data
-}
-
-// writeDurably leaves either no file or a whole one, whenever the power fails.
-func writeDurably(path string, data []byte) error {
-	f, err := os.OpenFile(path+".tmp", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = f.Write(data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(f.Name(), path); err != nil {
-		return err
-	}
-	dir, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
