@@ -35,7 +35,7 @@ func (c *releaseCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	defer db.Close(ctx)
-	var store *sqlclient.Store
+	var store *sqlclient.Client
 	if c.LastValue == nil {
 		store, _, err = c.dial(ctx, c.URL)
 		if err != nil {

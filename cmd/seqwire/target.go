@@ -31,7 +31,7 @@ type storeTarget struct {
 	AdminURL string `name:"admin-url" placeholder:"URL" help:"Connection string to seqwire itself, as an admin. Default: URL's address and user, with database seqwire."`
 }
 
-func (t storeTarget) dial(ctx context.Context, url string) (*sqlclient.Store, *pgx.ConnConfig, error) {
+func (t storeTarget) dial(ctx context.Context, url string) (*sqlclient.Client, *pgx.ConnConfig, error) {
 	hint := "\nURL should be the proxy's; to reach seqwire at another address or as another user, give --admin-url"
 	if t.AdminURL != "" {
 		url, hint = t.AdminURL, ""
@@ -47,7 +47,7 @@ func (t storeTarget) dial(ctx context.Context, url string) (*sqlclient.Store, *p
 	return store, cfg, nil
 }
 
-func dialStore(ctx context.Context, url string) (*sqlclient.Store, error) {
+func dialStore(ctx context.Context, url string) (*sqlclient.Client, error) {
 	cfg, err := sqlclient.ParseURL(url)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // maxLabelled is how many sequences get series of their own: up to half of them
@@ -105,12 +105,12 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	flakes := node.Snowflakes.Status()
 	out.put(ceilingLead, flakes.Lead.Seconds())
 	out.put(snowflakeEnd, float64(node.Snowflakes.Layout().End().Unix()))
-	out.put(issued, float64(flakes.Issued), string(registry.Snowflake)) // sequences of that kind draw from it
+	out.put(issued, float64(flakes.Issued), string(kind.Snowflake)) // sequences of that kind draw from it
 	totals := node.Registry.Totals()
-	for _, kind := range []registry.Kind{registry.Plain, registry.Ordered, registry.Daily, registry.Scrambled} {
-		if kind != registry.Scrambled || c.admin {
-			out.put(issued, float64(totals[kind].Issued), string(kind))
-			out.put(waits, float64(totals[kind].Waits), string(kind))
+	for _, k := range []kind.Kind{kind.Plain, kind.Ordered, kind.Daily, kind.Scrambled} {
+		if k != kind.Scrambled || c.admin {
+			out.put(issued, float64(totals[k].Issued), string(k))
+			out.put(waits, float64(totals[k].Waits), string(k))
 		}
 	}
 	c.collectSequences(out)
@@ -153,7 +153,7 @@ func (c collector) collectSequences(out scrape) {
 		labelled[s.OID] = true
 		labels := []string{s.Name.Schema, s.Name.Name, string(s.Kind)}
 		out.put(sequenceIssued, float64(s.Issued), labels...)
-		if s.Kind == registry.Snowflake {
+		if s.Kind == kind.Snowflake {
 			continue
 		}
 		out.put(sequenceBuffer, float64(s.Current.Left+s.Standby.Left), labels...)

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
@@ -36,7 +37,7 @@ func (m *Monitor) Survey(admin bool, visit func(Sequence)) {
 		if seq.Dropped() {
 			continue
 		}
-		if s.Kind == registry.Daily && !s.Broken {
+		if s.Kind == kind.Daily && !s.Broken {
 			today, ok := days[s.Timezone]
 			if !ok {
 				today = dayAt(now, s.Timezone)
@@ -45,7 +46,7 @@ func (m *Monitor) Survey(admin bool, visit func(Sequence)) {
 			s.onDay(today)
 		}
 		s.NearEnd, s.Failing = !s.Cycle && s.Used >= nearEndShare, s.Err != nil && s.Current.Left == 0
-		if s.Kind == registry.Scrambled && !admin {
+		if s.Kind == kind.Scrambled && !admin {
 			s.Hidden, s.Stats = true, registry.Stats{Err: s.Err}
 		}
 		visit(s)

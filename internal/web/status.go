@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/metrics"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
@@ -39,13 +40,13 @@ type snowflakeStatus struct {
 }
 
 type sequenceRow struct {
-	Schema  string        `json:"schema"`
-	Name    string        `json:"name"`
-	Kind    registry.Kind `json:"kind"`
-	Comment string        `json:"comment,omitempty"`
-	Error   string        `json:"error,omitempty"`
-	Hidden  bool          `json:"hidden,omitempty"`
-	NearEnd bool          `json:"nearEnd,omitempty"`
+	Schema  string    `json:"schema"`
+	Name    string    `json:"name"`
+	Kind    kind.Kind `json:"kind"`
+	Comment string    `json:"comment,omitempty"`
+	Error   string    `json:"error,omitempty"`
+	Hidden  bool      `json:"hidden,omitempty"`
+	NearEnd bool      `json:"nearEnd,omitempty"`
 
 	Current *buffer   `json:"current,omitempty"`
 	Standby *buffer   `json:"standby,omitempty"`
@@ -154,7 +155,7 @@ func rowOf(seq *metrics.Sequence, rates metrics.Rates, nodes int, layoutLeft tim
 	switch {
 	case seq.Hidden || seq.Broken:
 		row.Outlook = "unknown"
-	case seq.Kind == registry.Snowflake:
+	case seq.Kind == kind.Snowflake:
 		row.SecondsLeft = layoutLeft.Seconds()
 	case seq.Cycle:
 		row.Outlook = "cycles"
@@ -162,7 +163,7 @@ func rowOf(seq *metrics.Sequence, rates metrics.Rates, nodes int, layoutLeft tim
 		row.Outlook = "exhausted"
 	case rates.Average == 0:
 		row.Outlook = "idle"
-	case seq.Kind == registry.Daily && seconds > seq.DayLeft.Seconds():
+	case seq.Kind == kind.Daily && seconds > seq.DayLeft.Seconds():
 		row.Outlook = "lasts the day"
 	default:
 		row.SecondsLeft = seconds

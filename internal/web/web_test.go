@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/metrics"
-	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 type fakeConn struct {
@@ -53,7 +53,7 @@ func TestWaitingConnectionsMakeWay(t *testing.T) {
 
 func TestTimeToExhaustion(t *testing.T) {
 	for _, c := range []struct {
-		kind    registry.Kind
+		kind    kind.Kind
 		cycle   bool
 		left    uint64
 		rate    float64
@@ -61,14 +61,14 @@ func TestTimeToExhaustion(t *testing.T) {
 		outlook string
 		seconds float64
 	}{
-		{kind: registry.Plain, left: 6000, rate: 10, nodes: 1, seconds: 600},
-		{kind: registry.Plain, left: 6000, rate: 10, nodes: 3, seconds: 200},
-		{kind: registry.Plain, left: 6000, nodes: 1, outlook: "idle"},
-		{kind: registry.Plain, rate: 10, nodes: 1, outlook: "exhausted"},
-		{kind: registry.Plain, cycle: true, rate: 10, nodes: 1, outlook: "cycles"},
-		{kind: registry.Daily, left: 6000, rate: 10, nodes: 1, seconds: 600},
-		{kind: registry.Daily, left: 6000, rate: 1, nodes: 1, outlook: "lasts the day"},
-		{kind: registry.Snowflake, nodes: 1, seconds: 60},
+		{kind: kind.Plain, left: 6000, rate: 10, nodes: 1, seconds: 600},
+		{kind: kind.Plain, left: 6000, rate: 10, nodes: 3, seconds: 200},
+		{kind: kind.Plain, left: 6000, nodes: 1, outlook: "idle"},
+		{kind: kind.Plain, rate: 10, nodes: 1, outlook: "exhausted"},
+		{kind: kind.Plain, cycle: true, rate: 10, nodes: 1, outlook: "cycles"},
+		{kind: kind.Daily, left: 6000, rate: 10, nodes: 1, seconds: 600},
+		{kind: kind.Daily, left: 6000, rate: 1, nodes: 1, outlook: "lasts the day"},
+		{kind: kind.Snowflake, nodes: 1, seconds: 60},
 	} {
 		seq := metrics.Sequence{DayLeft: time.Hour}
 		seq.Kind, seq.Cycle, seq.Remaining = c.kind, c.cycle, c.left

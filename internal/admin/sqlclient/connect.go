@@ -41,24 +41,24 @@ func IsSeqwire(ctx context.Context, conn *pgx.Conn) (bool, error) {
 }
 
 // Dial connects to database seqwire at cfg's address, whichever database cfg names.
-func Dial(ctx context.Context, cfg *pgx.ConnConfig) (*Store, error) {
+func Dial(ctx context.Context, cfg *pgx.ConnConfig) (*Client, error) {
 	cfg = cfg.Copy()
 	cfg.Database = Database
 	delete(cfg.RuntimeParams, "options") // they were meant for another server
-	var store *Store
+	var client *Client
 	cfg.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) {
-		if store != nil && n.SeverityUnlocalized == "WARNING" {
-			store.warning = n.Message
+		if client != nil && n.SeverityUnlocalized == "WARNING" {
+			client.warning = n.Message
 		}
 	}
 	conn, err := pgx.ConnectConfig(ctx, cfg)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach seqwire: %w", err)
 	}
-	store, err = NewStore(ctx, conn)
+	client, err = NewClient(ctx, conn)
 	if err != nil {
 		conn.Close(ctx)
 		return nil, fmt.Errorf("the server at %s:%d does not answer as seqwire: %w", cfg.Host, cfg.Port, err)
 	}
-	return store, nil
+	return client, nil
 }

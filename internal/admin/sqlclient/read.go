@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // positionsPerBatch bounds the locks that one transaction holds in PostgreSQL.
@@ -21,7 +23,7 @@ JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relpersistence <> 't'`
 
 func scanDefinition(row pgx.CollectableRow) (Sequence, error) {
-	s := Sequence{Kind: Plain}
+	s := Sequence{Spec: kind.Spec{Kind: kind.Plain}}
 	err := row.Scan(&s.Name.Schema, &s.Name.Name, &s.Type, &s.Start, &s.Increment,
 		&s.Min, &s.Max, &s.Cache, &s.Cycle, &s.Comment)
 	return s, err
@@ -59,7 +61,7 @@ func readChunk(ctx context.Context, conn *pgx.Conn, chunk []Sequence) error {
 	var batch pgx.Batch
 	for i := range chunk {
 		s := &chunk[i]
-		if s.Kind == Snowflake {
+		if s.Kind == kind.Snowflake {
 			continue
 		}
 		batch.Queue("SELECT last_value, is_called FROM " + s.Name.String()).QueryRow(func(row pgx.Row) error {

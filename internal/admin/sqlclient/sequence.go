@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -22,15 +23,6 @@ func (n Name) String() string {
 // Literal returns the name as an argument for nextval.
 func (n Name) Literal() string { return sqlparse.QuoteLiteral(n.String()) }
 
-// The kinds of sequence. PostgreSQL's are all plain.
-const (
-	Plain     = "plain"
-	Ordered   = "ordered"
-	Daily     = "daily"
-	Scrambled = "scrambled"
-	Snowflake = "snowflake"
-)
-
 // Sequence is a definition and a position, which is a Last and Called as setval
 // takes them. For a scrambled sequence the position is its counter's.
 type Sequence struct {
@@ -38,8 +30,7 @@ type Sequence struct {
 	Type                              string
 	Start, Increment, Min, Max, Cache int64
 	Cycle                             bool
-	Kind                              string
-	With                              string // the inside of WITH (...)
+	kind.Spec                         // PostgreSQL's sequences are all plain
 	Comment                           string
 
 	Last   int64
@@ -48,7 +39,7 @@ type Sequence struct {
 
 // Counts reports whether the sequence's values are its positions, one
 // increment apart.
-func (s Sequence) Counts() bool { return s.Kind == Plain || s.Kind == Ordered }
+func (s Sequence) Counts() bool { return s.Kind == kind.Plain || s.Kind == kind.Ordered }
 
 // Options returns the options clause of CREATE SEQUENCE, without the type.
 func (s Sequence) Options() string {
@@ -72,11 +63,11 @@ func (s Sequence) CreateSQL() string {
 	case s.Cache > 1:
 		fmt.Fprintf(&b, " CACHE %d", s.Cache)
 	}
-	if s.Kind != Plain {
+	if s.Kind != kind.Plain {
 		fmt.Fprintf(&b, " USING %s", s.Kind)
 	}
-	if s.With != "" {
-		fmt.Fprintf(&b, " WITH (%s)", s.With)
+	if with := s.With(); with != "" {
+		fmt.Fprintf(&b, " WITH (%s)", with)
 	}
 	return b.String()
 }

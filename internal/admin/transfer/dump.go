@@ -10,10 +10,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -39,7 +39,7 @@ SET seqwire.forward_only = on;
 
 // Dump writes a script that restores every sequence into seqwire or PostgreSQL.
 // It reads everything first, so it writes nothing unless it can write it all.
-func Dump(ctx context.Context, store *sqlclient.Store, w io.Writer, opts DumpOptions) error {
+func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOptions) error {
 	taken := time.Now()
 	schemas, err := store.Schemas(ctx)
 	if err != nil {
@@ -78,7 +78,7 @@ func Dump(ctx context.Context, store *sqlclient.Store, w io.Writer, opts DumpOpt
 // checkKey refuses a scrambled sequence whose key was withheld. With a new key
 // it would issue old values again.
 func checkKey(s sqlclient.Sequence) error {
-	if s.Kind == sqlclient.Scrambled && !strings.Contains(s.With, "key") {
+	if s.Kind == kind.Scrambled && s.Key == "" {
 		return fmt.Errorf("%s is scrambled, and only an admin may read its key; connect as one of --admin-users", s.Name)
 	}
 	return nil
@@ -93,8 +93,8 @@ func writeSequence(w io.Writer, s sqlclient.Sequence) {
 	}
 	spent, used := s.Spent()
 	switch {
-	case !used || s.Kind == sqlclient.Snowflake:
-	case s.Kind != sqlclient.Plain:
+	case !used || s.Kind == kind.Snowflake:
+	case s.Kind != kind.Plain:
 		fmt.Fprintf(w, "SELECT pg_catalog.setval(%s, '%d');\n", s.Name.Literal(), spent)
 	default:
 		// PostgreSQL has no forward-only setval. There, ALTER keeps nextval out

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // ImportOptions say what Import copies.
@@ -23,7 +24,7 @@ type ImportOptions struct {
 
 // Import copies sequences into the store, and reports each to out. It checks
 // them all before it changes any.
-func Import(ctx context.Context, store *sqlclient.Store, out io.Writer, opts ImportOptions) error {
+func Import(ctx context.Context, store *sqlclient.Client, out io.Writer, opts ImportOptions) error {
 	pick, err := newPicker(opts.Only)
 	if err != nil {
 		return err
@@ -77,7 +78,7 @@ func Import(ctx context.Context, store *sqlclient.Store, out io.Writer, opts Imp
 			return err
 		}
 		fmt.Fprintln(out, outcome(s, target, opts.DryRun))
-		if skipped[i] < opts.Gap && s.Kind != sqlclient.Snowflake {
+		if skipped[i] < opts.Gap && s.Kind != kind.Snowflake {
 			fmt.Fprintf(out, "  warning: it is near its end, so the gap is only %d\n", skipped[i])
 		}
 	}
@@ -89,7 +90,7 @@ func checkTarget(s sqlclient.Sequence, target *sqlclient.Sequence) error {
 	if target == nil {
 		return nil
 	}
-	if (!s.Counts() || !target.Counts()) && (s.Kind != target.Kind || s.With != target.With) {
+	if (!s.Counts() || !target.Counts()) && s.Spec != target.Spec {
 		if s.Kind == target.Kind {
 			return fmt.Errorf("%s is %s in both, but with different parameters", s.Name, s.Kind)
 		}
@@ -116,7 +117,7 @@ func outcome(s sqlclient.Sequence, target *sqlclient.Sequence, dryRun bool) stri
 	}
 	spent, used := s.Spent()
 	position := ""
-	if used && s.Kind != sqlclient.Snowflake {
+	if used && s.Kind != kind.Snowflake {
 		position = fmt.Sprintf(" to go on after %d", spent)
 	}
 	if target == nil {

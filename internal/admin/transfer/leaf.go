@@ -13,6 +13,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // maxNameBytes is where PostgreSQL cuts a name short. Two longer tags could
@@ -37,7 +38,7 @@ func readLeaf(ctx context.Context, url, table string, pick *picker) ([]sqlclient
 	var sequences []sqlclient.Sequence
 	var problems []error
 	for rows.Next() {
-		s := sqlclient.Sequence{Name: sqlclient.Name{Schema: "public"}, Kind: sqlclient.Plain,
+		s := sqlclient.Sequence{Name: sqlclient.Name{Schema: "public"}, Spec: kind.Spec{Kind: kind.Plain},
 			Type: "bigint", Start: 1, Increment: 1, Min: 1, Max: math.MaxInt64}
 		if err := rows.Scan(&s.Name.Name, &s.Last, &s.Cache, &s.Comment); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", table, err)

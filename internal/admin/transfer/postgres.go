@@ -52,7 +52,7 @@ func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) 
 }
 
 func readSeqwire(ctx context.Context, conn *pgx.Conn, pick *picker) ([]sqlclient.Sequence, error) {
-	store, err := sqlclient.NewStore(ctx, conn)
+	store, err := sqlclient.NewClient(ctx, conn)
 	if err != nil {
 		return nil, err
 	}

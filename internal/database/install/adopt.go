@@ -8,6 +8,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -19,7 +20,7 @@ type Adoption struct {
 
 // Adopt moves sequences into the store. It checks them all before it changes
 // anything. On one that is adopted already, it repairs the fence and the defaults.
-func (d *Database) Adopt(ctx context.Context, store *sqlclient.Store, a Adoption) error {
+func (d *Database) Adopt(ctx context.Context, store *sqlclient.Client, a Adoption) error {
 	natives, owner, err := d.selection(ctx, a.Names,
 		`NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')`)
 	if err != nil {
@@ -59,7 +60,7 @@ func (d *Database) Adopt(ctx context.Context, store *sqlclient.Store, a Adoption
 }
 
 // checkAdoption returns the store's sequence for each native one, or nil if it has none.
-func (d *Database) checkAdoption(ctx context.Context, store *sqlclient.Store, natives []*native, force bool) ([]*sqlclient.Sequence, error) {
+func (d *Database) checkAdoption(ctx context.Context, store *sqlclient.Client, natives []*native, force bool) ([]*sqlclient.Sequence, error) {
 	var problems []error
 	risk := func(format string, args ...any) {
 		if force {
@@ -138,7 +139,7 @@ func (d *Database) describeAdoption(ctx context.Context, natives []*native, exis
 
 // announce creates the store's sequence and lists the native one for proxies.
 // The database still owns it afterwards.
-func (d *Database) announce(ctx context.Context, store *sqlclient.Store, n *native, ours *sqlclient.Sequence, owner string) error {
+func (d *Database) announce(ctx context.Context, store *sqlclient.Client, n *native, ours *sqlclient.Sequence, owner string) error {
 	if ours == nil {
 		created := n.Sequence
 		created.Name = n.store
@@ -167,7 +168,7 @@ func (d *Database) announce(ctx context.Context, store *sqlclient.Store, n *nati
 	})
 }
 
-func (d *Database) adopt(ctx context.Context, store *sqlclient.Store, n *native, owner string) error {
+func (d *Database) adopt(ctx context.Context, store *sqlclient.Client, n *native, owner string) error {
 	again := n.shadow != ""
 	if n.isIdentity != "" {
 		if err := d.dropIdentity(ctx, n); err != nil {
@@ -201,7 +202,7 @@ var errNewDefault = errors.New("a default was added meanwhile")
 
 // takeOver is the one step that changes the owner. If it stops after the store
 // has advanced, nothing has been drawn there, and the next run advances it again.
-func (d *Database) takeOver(ctx context.Context, store *sqlclient.Store, n *native, owner string) error {
+func (d *Database) takeOver(ctx context.Context, store *sqlclient.Client, n *native, owner string) error {
 	ours, err := store.Find(ctx, n.store)
 	if err != nil {
 		return err
@@ -221,7 +222,7 @@ func (d *Database) takeOver(ctx context.Context, store *sqlclient.Store, n *nati
 		return err
 	}
 	// A daily sequence's Min is the first value of its day, which only moves on.
-	if !n.parked() && (ours.Counts() || ours.Kind == sqlclient.Daily && n.Last >= ours.Min) {
+	if !n.parked() && (ours.Counts() || ours.Kind == kind.Daily && n.Last >= ours.Min) {
 		position := n.Sequence
 		position.Name = n.store
 		if err := store.Advance(ctx, position); err != nil {
@@ -241,5 +242,5 @@ func (d *Database) takeOver(ctx context.Context, store *sqlclient.Store, n *nati
 	}
 	return d.exec(ctx, append(statements, fmt.Sprintf(
 		`UPDATE seqwire.adopted SET state = 'adopted', shadow = %s, kind = %s, fence = '%d', increment = '%d', cycles = cycles OR %t WHERE native = %d`,
-		sqlparse.QuoteLiteral(shadow), sqlparse.QuoteLiteral(ours.Kind), n.End(), n.Increment, n.Cycle, n.oid))...)
+		sqlparse.QuoteLiteral(shadow), sqlparse.QuoteLiteral(string(ours.Kind)), n.End(), n.Increment, n.Cycle, n.oid))...)
 }

@@ -8,11 +8,12 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // compatible fails unless every value of the store's sequence will be one that
 // the native sequence has not issued. It needs n's position.
-func compatible(ctx context.Context, store *sqlclient.Store, n *native, ours sqlclient.Sequence) error {
+func compatible(ctx context.Context, store *sqlclient.Client, n *native, ours sqlclient.Sequence) error {
 	if ours.Increment != n.Increment {
 		return fmt.Errorf("%s has increment %d here and %d in seqwire; make them the same", n.Name, n.Increment, ours.Increment)
 	}
@@ -34,9 +35,9 @@ func compatible(ctx context.Context, store *sqlclient.Store, n *native, ours sql
 		return nil
 	}
 	switch ours.Kind {
-	case sqlclient.Scrambled:
+	case kind.Scrambled:
 		return fmt.Errorf("%s has already issued values here, and the scrambled sequence in seqwire could issue them again", n.Name)
-	case sqlclient.Snowflake:
+	case kind.Snowflake:
 		earliest, _, err := store.Snowflakes(ctx)
 		if err != nil {
 			return err

@@ -20,7 +20,7 @@ type Handback struct {
 // Release hands sequences back to the database, above every value issued. The
 // store keeps its own, which other databases may share. It may be nil if
 // h.Last is set.
-func (d *Database) Release(ctx context.Context, store *sqlclient.Store, h Handback) error {
+func (d *Database) Release(ctx context.Context, store *sqlclient.Client, h Handback) error {
 	natives, _, err := d.selection(ctx, h.Names, "c.oid IN (SELECT native FROM seqwire.adopted)")
 	if err != nil {
 		return err
@@ -82,7 +82,7 @@ func (d *Database) Release(ctx context.Context, store *sqlclient.Store, h Handba
 
 // source is where an adopted sequence's position comes from.
 type source struct {
-	store *sqlclient.Store
+	store *sqlclient.Client
 	ours  *sqlclient.Sequence // nil if the store lacks it
 	last  *int64              // overrides the store
 }

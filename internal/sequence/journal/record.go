@@ -53,6 +53,13 @@ type Sequence struct {
 	Unlogged bool      `json:"unlogged,omitempty"`
 }
 
+// UnmarshalJSON reads an entry, in which a plain sequence has no "using".
+func (s *Sequence) UnmarshalJSON(data []byte) error {
+	type fields Sequence
+	s.Using.Kind = kind.Plain
+	return json.Unmarshal(data, (*fields)(s))
+}
+
 // Change replaces the entry of one OID. With neither a Schema nor a Sequence it
 // drops the entry. Entries are never modified once they are in a Change.
 type Change struct {

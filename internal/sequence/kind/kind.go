@@ -17,19 +17,12 @@ type Kind string
 
 // The kinds. A sequence without USING is Plain.
 const (
-	Plain     Kind = ""
+	Plain     Kind = "plain"
 	Snowflake Kind = "snowflake"
 	Scrambled Kind = "scrambled"
 	Daily     Kind = "daily"
 	Ordered   Kind = "ordered"
 )
-
-func (k Kind) String() string {
-	if k == Plain {
-		return "plain"
-	}
-	return string(k)
-}
 
 // Spec is a kind with its parameters. It is fixed for a sequence's life.
 type Spec struct {
@@ -38,6 +31,16 @@ type Spec struct {
 	Key      string `json:"key,omitempty"`      // scrambled; in hex, and secret
 	Digits   int    `json:"digits,omitempty"`   // daily
 	Timezone string `json:"timezone,omitempty"` // daily
+}
+
+// IsZero reports whether the store leaves the Spec out of a sequence's entry,
+// as it does for a plain one.
+func (s Spec) IsZero() bool { return s.Kind == Plain }
+
+// Public returns the Spec without its secret.
+func (s Spec) Public() Spec {
+	s.Key = ""
+	return s
 }
 
 // Source draws and moves a sequence, with the methods of a segment.Counter.

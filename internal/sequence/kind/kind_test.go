@@ -113,7 +113,7 @@ const noon = "2026-05-22 12:00:00"
 
 func TestParseFillsDefaultsAndRoundTrips(t *testing.T) {
 	for using, want := range map[string]Spec{
-		"": {}, "plain": {}, "ordered": {Kind: Ordered}, "snowflake": {Kind: Snowflake},
+		"": {Kind: Plain}, "plain": {Kind: Plain}, "ordered": {Kind: Ordered}, "snowflake": {Kind: Snowflake},
 		"daily": {Kind: Daily, Digits: 5, Timezone: "UTC"}, "scrambled": {Kind: Scrambled, Bits: 63},
 	} {
 		got, err := Parse(using, nil)
@@ -124,7 +124,7 @@ func TestParseFillsDefaultsAndRoundTrips(t *testing.T) {
 			}
 			want.Key = got.Key
 		}
-		again, err := Parse(got.Kind.String(), got.Options(true))
+		again, err := Parse(string(got.Kind), got.Options(true))
 		if got != want || again != want || err != nil {
 			t.Errorf("USING %q gives %+v, and again %+v with error %v; want %+v", using, got, again, err, want)
 		}
@@ -196,7 +196,7 @@ func TestScrambledIssuesEveryValueOnce(t *testing.T) {
 		_, err := n.spec.Unscramble(id)
 		wantCode(t, err, codes.NumericValueOutOfRange, "1..1023")
 	}
-	_, err := Spec{}.Unscramble(1)
+	_, err := Spec{Kind: Plain}.Unscramble(1)
 	wantCode(t, err, codes.WrongObjectType, "plain")
 
 	restored := create(t, noon, "scrambled", n.spec.Options(true)...)

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/sqlparse"
 )
 
 const (
@@ -25,6 +27,15 @@ type Option struct {
 	Name, Value string
 }
 
+// OptionsOf returns the WITH list of a statement.
+func OptionsOf(st *sqlparse.CreateSequence) []Option {
+	with := make([]Option, len(st.Parameters))
+	for i, p := range st.Parameters {
+		with[i] = Option{Name: p.Key, Value: p.Value}
+	}
+	return with
+}
+
 // parameters lists what each kind takes in WITH.
 var parameters = map[Kind][]string{
 	Plain:     nil,
@@ -37,19 +48,36 @@ var parameters = map[Kind][]string{
 // Parse checks USING and WITH, fills in the defaults, and draws a key for a
 // scrambled sequence that was given none.
 func Parse(using string, with []Option) (Spec, error) {
-	s := Spec{Kind: Kind(using)}
-	if using == Plain.String() {
-		s.Kind = Plain
+	s, err := parse(using, with)
+	if err == nil && s.Kind == Scrambled && s.Key == "" {
+		key := make([]byte, keyBytes)
+		rand.Read(key) // it never fails
+		s.Key = hex.EncodeToString(key)
 	}
+	return s, err
+}
+
+// Read is the inverse of With. A key that the list leaves out stays empty.
+func Read(k Kind, with string) (Spec, error) {
+	if with == "" {
+		return parse(string(k), nil)
+	}
+	statements, err := sqlparse.Parse("CREATE SEQUENCE s USING k WITH (" + with + ")")
+	if err != nil || len(statements) != 1 {
+		return Spec{}, invalid("the parameters of a sequence of kind %s cannot be read", k)
+	}
+	return parse(string(k), OptionsOf(statements[0].(*sqlparse.CreateSequence)))
+}
+
+func parse(using string, with []Option) (Spec, error) {
+	s := Spec{Kind: cmp.Or(Kind(using), Plain)}
 	known, ok := parameters[s.Kind]
 	if !ok {
 		return Spec{}, unknownKind(using)
 	}
 	switch s.Kind {
 	case Scrambled:
-		key := make([]byte, keyBytes)
-		rand.Read(key) // it never fails
-		s.Bits, s.Key = maxBits, hex.EncodeToString(key)
+		s.Bits = maxBits
 	case Daily:
 		s.Digits, s.Timezone = defaultDigits, "UTC"
 	}
@@ -104,6 +132,16 @@ func (s Spec) Options(secrets bool) []Option {
 		return []Option{{"digits", strconv.Itoa(s.Digits)}, {"timezone", s.Timezone}}
 	}
 	return nil
+}
+
+// With returns the inside of the WITH (…) that makes the same sequence again,
+// as SQL. It holds the key if the Spec does.
+func (s Spec) With() string {
+	var list []string
+	for _, o := range s.Options(s.Key != "") {
+		list = append(list, o.Name+" = "+sqlparse.QuoteLiteral(o.Value))
+	}
+	return strings.Join(list, ", ")
 }
 
 // Allows returns an error if an option of CREATE or ALTER SEQUENCE makes no

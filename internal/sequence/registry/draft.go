@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,8 +19,8 @@ type Blueprint struct {
 	Schema      Schema
 	Name        string
 	Options     Options
-	First       int64 // the first value; Options.Start unless RESTART was given
-	Using       kind.Spec
+	First       int64     // the first value; Options.Start unless RESTART was given
+	Using       kind.Spec // plain if it is left out
 	Owner       string
 	Unlogged    bool
 	IfNotExists bool // if a rival commits the name first, and nothing was drawn, do nothing
@@ -40,6 +41,7 @@ func (v *View) Create(ctx context.Context, b Blueprint) (*Sequence, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.Using.Kind = cmp.Or(b.Using.Kind, kind.Plain)
 	entry := &journal.Sequence{Schema: b.Schema.OID, Name: b.Name, Counter: counterKey(oid), Using: b.Using, Owner: b.Owner, Unlogged: b.Unlogged}
 	s := newSequence(v.reg, oid, entry, b.Schema.Name)
 	st := b.Using.Shape(withOptions(segment.State{Position: segment.Position{Value: b.First}}, b.Options, s.name()), v.reg.cfg.Now())

@@ -3,6 +3,8 @@ package registry
 import (
 	"math"
 	"time"
+
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // Name is a schema-qualified name, neither part quoted.
@@ -52,33 +54,13 @@ func DefaultOptions() Options {
 	return Options{Type: Bigint, Start: 1, Increment: 1, Min: 1, Max: math.MaxInt64, Cache: 1}
 }
 
-// Kind says how a sequence makes its values.
-type Kind string
-
-// The kinds that follow USING.
-const (
-	Plain     Kind = "plain"
-	Snowflake Kind = "snowflake"
-	Scrambled Kind = "scrambled"
-	Daily     Kind = "daily"
-	Ordered   Kind = "ordered"
-)
-
-// Using is a kind with its parameters. It is fixed for a sequence's life.
-type Using struct {
-	Kind     Kind
-	Bits     int    // scrambled
-	Digits   int    // daily
-	Timezone string // daily
-}
-
 // Info describes a sequence. It holds no secret.
 type Info struct {
 	OID       uint32
 	SchemaOID uint32
 	Name      Name
 	Options
-	Using
+	kind.Spec
 	Owner    string
 	Comment  string // empty for none
 	Unlogged bool   // reported as given; an unlogged sequence is as durable as any

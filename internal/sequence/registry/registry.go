@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/segment"
 	"github.com/seqwire/seqwire/store"
 )
@@ -63,8 +64,8 @@ type Registry struct {
 
 	mu      sync.RWMutex // taken after gate
 	table   *table
-	retired map[Kind]Totals // of sequences that are gone
-	fault   error           // why the catalog is not loaded, or is no longer followed
+	retired map[kind.Kind]Totals // of sequences that are gone
+	fault   error                // why the catalog is not loaded, or is no longer followed
 
 	oidMu           sync.Mutex
 	nextOID, endOID uint32
@@ -88,7 +89,7 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}
-	r := &Registry{cfg: cfg, store: impatient{cfg.Store}, gate: make(chan struct{}, 1), table: newTable(), retired: map[Kind]Totals{}, done: make(chan struct{})}
+	r := &Registry{cfg: cfg, store: impatient{cfg.Store}, gate: make(chan struct{}, 1), table: newTable(), retired: map[kind.Kind]Totals{}, done: make(chan struct{})}
 	r.journal = journal.New(r.store, counterPrefix)
 	r.counters = segment.Config{Store: r.store, Now: cfg.Now, MaxStep: cfg.MaxStep, Exclusive: cfg.Cluster == nil, OnReserve: r.reserved}
 	if err := r.sync(ctx); err != nil {
@@ -161,13 +162,13 @@ func (r *Registry) Sequences() []*Sequence { return byOID(r.all()) }
 // Totals are a process's counts over many sequences. They never fall.
 type Totals struct{ Issued, Waits uint64 }
 
-func (s *Sequence) addTo(totals map[Kind]Totals) {
-	kind, stats := cmp.Or(Kind(s.Spec().Kind), Plain), s.Stats()
-	totals[kind] = Totals{totals[kind].Issued + stats.Issued, totals[kind].Waits + stats.Waits}
+func (s *Sequence) addTo(totals map[kind.Kind]Totals) {
+	k, stats := s.Spec().Kind, s.Stats()
+	totals[k] = Totals{totals[k].Issued + stats.Issued, totals[k].Waits + stats.Waits}
 }
 
 // Totals sums over the committed sequences, dropped ones included.
-func (r *Registry) Totals() map[Kind]Totals {
+func (r *Registry) Totals() map[kind.Kind]Totals {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	totals := maps.Clone(r.retired)

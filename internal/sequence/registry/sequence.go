@@ -1,16 +1,13 @@
 package registry
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"strings"
 	"sync/atomic"
 
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/segment"
-	"github.com/seqwire/seqwire/sqlparse"
 )
 
 // Sequence is a sequence of any kind. A node has one *Sequence for it from its
@@ -180,7 +177,7 @@ func (s *Sequence) Info() Info {
 func (s *Sequence) info(e *journal.Sequence, schema string) Info {
 	info := Info{
 		OID: s.oid, SchemaOID: e.Schema, Name: Name{schema, e.Name},
-		Using: Using{Kind: cmp.Or(Kind(e.Using.Kind), Plain), Bits: e.Using.Bits, Digits: e.Using.Digits, Timezone: e.Using.Timezone},
+		Spec:  e.Using.Public(),
 		Owner: e.Owner, Comment: e.Comment, Unlogged: e.Unlogged, Temp: IsTemp(s.oid),
 	}
 	if c := s.engine.Load().counter; c != nil {
@@ -193,16 +190,6 @@ func (s *Sequence) info(e *journal.Sequence, schema string) Info {
 
 // Spec returns the kind and its parameters, which may hold a secret key.
 func (s *Sequence) Spec() kind.Spec { return s.place.Load().entry.Using }
-
-// Parameters returns the inside of the WITH (...) that would make the sequence
-// again, as SQL. A scrambled sequence's key is there only with secrets.
-func (s *Sequence) Parameters(secrets bool) string {
-	var parts []string
-	for _, o := range s.Spec().Options(secrets) {
-		parts = append(parts, o.Name+" = "+sqlparse.QuoteLiteral(o.Value))
-	}
-	return strings.Join(parts, ", ")
-}
 
 // Stats returns what this node knows of the sequence, without asking the store.
 func (s *Sequence) Stats() Stats {

@@ -55,14 +55,7 @@ func (s *Scope) createSequence(ctx context.Context, st *sqlparse.CreateSequence)
 }
 
 func parseUsing(st *sqlparse.CreateSequence) (kind.Spec, error) {
-	if st.Kind == "" {
-		return kind.Spec{}, nil
-	}
-	with := make([]kind.Option, len(st.Parameters))
-	for i, p := range st.Parameters {
-		with[i] = kind.Option{Name: p.Key, Value: p.Value}
-	}
-	using, err := kind.Parse(st.Kind, with)
+	using, err := kind.Parse(st.Kind, kind.OptionsOf(st))
 	return using, at(err, st.KindPos)
 }
 

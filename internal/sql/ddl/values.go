@@ -49,7 +49,12 @@ func (s *Scope) Advance(ctx context.Context, seq *registry.Sequence, v int64) (i
 
 // Parameters returns the inside of the sequence's WITH (...), as SQL. Only for
 // an admin does it include a scrambled sequence's key.
-func (s *Scope) Parameters(seq *registry.Sequence) string { return seq.Parameters(s.host.Admin()) }
+func (s *Scope) Parameters(seq *registry.Sequence) string {
+	if s.host.Admin() {
+		return seq.Spec().With()
+	}
+	return seq.Spec().Public().With()
+}
 
 // Key returns a scrambled sequence's key, in hex, to an admin.
 func (s *Scope) Key(seq *registry.Sequence) (string, error) {

@@ -1,0 +1,21 @@
+package journal
+
+import (
+	"encoding/json"
+	"testing"
+
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+)
+
+// Nodes of the first release know a plain sequence only by its having no "using".
+func TestAPlainSequenceIsStoredWithoutItsKind(t *testing.T) {
+	const stored = `{"schema":2200,"name":"s","counter":"c"}`
+	want := Sequence{Schema: publicOID, Name: "s", Counter: "c", Using: kind.Spec{Kind: kind.Plain}}
+	if got, err := json.Marshal(want); err != nil || string(got) != stored {
+		t.Errorf("it is stored as %s, %v; want %s", got, err, stored)
+	}
+	var got Sequence
+	if err := json.Unmarshal([]byte(stored), &got); err != nil || got != want {
+		t.Errorf("it is read as %+v, %v; want %+v", got, err, want)
+	}
+}
