@@ -24,7 +24,7 @@ import (
 var writeFormat = flag.String("write-format", "", "keep what TestWriteFormat makes, as this `directory` of "+formatsDir)
 
 // The daily sequence is on a day far ahead, so that its next value does not
-// depend on the date. The long comment spills the catalog's head into a page.
+// depend on the date. The long comment spills the journal's head into a page.
 var fixtureSetup = `
 	CREATE SCHEMA billing;
 	CREATE SCHEMA empty;

@@ -10,7 +10,7 @@ import (
 type Definition struct {
 	Increment int64 // not zero; negative to descend
 	Min, Max  int64 // both included
-	Cache     int64 // raises the floor of the step; may be zero
+	Cache     int64 // raises the least step; may be zero
 	Cycle     bool  // after one end, go on from the other
 
 	// Ordered makes values follow real time across all nodes. Nothing is held in

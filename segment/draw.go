@@ -163,10 +163,10 @@ func (w *work) failWaiters(err error) {
 // discard forgets both ranges.
 func (w *work) discard() { w.cur, w.next = span{}, span{} }
 
-// resting returns how far the high-water mark could be lowered: over those of
-// our unissued values that nobody has reserved past. Every value that any node
-// has issued or holds in this generation, ours that are unissued aside, is at
-// or before it.
+// resting returns where the high-water mark would stand if this node gave back
+// its unused values. It can give back only those at the very top: if another
+// node has reserved a later range, the mark stays where it is. So no value that
+// was issued, or that another node holds, lies beyond the result.
 func (c *Counter) resting() mark {
 	m := c.rec.mark
 	if c.work == nil {

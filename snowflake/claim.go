@@ -15,7 +15,7 @@ import (
 // claim takes workers until the generator has as many as it wants.
 func (k *keeper) claim(ctx context.Context) error {
 	for len(k.holds) < k.cfg.Workers {
-		records, err := k.survey(ctx)
+		records, err := k.candidates(ctx)
 		if err != nil {
 			return err
 		}
@@ -40,9 +40,9 @@ func (k *keeper) claim(ctx context.Context) error {
 	return nil
 }
 
-// survey returns the record of each worker in the pool that is not held here,
+// candidates returns the record of each worker in the pool that is not held here,
 // with an empty one for each that was never used.
-func (k *keeper) survey(ctx context.Context) ([]workerRecord, error) {
+func (k *keeper) candidates(ctx context.Context) ([]workerRecord, error) {
 	listed, err := k.cfg.Store.List(ctx, workerPrefix)
 	if err != nil {
 		return nil, err

@@ -36,12 +36,12 @@ var patternOperators = map[string]string{"like": "~~", "ilike": "~~*", "similar"
 
 func (p *parser) expr() Expr { return p.operand(precNone, full) }
 
-// operand reads an expression whose operators all bind more tightly than floor.
-func (p *parser) operand(floor precedence, g grammar) Expr {
+// operand reads an expression whose operators all bind more tightly than weakest.
+func (p *parser) operand(weakest precedence, g grammar) Expr {
 	outer := p.enter()
 	left := p.prefix(g)
 	var chain *Logic
-	for prec := p.precedence(g); prec > floor && !p.atBareLabel(); prec = p.precedence(g) {
+	for prec := p.precedence(g); prec > weakest && !p.atBareLabel(); prec = p.precedence(g) {
 		if prec > precAnd {
 			p.sink()
 			left, chain = p.infix(left, prec, g), nil

@@ -134,7 +134,7 @@ func (c collector) collectSequences(out scrape) {
 		return cmp.Or(cmp.Compare(b.Urgency(), a.Urgency()), cmp.Compare(b.Used*one(!b.Cycle), a.Used*one(!a.Cycle)))
 	})
 	busiest := NewTop(maxLabelled, func(a, b *Sequence) int { return cmp.Compare(b.Issued, a.Issued) })
-	c.Survey(c.admin, func(s Sequence) {
+	c.EachSequence(c.admin, func(s Sequence) {
 		all, ending, failed = all+1, ending+one(s.NearEnd), failed+one(s.Failing)
 		if !s.Hidden && !s.Broken {
 			worst.Add(s)

@@ -29,8 +29,8 @@ type Sequence struct {
 	source *registry.Sequence
 }
 
-// Survey calls visit for each sequence, oldest first. It does not ask the store.
-func (m *Monitor) Survey(admin bool, visit func(Sequence)) {
+// EachSequence calls visit for each sequence, oldest first. It does not ask the store.
+func (m *Monitor) EachSequence(admin bool, visit func(Sequence)) {
 	now, days := time.Now(), map[string]day{}
 	for _, seq := range m.node.Registry.Sequences() {
 		s := Sequence{Info: seq.Info(), Stats: seq.Stats(), source: seq}

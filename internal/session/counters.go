@@ -101,7 +101,8 @@ func (s *Session) take(c *counter, dst []int64) (n int, err error) {
 	return n, nil
 }
 
-// tryTake takes the IDs that need no wait, from a counter that take has let by.
+// tryTake fills dst with the IDs that are ready in memory, and returns their
+// number. It checks nothing, so take must have succeeded on the counter first.
 func (s *Session) tryTake(c *counter, dst []int64) int {
 	if c.sequence == nil {
 		return s.backend.Snowflakes.TryFill(dst)

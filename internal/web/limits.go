@@ -6,11 +6,11 @@ const (
 	maxConnections = 4096     // the one that has been idle longest makes way for a new one
 	maxHeaderBytes = 32 << 10 // browsers send the cookies of every other port on the host
 	maxCount       = 10_000   // IDs in one answer, which is built whole so that a failure can still be an error
-	maxSurveys     = 2        // requests that walk all sequences at once
+	maxListings    = 2        // requests that walk all sequences at once
 	pageRows       = 100      // sequences on the page; a search finds the others
 
 	readTimeout  = 10 * time.Second // for the TLS handshake and the whole request
-	workTimeout  = 10 * time.Second // for a draw, or for a turn to survey
+	workTimeout  = 10 * time.Second // for a draw, or for a turn to list them
 	writeTimeout = 30 * time.Second // from the request to the end of the answer
 	idleTimeout  = 2 * time.Minute  // longer than load balancers keep a connection
 

@@ -92,7 +92,7 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request, admin bool) {
 
 	words := strings.Fields(strings.ToLower(r.URL.Query().Get("q")))
 	top := metrics.NewTop(pageRows, order(r.URL.Query().Get("sort"), strings.Join(words, " ")))
-	s.monitor.Survey(admin, func(seq metrics.Sequence) {
+	s.monitor.EachSequence(admin, func(seq metrics.Sequence) {
 		st.Total++
 		if seq.Urgency() > 0 {
 			st.Troubled++

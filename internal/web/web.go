@@ -32,12 +32,12 @@ type Config struct {
 
 // Server answers HTTP for one node.
 type Server struct {
-	cfg     Config
-	monitor *metrics.Monitor
-	http    *http.Server
-	conns   *conns
-	peers   peers
-	surveys chan struct{} // held, by sending to it, to walk all sequences
+	cfg      Config
+	monitor  *metrics.Monitor
+	http     *http.Server
+	conns    *conns
+	peers    peers
+	listings chan struct{} // held, by sending to it, to walk all sequences
 
 	lifetime context.Context
 	end      context.CancelFunc
@@ -45,7 +45,7 @@ type Server struct {
 
 // New returns a server, which must be shut down.
 func New(cfg Config) *Server {
-	s := &Server{cfg: cfg, monitor: metrics.New(cfg.Node), conns: newConns(maxConnections), surveys: make(chan struct{}, maxSurveys)}
+	s := &Server{cfg: cfg, monitor: metrics.New(cfg.Node), conns: newConns(maxConnections), listings: make(chan struct{}, maxListings)}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler:        s.routes(),
@@ -92,8 +92,8 @@ func (s *Server) routes() http.Handler {
 
 	scrapes := map[bool]http.Handler{true: s.monitor.Handler(true), false: s.monitor.Handler(false)}
 	for pattern, h := range map[string]handler{
-		"GET /metrics":    s.surveying(func(w http.ResponseWriter, r *http.Request, admin bool) { scrapes[admin].ServeHTTP(w, r) }),
-		"GET /api/status": s.surveying(s.status),
+		"GET /metrics":    s.listing(func(w http.ResponseWriter, r *http.Request, admin bool) { scrapes[admin].ServeHTTP(w, r) }),
+		"GET /api/status": s.listing(s.status),
 		"GET /api/decode": s.decode,
 		"GET /{$}":        pageFile("index.html", "text/html; charset=utf-8"),
 		"GET /page.css":   pageFile("page.css", "text/css; charset=utf-8"),
@@ -148,13 +148,13 @@ func (s *Server) guard(h handler) http.HandlerFunc {
 	}
 }
 
-// surveying queues the requests whose cost grows with the number of sequences,
+// listing queues the requests whose cost grows with the number of sequences,
 // so that they cannot take every core from the draws.
-func (s *Server) surveying(h handler) handler {
+func (s *Server) listing(h handler) handler {
 	return func(w http.ResponseWriter, r *http.Request, admin bool) {
 		select {
-		case s.surveys <- struct{}{}:
-			defer func() { <-s.surveys }()
+		case s.listings <- struct{}{}:
+			defer func() { <-s.listings }()
 			h(w, r, admin)
 		case <-time.After(workTimeout):
 			fail(w, http.StatusServiceUnavailable, "too many requests for metrics or status are waiting")

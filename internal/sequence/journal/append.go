@@ -16,14 +16,14 @@ import (
 // settleAttempts bounds the tries to learn what became of a write.
 const settleAttempts = 3
 
-// State is the catalog as its reader holds it, for compaction.
+// State is the journal as its reader holds it, for compaction.
 type State interface {
 	Len() int
 	Entries() []Change
 }
 
 // Append commits changes and sets their Serial. The caller has checked them
-// against state, which must be the catalog as of the last Sync or Append.
+// against state, which must be the journal as of the last Sync or Append.
 //
 // After store.ErrConflict, Sync and check again. After ErrUnknown the commit
 // may yet appear in a Sync. After any other error it never will.
@@ -160,7 +160,7 @@ func (j *Journal) writePages(ctx context.Context, changes []Change, serial int64
 			start, size = i+1, 0
 		}
 	}
-	// Drops are let in regardless, or a full catalog could never shrink.
+	// Drops are let in regardless, or a full journal could never shrink.
 	if len(parts) > room && slices.ContainsFunc(changes, func(c Change) bool { return c.Serial == serial && !c.IsDrop() }) {
 		return nil, ErrFull
 	}

@@ -1,10 +1,10 @@
-// Package journal stores the catalog: which names lead to which counters.
+// Package journal stores the list of schemas and sequences: which names lead to which counters.
 //
 // Every commit, however many names it changes, takes effect by one
 // compare-and-swap of the head record. So commits are atomic and totally
 // ordered, and a crash leaves at most records that nothing refers to. The head
 // holds the latest changes itself and names immutable pages for the rest, so
-// the cost of a commit, or of catching up, does not grow with the catalog.
+// the cost of a commit, or of catching up, does not grow with the journal.
 package journal
 
 import (
@@ -26,11 +26,11 @@ var (
 	// ErrUnknown reports a commit that may or may not have taken effect.
 	ErrUnknown = errors.New("the outcome of the commit is unknown")
 
-	// ErrFull reports that the catalog has no room, or no OID, left.
-	ErrFull = errors.New("the catalog is full")
+	// ErrFull reports that the journal has no room, or no OID, left.
+	ErrFull = errors.New("the journal is full")
 )
 
-// Journal is one node's place in the catalog. It is not safe for concurrent use.
+// Journal is one node's place in the journal. It is not safe for concurrent use.
 type Journal struct {
 	store    store.Store
 	counters string
@@ -40,13 +40,13 @@ type Journal struct {
 }
 
 // New returns a journal that has read nothing yet. Records under counterPrefix
-// are evidence that the store once had a catalog.
+// are evidence that the store once had a journal.
 func New(s store.Store, counterPrefix string) *Journal {
 	return &Journal{store: s, counters: counterPrefix}
 }
 
 // Sync passes apply the changes committed since the last Sync or Append, if
-// there are any. With whole set, they are the entire catalog. If apply fails,
+// there are any. With whole set, they are the entire journal. If apply fails,
 // the next Sync offers them again.
 func (j *Journal) Sync(ctx context.Context, apply func(changes []Change, whole bool) error) error {
 	pages := map[string][]Change{}
@@ -91,7 +91,7 @@ func (j *Journal) readHead(ctx context.Context) (head, store.Version, error) {
 	if errors.Is(err, store.ErrNotFound) {
 		if j.head.Serial > 0 {
 			j.rewound, j.version = true, 0
-			return head{}, 0, fmt.Errorf("%w: its catalog is gone", ErrRewound)
+			return head{}, 0, fmt.Errorf("%w: its journal is gone", ErrRewound)
 		}
 		if err := j.begin(ctx); err != nil {
 			return head{}, 0, err
@@ -132,11 +132,11 @@ func (j *Journal) checkDescent(h head) error {
 	var reason string
 	switch {
 	case h.ID != j.head.ID:
-		reason = "it holds another catalog"
+		reason = "it holds another journal"
 	case h.Serial < j.head.Serial:
-		reason = fmt.Sprintf("its catalog is at commit %d, and this node has seen commit %d", h.Serial, j.head.Serial)
+		reason = fmt.Sprintf("its journal is at commit %d, and this node has seen commit %d", h.Serial, j.head.Serial)
 	case known && token != j.head.lastToken(), !known && j.rewound:
-		reason = fmt.Sprintf("its catalog lacks commit %d, which this node has seen", j.head.Serial)
+		reason = fmt.Sprintf("its journal lacks commit %d, which this node has seen", j.head.Serial)
 	default:
 		j.rewound = false
 		return nil

@@ -72,11 +72,11 @@ type Change struct {
 // IsDrop reports whether the change removes its entry.
 func (c Change) IsDrop() bool { return c.Schema == nil && c.Sequence == nil }
 
-// head is the one record that a commit swaps. The catalog is the changes of its
+// head is the one record that a commit swaps. The journal is the changes of its
 // pages and then of its tail, applied in order.
 type head struct {
 	Format  int       `json:"format"`
-	ID      string    `json:"id"`       // tells this catalog from one made after a wipe
+	ID      string    `json:"id"`       // tells this journal from one made after a wipe
 	Serial  int64     `json:"serial"`   // counts commits
 	Recent  []string  `json:"recent"`   // a random token for each of the last commits, the newest last
 	Base    int64     `json:"base"`     // the last compaction; changes before it are folded
@@ -129,13 +129,13 @@ func Token() string {
 	return hex.EncodeToString(b[:])
 }
 
-// DamageError reports a catalog record that cannot be used.
+// DamageError reports a journal record that cannot be used.
 type DamageError struct {
 	Key    string
 	Reason string
 }
 
-func (e *DamageError) Error() string { return fmt.Sprintf("catalog record %q %s", e.Key, e.Reason) }
+func (e *DamageError) Error() string { return fmt.Sprintf("journal record %q %s", e.Key, e.Reason) }
 
 func decode[T head | page](key string, value []byte) (T, error) {
 	var out T

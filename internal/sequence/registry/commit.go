@@ -75,8 +75,8 @@ func changesOf(drafts []*draft) ([]journal.Change, map[uint32]*Sequence) {
 	return changes, fresh
 }
 
-// commit writes the new counters, then the catalog, and then deletes the
-// counters that the catalog does not name.
+// commit writes the new counters, then the journal, and then deletes the
+// counters that the journal does not name.
 func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []string, err error) {
 	_, created := changesOf(drafts)
 	engines, err := writeCounters(ctx, created)
@@ -103,7 +103,7 @@ func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []strin
 		})
 	}
 	if errors.Is(err, journal.ErrUnknown) {
-		return nil, storeError(err) // the counters stay, since the catalog may yet name them
+		return nil, storeError(err) // the counters stay, since the journal may yet name them
 	}
 
 	var unused []string
@@ -115,7 +115,7 @@ func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []strin
 	}
 	if err == nil && len(made) > 0 {
 		if !quiet {
-			lagging = r.announce(ctx, catalogSubject)
+			lagging = r.announce(ctx, journalSubject)
 		}
 		for _, d := range made {
 			if d.seq != nil && d.IsDrop() {
@@ -147,7 +147,7 @@ func writeCounters(ctx context.Context, created map[uint32]*Sequence) (map[uint3
 	})
 }
 
-// contend runs write inside the gate, and again on a fresh catalog for as long
+// contend runs write inside the gate, and again on a fresh journal for as long
 // as another node gets in first. Once inside, it does not heed cancellation,
 // which would only make the outcome unknown.
 func (r *Registry) contend(ctx context.Context, write func(context.Context) error) error {

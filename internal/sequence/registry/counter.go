@@ -173,7 +173,7 @@ func (e *engine) abandon() {
 	}
 }
 
-// deleteCounters removes records that the catalog does not name. One that is
+// deleteCounters removes records that the journal does not name. One that is
 // left behind is never read again, and costs only its space.
 func (r *Registry) deleteCounters(ctx context.Context, keys []string) {
 	err := untilError(keys, func(key string) error {

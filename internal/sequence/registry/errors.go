@@ -69,7 +69,7 @@ func clientError(ctx context.Context, err error) error {
 	return storeError(err)
 }
 
-// storeError words a failure of the store or of the catalog for a client.
+// storeError words a failure of the store or of the journal for a client.
 func storeError(err error) error {
 	if e, ok := errors.AsType[*sqlerr.Error](err); ok {
 		shared := *e // the receiver may add a position

@@ -15,7 +15,7 @@ import (
 )
 
 // Each write of each transaction goes wrong in each way, and the node either
-// dies there or carries on. The catalog must end up as before or as after, in
+// dies there or carries on. The journal must end up as before or as after, in
 // agreement with what the client was told, and no sequence may start again.
 func TestFaultAtEveryWrite(t *testing.T) {
 	transactions := map[string][]step{
@@ -58,7 +58,7 @@ func TestFaultAtEveryWrite(t *testing.T) {
 							got := witness.listing()
 							unsure := err != nil && strings.Contains(err.Error(), "may or may not")
 							if ok := got == after && (err == nil || unsure) || got == before && err != nil; !ok || unsure && !dies {
-								t.Fatalf("write %d, outcome %d, dies %v: error %v, catalog %q", at, outcome, dies, err, got)
+								t.Fatalf("write %d, outcome %d, dies %v: error %v, journal %q", at, outcome, dies, err, got)
 							}
 							for _, s := range witness.Sequences() {
 								start := s.Info().Start
@@ -113,7 +113,7 @@ func TestLostCounterIsAnErrorForItsSequenceOnly(t *testing.T) {
 	}
 }
 
-func TestLostCatalogRefusesToOpen(t *testing.T) {
+func TestLostJournalRefusesToOpen(t *testing.T) {
 	for _, prefix := range []string{journal.HeadKey, journal.PagePrefix} {
 		for _, damage := range []string{"", `{"format":1}`, `{"format":2}`} {
 			f := newFleet(t)
@@ -157,7 +157,7 @@ func TestRestoredCounterDoesNotReissue(t *testing.T) {
 	})
 }
 
-func TestRestoredCatalogIsNoticed(t *testing.T) {
+func TestRestoredJournalIsNoticed(t *testing.T) {
 	for _, tc := range []struct {
 		name    string
 		wipe    bool

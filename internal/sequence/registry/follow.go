@@ -12,8 +12,9 @@ import (
 	"github.com/seqwire/seqwire/store"
 )
 
-// catalogSubject announces a commit. A counter's key announces a change to it.
-const catalogSubject = "catalog"
+// journalSubject announces a commit, in the word that released nodes listen for.
+// A counter's key announces a change to that counter.
+const journalSubject = "catalog"
 
 // Refresh learns of every commit that was made before the call. It asks the
 // store only if another node could have made one.
@@ -71,7 +72,7 @@ func (r *Registry) enter(ctx context.Context) error {
 
 func (r *Registry) leave() { <-r.gate }
 
-// sync catches up with the catalog. Callers that queue behind one sync share
+// sync catches up with the journal. Callers that queue behind one sync share
 // the next.
 func (r *Registry) sync(ctx context.Context) error {
 	before := r.syncs.Load()
@@ -107,13 +108,13 @@ func (r *Registry) syncInGate(ctx context.Context) error {
 		r.loaded.Store(true)
 	}
 	if news && r.loaded.Load() {
-		r.cfg.Log.Error("the catalog can no longer be followed", "error", err, "hint", recoveryHint(err))
+		r.cfg.Log.Error("the journal can no longer be followed", "error", err, "hint", recoveryHint(err))
 		_ = r.refreshAll(ctx) // stops the counters that went with it; the sweep gets any that this misses
 	}
 	return err
 }
 
-// follow applies other nodes' commits, or the whole catalog at the start.
+// follow applies other nodes' commits, or the whole journal at the start.
 func (r *Registry) follow(ctx context.Context, log []journal.Change, whole bool) error {
 	final := make(map[uint32]journal.Change, len(log))
 	if whole {

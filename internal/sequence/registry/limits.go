@@ -15,12 +15,12 @@ const (
 	callTimeout      = 3 * time.Second  // a read of one record
 	writeTimeout     = 10 * time.Second // a write, which may queue for the disk
 	listTimeout      = time.Minute      // a read of every counter
-	commitTimeout    = 30 * time.Second // for winning the catalog against other nodes
+	commitTimeout    = 30 * time.Second // for winning the journal against other nodes
 	broadcastTimeout = 15 * time.Second
 	retryInterval    = time.Second // between tries at the first load
 
 	// A change whose author died before announcing it is found by polling: the
-	// catalog at every poll, and each counter once in sweepPolls polls, or as
+	// journal at every poll, and each counter once in sweepPolls polls, or as
 	// soon as maxSweep reads a poll allow.
 	pollInterval = 5 * time.Second
 	sweepPolls   = 12

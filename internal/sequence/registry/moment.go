@@ -6,16 +6,16 @@ type Moment uint64
 // Now returns the present moment.
 func (r *Registry) Now() Moment { return Moment(r.moments.Load()) }
 
-// sighting says that a generation had begun by some moment.
+// sighting records when UnchangedSince first saw a generation.
 type sighting struct {
 	engine     *engine
 	generation int64
 	at         Moment
 }
 
-// UnchangedSince reports whether the generation that this node now draws from
-// had begun by m. It errs toward false for a moment before the first call in
-// that generation, so a caller that gets false should take a new one and ask again.
+// UnchangedSince reports whether the sequence has stayed in one generation since
+// the moment m. The node dates a generation from the first time that it is asked
+// about it, so that first answer is always false: call Now, and ask again.
 func (s *Sequence) UnchangedSince(m Moment) bool {
 	e := s.engine.Load()
 	var generation int64

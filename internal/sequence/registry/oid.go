@@ -31,7 +31,7 @@ func (v *View) newTempOID() uint32 {
 	}
 }
 
-// newOID takes an OID from a block that this node has reserved in the catalog,
+// newOID takes an OID from a block that this node has reserved in the journal,
 // so that a sequence has its final OID before it is committed.
 func (r *Registry) newOID(ctx context.Context) (uint32, error) {
 	if oid, ok := r.takeOID(); ok {
@@ -72,5 +72,5 @@ func (r *Registry) takeOID() (uint32, bool) {
 // IsTemp reports whether an OID belongs to a temporary sequence or schema.
 func IsTemp(oid uint32) bool { return oid >= journal.EndOID }
 
-// IsStored reports whether an OID is of those that the catalog hands out.
+// IsStored reports whether an OID is of those that the journal hands out.
 func IsStored(oid uint32) bool { return oid >= journal.FirstOID && oid < journal.EndOID }

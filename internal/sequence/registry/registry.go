@@ -1,6 +1,6 @@
 // Package registry keeps the named sequences and schemas of a store.
 //
-// A sequence is an entry in the catalog (package journal) that names a counter
+// A sequence is an entry in the journal that names a counter
 // (package segment). A counter's key is used by one sequence, once. It is
 // written before the commit that names it and deleted after the commit that
 // drops it. So whatever fails, a name leads to one counter, and an entry
@@ -49,7 +49,7 @@ type Config struct {
 	OnReserve func(took time.Duration, err error)
 }
 
-// Registry is one node's copy of the catalog. It is safe for concurrent use.
+// Registry is one node's copy of the journal. It is safe for concurrent use.
 type Registry struct {
 	cfg      Config
 	store    store.Store // cfg.Store with a deadline on each call
@@ -65,7 +65,7 @@ type Registry struct {
 	mu      sync.RWMutex // taken after gate
 	table   *table
 	retired map[kind.Kind]Totals // of sequences that are gone
-	fault   error                // why the catalog is not loaded, or is no longer followed
+	fault   error                // why the journal is not loaded, or is no longer followed
 
 	oidMu           sync.Mutex
 	nextOID, endOID uint32
@@ -80,7 +80,7 @@ type Registry struct {
 	done chan struct{}
 }
 
-// Open loads the catalog. In a cluster it succeeds while the store is down, and
+// Open loads the journal. In a cluster it succeeds while the store is down, and
 // loads when the store is back; until then calls fail with SQLSTATE 57P03.
 func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	if cfg.Log == nil {
@@ -117,7 +117,7 @@ func (r *Registry) Close(ctx context.Context) error {
 	})
 }
 
-// Err reports why the catalog is not loaded yet, or is no longer followed
+// Err reports why the journal is not loaded yet, or is no longer followed
 // because the store has damaged it or gone backward. An outage after the first
 // load is not reported: the node serves what it holds.
 func (r *Registry) Err() error {
@@ -126,7 +126,7 @@ func (r *Registry) Err() error {
 	return storeError(r.fault)
 }
 
-// Loaded reports whether the catalog has ever been read.
+// Loaded reports whether the journal has ever been read.
 func (r *Registry) Loaded() bool { return r.loaded.Load() }
 
 // Stamp changes whenever a name may have come to mean something else.

@@ -4,7 +4,7 @@ import (
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 )
 
-// table indexes committed entries: the catalog's, or one connection's
+// table indexes committed entries: the journal's, or one connection's
 // temporary ones.
 type table struct {
 	sequences map[uint32]*Sequence

@@ -7,7 +7,7 @@ import (
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 )
 
-// View is the catalog as one connection sees it: the committed entries, its
+// View is the journal as one connection sees it: the committed entries, its
 // temporary ones, and over both the changes of its open transaction. It is not
 // safe for concurrent use.
 type View struct {

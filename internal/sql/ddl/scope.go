@@ -45,7 +45,7 @@ func (s *Scope) Exec(ctx context.Context, stmt sqlparse.Statement) (tag string, 
 	if err := s.needAdmin("to run " + tag); err != nil {
 		return "", err
 	}
-	// A transaction starts from the latest catalog. Commit checks it again.
+	// A transaction starts from the latest journal. Commit checks it again.
 	create, _ := stmt.(*sqlparse.CreateSequence)
 	if !s.Pending() && (create == nil || create.Persistence != sqlparse.Temporary) {
 		if err := s.reg.Refresh(ctx); err != nil {

@@ -49,16 +49,16 @@ function duration(seconds) {
 }
 
 function sparkline(past = [], now) {
-  const width = 120, floor = 25, step = 2;
+  const width = 120, baseline = 25, step = 2;
   const rates = [...past, now];
-  const node = svg('svg', { class: 'spark', viewBox: `0 0 ${width} 26`, role: 'img' }, svg('line', { x2: width, y1: floor, y2: floor }));
+  const node = svg('svg', { class: 'spark', viewBox: `0 0 ${width} 26`, role: 'img' }, svg('line', { x2: width, y1: baseline, y2: baseline }));
   const peak = Math.max(...rates);
   node.setAttribute('aria-label', `peak ${perSecond(peak)}`);
   if (peak === 0) return node;
   if (rates.length === 1) rates.unshift(0);
   const left = width - (rates.length - 1) * step;
-  const points = rates.map((rate, i) => `${left + i * step},${(floor - 23 * rate / peak).toFixed(1)}`).join(' ');
-  node.append(svg('polygon', { points: `${left},${floor} ${points} ${width},${floor}` }), svg('polyline', { points }));
+  const points = rates.map((rate, i) => `${left + i * step},${(baseline - 23 * rate / peak).toFixed(1)}`).join(' ');
+  node.append(svg('polygon', { points: `${left},${baseline} ${points} ${width},${baseline}` }), svg('polyline', { points }));
   return node;
 }
 
