@@ -22,6 +22,9 @@ import (
 // defaultPort is where seqwire listens unless told otherwise.
 const defaultPort = "7432"
 
+// maxHosts keeps each host's share of the timeout useful.
+const maxHosts = 16
+
 // Callback is how the database reaches seqwire, as libpq's connection keywords.
 type Callback map[string]string
 
@@ -43,11 +46,11 @@ func NewCallback(own *pgconn.Config, override string) (Callback, error) {
 		c["sslmode"] = "require"
 	}
 	c["host"], c["port"] = strings.Join(hosts, ","), strings.Join(ports, ",")
-	if override == "" {
-		return c, nil
-	}
 	if err := c.override(override); err != nil {
 		return nil, fmt.Errorf("--callback: %w", err)
+	}
+	if len(c.numbers()) > maxHosts {
+		return nil, fmt.Errorf("the callback may have at most %d hosts; name fewer with --callback", maxHosts)
 	}
 	return c, nil
 }
@@ -107,26 +110,55 @@ func (c Callback) stamp() string {
 	return fmt.Sprintf("%08x", h.Sum32())
 }
 
-// servers returns the statements that define the foreign servers seqwire.ask
-// uses. A user mapping hides its password from other roles, and unlike a table
-// it does not stop them from running pg_dump.
-func (c Callback) servers(timeout time.Duration) []string {
-	server := maps.Clone(c)
-	delete(server, "user")
-	delete(server, "password")
-	server["application_name"] = cmp.Or(server["application_name"], "seqwire callback")
-	server["connect_timeout"] = cmp.Or(server["connect_timeout"], strconv.Itoa(max(2, int(timeout.Seconds()))))
-	draw := maps.Clone(server)
-	draw["options"] = strings.TrimSpace(draw["options"] + " -c seqwire.draw_only=on")
-	mapping := Callback{"user": c["user"], "password": c["password"]}
+// numbers returns the numbers of the hosts, from 1.
+func (c Callback) numbers() []int {
+	numbers := make([]int, strings.Count(c["host"], ",")+1)
+	for i := range numbers {
+		numbers[i] = i + 1
+	}
+	return numbers
+}
 
-	define := func(name string, options Callback) []string {
-		return []string{
-			fmt.Sprintf("CREATE SERVER %s FOREIGN DATA WRAPPER dblink_fdw OPTIONS (%s)", name, options.list()),
-			fmt.Sprintf("CREATE USER MAPPING FOR CURRENT_USER SERVER %s OPTIONS (%s)", name, mapping.list()),
+// only returns the callback with just the host of that number.
+func (c Callback) only(number int) Callback {
+	one := maps.Clone(c)
+	for _, key := range []string{"host", "hostaddr", "port"} {
+		if list := strings.Split(c[key], ","); len(list) >= number {
+			one[key] = list[number-1]
 		}
 	}
-	return append(define("seqwire_draw", draw), define("seqwire_admin", server)...)
+	return one
+}
+
+// servers returns the statements that define the foreign servers seqwire.dial
+// uses, two for each host. A user mapping hides its password from other roles,
+// and unlike a table it does not stop them from running pg_dump.
+func (c Callback) servers(timeout time.Duration) (statements []string) {
+	numbers := c.numbers()
+	turn := timeout / time.Duration(len(numbers))
+	mapping := Callback{"user": c["user"], "password": c["password"]}
+	for _, number := range numbers {
+		define := func(name string, options Callback) {
+			if number > 1 {
+				name += "_" + strconv.Itoa(number)
+			}
+			statements = append(statements,
+				fmt.Sprintf("CREATE SERVER %s FOREIGN DATA WRAPPER dblink_fdw OPTIONS (%s)", name, options.list()),
+				fmt.Sprintf("CREATE USER MAPPING FOR CURRENT_USER SERVER %s OPTIONS (%s)", name, mapping.list()))
+		}
+		server := c.only(number)
+		delete(server, "user")
+		delete(server, "password")
+		server["application_name"] = cmp.Or(server["application_name"], "seqwire callback")
+		// From PostgreSQL 16 dblink ignores connect_timeout. The kernel's own
+		// timeout still ends the wait for a host that does not answer.
+		server["connect_timeout"] = cmp.Or(server["connect_timeout"], strconv.Itoa(max(2, int(turn.Seconds()))))
+		server["tcp_user_timeout"] = cmp.Or(server["tcp_user_timeout"], strconv.FormatInt(max(1, turn.Milliseconds()), 10))
+		define("seqwire_admin", server)
+		server["options"] = strings.TrimSpace(server["options"] + " -c seqwire.draw_only=on")
+		define("seqwire_draw", server)
+	}
+	return statements
 }
 
 func (c Callback) list() string {

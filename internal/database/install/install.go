@@ -22,12 +22,15 @@ var publicFunctions = []string{
 }
 
 // ownerFunctions are those in schema seqwire that no other role may call.
-var ownerFunctions = []string{"ask", "place", "keep", "forward", "refence", "hold", "draw", "widen", "after_alter", "after_drop"}
+var ownerFunctions = []string{"dial", "ask_all", "ask", "place", "keep", "forward", "refence", "hold", "draw", "widen", "after_alter", "after_drop"}
 
 const (
 	// dblinkSchema holds dblink if Install had to create it. No other role may use it.
 	dblinkSchema = "seqwire_dblink"
-	dropServers  = "DROP SERVER IF EXISTS seqwire_draw, seqwire_admin CASCADE"
+	dropServers  = `DO $$ DECLARE server name; BEGIN
+		FOR server IN SELECT srvname FROM pg_foreign_server WHERE srvname ~ '^seqwire_(draw|admin)(_[0-9]+)?$' LOOP
+			EXECUTE format('DROP SERVER %I CASCADE', server);
+		END LOOP; END $$`
 	dropTriggers = "DROP EVENT TRIGGER IF EXISTS seqwire_after_alter; DROP EVENT TRIGGER IF EXISTS seqwire_after_drop"
 )
 
@@ -67,7 +70,7 @@ func (d *Database) install(ctx context.Context, in Installation) (notes []string
 	if err := d.claim(ctx); err != nil {
 		return nil, err
 	}
-	s := script{Layout: in.Layout, TimeoutMillis: in.Timeout.Milliseconds(), Stamp: in.Callback.stamp(), Unlogged: d.unlogged()}
+	s := script{Layout: in.Layout, TimeoutMillis: in.Timeout.Milliseconds(), Stamp: in.Callback.stamp(), Hosts: in.Callback.numbers(), Unlogged: d.unlogged()}
 	s.Dblink, s.Unavailable, err = d.link(ctx, in)
 	if err != nil {
 		return nil, err

@@ -21,6 +21,7 @@ type script struct {
 	Unavailable   string // why dblink cannot be used, if it cannot
 	Dblink        string // its schema, quoted
 	Stamp         string // changes with the callback, so that sessions reconnect
+	Hosts         []int  // the numbers of the callback's hosts, from 1
 	TimeoutMillis int64
 	Unlogged      string // the keyword, where sequences can be
 }
@@ -29,6 +30,9 @@ func (s script) TimeShift() int    { return s.Layout.WorkerBits() + s.Layout.Seq
 func (s script) UnitMillis() int64 { return s.Layout.Unit.Milliseconds() }
 func (s script) Highest() int64    { return s.Layout.Floor(s.Layout.End()) }
 func (s script) Epoch() time.Time  { return time.UnixMilli(s.Layout.EpochMillis) }
+
+// TurnMillis is one host's share of the timeout.
+func (s script) TurnMillis() int64 { return max(1, s.TimeoutMillis/int64(len(s.Hosts))) }
 
 // render returns the files in the order to run them. The first defines
 // seqwire.ask and needs none of the others.

@@ -23,11 +23,24 @@ type Postgres struct {
 }
 
 // StartPostgres makes a new cluster and starts it.
-func StartPostgres(opts Options) (_ *Postgres, err error) {
+func StartPostgres(opts Options) (*Postgres, error) {
 	initdb, err := Find("initdb")
 	if err != nil {
 		return nil, err
 	}
+	return startPostgres(initdb, opts)
+}
+
+// StartPostgres18 is StartPostgres for the PostgreSQL 18 under .tools.
+func StartPostgres18(opts Options) (*Postgres, error) {
+	initdb, err := findTool("postgresql18/bin/initdb")
+	if err != nil {
+		return nil, err
+	}
+	return startPostgres(initdb, opts)
+}
+
+func startPostgres(initdb string, opts Options) (_ *Postgres, err error) {
 	initdb, err = filepath.EvalSymlinks(initdb)
 	if err != nil {
 		return nil, err

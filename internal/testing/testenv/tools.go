@@ -10,8 +10,16 @@ import (
 // under .tools, such as "postgresql18/bin/psql", or calls Skip.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
-	dir, err := os.Getwd()
+	path, err := findTool(name)
 	Check(t, err)
+	return path
+}
+
+func findTool(name string) (string, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
 			break
@@ -19,9 +27,9 @@ func Tool(t testing.TB, name string) string {
 	}
 	path := filepath.Join(dir, ".tools", name)
 	if _, err := os.Stat(path); err != nil {
-		Check(t, &MissingError{".tools/" + name})
+		return "", &MissingError{".tools/" + name}
 	}
-	return path
+	return path, nil
 }
 
 // Released returns the path of the last release's binary, or calls Skip.

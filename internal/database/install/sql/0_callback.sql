@@ -1,7 +1,57 @@
--- ask runs a query that returns one bigint on seqwire. The address and the
--- password are in a foreign server and its user mapping, so no text here or in
--- any error holds them. Only the owner may call it.
-CREATE OR REPLACE FUNCTION seqwire.ask(query text, as_admin boolean) RETURNS bigint
+-- The callback: how the database puts a question to seqwire. Each host has a
+-- foreign server, and the password is in its user mapping, so no text here or
+-- in any error holds it. Only the owner may call these functions.
+{{- $hosts := len .Hosts}}
+
+-- last_host tells new sessions which host to try first. Its value is the host's
+-- number, plus 256 times the millisecond at which a session began to connect to
+-- it, unless that session has got through. It is a sequence so that all
+-- sessions see a change at once, and no rollback undoes it.
+CREATE {{.Unlogged}} SEQUENCE IF NOT EXISTS seqwire.last_host;
+GRANT SELECT ON SEQUENCE seqwire.last_host TO PUBLIC;
+SELECT setval('seqwire.last_host', 1);
+
+-- dial opens a link to the host after the one that failed, or with NULL to the
+-- one that last worked. From PostgreSQL 16 nothing can time out a connection
+-- to a frozen process, so an attempt is noted before it begins, and other
+-- sessions pass over a host that is keeping one waiting.
+CREATE OR REPLACE FUNCTION seqwire.dial(server text, failed integer, OUT host integer, OUT problem text)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $dial$
+{{- if .Unavailable}}
+BEGIN
+END
+{{- else}}
+DECLARE
+    shared constant boolean := {{$hosts}} > 1 AND NOT current_setting('transaction_read_only')::boolean;
+    millis constant bigint := date_part('epoch', clock_timestamp()) * 1000;
+    noted bigint := 1;
+    detail text;
+BEGIN
+    IF {{$hosts}} > 1 AND NOT pg_is_in_recovery() THEN
+        noted := coalesce(pg_sequence_last_value('seqwire.last_host'), 1);
+    END IF;
+    IF failed IS NULL AND noted / 256 BETWEEN 1 AND millis - {{.TurnMillis}} THEN
+        failed := noted % 256;
+    END IF;
+    host := coalesce(failed, (noted + 255) % 256) % {{$hosts}} + 1;
+    IF shared AND (failed IS NOT NULL OR noted < 256) THEN
+        PERFORM setval('seqwire.last_host', millis * 256 + host);
+    END IF;
+    PERFORM {{.Dblink}}.dblink_connect(server || '_{{.Stamp}}_' || host, server || CASE host WHEN 1 THEN '' ELSE '_' || host END);
+    IF shared THEN
+        PERFORM setval('seqwire.last_host', host);
+    END IF;
+EXCEPTION WHEN connection_exception THEN
+    GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+    problem := concat_ws(': ', SQLERRM, nullif(detail, ''));
+END
+{{- end}}
+$dial$;
+
+-- ask_all runs a query on seqwire that returns at least one row of one bigint,
+-- and returns the rows in order. The query may be run more than once. Each host
+-- gets a turn, which is its share of the timeout.
+CREATE OR REPLACE FUNCTION seqwire.ask_all(query text, as_admin boolean) RETURNS bigint[]
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $ask$
 {{- if .Unavailable}}
 BEGIN
@@ -11,62 +61,81 @@ BEGIN
 END
 {{- else}}
 DECLARE
-    -- Any role that may run dblink can use a named connection, so the one that
-    -- stays open cannot administer, and the one that can is closed at once.
+    -- Any role that may run dblink can use a named link, so the one that stays
+    -- open cannot administer, and the one that can is closed at once.
     server constant text := CASE WHEN as_admin THEN 'seqwire_admin' ELSE 'seqwire_draw' END;
-    link constant text := server || '_{{.Stamp}}';
-    started constant timestamptz := clock_timestamp();
-    deadline constant timestamptz := started + interval '{{.TimeoutMillis}} ms';
-    answer bigint;
+    links constant text[] := {{.Dblink}}.dblink_get_connections();
+    host integer := CASE{{range .Hosts}} WHEN server || '_{{$.Stamp}}_{{.}}' = ANY (links) THEN {{.}}{{end}} END;
+    link text;
+    deadline constant timestamptz := clock_timestamp() + interval '{{.TimeoutMillis}} ms';
+    began timestamptz;
+    answers bigint[];
     tries integer := 0;
-    detail text;
+    problem text;
+    problems text[];
 BEGIN
     LOOP
         tries := tries + 1;
-        BEGIN
-            IF NOT coalesce(link = ANY ({{.Dblink}}.dblink_get_connections()), false) THEN
-                PERFORM {{.Dblink}}.dblink_connect(link, server);
-            END IF;
-            IF {{.Dblink}}.dblink_send_query(link, query) <> 1 THEN
-                RAISE connection_failure;
-            END IF;
-            -- dblink has no timed wait. Most answers come sooner than the
-            -- shortest sleep, so look a few times before sleeping.
-            WHILE {{.Dblink}}.dblink_is_busy(link) = 1 LOOP
-                IF clock_timestamp() > deadline THEN
-                    RAISE connection_failure USING MESSAGE = 'timed out';
-                ELSIF clock_timestamp() > started + interval '400 microseconds' THEN
-                    PERFORM pg_sleep(0.001);
+        began := clock_timestamp();
+        IF host IS NULL OR tries > 1 THEN
+            SELECT * INTO host, problem FROM seqwire.dial(server, host);
+        END IF;
+        link := server || '_{{.Stamp}}_' || host;
+        IF problem IS NULL THEN
+            BEGIN
+                IF {{.Dblink}}.dblink_send_query(link, query) <> 1 THEN
+                    RAISE connection_failure;
                 END IF;
-            END LOOP;
-            SELECT v INTO answer FROM {{.Dblink}}.dblink_get_result(link) AS r (v bigint);
-            PERFORM FROM {{.Dblink}}.dblink_get_result(link) AS r (v text);
-            IF answer IS NULL THEN
-                RAISE connection_failure USING MESSAGE = 'the answer was empty';
-            END IF;
-            IF as_admin THEN
-                PERFORM {{.Dblink}}.dblink_disconnect(link);
-            END IF;
-            RETURN answer;
-        EXCEPTION WHEN OTHERS OR query_canceled THEN
-            -- A late answer must never be taken for the next question's.
-            IF link = ANY ({{.Dblink}}.dblink_get_connections()) THEN
-                PERFORM {{.Dblink}}.dblink_disconnect(link);
-            END IF;
-            IF SQLSTATE NOT LIKE '08%' AND SQLSTATE NOT LIKE '57P%' THEN
-                RAISE;
-            END IF;
-            IF clock_timestamp() > deadline THEN
-                GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
-                RAISE EXCEPTION 'seqwire did not answer within {{.TimeoutMillis}} ms'
-                    USING ERRCODE = 'connection_failure', DETAIL = concat_ws(': ', SQLERRM, nullif(detail, '')),
-                          HINT = 'Check that seqwire is running and that the database can reach it. "seqwire install --callback" sets the address.';
-            END IF;
-        END;
-        IF tries > 1 THEN
+                -- dblink has no timed wait. Most answers come sooner than the
+                -- shortest sleep, so look a few times before sleeping.
+                WHILE {{.Dblink}}.dblink_is_busy(link) = 1 LOOP
+                    CONTINUE WHEN clock_timestamp() < began + interval '400 microseconds';
+                    -- An admin's change waits for the other nodes, which may
+                    -- take longer than a turn.
+                    IF clock_timestamp() > began + interval '{{.TurnMillis}} ms' AND NOT as_admin
+                       OR clock_timestamp() > deadline AND (as_admin OR tries > {{$hosts}}) THEN
+                        RAISE connection_failure USING MESSAGE = 'timed out';
+                    END IF;
+                    PERFORM pg_sleep(0.001);
+                END LOOP;
+                SELECT array_agg(v) INTO answers FROM {{.Dblink}}.dblink_get_result(link) AS r (v bigint);
+                PERFORM FROM {{.Dblink}}.dblink_get_result(link) AS r (v text);
+                IF answers[1] IS NULL THEN
+                    RAISE connection_failure USING MESSAGE = 'the answer was empty';
+                END IF;
+                IF as_admin THEN
+                    PERFORM {{.Dblink}}.dblink_disconnect(link);
+                END IF;
+                RETURN answers;
+            EXCEPTION WHEN OTHERS OR query_canceled THEN
+                -- A late answer must never be taken for the next question's.
+                IF link = ANY ({{.Dblink}}.dblink_get_connections()) THEN
+                    PERFORM {{.Dblink}}.dblink_disconnect(link);
+                END IF;
+                IF SQLSTATE NOT LIKE '08%' AND SQLSTATE NOT LIKE '57P%' THEN
+                    RAISE;
+                END IF;
+                problem := SQLERRM;
+            END;
+        END IF;
+        problems[host] := {{if gt $hosts 1}}format('Host %s: ', host) || {{end}}problem;
+        IF tries >= {{$hosts}} AND clock_timestamp() > deadline THEN
+            RAISE EXCEPTION 'seqwire did not answer within {{.TimeoutMillis}} ms'
+                USING ERRCODE = 'connection_failure', DETAIL = array_to_string(problems, chr(10)),
+                      HINT = 'Check that seqwire is running and that the database can reach it. "seqwire install --callback" sets the address.';
+        END IF;
+        IF tries > {{$hosts}} THEN
             PERFORM pg_sleep(0.05);
         END IF;
     END LOOP;
 END
 {{- end}}
 $ask$;
+
+-- ask is ask_all for a query that returns one row.
+CREATE OR REPLACE FUNCTION seqwire.ask(query text, as_admin boolean) RETURNS bigint
+LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (seqwire.ask_all(query, as_admin))[1];
+END
+$$;
