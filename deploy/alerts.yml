@@ -101,3 +101,10 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "Most statements through {{ $labels.instance }} fetch their IDs the slow way"
+
+      - alert: SeqwirePanic
+        expr: increase(seqwire_panics_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A bug ended a connection on {{ $labels.instance }}"
+          description: The node's log has the stack.

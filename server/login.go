@@ -12,6 +12,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/netloop/transport"
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/session"
@@ -31,6 +32,10 @@ func (s *Server) login(conn net.Conn, place arrival) {
 	defer s.clients.pass(place)
 	_ = conn.SetDeadline(time.Now().Add(loginTimeout)) // a closed connection fails its next read too
 	n := &newcomer{Conn: conn}
+	defer panics.Catch(func() {
+		_, _ = n.Write(wire.AppendError(nil, sqlerr.Panicked(), ""))
+		_ = conn.Close()
+	})
 	startup, err := s.negotiate(n)
 	switch {
 	case err != nil:
@@ -134,10 +139,15 @@ func (s *Server) startSession(n *newcomer, startup *wire.Startup, place arrival)
 	if err != nil {
 		return err
 	}
+	var started *session.Session
+	defer func() {
+		if started == nil { // after a panic too
+			s.clients.leave(key)
+		}
+	}()
 	conn := transport.New(n.Conn)
-	started, err := session.Start(s.backend, conn, session.Login{Startup: startup, Admin: s.users.Admin(startup.User), Key: key})
+	started, err = session.Start(s.backend, conn, session.Login{Startup: startup, Admin: s.users.Admin(startup.User), Key: key})
 	if err != nil {
-		s.clients.leave(key)
 		return errTold
 	}
 	_ = n.SetDeadline(time.Time{})

@@ -16,6 +16,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/metrics"
 	"github.com/seqwire/seqwire/internal/netloop/poll"
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/pgwire/auth"
 	"github.com/seqwire/seqwire/internal/proxy"
 	"github.com/seqwire/seqwire/internal/session"
@@ -43,6 +44,7 @@ type Server struct {
 	draining atomic.Bool
 	lifetime context.Context // ends when the time to drain is up
 	expire   context.CancelFunc
+	unwatch  func() // stops the reports of panics
 	stopOnce sync.Once
 	stopped  chan struct{}
 	stopErr  error
@@ -55,6 +57,7 @@ func New(cfg Config) (*Server, error) {
 	}
 	s := &Server{cfg: cfg, log: cfg.Log, events: metrics.NewEvents(), clients: newClients(cfg.MaxConnections), stopped: make(chan struct{})}
 	s.lifetime, s.expire = context.WithCancel(context.Background())
+	s.unwatch = panics.Watch(s.log, s.events.Panicked)
 	if err := s.open(); err != nil {
 		return nil, errors.Join(err, s.Shutdown(context.Background()))
 	}
@@ -169,6 +172,7 @@ func (s *Server) Reload() error {
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.stopOnce.Do(func() {
 		defer close(s.stopped)
+		defer s.unwatch()
 		defer s.expire()
 		defer context.AfterFunc(ctx, s.expire)()
 		s.draining.Store(true)

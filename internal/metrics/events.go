@@ -13,6 +13,7 @@ type Events struct {
 	errors       *prometheus.CounterVec
 	reservations prometheus.Histogram
 	failures     prometheus.Counter
+	panics       prometheus.Counter
 }
 
 // NewEvents returns counts that start at zero.
@@ -28,6 +29,9 @@ func NewEvents() *Events {
 		failures: prometheus.NewCounter(prometheus.CounterOpts{
 			Name: "seqwire_reservation_failures_total", Help: "Attempts to reserve a range that failed.",
 		}),
+		panics: prometheus.NewCounter(prometheus.CounterOpts{
+			Name: "seqwire_panics_total", Help: "Bugs that ended a connection or a request. The log has each one's stack.",
+		}),
 	}
 	// Prometheus sees no increase in a series that is born at 1.
 	for _, code := range []codes.Code{codes.SequenceGeneratorLimitExceeded, codes.CannotConnectNow, codes.DataCorrupted, codes.Internal} {
@@ -39,6 +43,9 @@ func NewEvents() *Events {
 // Error counts an error sent to a client. The code must be one of seqwire's
 // own, which are few, and not one relayed from upstream.
 func (e *Events) Error(code codes.Code) { e.errors.WithLabelValues(string(code)).Inc() }
+
+// Panicked counts a panic that was contained.
+func (e *Events) Panicked() { e.panics.Inc() }
 
 // Reserved counts an attempt to reserve a range.
 func (e *Events) Reserved(took time.Duration, err error) {

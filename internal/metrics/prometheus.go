@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
@@ -20,7 +21,7 @@ const maxLabelled = 200
 // Handler serves the metrics that an admin, or any other user, may see.
 func (m *Monitor) Handler(admin bool) http.Handler {
 	r, events := prometheus.NewRegistry(), m.node.Events
-	r.MustRegister(collector{m, admin}, events.errors, events.reservations, events.failures,
+	r.MustRegister(collector{m, admin}, events.errors, events.reservations, events.failures, events.panics,
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: "seqwire"}))
 	// A scrape that races with a RENAME may see one name twice. It then lacks a series.
 	return promhttp.HandlerFor(r, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
@@ -94,6 +95,7 @@ type collector struct {
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(ch chan<- prometheus.Metric) {
+	defer panics.Catch(func() {}) // this goroutine is the library's; the scrape lacks the remaining series
 	out, node := scrape(ch), c.node
 	out.put(buildInfo, 1, node.Version)
 	out.put(ready, one(c.Ready() == nil))

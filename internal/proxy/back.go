@@ -45,23 +45,27 @@ func (b *back) Consume(data []byte) (used int, err error) {
 	if b.unfinished == 0 {
 		b.lockWriting(b.upstream)
 	}
-	b.replies.mu.Lock()
+	defer func() {
+		if b.unfinished == 0 {
+			b.writing.Unlock()
+		}
+	}()
 	out, used, err := b.filter(data)
-	if b.replies.first() == nil || b.replies.copying {
-		b.replies.settled.Broadcast()
-	}
-	b.replies.mu.Unlock()
 	if len(out) > 0 && b.client.Write(out, b.upstream) != nil {
 		err, b.unfinished = errClosed, 1 // the write may have stopped anywhere
-	}
-	if b.unfinished == 0 {
-		b.writing.Unlock()
 	}
 	return used, err
 }
 
 // filter reads the messages in data, and returns what the client is to get.
 func (b *back) filter(data []byte) (out []byte, used int, err error) {
+	b.replies.mu.Lock()
+	defer b.replies.mu.Unlock()
+	defer func() {
+		if b.replies.first() == nil || b.replies.copying {
+			b.replies.settled.Broadcast()
+		}
+	}()
 	used = min(b.unfinished, len(data))
 	b.unfinished -= used
 	b.out = b.out[:0]

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/netloop/link"
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/upstream"
@@ -78,14 +79,20 @@ func (s *session) run(ctx context.Context, greeting []byte) error {
 
 	b := &back{session: s}
 	var done sync.WaitGroup
-	done.Go(b.run)
-	s.runFront()
+	done.Go(func() { s.contain(b.run) })
+	s.contain(s.runFront)
 	done.Wait()
 	<-stopped
 	if b.unfinished > 0 {
 		return errClosed // an error now would be read as part of a message
 	}
 	return context.Cause(s.ctx)
+}
+
+// contain runs one half, and ends the session if it panics.
+func (s *session) contain(half func()) {
+	defer panics.Catch(func() { s.end(sqlerr.Panicked()) })
+	half()
 }
 
 func (s *session) runFront() {

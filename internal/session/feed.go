@@ -1,9 +1,7 @@
 package session
 
 import (
-	"fmt"
 	"io"
-	"runtime/debug"
 	"sync"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -41,16 +39,6 @@ func (s *Session) giveBack() {
 // been told what it needs to know.
 func (s *Session) Feed(in []byte) (used int, err error) {
 	s.borrow()
-	defer func() {
-		if fault := recover(); fault != nil {
-			s.backend.Log.Error("a connection ended on an internal error", "panic", fmt.Sprint(fault), "stack", string(debug.Stack()))
-			s.out = s.out[:0]
-			s.fail(sqlerr.Fatal(codes.Internal, "internal error").WithHint("The server's log has the details."))
-		}
-		s.flush()
-		s.giveBack()
-		err = s.broken
-	}()
 	for len(in)-used >= wire.HeaderBytes && s.broken == nil {
 		message := in[used:]
 		handle := handlers[message[0]]
@@ -80,7 +68,9 @@ func (s *Session) Feed(in []byte) (used int, err error) {
 		}
 		s.exchange.intact = s.exchange.intact && (kind == 'B' || kind == 'D')
 	}
-	return used, nil
+	s.flush()
+	s.giveBack()
+	return used, s.broken
 }
 
 type handler func(s *Session, body []byte) error

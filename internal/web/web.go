@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/metrics"
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/pgwire/auth"
 )
 
@@ -106,6 +107,7 @@ func (s *Server) routes() http.Handler {
 		mux.Handle(pattern, s.guard(h))
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer panics.Catch(func() { panic(http.ErrAbortHandler) }) // which closes the connection
 		h := w.Header()
 		h.Set("Cache-Control", "no-store")
 		h.Set("Content-Security-Policy", policy)

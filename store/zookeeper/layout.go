@@ -14,6 +14,7 @@ import (
 	"github.com/go-zookeeper/zk"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -102,7 +103,7 @@ func gather[T any](ctx context.Context, nodes []string, read func(node string) (
 		if running.Err() != nil {
 			break
 		}
-		group.Go(func() error {
+		group.Go(panics.AsError(func() error {
 			found, err := read(node)
 			if errors.Is(err, zk.ErrNoNode) {
 				return nil
@@ -111,7 +112,7 @@ func gather[T any](ctx context.Context, nodes []string, read func(node string) (
 			defer mu.Unlock()
 			all = append(all, found...)
 			return err
-		})
+		}))
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -106,6 +107,7 @@ func call[T any](ctx context.Context, r *remote, invalid error, f func(context.C
 	var result T
 	done := make(chan error, 1)
 	go func() {
+		defer panics.Catch(func() { done <- panics.ErrCaught }) // an unknown outcome, like any other error
 		var err error
 		result, err = f(ctx)
 		done <- err

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/netloop/poll"
+	"github.com/seqwire/seqwire/internal/panics"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 )
 
 const (
@@ -68,7 +70,8 @@ func Join(loops *poll.Loops, a, b *Link) {
 }
 
 // Pump feeds c until it or the connection fails. After ErrWoken it may be called
-// again, and loses nothing.
+// again, and loses nothing. If c panics, on a loop or not, the error is
+// [sqlerr.Panicked]; c must release its locks by defer.
 func (l *Link) Pump(c Consumer) error {
 	if l.socket != nil {
 		return l.pumpOnLoop(c)
@@ -127,7 +130,8 @@ func (r reader) Readable([]byte) {
 }
 
 // offer gives c the buffer with n new bytes in it, and makes room for more.
-func (l *Link) offer(c Consumer, n int) error {
+func (l *Link) offer(c Consumer, n int) (err error) {
+	defer panics.Catch(func() { err = sqlerr.Panicked() })
 	l.filled += n
 	used, err := c.Consume(l.buf[:l.filled])
 	if err != nil {

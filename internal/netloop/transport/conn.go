@@ -2,6 +2,7 @@
 // goroutine for each connection or, on Linux, with event loops.
 //
 // Its invariant is that whoever holds a connection's lock owns its session.
+// A panic under that lock ends the connection, and goes no further.
 package transport
 
 import (
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/netloop/poll"
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 )
@@ -79,6 +81,7 @@ func (c *Conn) Start(session Session, loops *poll.Loops, onClosed func()) {
 	if !c.adopt(loops) {
 		go c.serve()
 	}
+	defer panics.Catch(c.crash)
 	c.settle()
 }
 
@@ -92,19 +95,29 @@ func (c *Conn) Drain(why *sqlerr.Error) {
 // End ends a started connection now, whatever it is doing.
 func (c *Conn) End(why *sqlerr.Error) {
 	c.ending.Store(&ending{why: why, now: true})
-	c.session.Interrupt(why)
 	time.AfterFunc(graceTime, c.socket.sever)
-	go c.poke()
+	defer func() { go c.poke() }()
+	defer panics.Catch(c.socket.sever)
+	c.session.Interrupt(why)
 }
 
 func (c *Conn) poke() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	defer panics.Catch(c.crash)
 	c.settle()
+}
+
+// crash ends a connection whose session has panicked. It needs the lock.
+func (c *Conn) crash() {
+	if !c.closed {
+		c.farewell(sqlerr.Panicked())
+	}
 }
 
 // receive gives the session the bytes just read. It needs the lock.
 func (c *Conn) receive(in []byte) {
+	defer panics.Catch(c.crash)
 	if c.closed {
 		return
 	}
@@ -159,7 +172,8 @@ func (c *Conn) close() {
 	}
 	c.socket.close()
 	go func() {
+		defer c.onClosed()
+		defer panics.Catch(func() {})
 		c.session.Close()
-		c.onClosed()
 	}()
 }

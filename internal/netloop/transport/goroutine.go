@@ -3,13 +3,21 @@ package transport
 import (
 	"crypto/tls"
 	"net"
+
+	"github.com/seqwire/seqwire/internal/panics"
 )
 
 // serve reads a connection on a goroutine of its own.
 func (c *Conn) serve() {
 	buffer := make([]byte, readBytes)
+	var n int
+	read := panics.AsError(func() (err error) { // with TLS, a read runs much code
+		n, err = c.conn.Read(buffer)
+		return err
+	})
 	for {
-		n, err := c.conn.Read(buffer)
+		n = 0
+		err := read()
 		c.mu.Lock()
 		if n > 0 {
 			c.receive(buffer[:n])

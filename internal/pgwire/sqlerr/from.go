@@ -6,6 +6,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/sqlparse"
 )
@@ -41,6 +42,9 @@ func From(err error) *Error {
 			Message: e.Message, Detail: e.Detail, Hint: e.Hint, Position: e.Offset + 1,
 		}
 	}
+	if errors.Is(err, panics.ErrCaught) {
+		return Panicked()
+	}
 	for _, cause := range causes {
 		if errors.Is(err, cause.err) {
 			return New(cause.code, "%v", err).WithHint("%s", cause.hint)
@@ -58,4 +62,9 @@ func Canceled() *Error { return New(codes.QueryCanceled, "canceling statement du
 // Shutdown ends a connection because the server is stopping.
 func Shutdown() *Error {
 	return Fatal(codes.AdminShutdown, "terminating connection due to administrator command")
+}
+
+// Panicked ends a connection whose code has panicked.
+func Panicked() *Error {
+	return Fatal(codes.Internal, "internal error").WithHint("The server's log has the details.")
 }

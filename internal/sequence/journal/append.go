@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -169,10 +170,10 @@ func (j *Journal) writePages(ctx context.Context, changes []Change, serial int64
 	g.SetLimit(parallelPages)
 	for i, part := range parts {
 		refs[i] = pageRef{Name: pageName(serial), Serial: serial, Changes: len(part)}
-		g.Go(func() error {
+		g.Go(panics.AsError(func() error {
 			_, err := j.store.Create(ctx, PagePrefix+refs[i].Name, encode(page{format, part}))
 			return err
-		})
+		}))
 	}
 	return refs, g.Wait()
 }

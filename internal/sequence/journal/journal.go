@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -154,10 +155,10 @@ func (j *Journal) readChanges(ctx context.Context, h head, after int64, cache ma
 	for i, ref := range h.Pages {
 		fetched[i] = cache[ref.Name]
 		if fetched[i] == nil && ref.Serial > after {
-			g.Go(func() (err error) {
+			g.Go(panics.AsError(func() (err error) {
 				fetched[i], err = j.readPage(ctx, ref)
 				return err
-			})
+			}))
 		}
 	}
 	err := g.Wait()

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/seqwire/seqwire/internal/panics"
 )
 
 // each calls f for all the items, many at a time, and returns the first error.
@@ -15,12 +17,12 @@ func each[T any](items []T, f func(T) error) error {
 	var g errgroup.Group
 	var next atomic.Int64
 	for range min(len(items), parallelCalls) {
-		g.Go(func() (first error) {
+		g.Go(panics.AsError(func() (first error) {
 			for i := next.Add(1) - 1; i < int64(len(items)); i = next.Add(1) - 1 {
 				first = cmp.Or(first, f(items[i]))
 			}
 			return first
-		})
+		}))
 	}
 	return g.Wait()
 }
