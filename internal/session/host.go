@@ -20,6 +20,7 @@ type host struct{ s *Session }
 func (h host) User() string                { return h.s.user }
 func (h host) Database() string            { return h.s.database }
 func (h host) Admin() bool                 { return h.s.admin }
+func (h host) Restoring() bool             { return h.s.settings.ForwardOnly }
 func (h host) PID() int32                  { return h.s.pid }
 func (h host) SearchPath() []string        { return h.s.settings.SearchPath }
 func (h host) Location() *time.Location    { return h.s.settings.Location }

@@ -65,22 +65,31 @@ func (c *Client) specs(ctx context.Context, where string) (map[Name]kind.Spec, e
 
 // All returns every sequence in order of name, with its position.
 func (c *Client) All(ctx context.Context) ([]Sequence, error) {
+	all, damaged, err := c.Readable(ctx)
+	for _, d := range damaged {
+		err = errors.Join(err, d)
+	}
+	return all, err
+}
+
+// Readable is All, but sets apart the sequences whose records are missing or damaged.
+func (c *Client) Readable(ctx context.Context) ([]Sequence, []Damaged, error) {
 	all, err := Definitions(ctx, c.conn)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	using, err := c.specs(ctx, "")
 	if err != nil {
-		return nil, fmt.Errorf("reading seqwire.segments: %w", err)
+		return nil, nil, fmt.Errorf("reading seqwire.segments: %w", err)
 	}
 	for i := range all {
 		u, ok := using[all[i].Name]
 		if !ok {
-			return nil, fmt.Errorf("%s was dropped or renamed just now; try again", all[i].Name)
+			return nil, nil, fmt.Errorf("%s was dropped or renamed just now; try again", all[i].Name)
 		}
 		all[i].Spec = u
 	}
-	return all, ReadPositions(ctx, c.conn, all)
+	return readUndamaged(ctx, c.conn, all)
 }
 
 // Find returns one sequence with its position, or nil if the store has none by that name.

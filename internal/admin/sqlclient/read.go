@@ -2,10 +2,13 @@ package sqlclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -55,6 +58,38 @@ func ReadPositions(ctx context.Context, conn *pgx.Conn, sequences []Sequence) er
 		}
 	}
 	return nil
+}
+
+// Damaged is the error for a sequence whose record is missing or unreadable.
+type Damaged struct {
+	Name Name
+	Err  error
+}
+
+func (d Damaged) Error() string { return d.Err.Error() }
+func (d Damaged) Unwrap() error { return d.Err }
+
+// readUndamaged is ReadPositions that goes on past a damaged sequence. One error
+// ends a whole batch, so the sequences of such a batch are read one by one.
+func readUndamaged(ctx context.Context, conn *pgx.Conn, sequences []Sequence) (read []Sequence, damaged []Damaged, _ error) {
+	for chunk := range slices.Chunk(sequences, positionsPerBatch) {
+		if readChunk(ctx, conn, chunk) == nil {
+			read = append(read, chunk...)
+			continue
+		}
+		for _, s := range chunk {
+			err := ReadPosition(ctx, conn, &s)
+			switch e, _ := errors.AsType[*pgconn.PgError](err); {
+			case err == nil:
+				read = append(read, s)
+			case e != nil && (e.Code == string(codes.DataCorrupted) || e.Code == string(codes.ObjectNotInPrerequisiteState)):
+				damaged = append(damaged, Damaged{s.Name, err})
+			default:
+				return nil, nil, err
+			}
+		}
+	}
+	return read, damaged, nil
 }
 
 func readChunk(ctx context.Context, conn *pgx.Conn, chunk []Sequence) error {

@@ -39,7 +39,7 @@ type Sequence struct {
 
 // Counts reports whether the sequence's values are its positions, one
 // increment apart.
-func (s Sequence) Counts() bool { return s.Kind == kind.Plain || s.Kind == kind.Ordered }
+func (s Sequence) Counts() bool { return s.Kind.Counts() }
 
 // Options returns the options clause of CREATE SEQUENCE, without the type.
 func (s Sequence) Options() string {

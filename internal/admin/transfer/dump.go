@@ -38,14 +38,15 @@ SET seqwire.forward_only = on;
 `
 
 // Dump writes a script that restores every sequence into seqwire or PostgreSQL.
-// It reads everything first, so it writes nothing unless it can write it all.
+// It reads everything first, so an error leaves no half of a script. The exception
+// is a sequence whose record is damaged: Dump writes the others, and then fails.
 func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOptions) error {
 	taken := time.Now()
 	schemas, err := store.Schemas(ctx)
 	if err != nil {
 		return err
 	}
-	sequences, err := store.All(ctx)
+	sequences, damaged, err := store.Readable(ctx)
 	if err != nil {
 		return err
 	}
@@ -71,8 +72,16 @@ func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOp
 	for _, s := range sequences {
 		writeSequence(out, s)
 	}
-	fmt.Fprint(out, "\nRESET seqwire.forward_only;\n-- End of dump.\n")
-	return out.Flush()
+	fmt.Fprint(out, "\nRESET seqwire.forward_only;\n")
+	if len(damaged) > 0 {
+		fmt.Fprintf(out, "-- Some sequences are left out: %d could not be read.\n", len(damaged))
+	}
+	fmt.Fprint(out, "-- End of dump.\n")
+	err = out.Flush()
+	for _, d := range damaged {
+		err = errors.Join(err, fmt.Errorf("the dump leaves out %s: %w", d.Name, d))
+	}
+	return err
 }
 
 // checkKey refuses a scrambled sequence whose key was withheld. With a new key

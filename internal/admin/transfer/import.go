@@ -46,7 +46,7 @@ func Import(ctx context.Context, store *sqlclient.Client, out io.Writer, opts Im
 		return nil
 	}
 
-	all, err := store.All(ctx)
+	all, damaged, err := store.Readable(ctx)
 	if err != nil {
 		return err
 	}
@@ -55,6 +55,11 @@ func Import(ctx context.Context, store *sqlclient.Client, out io.Writer, opts Im
 		existing[all[i].Name] = &all[i]
 	}
 	var problems []error
+	for _, d := range damaged {
+		if slices.ContainsFunc(sequences, func(s sqlclient.Sequence) bool { return s.Name == d.Name }) {
+			problems = append(problems, d)
+		}
+	}
 	skipped := make([]uint64, len(sequences))
 	for i := range sequences {
 		skipped[i] = sequences[i].Skip(opts.Gap)

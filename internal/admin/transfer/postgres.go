@@ -56,12 +56,17 @@ func readSeqwire(ctx context.Context, conn *pgx.Conn, pick *picker) ([]sqlclient
 	if err != nil {
 		return nil, err
 	}
-	sequences, err := store.All(ctx)
+	sequences, damaged, err := store.Readable(ctx)
 	if err != nil {
 		return nil, err
 	}
 	sequences = slices.DeleteFunc(sequences, pick.rejects)
 	var problems []error
+	for _, d := range damaged {
+		if !pick.rejects(sqlclient.Sequence{Name: d.Name}) {
+			problems = append(problems, fmt.Errorf("%w; leave it out with --only", d))
+		}
+	}
 	for _, s := range sequences {
 		problems = append(problems, checkKey(s))
 	}

@@ -24,6 +24,9 @@ const (
 	Ordered   Kind = "ordered"
 )
 
+// Counts reports whether the kind's values are its counter's, one increment apart.
+func (k Kind) Counts() bool { return k == Plain || k == Ordered }
+
 // Spec is a kind with its parameters. It is fixed for a sequence's life.
 type Spec struct {
 	Kind     Kind   `json:"kind,omitempty"`

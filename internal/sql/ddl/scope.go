@@ -21,6 +21,7 @@ type Host interface {
 	Database() string
 	SearchPath() []string // split and unquoted, with "$user" and pg_temp left as they are
 	Admin() bool
+	Restoring() bool // seqwire.forward_only is on, as it is in a dump
 	Notice(*sqlerr.Error)
 }
 

@@ -108,6 +108,7 @@ type conn struct {
 func (c *conn) User() string         { return c.user }
 func (c *conn) Database() string     { return "db" }
 func (c *conn) SearchPath() []string { return c.path }
+func (c *conn) Restoring() bool      { return false }
 func (c *conn) Admin() bool          { return c.user != "guest" }
 func (c *conn) Notice(e *sqlerr.Error) {
 	fmt.Fprintf(c.out, "  %s %s %s\n", e.Severity, e.Code, e.Message)

@@ -17,7 +17,10 @@ func (s *Scope) createSequence(ctx context.Context, st *sqlparse.CreateSequence)
 		if err != nil {
 			return err
 		}
-		if s.view.Find(sc.OID, st.Name.Name) != nil {
+		if existing := s.view.Find(sc.OID, st.Name.Name); existing != nil {
+			if err := s.checkRestore(st, existing); err != nil {
+				return err
+			}
 			s.skipping(codes.DuplicateRelation, registry.Duplicate(st.Name.Name))
 			return nil
 		}

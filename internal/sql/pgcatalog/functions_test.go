@@ -48,6 +48,7 @@ func newDrawingSession(t *testing.T, path ...string) *drawingSession {
 
 func (s *drawingSession) Scope() *ddl.Scope      { return s.scope }
 func (s *drawingSession) SearchPath() []string   { return s.path }
+func (s *drawingSession) Restoring() bool        { return false }
 func (s *drawingSession) Admin() bool            { return s.admin }
 func (*drawingSession) User() string             { return "postgres" }
 func (*drawingSession) Database() string         { return "db" }
