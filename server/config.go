@@ -14,6 +14,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/pgwire/auth"
 	"github.com/seqwire/seqwire/snowflake"
+	"github.com/seqwire/seqwire/store"
 )
 
 const (
@@ -38,6 +39,10 @@ type Config struct {
 	Namespace   string
 	UnsafeStore bool
 	MaxStep     int64
+
+	// Backend is a shared store that the caller has opened, in place of the URL
+	// in Store. It has no flag. The caller closes it, after Shutdown.
+	Backend store.Store
 
 	AuthFile       string
 	Trust          bool // let anyone in without an AuthFile, even from the network
@@ -67,6 +72,8 @@ func (c *Config) complete() (err error) {
 		return errors.New("--tls-cert and --tls-key go together")
 	case c.Trust && c.AuthFile != "":
 		return errors.New("--auth=trust would ignore --auth-file: give only one")
+	case c.Store != "" && c.Backend != nil:
+		return errors.New("give only one of Config.Store and Config.Backend")
 	case c.Store == "" && (c.Namespace != "" || c.UnsafeStore):
 		return errors.New("--namespace and --unsafe-store need --store")
 	case c.MaxConnections < 0 || c.MaxStep < 0:
@@ -82,7 +89,7 @@ func (c *Config) complete() (err error) {
 		if err != nil {
 			return err
 		}
-		if c.Store != "" {
+		if c.shared() {
 			// Nodes of a cluster may share a machine, but not a directory.
 			c.DataDir = filepath.Join(c.DataDir, "node-"+url.QueryEscape(strings.ReplaceAll(c.Listen[0], ":", "-")))
 		}
@@ -93,6 +100,9 @@ func (c *Config) complete() (err error) {
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
 	return c.Layout.Validate()
 }
+
+// shared reports whether other nodes may use the store.
+func (c *Config) shared() bool { return c.Store != "" || c.Backend != nil }
 
 func defaultDataDir() (string, error) {
 	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {

@@ -30,11 +30,14 @@ type node struct {
 // open brings the parts up in the order in which they depend on each other.
 // After an error, close takes down those that are up.
 func (n *node) open(ctx context.Context, cfg *Config, address string, events *metrics.Events) (err error) {
-	shared := cfg.Store != ""
-	if shared {
+	shared := cfg.shared()
+	switch {
+	case cfg.Backend != nil:
+		n.storeName, n.store = "custom", cfg.Backend
+	case shared:
 		n.storeName = storeurl.Redact(cfg.Store)
 		n.store, err = openShared(ctx, cfg)
-	} else {
+	default:
 		n.storeName = "embedded"
 		n.store, err = bolt.Open(cfg.DataDir)
 	}
@@ -42,7 +45,9 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 		return err
 	}
 	unguarded := n.store
-	n.closers = append(n.closers, func(context.Context) error { return unguarded.Close() })
+	if cfg.Backend == nil {
+		n.closers = append(n.closers, func(context.Context) error { return unguarded.Close() })
+	}
 	n.store, err = storeid.Guard(ctx, cfg.DataDir, unguarded)
 	if err != nil {
 		return err
