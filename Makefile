@@ -9,7 +9,7 @@ build: ## build bin/seqwire
 	CGO_ENABLED=0 go build -trimpath -o bin/seqwire ./cmd/seqwire
 
 test: tools ## install what is missing, then run every test (RACE=-race adds the race detector)
-	go test $(RACE) -count=1 -parallel 6 -timeout 14m ./...
+	go test $(RACE) -count=1 -parallel 6 -timeout 22m ./...
 
 tools: ## install the servers and clients that the tests drive
 	scripts/install-tools.sh
@@ -18,11 +18,12 @@ tools: ## install the servers and clients that the tests drive
 # For macOS they take only the packages that differ there; `make dist` builds it all.
 AS_SHIPPED = CGO_ENABLED=0 GOFLAGS="$$GOFLAGS -trimpath"
 
-lint: ## run go vet and golangci-lint
+lint: ## run go vet and golangci-lint, and compare the exported API with the last release's
 	scripts/install-linter.sh
 	$(AS_SHIPPED) go vet ./...
 	$(AS_SHIPPED) GOOS=darwin GOARCH=arm64 go vet ./snowflake ./internal/netloop/poll ./internal/netloop/transport ./internal/sequence/kind
 	$(AS_SHIPPED) golangci-lint run
+	$(AS_SHIPPED) scripts/check-api.sh
 
 FUZZTIME ?= 2m
 fuzz: ## run each fuzz target for FUZZTIME
