@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/seqwire/seqwire/internal/backend/conninfo"
 	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/store"
 )
@@ -61,6 +62,9 @@ func poolConfig(u *storekit.URL) (*pgxpool.Config, error) {
 		if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
 			parseErr.ConnString = u.String()
 		}
+		return nil, fmt.Errorf("store URL: %w", err)
+	}
+	if err := conninfo.Complete(&config.ConnConfig.Config); err != nil {
 		return nil, fmt.Errorf("store URL: %w", err)
 	}
 	if !u.Query.Has("pool_max_conns") {

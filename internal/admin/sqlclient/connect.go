@@ -7,6 +7,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/seqwire/seqwire/internal/backend/conninfo"
 )
 
 // Database is the name by which seqwire serves its own sequences.
@@ -19,6 +21,9 @@ func ParseURL(url string) (*pgx.ConnConfig, error) {
 	cfg, err := pgx.ParseConfig(url)
 	if err != nil {
 		return nil, err // pgx hides the password
+	}
+	if err := conninfo.Complete(&cfg.Config); err != nil {
+		return nil, err
 	}
 	if cfg.ConnectTimeout == 0 {
 		cfg.ConnectTimeout = connectTimeout

@@ -16,6 +16,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/seqwire/seqwire/internal/backend/conninfo"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 )
 
@@ -41,7 +42,7 @@ func Parse(url string) (*Server, error) {
 	if !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
 		return nil, errors.New("want a URL like postgres://host:5432")
 	}
-	cfg, err := pgconn.ParseConfig(url)
+	cfg, err := conninfo.ParseRelay(url)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,146 @@
+package conninfo_test
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"math/big"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/backend/conninfo"
+	"github.com/seqwire/seqwire/internal/proxy/upstream"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
+	"github.com/seqwire/seqwire/store/postgres"
+)
+
+// users has each way in which seqwire connects to a PostgreSQL.
+var users = map[string]func(ctx context.Context, url string) error{
+	"store": func(ctx context.Context, url string) error {
+		s, err := postgres.Open(ctx, url, postgres.Options{})
+		if err != nil {
+			return err
+		}
+		return s.Close()
+	},
+	"command": func(ctx context.Context, url string) error {
+		cfg, err := sqlclient.ParseURL(url)
+		if err != nil {
+			return err
+		}
+		conn, err := pgx.ConnectConfig(ctx, cfg)
+		if err != nil {
+			return err
+		}
+		return conn.Close(ctx)
+	},
+	"upstream": func(ctx context.Context, url string) error {
+		server, err := upstream.Parse(url)
+		if err != nil {
+			return err
+		}
+		conn, err := server.Dial(ctx)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	},
+}
+
+// writeList writes a revocation list, signed by issuer, as the only file of a directory.
+func writeList(t *testing.T, issuer *testenv.Cert, life time.Duration, revoked *big.Int) string {
+	pair := issuer.Config().Certificates[0]
+	entries := []pkix.RevokedCertificate{{SerialNumber: revoked, RevocationTime: time.Now()}}
+	der, err := pair.Leaf.CreateCRL(rand.Reader, pair.PrivateKey, entries, time.Now().Add(-2*time.Hour), time.Now().Add(life)) //nolint:staticcheck // the certificate lacks the key usage that its successor wants
+	testenv.Check(t, err)
+	file := filepath.Join(t.TempDir(), "0123abcd.r0")
+	testenv.Check(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: der}), 0o600))
+	return file
+}
+
+func wantOutcome(t *testing.T, what string, err error, says string) {
+	t.Helper()
+	if (err == nil) != (says == "") || !strings.Contains(fmt.Sprint(err), says) || strings.Contains(fmt.Sprint(err), "hunter2") {
+		t.Errorf("%s: got %v, want %q", what, err, says)
+	}
+}
+
+func TestParametersHoldEverywhere(t *testing.T) {
+	cert := testenv.NewCert(t)
+	pg := testenv.Start(t, testenv.StartPostgres, testenv.Options{TLS: cert, Settings: map[string]string{"ssl_max_protocol_version": "TLSv1.2"}})
+	url, serial, other := pg.URL()+"&connect_timeout=60&", cert.Config().Certificates[0].Leaf.SerialNumber, big.NewInt(7)
+	good, revoked := writeList(t, cert, time.Hour, other), writeList(t, cert, time.Hour, serial)
+	everywhere := func(t *testing.T, url, says string) {
+		t.Helper()
+		for name, connect := range users {
+			wantOutcome(t, name+" "+url, connect(t.Context(), url), says)
+		}
+	}
+	for parameters, says := range map[string]string{
+		"keepalives=1&keepalives_idle=30&keepalives_interval=5&keepalives_count=3&tcp_user_timeout=9000":      "",
+		"gssencmode=disable&gsslib=gssapi&sslcompression=0&load_balance_hosts=random&requirepeer=postgres":    "",
+		"gssencmode=prefer&fallback_application_name=x&requiressl=1&ssl_min_protocol_version=tlsv1.2&sslcrl=": "",
+
+		"gssencmode=require":               "GSSAPI",
+		"oauth_client_secret=hunter2":      "not supported",
+		"requiressl=1&sslmode=prefer":      "sslmode=require",
+		"requirepeer=x&host=" + pg.Dir:     "requirepeer",
+		"ssl_min_protocol_version=TLSv1.3": "protocol version",
+		"ssl_min_protocol_version=1.3":     "take TLSv1",
+		"ssl_max_protocol_version=TLSv1.1": "below",
+		"sslmod=verify-full":               "sslmod",
+
+		"sslcrl=" + good:                                               "",
+		"sslcrldir=" + filepath.Dir(good):                              "",
+		"sslcrl=" + revoked:                                            "is revoked",
+		"sslmode=verify-ca&sslcrl=" + revoked:                          "is revoked",
+		"sslmode=require&sslcrl=" + revoked:                            "is revoked",
+		"sslcrldir=" + filepath.Dir(revoked):                           "is revoked",
+		"sslmode=prefer&sslcrl=" + revoked:                             "need sslmode",
+		"sslcrl=" + writeList(t, cert, -time.Hour, other):              "no current",
+		"sslcrl=" + writeList(t, testenv.NewCert(t), time.Hour, other): "no current",
+		"sslcrl=" + good + ".missing":                                  "no such file",
+		"sslcrl=" + cert.CertFile:                                      "no PEM revocation list",
+
+		"host=localhost&hostaddr=127.0.0.1":           "",
+		"host=localhost&hostaddr=localhost":           "IP addresses",
+		"host=localhost&hostaddr=127.0.0.1,127.0.0.1": "for each",
+	} {
+		everywhere(t, url+parameters, says)
+	}
+	t.Run("from the environment", func(t *testing.T) {
+		t.Setenv("PGSSLCRL", revoked)
+		everywhere(t, url, "is revoked")
+		everywhere(t, url+"sslcrl="+good, "")
+	})
+	t.Run("a renewed list needs no restart", func(t *testing.T) {
+		server, err := upstream.Parse(url + "sslcrl=" + good)
+		testenv.Check(t, errors.Join(err, os.Rename(revoked, good)))
+		_, err = server.Dial(t.Context())
+		wantOutcome(t, "dial", err, "is revoked")
+	})
+}
+
+func TestARelayPresentsItsCertificateAndRefusesWhatItCannotEnforce(t *testing.T) {
+	cert := testenv.NewCert(t)
+	url := "postgres://127.0.0.1?sslmode=require&"
+	cfg, err := conninfo.ParseRelay(url + "sslcert=" + cert.CertFile + "&sslkey=" + cert.KeyFile)
+	testenv.Check(t, err)
+	presented, err := cfg.TLSConfig.GetClientCertificate(nil)
+	if err != nil || !presented.Leaf.Equal(cert.Config().Certificates[0].Leaf) {
+		t.Errorf("the certificate is not presented: %v", err)
+	}
+	for _, parameter := range []string{"require_auth=scram-sha-256", "channel_binding=require", "sslcertmode=require"} {
+		_, err := conninfo.ParseRelay(url + parameter)
+		wantOutcome(t, parameter, err, "cannot be enforced")
+	}
+}
