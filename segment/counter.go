@@ -24,7 +24,7 @@ type Counter struct {
 	cfg     Config
 }
 
-// work is the part of a Counter that an idle one does without.
+// work is the state that a Counter allocates when it is first used.
 type work struct {
 	// cur is drawn from, and is empty only if next is too.
 	cur, next span

@@ -72,11 +72,13 @@ func notFound(key string) error {
 }
 
 func damaged(key string, cause error) error {
-	// The cause is flattened, so that it does not pass for a caller's mistake.
+	// The cause is kept as text only, so that errors.Is does not take it for a
+	// mistake of the caller's.
 	return fmt.Errorf("%w: %q: %s; to recover, set it or create it again past every value issued", ErrDamaged, key, cause.Error())
 }
 
 func unavailable(key string, cause error) error {
-	// The cause is flattened, so that our timeout does not pass for the caller's.
+	// The cause is kept as text only, so that errors.Is does not take our timeout
+	// for the caller's.
 	return fmt.Errorf("%w: counter %q: %s", ErrUnavailable, key, cause.Error())
 }

@@ -22,7 +22,8 @@ type record struct {
 	label   json.RawMessage
 }
 
-// history tells a record's legitimate successors from what a restore brings back.
+// history holds the numbers that show whether a record is a later state of the
+// one we know, or an older one from a backup.
 type history struct {
 	ID         string `json:"id"`                   // random; tells apart counters made at one key
 	Revision   int64  `json:"revision"`             // rises with every write

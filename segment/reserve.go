@@ -95,8 +95,9 @@ func (c *Counter) attempt() (report Reservation, pause time.Duration) {
 
 	w := c.lock()
 	closed := w.closed != nil
-	// With callers in need and nothing to reserve, a read is what can help: it
-	// finds a repair, a Set, values given back, or the end of an outage.
+	// Callers are waiting and there is nothing to reserve, so read the record. It
+	// may show a repair, a Set, values that another node gave back, or that the
+	// store is up again.
 	mustRead := w.stale || (c.wanted() == 0 && (len(w.waiters) > 0 || w.outage != nil))
 	c.mu.Unlock()
 	if closed {
@@ -143,8 +144,8 @@ func (c *Counter) attempt() (report Reservation, pause time.Duration) {
 		w.next = s
 	}
 	if r.def.Ordered {
-		// A caller that came after the write was sent may have seen a later value
-		// on another node. So may any future caller, so nothing is kept.
+		// Serve only the callers that were waiting when the write was sent, and keep no
+		// value. A later caller may already have seen a higher value from another node.
 		c.serve(lastTicket)
 		w.discard()
 		pause = c.yield(sent)
@@ -200,8 +201,8 @@ func (c *Counter) wanted() int64 {
 }
 
 // nextStep adapts the step to how long it lasts at the rate since the latest
-// reservation. The bare time between reservations mostly measures the range
-// before, and steering by that would swing for ever.
+// reservation. It does not use the time between reservations, which mostly
+// depends on the size of the previous range and would make the step oscillate.
 func (c *Counter) nextStep() int64 {
 	w := c.work
 	step, drawn := w.step, max(w.issued-w.issuedThen, 1)

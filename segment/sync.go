@@ -52,8 +52,9 @@ func (c *Counter) RefreshFrom(ctx context.Context, listed store.Record) error {
 	return err
 }
 
-// updateIdle follows other nodes' writes without waking a Counter that has
-// never been used. Such a Counter has no turn for anyone to hold.
+// updateIdle applies another node's write to a Counter that has never been used,
+// without allocating its working state. No store call can be under way on such a
+// Counter, so the mutex is enough.
 func (c *Counter) updateIdle(r record, version store.Version) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -86,7 +87,8 @@ func (c *Counter) read(ctx context.Context) (store.Version, error) {
 	case r.behind(&c.rec) && r.LastSet <= c.rec.Generation:
 		w.rewound = true
 		err = &RewoundError{Key: c.key, Seen: c.rec.mark.Value, Found: r.mark.Value}
-		// A repair must outrank both the lost history and the one that replaced it.
+		// A repair must get a higher revision and generation than any record that this
+		// Counter has seen, before or after the loss.
 		w.found = r.history
 	default:
 		// Writes were lost, but the mark is past all we know of, or was Set on

@@ -11,8 +11,9 @@ import (
 )
 
 // cacheRecord is what a process leaves for the next one in its directory. The
-// holds are good above LocalCeiling, provided that only one process takes them
-// up: hence Origin.
+// next process may use the held workers for times after LocalCeiling. That is
+// safe only if no copy of the file is in use elsewhere, which Origin lets it
+// check.
 type cacheRecord struct {
 	Format int          `json:"format"`
 	Store  string       `json:"store"`

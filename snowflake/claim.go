@@ -55,8 +55,9 @@ func (k *keeper) candidates(ctx context.Context) ([]workerRecord, error) {
 			return nil, err
 		}
 		stored[r.Worker] = r
-		// In a store of its own every record is this node's past, and its IDs
-		// should go on increasing even if its worker ID has changed.
+		// When the store is not shared, this node wrote every record. Start after all
+		// their ceilings, so that IDs go on increasing even if the worker ID has
+		// changed.
 		if !k.cfg.Shared && r.Holder != k.holder && r.Ceiling.Sub(now) <= k.g.patience() {
 			k.floor = later(k.floor, r.Ceiling)
 		}
@@ -110,8 +111,8 @@ func (k *keeper) freeAt(r workerRecord) time.Time {
 	return r.Ceiling
 }
 
-// rank orders free workers. Those whose holder fell silent come late, because
-// only this node's clock says that their time is up.
+// rank orders free workers. A worker whose holder did not release it comes last,
+// because only this node's clock says that its ceiling has passed.
 func (k *keeper) rank(r workerRecord, now time.Time) int {
 	switch {
 	case r.Holder == k.holder:

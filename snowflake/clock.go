@@ -11,8 +11,9 @@ const (
 	// longest leap forward that is believed without a witness.
 	maxStep = 5 * time.Second
 
-	// maxBehindAtStart is how far the clock may trail a ceiling at start. It
-	// exceeds maxStep plus shortLead, so no believed leap can block a start.
+	// maxBehindAtStart is how far the clock may trail a ceiling at start. It exceeds
+	// maxStep plus shortLead, so a ceiling written after an accepted leap of the
+	// clock cannot block the next start.
 	maxBehindAtStart = 10 * time.Second
 
 	// slewDivisor slows the steady clock by one part in so many while it is

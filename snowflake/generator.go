@@ -30,8 +30,9 @@ type Generator struct {
 	grant        grant
 	localCeiling int64 // Unix milliseconds; the cache's bound on what is issued
 
-	// Ticks in (floor, ceiling] may be issued. They sum up the two fields above
-	// and the errors below, so that the hot path has nothing else to check.
+	// Ticks in (floor, ceiling] may be issued. The two bounds are worked out from
+	// the fields above and the errors below, so that the hot path has nothing else
+	// to check.
 	floor, ceiling int64
 
 	halted    error // for good
@@ -210,9 +211,9 @@ func (g *Generator) Close(ctx context.Context) error {
 
 	if g.cache != nil {
 		defer g.cache.file.close()
-		// A release may land even if it seems to fail, so the cache has to forget
-		// the workers first. While the store is down, do neither: the next start
-		// can then resume them.
+		// A release may take effect even if it reports an error, so remove the workers
+		// from the cache before releasing them. While the store is down, keep them in
+		// the cache and do not release them, so that the next start can resume them.
 		if err := g.keeper.probe(ctx); err != nil {
 			return fmt.Errorf("snowflake workers were not released, and stay cached for the next start: %w", err)
 		}

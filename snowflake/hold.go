@@ -27,8 +27,8 @@ func (k *keeper) renew(ctx context.Context, h *hold) (kept bool, err error) {
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return false, err
 	}
-	// A ceiling falls only by its holder's hand, and the next holder's floor is
-	// at or above it. Anything else is a lost write.
+	// Only its holder may lower a ceiling, and the next holder's floor is at or
+	// above it. A record that shows anything else means that the store lost a write.
 	switch {
 	case r.Ceiling.Before(h.Ceiling) || r.Holder != k.holder && r.Floor.Before(h.Ceiling):
 		return false, fmt.Errorf("%w: it no longer shows that this node reserved worker %d until %s, so another node could be given the same IDs; "+

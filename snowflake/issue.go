@@ -104,7 +104,8 @@ func (g *Generator) take(dst []int64, now time.Time) int {
 	if c.burst && lag > 1 && (lag > int64(maxBurstLag) || time.Duration(lag)*l.Unit > maxBurstLag) {
 		c.burst = false
 	}
-	// Only a burst finishes a tick that has passed.
+	// A tick that has passed is used only during a burst, whose callers had to wait
+	// for it.
 	if lag > 0 && (!c.burst || l.Unit > maxBurstLag) {
 		c.end = 0
 	}

@@ -237,8 +237,9 @@ func (k *keeper) publish(err error) {
 	g.update(func() {
 		if next.floor != g.grant.floor || !slices.Equal(next.workers, g.grant.workers) {
 			g.cursor.end = 0
-			// Under Continue, wait no longer than a crash would cost. Skipping
-			// that part too would let a crash loop run away from the clock.
+			// Under Continue, jump to shortly before the floor and wait out the rest, as
+			// after a crash. With no wait at all, each turn of a crash loop would move
+			// timestamps further ahead of the clock.
 			if soon := k.floor.Add(-shortLead); len(next.workers) > 0 && g.suspended == nil && soon.Sub(g.clock.now) < maxBehindAtStart {
 				g.clock.now = later(g.clock.now, soon)
 			}

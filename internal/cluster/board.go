@@ -101,7 +101,8 @@ func editBoard(ctx context.Context, s store.Store, edit func(*board) bool) (boar
 func (b *board) last() change { return b.Changes[len(b.Changes)-1] }
 
 // trim drops the changes that every live node should be past. A node finds its
-// place by the last change it saw, so that one stays while the next is recent.
+// place by the last change it saw, so a change is kept until the one after it is
+// old too.
 func (b *board) trim() {
 	bytes := 0
 	for _, c := range b.Changes {

@@ -16,8 +16,8 @@ type sighting struct {
 	After time.Time `json:"after"`
 	By    time.Time `json:"by"`
 
-	// Steady is the pulse since which the clock has been in the cluster without
-	// a step.
+	// Steady is the first pulse after the node joined, or after its clock last
+	// stepped.
 	Steady int64 `json:"steady"`
 }
 
@@ -27,8 +27,9 @@ type ownSighting struct {
 	after, by   time.Duration
 }
 
-// witness is another clock. It is kept as the bounds of what it read at this
-// node's monotonic zero, which no step of this node's wall clock can disturb.
+// witness is another node's clock, or an NTP server's. It holds the earliest and
+// latest time that this clock can have shown when this node's monotonic clock
+// read zero. A step of this node's wall clock does not change those.
 type witness struct {
 	node             string
 	steady           int64
@@ -74,8 +75,8 @@ func (c *clocks) latest(node string) sighting {
 	return sighting{node, s.last, c.origin.Add(s.after).UTC(), c.origin.Add(s.by).UTC(), c.steady}
 }
 
-// compare makes the nodes of a sample this node's witnesses. One whose sighting
-// is of no use keeps what was known of it.
+// compare makes the nodes of a sample this node's witnesses. If a node's
+// sighting is too old or too vague to use, its earlier one stays.
 func (n *Node) compare(sample []sighting) {
 	n.mu.Lock()
 	c := &n.clocks

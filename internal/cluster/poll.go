@@ -48,8 +48,8 @@ func (n *Node) introduce(ctx context.Context) error {
 		silent := slices.DeleteFunc(slices.Clone(peers), func(r report) bool { return r.Sighting.Pulse >= pulse })
 		if len(silent) == 0 || n.monotonic() > deadline {
 			n.compare(sightings(peers))
-			// After a whole cluster has died no beats have passed, and its reports
-			// look live. A node removed in error writes its report again.
+			// Beats stop when every node is dead, so the reports of a dead cluster still
+			// look live. Removing one in error does no harm, since its node writes it again.
 			wall, _ := n.cfg.Clock()
 			n.remove(ctx, slices.DeleteFunc(silent, func(r report) bool { return wall.Sub(r.Time) < (liveBeats+1)*beatInterval }))
 			break

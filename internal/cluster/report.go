@@ -81,8 +81,8 @@ func (n *Node) listPeers(ctx context.Context, b board) ([]report, error) {
 		reports = append(reports, r)
 	}
 	for i, r := range reports {
-		// A holder's name passes on only to a process that has locked the same
-		// data directory, which proves that the earlier process is dead.
+		// Two reports with one holder name come from one data directory. The newer
+		// process has locked that directory, so the older one is dead.
 		if r.Holder != "" && r.Sighting.Pulse < newest[r.Holder].Sighting.Pulse {
 			reports[i].live, reports[i].expired = false, true
 		}

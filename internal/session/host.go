@@ -81,8 +81,8 @@ func (h host) moveForward(ctx context.Context, seq *registry.Sequence, o registr
 				return err
 			}
 		}
-		// The sequence may still be short of v by less than a step. Unless v is
-		// next already, it is skipped.
+		// The sequence may still stand less than one increment before v. Unless v is its
+		// next value, advance past v.
 		if last, drawn, err := seq.Position(ctx); err != nil || last == v && !drawn {
 			return err
 		}

@@ -11,8 +11,9 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 )
 
-// running is the context of the statement in hand. It is made only once the
-// statement blocks: one that never does is over before anyone could cancel it.
+// running is the context of the statement in hand. It is made only when the
+// statement first blocks, because a statement that never blocks ends before
+// anyone could cancel it.
 type running struct {
 	ctx       context.Context // nil until then
 	request   context.Context // ctx without the timeout, shared by a script's statements

@@ -95,7 +95,8 @@ func (s *Session) prepare(statement *sqlparse.Prepare) (err error) {
 		return err
 	}
 	if own := statement.Text(s.query); len(s.query) > 2*len(own) {
-		// A tree points into its text, so this one would keep a whole script.
+		// A syntax tree keeps its whole text in memory, and here that text would be the
+		// whole script.
 		s.query = strings.Clone(own)
 		alone, err := sqlparse.Options{BackslashEscapes: s.settings.BackslashEscapes}.Parse(s.query)
 		if err != nil {

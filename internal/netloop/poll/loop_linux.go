@@ -30,7 +30,7 @@ const (
 	maxYieldTime = time.Millisecond
 )
 
-// Loops is the event loops of a server. A nil one adopts nothing.
+// Loops is the event loops of a server. If it is nil, Adopt takes no connection.
 type Loops struct {
 	all  []*loop
 	turn atomic.Uint32
@@ -170,9 +170,9 @@ func (l *loop) poll() int {
 	return int(n)
 }
 
-// spin polls for a moment, since to sleep and be woken costs both ends more
-// than a request does. Each spin in vain doubles the number of waits that go
-// without one, so a quiet server all but never spins.
+// spin polls for a moment, since to sleep and be woken costs both ends more than
+// a request does. Each time it finds nothing, it is skipped for twice as many
+// waits, so a quiet server hardly ever spins.
 func (l *loop) spin() int {
 	l.spinIn--
 	if l.spinIn > 0 {

@@ -136,9 +136,10 @@ func (j *Journal) swap(ctx context.Context, next head) error {
 	return fmt.Errorf("%w: %w", ErrUnknown, doubt)
 }
 
-// flush makes durable what has been read. A store may show a write that it
-// never acknowledged and can still lose, as PostgreSQL does without its standby,
-// but it keeps its writes in order. So one more is made, of a page nobody names.
+// flush makes durable what has been read. A store may show a write that it never
+// acknowledged and can still lose, as PostgreSQL does without its standby, but
+// it keeps its writes in order. So flush writes a spare page: once that is
+// acknowledged, every earlier write is durable too.
 func (j *Journal) flush(ctx context.Context, serial int64) error {
 	key := PagePrefix + pageName(serial)
 	version, err := j.store.Create(ctx, key, encode(page{Format: format}))

@@ -76,8 +76,9 @@ func (d *daily) Set(ctx context.Context, p segment.Position) error {
 	if !needsRepair(err) {
 		return err
 	}
-	// Only the counter's own Set repairs, and only within the day it last saw.
-	// The end of that day is a place from which nothing can repeat.
+	// Only the counter's own Set can repair its record, and it accepts only values
+	// of the day that it last saw. So set it to the end of that day first, which
+	// cannot repeat a value.
 	end := segment.Position{Value: d.counter.State().Definition.Max, Called: true}
 	if err := d.counter.Set(ctx, end); err != nil {
 		return err

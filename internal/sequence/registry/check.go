@@ -11,7 +11,8 @@ func (t *table) check(drafts []*draft) ([]*draft, error) {
 	for _, d := range drafts {
 		mine[d.OID] = d
 	}
-	// A schema that gives way hands its sequences to the rival's.
+	// If another transaction has created a schema first, CREATE SCHEMA IF NOT
+	// EXISTS does nothing, and this transaction's sequences go into that schema.
 	heirs := map[uint32]uint32{}
 	for _, d := range drafts {
 		if d.Schema != nil && d.yield {

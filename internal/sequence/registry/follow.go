@@ -183,8 +183,8 @@ func (r *Registry) refreshListed(ctx context.Context, seqs []*Sequence) error {
 	})
 }
 
-// outageOnly keeps an error only if it leaves the counter's state unknown. The
-// others have stopped the counter, and its callers will hear of them.
+// outageOnly keeps an error only if it leaves the counter's state unknown. Any
+// other error has stopped the counter, which reports it to whoever draws next.
 func outageOnly(ctx context.Context, err error) error {
 	if errors.Is(err, segment.ErrUnavailable) || ctx.Err() != nil {
 		return err

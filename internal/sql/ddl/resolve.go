@@ -179,7 +179,7 @@ func (s *Scope) schema(name string) (registry.Schema, bool) {
 }
 
 // search returns the sequence, or the error for its absence, or a failure.
-// Absence is believed only once the store has been asked.
+// Before it reports an absence, it asks the store for other nodes' changes.
 func (s *Scope) search(ctx context.Context, name sqlparse.Name) (seq *registry.Sequence, absent *sqlerr.Error, err error) {
 	if err := s.checkDatabase(name); err != nil {
 		return nil, nil, err
