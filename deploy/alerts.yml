@@ -93,6 +93,14 @@ groups:
           summary: "{{ $labels.instance }} stops issuing snowflakes in {{ $value | humanizeDuration }}"
           description: It cannot raise its ceiling in the store.
 
+      - alert: SeqwireUpstreamDown
+        expr: seqwire_proxy_upstream_up == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its upstream database"
+          description: Its clients get 57P03. Its log names each host and the cause.
+
       - alert: SeqwireProxyMostlyOnFloor
         expr: |
           sum by (instance) (rate(seqwire_proxy_statements_total{path="floor"}[15m])) > 10

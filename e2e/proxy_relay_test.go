@@ -126,7 +126,7 @@ func TestProxyReportsALostUpstream(t *testing.T) {
 	link.Cut()
 	wantText(t, c.receive(), "FATAL 08006", "lost its connection to the upstream")
 	_, err := pgx.Connect(t.Context(), n.via(pg.URL()))
-	wantEqual(t, "SQLSTATE of a new connection", sqlstate(err), "08006")
+	wantEqual(t, "SQLSTATE of a new connection", sqlstate(err), "57P03")
 	wantEqual(t, "database seqwire", value[int](t, connect(t, n.URL()), "SELECT 1"), 1)
 	link.Heal()
 	wantEqual(t, "after it is back", value[int](t, connect(t, n.via(pg.URL())), "SELECT 1"), 1)

@@ -34,6 +34,9 @@ type Config struct {
 	Upstream       string // the URL of a PostgreSQL to stand in front of
 	HTTP           string // host:port for health, metrics, Leaf's routes and the status page
 
+	// ApplicationNameAddHost tells upstream each client's address.
+	ApplicationNameAddHost bool
+
 	DataDir     string
 	Store       string // the URL of a shared store; empty for the embedded one
 	Namespace   string

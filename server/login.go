@@ -1,9 +1,11 @@
 package server
 
 import (
+	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -67,9 +69,21 @@ func (s *Server) login(conn net.Conn, place arrival) {
 
 // negotiate answers requests for encryption until the client says what it wants.
 func (s *Server) negotiate(n *newcomer) (*wire.Startup, error) {
-	var asked []wire.Request
-	for {
-		startup, err := wire.ReadStartup(n)
+	var first [1]byte
+	if _, err := io.ReadFull(n, first[:]); err != nil {
+		return nil, err
+	}
+	unread := &peeked{n.Conn, io.MultiReader(bytes.NewReader(first[:]), n.Conn)}
+	var from io.Reader = unread
+	if first[0] == tlsHandshake {
+		if err := s.directTLS(n, unread); err != nil {
+			s.log.Info("refused a connection", "client", n.RemoteAddr().String(), "reason", err)
+			return nil, err
+		}
+		from = n
+	}
+	for asked := []wire.Request{}; ; from = n {
+		startup, err := wire.ReadStartup(from)
 		if err != nil || startup.Request == wire.Login || startup.Request == wire.CancelRequest {
 			return startup, err
 		}
@@ -86,10 +100,44 @@ func (s *Server) negotiate(n *newcomer) (*wire.Startup, error) {
 		if _, err := n.Write([]byte{'S'}); err != nil {
 			return nil, err
 		}
-		config := s.certificate.Config()
-		config.NextProtos = []string{"postgresql"}
-		n.Conn, n.presented = tls.Server(n.Conn, config), config.Certificates[0].Leaf
+		s.encrypt(n, n.Conn)
 	}
+}
+
+// tlsHandshake is the first byte that a TLS client sends. No startup packet is
+// long enough to begin with it.
+const tlsHandshake = 0x16
+
+// peeked is a connection whose first byte has been read and put back.
+type peeked struct {
+	net.Conn
+	all io.Reader
+}
+
+func (p *peeked) Read(b []byte) (int, error) { return p.all.Read(b) }
+
+func (s *Server) encrypt(n *newcomer, conn net.Conn) *tls.Conn {
+	config := s.certificate.Config()
+	config.NextProtos = []string{wire.ALPN}
+	secured := tls.Server(conn, config)
+	n.Conn, n.presented = secured, config.Certificates[0].Leaf
+	return secured
+}
+
+// directTLS serves sslnegotiation=direct. As PostgreSQL does, it insists on ALPN,
+// so that a client of another protocol cannot be led to this port.
+func (s *Server) directTLS(n *newcomer, conn net.Conn) error {
+	if s.certificate == nil {
+		return errors.New("the client began with TLS, and there is no --tls-cert")
+	}
+	secured := s.encrypt(n, conn)
+	if err := secured.HandshakeContext(s.lifetime); err != nil {
+		return err
+	}
+	if secured.ConnectionState().NegotiatedProtocol != wire.ALPN {
+		return errors.New("the client began with TLS, and did not ask for PostgreSQL's protocol by ALPN")
+	}
+	return nil
 }
 
 // admit says why this node takes no such client just now, if it does not.

@@ -145,7 +145,7 @@ func (s *Server) Serve() error {
 		log = log.With("workers", workers)
 	}
 	if s.proxy != nil {
-		log = log.With("upstream", s.proxy.Address())
+		log = log.With("upstream", s.proxy.Upstream().String())
 	}
 	if s.http.server != nil {
 		go s.http.server.Serve(s.http.listener)

@@ -1,8 +1,11 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
+	"net"
+	"strings"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
@@ -28,7 +31,14 @@ func (s *Server) openProxy() (err error) {
 		cfg.Certificate = func() *tls.Certificate { return &s.certificate.Config().Certificates[0] }
 	}
 	s.proxy, err = proxy.New(cfg)
-	return err
+	if err != nil {
+		return err
+	}
+	// With one host and no /readyz, nobody would use what the probes learn.
+	if s.cfg.HTTP != "" || s.proxy.Upstream().Several() {
+		s.proxy.Upstream().Watch(s.lifetime, s.log)
+	}
+	return nil
 }
 
 // relay gives a connection to the proxy for the rest of its life.
@@ -38,8 +48,31 @@ func (s *Server) relay(n *newcomer, startup *wire.Startup, place arrival) error 
 		return err
 	}
 	defer s.clients.leave(key)
+	if s.cfg.ApplicationNameAddHost {
+		startup = withClientAddress(startup, n.RemoteAddr())
+	}
 	s.proxy.Serve(s.lifetime, n.Conn, startup)
 	return nil
+}
+
+// maxApplicationName is where PostgreSQL cuts an application_name off.
+const maxApplicationName = 63
+
+// withClientAddress ends the application_name with the client's address, as
+// PgBouncer does. The client's own text is made printable and is shortened here,
+// or else upstream would do both and lose the address.
+func withClientAddress(startup *wire.Startup, address net.Addr) *wire.Startup {
+	suffix := " - local"
+	if address.Network() == "tcp" {
+		suffix = " - " + address.String()
+	}
+	name := strings.Map(func(r rune) rune {
+		if r < ' ' || r > '~' {
+			return '?'
+		}
+		return r
+	}, cmp.Or(startup.Value("application_name"), "app"))
+	return startup.With("application_name", name[:max(0, min(len(name), maxApplicationName-len(suffix)))]+suffix)
 }
 
 // drainProxy waits for the relayed sessions to end. The listeners must stay open

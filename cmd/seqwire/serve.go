@@ -22,6 +22,8 @@ type serveCommand struct {
 	DrainTimeout   time.Duration `group:"Connections" default:"10s" help:"How long a stop waits for open transactions."`
 	EventLoop      bool          `group:"Connections" default:"true" negatable:"" help:"On Linux, serve plain connections from epoll threads, not a goroutine each."`
 
+	ApplicationNameAddHost bool `group:"Connections" help:"End each proxied client's application_name with its address."`
+
 	DataDir     string `group:"Storage" placeholder:"DIR" help:"Where this node keeps its state. Default: seqwire in the user's state directory."`
 	Store       string `group:"Storage" placeholder:"URL" help:"Join the cluster on this store: postgres://, etcd://, mysql://, zk:// or redis://."`
 	Namespace   string `group:"Storage" placeholder:"NAME" help:"Keep apart from other clusters on the same store."`
@@ -98,6 +100,8 @@ func (c *serveCommand) Run(ctx context.Context, std *streams) error {
 func (c *serveCommand) config(std *streams) (cfg server.Config, err error) {
 	cfg = server.Config{
 		Listen: c.Listen, Upstream: c.Upstream, HTTP: c.HTTP, MaxConnections: c.MaxConnections, NoEventLoop: !c.EventLoop,
+		ApplicationNameAddHost: c.ApplicationNameAddHost,
+
 		DataDir: c.DataDir, Store: c.Store, Namespace: c.Namespace, UnsafeStore: c.UnsafeStore, MaxStep: c.MaxStep,
 		Trust: c.Auth == "trust", AuthFile: c.AuthFile, AdminUsers: c.AdminUsers,
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, AllowPlaintext: c.AllowPlaintext,

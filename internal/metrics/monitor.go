@@ -60,6 +60,8 @@ func (m *Monitor) Ready() error {
 		return errors.New("snowflakes cannot be issued")
 	case m.node.Registry.Err() != nil:
 		return errors.New("the sequences cannot be read from the store")
+	case m.node.Proxy != nil && !m.node.Proxy.Upstream().Up():
+		return errors.New("the upstream database cannot take sessions")
 	case m.ranDry(flakes.Issued > 0):
 		return errors.New("the store is unavailable, and most sequences in use have run out")
 	}

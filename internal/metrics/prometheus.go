@@ -62,6 +62,7 @@ var (
 	ceilingLead  = gauge("snowflake_ceiling_lead_seconds", "How far ahead time is reserved for snowflakes.")
 	snowflakeEnd = gauge("snowflake_end_timestamp_seconds", "When the layout runs out of time bits.")
 
+	upstreamUp      = gauge("proxy_upstream_up", "1 if a host of --upstream can take sessions.")
 	proxySessions   = gauge("proxy_sessions", "Clients relayed to upstream.")
 	proxyStatements = counter("proxy_statements_total", "Relayed clients' statements, by how they got their IDs.", "path")
 	proxyValues     = counter("proxy_values_total", "IDs that the proxy supplied itself.", "path")
@@ -118,6 +119,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	c.collectSequences(out)
 
 	if node.Proxy != nil {
+		out.put(upstreamUp, one(node.Proxy.Upstream().Up()))
 		p := node.Proxy.Stats()
 		out.put(proxySessions, float64(p.Sessions))
 		out.put(proxyStatements, float64(p.PassThrough), "pass")

@@ -47,7 +47,6 @@ const (
 	// for a statement that was forwarded just before.
 	refreshAfter = install.Lease / 2
 
-	loginTimeout = time.Minute
 	// farewellTimeout is how long a client has to take its last message.
 	farewellTimeout = time.Second
 )

@@ -106,8 +106,8 @@ func New(cfg Config) (*Proxy, error) {
 	}, nil
 }
 
-// Address is upstream's host and port, for logs.
-func (p *Proxy) Address() string { return p.upstream.String() }
+// Upstream is the server behind the proxy.
+func (p *Proxy) Upstream() *upstream.Server { return p.upstream }
 
 // Serve runs one client's session, from the startup packet that the caller has
 // read. It reports every failure to the client itself, and closes conn. When
@@ -127,18 +127,12 @@ func (p *Proxy) Serve(ctx context.Context, conn net.Conn, startup *wire.Startup)
 }
 
 func (p *Proxy) serve(ctx context.Context, conn net.Conn, client *link.Link, startup *wire.Startup) error {
-	up, err := p.upstream.Dial(ctx)
-	if err != nil {
-		return sqlerr.Fatal(codes.ConnectionFailure, "seqwire could not connect to the upstream database").
-			WithDetail("%v", err).WithHint("Check that the database is running and that --upstream names it.")
-	}
-	server := link.New(up.Conn)
-	defer server.Close()
-
-	greeting, err := p.login(ctx, conn, up, startup)
+	up, greeting, err := p.upstream.Connect(ctx, conn, startup, p.policy())
 	if err != nil {
 		return err
 	}
+	server := link.New(up.Conn)
+	defer server.Close()
 	link.Join(p.cfg.Loops, client, server)
 	s := newSession(ctx, p, client, server, up, startup, greeting)
 	p.add(s, startup.Database)
@@ -146,25 +140,14 @@ func (p *Proxy) serve(ctx context.Context, conn net.Conn, client *link.Link, sta
 	return s.run(ctx, greeting.Messages)
 }
 
-func (p *Proxy) login(ctx context.Context, conn net.Conn, up *upstream.Conn, startup *wire.Startup) (*upstream.Greeting, error) {
+func (p *Proxy) policy() upstream.Policy {
 	policy := upstream.Policy{Trust: p.cfg.Trust}
 	if p.cfg.Certificate != nil {
 		if cert := p.cfg.Certificate(); cert != nil && len(cert.Certificate) > 0 {
 			policy.Certificate = cert.Certificate[0]
 		}
 	}
-	_ = up.SetDeadline(time.Now().Add(loginTimeout))
-	stop := context.AfterFunc(ctx, func() {
-		_ = up.SetDeadline(longAgo)
-		_ = conn.SetReadDeadline(longAgo)
-	})
-	greeting, err := up.Login(conn, startup, policy)
-	if !stop() {
-		return nil, errShutdown()
-	}
-	_ = up.SetDeadline(time.Time{})
-	_ = conn.SetDeadline(time.Time{})
-	return greeting, err
+	return policy
 }
 
 func errShutdown() *sqlerr.Error {

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/seqwire/seqwire/internal/netloop/link"
 	"github.com/seqwire/seqwire/internal/panics"
@@ -15,9 +14,6 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/upstream"
 )
-
-// longAgo is a deadline that interrupts a read or a write at once.
-var longAgo = time.Unix(1, 0)
 
 // errClosed ends a session of which the client needs to be told nothing.
 var errClosed = errors.New("session closed")

@@ -3,6 +3,7 @@ package wire
 import (
 	"encoding/binary"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -13,6 +14,9 @@ import (
 
 // maxStartupBytes is PostgreSQL's own limit on the first packet.
 const maxStartupBytes = 10000
+
+// ALPN is the protocol's name in a TLS handshake.
+const ALPN = "postgresql"
 
 // Request says what a connection's first packet asks for.
 type Request uint32
@@ -104,6 +108,26 @@ func (s *Startup) readParameters(body []byte) error {
 		s.Database = s.User
 	}
 	return nil
+}
+
+// Value returns the value that a login gives a setting, or "".
+func (s *Startup) Value(name string) (value string) {
+	for _, p := range s.Parameters {
+		if strings.EqualFold(p.Name, name) {
+			value = p.Value
+		}
+	}
+	return value
+}
+
+// With returns a copy of a login with one more parameter, which comes last and
+// so overrides any other of its name.
+func (s *Startup) With(name, value string) *Startup {
+	c := *s
+	c.Parameters = append(slices.Clip(s.Parameters), Parameter{name, value})
+	c.Raw = slices.Concat(s.Raw[:len(s.Raw)-1], []byte(name+"\x00"+value+"\x00\x00"))
+	binary.BigEndian.PutUint32(c.Raw, uint32(len(c.Raw)))
+	return &c
 }
 
 // IsProtocolOption reports whether the parameter asks for a protocol extension

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"net"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -45,22 +46,26 @@ func Lost(err error) *sqlerr.Error {
 		WithHint("Connect again. A transaction that was open has been rolled back, unless its COMMIT had been sent.")
 }
 
-// Login sends the client's startup packet and relays the exchange that follows.
-// An error meant for the client is a *sqlerr.Error.
-func (c *Conn) Login(client net.Conn, startup *wire.Startup, policy Policy) (*Greeting, error) {
-	if _, err := c.Write(startup.Raw); err != nil {
-		return nil, Lost(err)
+// run sends the client's startup packet and relays the exchange that follows.
+func (l *login) run(startup *wire.Startup) error {
+	if _, err := l.upstream.Write(startup.Raw); err != nil {
+		return passedOver{err}
 	}
-	l := login{upstream: c, client: client, policy: policy}
 	l.Settings = map[string]string{}
-	for {
-		kind, body, err := wire.ReadMessage(c, maxLoginBytes)
-		if err != nil {
-			return nil, Lost(err)
+	for first := true; ; first = false {
+		kind, body, err := wire.ReadMessage(l.upstream, maxLoginBytes)
+		switch {
+		case err != nil && first:
+			return passedOver{err}
+		case err != nil:
+			return Lost(err)
+		case first:
+			_ = l.upstream.SetDeadline(time.Now().Add(loginTimeout))
+			_ = l.client.SetDeadline(time.Now().Add(loginTimeout))
 		}
 		if kind == 'R' {
 			if err := l.authenticate(body); err != nil {
-				return nil, err
+				return err
 			}
 			continue
 		}
@@ -74,13 +79,17 @@ func (c *Conn) Login(client net.Conn, startup *wire.Startup, policy Policy) (*Gr
 			name, value := f.String(), f.String()
 			l.Settings[string(name)] = string(value)
 		case 'E':
-			_, _ = client.Write(l.Messages)
-			return nil, errRefused
+			var refusal pgproto3.ErrorResponse
+			if refusal.Decode(body) == nil && refusal.Code == string(codes.CannotConnectNow) && !l.challenged {
+				return passedOver{errors.New(refusal.Message)}
+			}
+			_, _ = l.client.Write(l.Messages)
+			return errRefused
 		case 'Z':
 			if !l.accepted {
-				return nil, Lost(errors.New("it was ready for queries before it accepted the login"))
+				return Lost(errors.New("it was ready for queries before it accepted the login"))
 			}
-			return &l.Greeting, nil
+			return nil
 		}
 	}
 }

@@ -1,9 +1,12 @@
-// Package upstream connects a client to the PostgreSQL behind the proxy. It
-// holds no credentials: upstream authenticates each client itself, and the
-// exchange is only relayed.
+// Package upstream connects a client to the PostgreSQL behind the proxy.
+// Upstream authenticates each client itself, and the exchange is only relayed.
+//
+// What the package remembers of the hosts only decides the order in which they
+// are tried. Each session's host is checked against target_session_attrs anew.
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/binary"
@@ -20,24 +23,27 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 )
 
-// defaultConnectTimeout applies to each address when the URL has no
+// defaultConnectTimeout applies to each host when the URL has no
 // connect_timeout.
 const defaultConnectTimeout = 10 * time.Second
 
 // Server is the database behind the proxy.
 type Server struct {
-	routes  []route // in the order to try them
+	hosts   []*host // in the URL's order
+	target  target
 	timeout time.Duration
+	direct  bool // sslnegotiation=direct
+
+	// probing is how Watch logs in. It does so to learn a host's role only if
+	// asksRoles, which takes a user in the URL.
+	probing   *pgconn.Config
+	asksRoles bool
+	probed    chan struct{} // Watch makes it, and closes it after the first round
 }
 
-// route is one way to reach a Server. With sslmode=prefer a host has two.
-type route struct {
-	network, address string
-	tls              *tls.Config
-}
-
-// Parse reads a postgres:// URL. Its hosts, connect_timeout and ssl settings
-// count; each client brings its own user, password and database.
+// Parse reads a postgres:// URL. Its hosts, target_session_attrs,
+// connect_timeout and ssl settings count for every session; each client brings
+// its own user, password and database.
 func Parse(url string) (*Server, error) {
 	if !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
 		return nil, errors.New("want a URL like postgres://host:5432")
@@ -46,79 +52,92 @@ func Parse(url string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{timeout: cfg.ConnectTimeout}
-	if s.timeout == 0 {
-		s.timeout = defaultConnectTimeout
-	}
+	s := &Server{timeout: cmp.Or(cfg.ConnectTimeout, defaultConnectTimeout), direct: cfg.SSLNegotiation == "direct", probing: cfg}
+	s.target, s.asksRoles = readTarget(url)
 	first := &pgconn.FallbackConfig{Host: cfg.Host, Port: cfg.Port, TLSConfig: cfg.TLSConfig}
 	for _, f := range append([]*pgconn.FallbackConfig{first}, cfg.Fallbacks...) {
 		network, address := pgconn.NetworkAddress(f.Host, f.Port)
-		s.routes = append(s.routes, route{network, address, f.TLSConfig})
+		if len(s.hosts) == 0 || s.hosts[len(s.hosts)-1].address != address {
+			s.hosts = append(s.hosts, &host{network: network, address: address, standing: unknown})
+		}
+		h := s.hosts[len(s.hosts)-1]
+		h.routes = append(h.routes, f)
 	}
 	return s, nil
 }
 
-// String is the server's first address.
-func (s *Server) String() string { return s.routes[0].address }
+// String is the hosts' addresses.
+func (s *Server) String() string {
+	var addresses []string
+	for _, h := range s.hosts {
+		addresses = append(addresses, h.address)
+	}
+	return strings.Join(addresses, ",")
+}
 
-// Conn is a connection that is ready for a startup packet.
+// Conn is a connection to one host.
 type Conn struct {
 	net.Conn
 	server *Server
-	route  route
+	host   *host
 }
 
-// Dial connects by the first route that works.
-func (s *Server) Dial(ctx context.Context) (*Conn, error) {
-	var err error
-	for _, r := range s.routes {
-		var conn net.Conn
-		conn, err = s.dial(ctx, r)
-		if err == nil {
-			return &Conn{Conn: conn, server: s, route: r}, nil
-		}
-	}
-	return nil, err
-}
-
-func (s *Server) dial(ctx context.Context, r route) (net.Conn, error) {
+// dial connects to a host by the first of its routes that works, and leaves the
+// connection ready for a startup packet.
+func (s *Server) dial(ctx context.Context, h *host) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	conn, err := new(net.Dialer).DialContext(ctx, r.network, r.address)
-	if err != nil || r.tls == nil {
-		return conn, err
-	}
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	secured, err := startTLS(ctx, conn, r.tls)
-	if !stop() {
-		err = ctx.Err()
-	}
-	if err != nil {
+	var failure error
+	for _, route := range h.routes {
+		conn, err := new(net.Dialer).DialContext(ctx, h.network, h.address)
+		if err != nil {
+			return nil, cmp.Or(failure, err)
+		}
+		if route.TLSConfig == nil {
+			return &Conn{conn, s, h}, nil
+		}
+		stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+		secured, err := s.startTLS(ctx, conn, route.TLSConfig)
+		if !stop() {
+			err = ctx.Err()
+		}
+		if err == nil {
+			return &Conn{secured, s, h}, nil
+		}
 		_ = conn.Close()
-		return nil, fmt.Errorf("TLS to %s: %w", r.address, err)
+		failure = fmt.Errorf("TLS: %w", err)
 	}
-	return secured, nil
+	return nil, failure
 }
 
-func startTLS(ctx context.Context, conn net.Conn, cfg *tls.Config) (net.Conn, error) {
-	if _, err := conn.Write(binary.BigEndian.AppendUint32([]byte{0, 0, 0, 8}, uint32(wire.SSLRequest))); err != nil {
-		return nil, err
-	}
-	var answer [1]byte
-	if _, err := io.ReadFull(conn, answer[:]); err != nil {
-		return nil, err
-	}
-	if answer[0] != 'S' {
-		return nil, errors.New("the server does not offer it")
+func (s *Server) startTLS(ctx context.Context, conn net.Conn, cfg *tls.Config) (net.Conn, error) {
+	if !s.direct {
+		if _, err := conn.Write(binary.BigEndian.AppendUint32([]byte{0, 0, 0, 8}, uint32(wire.SSLRequest))); err != nil {
+			return nil, err
+		}
+		var answer [1]byte
+		if _, err := io.ReadFull(conn, answer[:]); err != nil {
+			return nil, err
+		}
+		if answer[0] != 'S' {
+			return nil, errors.New("the server does not offer it")
+		}
 	}
 	secured := tls.Client(conn, cfg)
-	return secured, secured.HandshakeContext(ctx)
+	err := secured.HandshakeContext(ctx)
+	switch {
+	case s.direct && err != nil:
+		return nil, fmt.Errorf("%w (sslnegotiation=direct needs PostgreSQL 17 or later)", err)
+	case s.direct && secured.ConnectionState().NegotiatedProtocol != wire.ALPN:
+		return nil, errors.New("the server did not agree by ALPN to speak PostgreSQL's protocol")
+	}
+	return secured, err
 }
 
 // Cancel asks the host that c is connected to to cancel the statement of the
 // backend with this key. It returns once upstream has acted on it.
 func (c *Conn) Cancel(ctx context.Context, key wire.CancelKey) error {
-	conn, err := c.server.dial(ctx, c.route)
+	conn, err := c.server.dial(ctx, c.host)
 	if err != nil {
 		return err
 	}

@@ -76,7 +76,7 @@ func startPostgres(initdb string, opts Options) (_ *Postgres, err error) {
 	// In the file and not in flags, so that ALTER SYSTEM can override them.
 	err = s.writeFiles(map[string]string{
 		"data/postgresql.conf": strings.Join(opts.settings("%s = '%s'\n", settings), ""),
-		"data/pg_hba.conf":     fmt.Sprintf("local all all trust\n%s all all 127.0.0.1/32 %s\n", connection, method),
+		"data/pg_hba.conf":     fmt.Sprintf("local all all trust\nlocal replication all trust\n%s all all 127.0.0.1/32 %s\n", connection, method),
 	})
 	if err != nil {
 		return nil, err
@@ -84,6 +84,28 @@ func startPostgres(initdb string, opts Options) (_ *Postgres, err error) {
 	s.argv = []string{filepath.Join(filepath.Dir(initdb), "postgres"), "-D", s.path("data")}
 	s.ready = func(ctx context.Context) error { return execPostgres(ctx, p.URL(), "SELECT") }
 	return p, s.Restart()
+}
+
+// Copy starts a physical copy of the server: a hot standby that follows it, or
+// else a clone that takes writes.
+func (p *Postgres) Copy(standby bool) (_ *Postgres, err error) {
+	s, err := newServer("postgres", "postgres", syscall.SIGINT, syscall.SIGQUIT)
+	if err != nil {
+		return nil, err
+	}
+	defer s.closeOn(&err)
+	backup := []string{filepath.Join(filepath.Dir(p.argv[0]), "pg_basebackup"), "-D", "data", "--no-sync", "--checkpoint=fast",
+		"-U", "postgres", "-h", p.Dir, "-p", strconv.Itoa(p.Port)}
+	if standby {
+		backup = append(backup, "--write-recovery-conf")
+	}
+	if err := s.run(backup...); err != nil {
+		return nil, err
+	}
+	c := &Postgres{Server: s, opts: p.opts}
+	s.argv = []string{p.argv[0], "-D", s.path("data"), "-p", strconv.Itoa(s.Port), "-k", s.Dir}
+	s.ready = func(ctx context.Context) error { return execPostgres(ctx, c.URL(), "SELECT") }
+	return c, s.Restart()
 }
 
 // URL names the database postgres, as the superuser.
