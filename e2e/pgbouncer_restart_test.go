@@ -38,7 +38,9 @@ func TestRestartsBehindPgBouncerFailNoTransaction(t *testing.T) {
 	s.run(t, "adopt", "--all").ok(t)
 	mustExec(t, s.db, "ALTER TABLE t ALTER flake SET DEFAULT snowflake_id()")
 
-	pooler := testenv.Start(t, testenv.StartPgBouncer, testenv.PgBouncerOptions{Upstream: pg.Addr, Settings: map[string]string{"admin_users": "postgres"}})
+	pooler := testenv.Start(t, testenv.StartPgBouncer, testenv.PgBouncerOptions{Upstream: pg.Addr, Settings: map[string]string{
+		"admin_users": "postgres", "default_pool_size": "3", "min_pool_size": "3",
+	}})
 	defer func() {
 		if t.Failed() {
 			t.Logf("PgBouncer's log:\n%s", pooler.Log())
@@ -79,8 +81,16 @@ func TestRestartsBehindPgBouncerFailNoTransaction(t *testing.T) {
 			}
 		})
 	}
+	// progress waits for some transactions, and until the pool is full again.
 	progress := func() {
 		t.Helper()
+		console("WAIT_CLOSE shop")
+		eventually(t, func() error {
+			if open := console("SHOW SERVERS"); strings.Count(open, "\n") != 3 || strings.Contains(open, "|new|") {
+				return fmt.Errorf("the pool holds: %s", open)
+			}
+			return nil
+		})
 		goal := committed.Load() + 20
 		eventually(t, func() error {
 			if n := committed.Load(); n < goal && !t.Failed() {
@@ -100,6 +110,7 @@ func TestRestartsBehindPgBouncerFailNoTransaction(t *testing.T) {
 		pool(hosts...)
 	}
 
+	progress()
 	pool(hosts[0])
 	progress()
 	console("PAUSE shop")
