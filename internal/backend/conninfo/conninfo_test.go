@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,9 +16,12 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/backend/conninfo"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/upstream"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/store/postgres"
@@ -48,12 +52,22 @@ var users = map[string]func(ctx context.Context, url string) error{
 		if err != nil {
 			return err
 		}
-		conn, err := server.Dial(ctx)
-		if err != nil {
-			return err
-		}
-		return conn.Close()
+		return reach(ctx, server)
 	},
+}
+
+func reach(ctx context.Context, server *upstream.Server) error {
+	packet, _ := (&pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion30, Parameters: map[string]string{"user": "postgres"}}).Encode(nil)
+	client, _ := net.Pipe()
+	client.Close() // what matters is only whether upstream was reached
+	conn, _, err := server.Connect(ctx, client, &wire.Startup{Raw: packet}, upstream.Policy{Trust: true})
+	if unreached, ok := errors.AsType[*sqlerr.Error](err); ok {
+		return errors.New(unreached.Detail)
+	}
+	if err == nil {
+		conn.Close()
+	}
+	return nil
 }
 
 // writeList writes a revocation list, signed by issuer, as the only file of a directory.
@@ -125,8 +139,7 @@ func TestParametersHoldEverywhere(t *testing.T) {
 	t.Run("a renewed list needs no restart", func(t *testing.T) {
 		server, err := upstream.Parse(url + "sslcrl=" + good)
 		testenv.Check(t, errors.Join(err, os.Rename(revoked, good)))
-		_, err = server.Dial(t.Context())
-		wantOutcome(t, "dial", err, "is revoked")
+		wantOutcome(t, "dial", reach(t.Context(), server), "is revoked")
 	})
 }
 
