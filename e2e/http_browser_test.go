@@ -61,8 +61,18 @@ func startBrowser(t *testing.T) *browser {
 	for _, domain := range []string{"Runtime", "Log", "Network"} {
 		b.call(domain+".enable", "{}")
 	}
-	b.call("Emulation.setDeviceMetricsOverride", `{"width": 1280, "height": 900, "deviceScaleFactor": 1, "mobile": false}`)
+	b.resize(1280)
 	return b
+}
+
+func (b *browser) resize(width int) {
+	b.call("Emulation.setDeviceMetricsOverride", fmt.Sprintf(`{"width": %d, "height": 900, "deviceScaleFactor": 1, "mobile": false}`, width))
+}
+
+// inView reports whether all of an element is inside the window.
+func (b *browser) inView(selector string) bool {
+	return b.eval("(r => r.width > 0 && r.left >= 0 && r.top >= 0 && r.right <= innerWidth && r.bottom <= innerHeight)"+
+		"(document.querySelector("+jsString(selector)+").getBoundingClientRect())") == "true"
 }
 
 // devtoolsResult has the fields of every result that the tests read.

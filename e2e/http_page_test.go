@@ -3,7 +3,9 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -15,14 +17,14 @@ func TestStatusPage(t *testing.T) {
 	b.open(s.as("app:a").base)
 
 	b.sees("#health", "Ready")
-	b.sees("#empty", "No sequences yet", fmt.Sprint("psql -h 127.0.0.1 -p ", s.Port), "CREATE SEQUENCE")
+	b.sees("#empty", "No sequences yet", fmt.Sprint("psql -h 127.0.0.1 -p ", s.Port, " -U ADMIN_USER"), "CREATE SEQUENCE")
 	b.sees("#nodes", s.Addr, "this node", "0 ms", "live")
 	b.screenshot("empty")
 
 	b.enter("#id", " 1,541,815,603,606,036,487 ")
 	b.sees("#decoded", "2022-06-28 16:07:40.105 UTC", "378 (datacenter 11, machine 26)", "Sequence\n7")
-	b.enter("#id", "<i>7</i>")
-	b.sees("#decoded", `"<i>7</i>" is not an ID`)
+	b.enter("#id", "<i>x</i>")
+	b.sees("#decoded", `"<i>x</i>" is not an ID`)
 	b.enter("#id", "9223372036854775808")
 	b.sees("#decoded", "does not fit a bigint")
 
@@ -35,8 +37,9 @@ func TestStatusPage(t *testing.T) {
 	wantEqual(t, "elements made from text", b.eval("document.querySelectorAll('main :is(b, i, img)').length"), "0")
 	wantEqual(t, "the empty state", b.eval("document.querySelector('#empty').checkVisibility()"), "false")
 	b.sees("#troubled", "2 in need of attention")
-	b.sees("#sequences tr", "small", "92.3%")
-	if left := b.eval("document.querySelector('#sequences td:last-child').innerText"); !strings.HasSuffix(left, " s") && !strings.HasSuffix(left, " min") {
+	b.sees("#sequences tr", "spent", "No values left (bigint)")
+	b.sees("#sequences tr:nth-child(2)", "small", "92.3%", "2,518 values left (smallint)")
+	if left := b.eval("document.querySelector('#sequences tr:nth-child(2) td:last-child').innerText"); !strings.HasSuffix(left, " s") && !strings.HasSuffix(left, " min") {
 		t.Errorf("small runs out in %q", left)
 	}
 	const third = "document.querySelector('#sequences tr:nth-child(3) "
@@ -80,4 +83,73 @@ func TestStatusPage(t *testing.T) {
 	a, err := s.as("app:a").request(http.MethodGet, "/", nil)
 	must(t, err)
 	wantText(t, a.header.Get("Content-Security-Policy"), "default-src 'none'", "script-src 'self';")
+}
+
+func TestStatusPageNeverMisleads(t *testing.T) {
+	t.Parallel()
+	const id, itsTime = "1541815603606036480", "2022-06-28 16:07:40.105 UTC"
+	b, users := startBrowser(t), writeFile(t, "users", `"boss" "b"`)
+	s := startSite(t, "--auth-file", users)
+	conn := connect(t, s.urlAs("boss:b"))
+	b.open(s.as("boss:b").base)
+	b.sees("#empty", " -U boss")
+	b.sees("#lead", "On demand")
+
+	for _, paste := range []string{
+		"https://shop.example/orders/" + id + "?tab=items", "id=" + id, `{"qty":3,"id":"` + id + `"}`, strings.Repeat("padding ", 20) + id,
+	} {
+		b.enter("#id", "42")
+		b.sees("#decoded", "unlikely to be a snowflake", "too small")
+		b.enter("#id", paste)
+		b.sees("#decoded", id, itsTime, "378")
+		wantEqual(t, "IDs shown for "+paste, b.eval("document.querySelectorAll('#decoded dl').length"), "1")
+	}
+	b.enter("#id", "2026052200017")
+	b.sees("#decoded", "daily number")
+	b.enter("#id", strings.Repeat(" x", 1000)+id)
+	b.sees("#decoded", "over 2,000 characters")
+
+	// Far from its end by share, but an hour's draws would use it up.
+	comment := strings.Repeat("A comment that goes on. ", 20) + "The end."
+	mustExec(t, conn, `CREATE SEQUENCE "A slow" AS integer START 2000000000; CREATE SEQUENCE "Quick" AS smallint; CREATE SEQUENCE fine;
+		COMMENT ON SEQUENCE "Quick" IS '`+comment+`'; COMMIT; SELECT setval('"A slow"', 2000000000), nextval('fine')`)
+	mustExec(t, conn, `SELECT nextval('"Quick"') FROM generate_series(1, 10000)`)
+	b.sees("#sequences tr .trouble", "22,767 values left (smallint)", "Runs out in")
+	b.sees("#sequences tr:nth-child(2)", "A slow", "(integer)")
+	wantEqual(t, "the comment is cut", b.eval("(e => e.scrollHeight > e.clientHeight)(document.querySelector('.comment'))"), "false")
+	b.screenshot("wide")
+	b.resize(390)
+	b.eval("document.querySelector('.trouble').scrollIntoView({block: 'center', inline: 'nearest'}), document.querySelector('#list .scroll').scrollLeft = 0")
+	wantEqual(t, "the trouble shows on a phone", b.inView(".trouble"), true)
+	b.screenshot("narrow")
+
+	b.enter("#id", id)
+	b.sees("#decoded", itsTime)
+	s.signal(syscall.SIGSTOP)
+	b.enter("#id", "1641815603606036480")
+	wantEqual(t, "the old time shows under the new ID", strings.Contains(b.eval("document.querySelector('#decoded').innerText"), itsTime), false)
+	b.sees("#alert", "does not answer", "still waiting") // so it did not wait for the request to time out
+	b.sees("#decoded", "does not answer")
+	b.eval("scrollTo(0, document.body.scrollHeight)")
+	wantEqual(t, "the notice stays in view", b.inView("#alert"), true)
+	b.screenshot("stopped")
+	s.signal(syscall.SIGCONT)
+	b.sees("#health", "Ready")
+	b.sees("#decoded", "2023-03-31")
+
+	b.enter("#search", `public."Quick"`)
+	b.sees("#matched", "1 of 3 match")
+	b.eval("window.old = true, location.reload()")
+	eventually(t, func() error {
+		if state := b.eval("window.old + ' ' + document.querySelector('#search').value"); state != `undefined public."Quick"` {
+			return fmt.Errorf("after a reload: %s", state)
+		}
+		return nil
+	})
+	b.sees("#matched", "1 of 3 match")
+
+	must(t, os.WriteFile(users, []byte(`"boss" "changed"`), 0o600))
+	s.signal(syscall.SIGHUP)
+	b.sees("#alert", "no longer accepts your password")
+	wantEqual(t, "the browser's complaints", strings.Join(b.complaints, "\n"), "")
 }

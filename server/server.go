@@ -152,7 +152,11 @@ func (s *Server) Serve() error {
 		log = log.With("http", s.HTTPAddr().String())
 	}
 	log.Info("seqwire is ready")
-	s.log.Info("try: " + s.psqlCommand() + " -c 'SELECT snowflake_id()'")
+	psql := s.psqlCommand()
+	if s.cfg.AuthFile != "" {
+		psql += " -U USER"
+	}
+	s.log.Info("try: " + psql + " -c 'SELECT snowflake_id()'")
 	<-s.stopped
 	return s.stopErr
 }

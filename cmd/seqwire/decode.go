@@ -7,15 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strconv"
-	"strings"
-	"unicode"
+	"time"
 
 	utf "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-	"golang.org/x/text/width"
 
+	"github.com/seqwire/seqwire/internal/idtext"
 	"github.com/seqwire/seqwire/snowflake"
 )
 
@@ -76,6 +73,7 @@ type decoder struct {
 	errs   io.Writer
 
 	decoded, failed int
+	doubted         bool // one hint is enough for a whole column of the wrong IDs
 }
 
 func (d *decoder) read(in io.Reader) error {
@@ -94,64 +92,30 @@ func (d *decoder) read(in io.Reader) error {
 	return nil
 }
 
-var (
-	// furniture is what has digits but is no ID: psql's footer, record headings
-	// and timing, list numbers, and comments.
-	furniture = regexp.MustCompile(`\(\d+ rows?\)|-\[ RECORD \d+ \]|^Time: .*|^\s*\d{1,3}[.)]\s|(^|\s)(#|//|--)\s.*`)
-
-	// groupedNumber is a number with thousands separators. With fewer groups it could
-	// as well be a list.
-	groupedNumber = regexp.MustCompile(`\b\d{1,3}(?:[,.'’ _\x{a0}\x{2009}\x{202f}]\d{3}){3,6}\b`)
-
-	// idLink ends in an ID, as those of posts and messages do.
-	idLink = regexp.MustCompile(`https?://[^\s?#]*/(\d+)/?(?:[?#]\S*)?(\s|$)`)
-
-	roundedNumber = regexp.MustCompile(`\d(?:[.,]\d+)?[eE]\+?\d+\b`)
-)
-
-// text decodes each word that has a digit, and reports whether there was one.
-// Other words, such as column headings, are passed over.
+// text decodes the IDs in a line, and reports whether it had any, good or bad.
 func (d *decoder) text(where, text string) (found bool) {
-	text = furniture.ReplaceAllString(width.Narrow.String(text), " ")
-	text = idLink.ReplaceAllString(text, " $1 ")
-	text = roundedNumber.ReplaceAllStringFunc(text, func(s string) string { return strings.ReplaceAll(s, ",", ".") })
-	text = groupedNumber.ReplaceAllStringFunc(text, func(s string) string {
-		return strings.Join(strings.FieldsFunc(s, func(r rune) bool { return !unicode.IsDigit(r) }), "")
-	})
-	for word := range strings.FieldsFuncSeq(text, separatesIDs) {
-		if !strings.ContainsFunc(word, unicode.IsDigit) {
-			continue
-		}
+	for id, err := range idtext.Find(text) {
 		found = true
-		if err := d.decode(word); err != nil {
+		if err == nil {
+			err = d.decode(where, id)
+		}
+		if err != nil {
 			d.fail(where, err)
 		}
 	}
 	return found
 }
 
-func separatesIDs(r rune) bool {
-	return unicode.IsSpace(r) || unicode.In(r, unicode.Cf, unicode.Ps, unicode.Pe, unicode.Quotation_Mark) ||
-		strings.ContainsRune(",;|│:=`<>､", r)
-}
-
-func (d *decoder) decode(word string) error {
-	// Java, JavaScript and sentences leave these around a number.
-	digits := strings.TrimRight(strings.TrimPrefix(strings.TrimSuffix(word, ".0"), "#"), "Lln.")
-	id, err := strconv.ParseInt(digits, 10, 64)
-	switch {
-	case errors.Is(err, strconv.ErrRange):
-		return fmt.Errorf("%.40q does not fit a bigint", word)
-	case err != nil && roundedNumber.FindString(word) == word:
-		return fmt.Errorf("%q has been rounded, and its last digits are lost: export the ID as text", word)
-	case err != nil:
-		return fmt.Errorf("%.40q is not an ID", word)
-	}
+func (d *decoder) decode(where string, id int64) error {
 	p, err := d.layout.Decompose(id)
 	if err != nil {
 		return err
 	}
 	d.decoded++
+	if doubt := idtext.Doubt(d.layout, id, time.Now()); doubt != "" && !d.doubted {
+		d.doubted = true
+		fmt.Fprintf(d.errs, "seqwire: %s%d is unlikely to be a snowflake: %s\n", where, id, doubt)
+	}
 	if !d.json {
 		// A failed write shows when the output is flushed.
 		fmt.Fprintf(d.out, "%d  %s  worker %d", id, p.Time.Format("2006-01-02 15:04:05.000 UTC"), p.Worker)

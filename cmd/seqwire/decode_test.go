@@ -26,7 +26,7 @@ func TestDecodeKnownValues(t *testing.T) {
 		"--epoch 1420070400000 175928847299117063": "175928847299117063  2016-04-30 11:18:25.796 UTC  worker 32 (datacenter 1, machine 0)  sequence 7\n",
 		"--epoch 2015-01-01 --json 175928847299117063": `{"id":"175928847299117063","time":"2016-04-30T11:18:25.796Z",` +
 			`"worker":32,"datacenter":1,"machine":0,"sequence":7}` + "\n",
-		"--layout js53 --epoch 2020-01-01 4096387": "4096387  2020-01-01 00:00:01.000 UTC  worker 3  sequence 3\n",
+		"--layout js53 --epoch 2020-01-01 129525350400387": "129525350400387  2021-01-01 00:00:00.000 UTC  worker 3  sequence 3\n",
 	} {
 		if out, errs, status := runDecode(t, "", strings.Fields(args)...); out != want || errs != "" || status != 0 {
 			t.Errorf("%s: got %q, %q, status %d; want %q", args, out, errs, status, want)
@@ -45,6 +45,7 @@ func TestDecodePastedInput(t *testing.T) {
 		`["@",@]`, `{@,@}`, `{"id": "@"} id=@;`, "“@”，‘@’", "@L, @n", "1. #@.\n2) `@`",
 		"# from order 17\n@ // 2 of them\n@.0",
 		"1,541,815,603,606,036,480\n1 541 815 603 606 036 480",
+		`{"url":"https://shop.example:8443/v2/orders/@/items?page=3"} https://shop.example/o?id=@&n=1`,
 		"https://example.com/a1/status/@?s=20 １５４１８１５６０３６０６０３６４８０",
 	} {
 		out, errs, status := runDecode(t, strings.ReplaceAll(input, "@", knownID))
@@ -77,6 +78,21 @@ func TestDecodeNamesBadInputAndGoesOn(t *testing.T) {
 	} {
 		if out, errs, status := runDecode(t, "id\n", strings.Fields(args)...); out != "" || !strings.Contains(errs, want) || status != 1 {
 			t.Errorf("%q: got %q, %q, status %d; want %q", args, out, errs, status, want)
+		}
+	}
+}
+
+func TestDecodeDoubtsWhatIsNoSnowflake(t *testing.T) {
+	for id, want := range map[string]string{
+		"42":                  "too small",
+		"1766682000000":       "too small",
+		"2026052200017":       "daily",
+		"202605220000000017":  "daily",
+		"9000000000000000000": "future",
+	} {
+		out, errs, status := runDecode(t, id+"\n"+id)
+		if strings.Count(out, id+"  ") != 2 || strings.Count(errs, want) != 1 || status != 0 {
+			t.Errorf("%s: got %q, %q, status %d; want one hint with %q", id, out, errs, status, want)
 		}
 	}
 }

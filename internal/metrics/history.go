@@ -87,6 +87,7 @@ func (m *Monitor) sample() {
 type Rates struct {
 	Now     float64   // over the last 10 to 15 seconds
 	Average float64   // over the last five minutes, or since the start
+	Brisk   float64   // the highest of the recent rates, so that a forecast errs early
 	Past    []float64 // in each interval that has ended, oldest first; nil when idle
 }
 
@@ -115,6 +116,14 @@ func (h *history) rates(t track, issued uint64, now time.Time) (r Rates) {
 	}
 	perSecond := func(count, seconds float64) float64 { return count / max(seconds, 1) }
 	r.Now, r.Past = perSecond(count, seconds), make([]float64, len(h.lengths))
+	// Draws that have only just begun may all have come in the last second.
+	switch {
+	case len(t.counts) == 0:
+		r.Brisk = count
+	case len(t.counts) == 1 && seconds < 1:
+		r.Brisk = float64(t.counts[0])
+	}
+	r.Brisk = max(r.Brisk, r.Now)
 	for back := 1; back <= len(h.lengths); back++ {
 		n, length := 0.0, float64(h.lengths[len(h.lengths)-back])
 		if back <= len(t.counts) {
@@ -123,9 +132,10 @@ func (h *history) rates(t track, issued uint64, now time.Time) (r Rates) {
 		r.Past[len(r.Past)-back] = perSecond(n, length)
 		count, seconds = count+n, seconds+length
 		if back <= recentSamples {
-			r.Now = perSecond(count, seconds)
+			r.Now, r.Brisk = perSecond(count, seconds), max(r.Brisk, perSecond(n, length))
 		}
 	}
 	r.Average = perSecond(count, seconds)
+	r.Brisk = max(r.Brisk, r.Average)
 	return r
 }

@@ -114,6 +114,26 @@ func TestSeriesAreBounded(t *testing.T) {
 	})
 }
 
+// However long the node has idled, and wherever between two samples the draws
+// begin, the brisk rate is never below the true one after two seconds.
+func TestTheBriskRateErrsHigh(t *testing.T) {
+	const tick, perTick = 100 * time.Millisecond, 50
+	for begin := tick / 2; begin < sampleInterval; begin += 7 * tick {
+		simulate(t, func(t *testing.T, f fixture) {
+			go f.Run(t.Context())
+			time.Sleep(10*time.Minute + begin)
+			seq := f.create(kind.Spec{}, "s")[0]
+			for elapsed := tick; elapsed < 20*time.Second; elapsed += tick {
+				time.Sleep(tick)
+				f.draw(seq, perTick)
+				if r := f.Rates(f.first()); elapsed >= 2*time.Second && r.Brisk < 490 || elapsed > 7*time.Second && r.Brisk > 550 {
+					t.Fatalf("%v after a start at %v: got %v a second, want about 500", elapsed, begin, r.Brisk)
+				}
+			}
+		})
+	}
+}
+
 func TestRates(t *testing.T) {
 	simulate(t, func(t *testing.T, f fixture) {
 		go f.Run(t.Context())

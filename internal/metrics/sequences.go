@@ -26,6 +26,9 @@ type Sequence struct {
 	// DayLeft is the time until a daily sequence starts again.
 	DayLeft time.Duration
 
+	// SecondsLeft is the status page's forecast of when it runs out, or 0 for none.
+	SecondsLeft float64
+
 	source *registry.Sequence
 }
 

@@ -1,6 +1,11 @@
 package metrics
 
-import "slices"
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+)
 
 // Top keeps the first few of any number of sequences. Those that compare equal
 // stay in the order in which they were added.
@@ -39,12 +44,32 @@ func (t *Top) Add(s Sequence) {
 // Kept returns the sequences in order.
 func (t *Top) Kept() []*Sequence { return t.kept }
 
+// RunsOutSoon reports whether the forecast gives the sequence less than an hour.
+func (s *Sequence) RunsOutSoon() bool {
+	return s.SecondsLeft > 0 && s.SecondsLeft < time.Hour.Seconds()
+}
+
+// WorseFirst orders sequences by urgency, and those in equal trouble by how soon
+// they run out. Sequences in no trouble compare equal.
+func WorseFirst(a, b *Sequence) int {
+	if order := cmp.Compare(b.Urgency(), a.Urgency()); order != 0 || a.Urgency() == 0 {
+		return order
+	}
+	left := func(s *Sequence) float64 {
+		if s.Remaining == 0 && !s.Hidden {
+			return 0
+		}
+		return cmp.Or(s.SecondsLeft, math.Inf(1))
+	}
+	return cmp.Or(cmp.Compare(left(a), left(b)), cmp.Compare(b.Used, a.Used))
+}
+
 // Urgency ranks a sequence by its need of attention, from 0 for none.
 func (s *Sequence) Urgency() int {
 	switch {
 	case s.Failing:
 		return 3
-	case s.NearEnd:
+	case s.NearEnd || s.RunsOutSoon():
 		return 2
 	case s.Err != nil:
 		return 1

@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"net/http"
+	"regexp"
 	"strings"
 	"time"
 
@@ -46,7 +47,10 @@ type sequenceRow struct {
 	Comment string    `json:"comment,omitempty"`
 	Error   string    `json:"error,omitempty"`
 	Hidden  bool      `json:"hidden,omitempty"`
-	NearEnd bool      `json:"nearEnd,omitempty"`
+	NearEnd bool      `json:"nearEnd,omitempty"` // by the share that is used, or by the time left
+
+	Type      registry.Type `json:"type,omitempty"`
+	Remaining uint64        `json:"remaining,string,omitempty"`
 
 	Current *buffer   `json:"current,omitempty"`
 	Standby *buffer   `json:"standby,omitempty"`
@@ -77,7 +81,7 @@ func bufferOf(r registry.Range) *buffer {
 func (s *Server) status(w http.ResponseWriter, r *http.Request, admin bool) {
 	flakes, rates, layout := s.cfg.Snowflakes.Status(), s.monitor.SnowflakeRates(), s.cfg.Snowflakes.Layout()
 	st := status{
-		Version: s.cfg.Version, Connections: s.cfg.Connections(), Psql: s.cfg.Psql, Sequences: []sequenceRow{},
+		Version: s.cfg.Version, Connections: s.cfg.Connections(), Psql: s.psql(r, admin), Sequences: []sequenceRow{},
 		NotReady:   errorText(s.monitor.Ready()),
 		Cause:      errorText(cmp.Or(s.cfg.Cluster.Drifted(), flakes.Err, s.cfg.Registry.Err())),
 		Snowflakes: snowflakeStatus{flakes.Issued, rates.Now, rates.Past, flakes.Lead.Seconds(), layout.String(), layout.End().Year()},
@@ -90,10 +94,12 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request, admin bool) {
 		}
 	}
 
-	words := strings.Fields(strings.ToLower(r.URL.Query().Get("q")))
+	layoutLeft := time.Until(layout.End())
+	words := strings.Fields(searchable(r.URL.Query().Get("q")))
 	top := metrics.NewTop(pageRows, order(r.URL.Query().Get("sort"), strings.Join(words, " ")))
 	s.monitor.EachSequence(admin, func(seq metrics.Sequence) {
 		st.Total++
+		seq.SecondsLeft, _ = forecast(&seq, s.monitor.Rates(&seq), max(live, 1), layoutLeft)
 		if seq.Urgency() > 0 {
 			st.Troubled++
 		}
@@ -103,17 +109,22 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request, admin bool) {
 		}
 	})
 	for _, seq := range top.Kept() {
-		st.Sequences = append(st.Sequences, rowOf(seq, s.monitor.Rates(seq), max(live, 1), time.Until(layout.End())))
+		st.Sequences = append(st.Sequences, rowOf(seq, s.monitor.Rates(seq), max(live, 1), layoutLeft))
 	}
 	writeJSON(w, st)
 }
+
+var withoutQuotes = strings.NewReplacer(`"`, "", "'", "", "`", "", "“", "", "”", "")
+
+// searchable drops case and quotes, since names are often pasted from SQL.
+func searchable(text string) string { return strings.ToLower(withoutQuotes.Replace(text)) }
 
 // matches reports whether each word is in the name, the kind or the comment.
 func matches(seq *metrics.Sequence, words []string) bool {
 	if len(words) == 0 {
 		return true
 	}
-	text := strings.ToLower(seq.Name.String() + " " + string(seq.Kind) + " " + seq.Comment)
+	text := searchable(seq.Name.String() + " " + string(seq.Kind) + " " + seq.Comment)
 	for _, word := range words {
 		if !strings.Contains(text, word) {
 			return false
@@ -123,7 +134,8 @@ func matches(seq *metrics.Sequence, words []string) bool {
 }
 
 // order puts first a sequence whose whole name was searched for, so that it can
-// be found among any number that contain it. The default is trouble, then name.
+// be found among any number that contain it. The default is the worst
+// trouble first, and then name.
 func order(by, search string) func(a, b *metrics.Sequence) int {
 	inexact := func(s *metrics.Sequence) int {
 		if search != "" && (strings.EqualFold(s.Name.Name, search) || strings.EqualFold(s.Name.String(), search)) {
@@ -132,7 +144,7 @@ func order(by, search string) func(a, b *metrics.Sequence) int {
 		return 1
 	}
 	return func(a, b *metrics.Sequence) int {
-		chosen := cmp.Compare(b.Urgency(), a.Urgency())
+		chosen := metrics.WorseFirst(a, b)
 		switch by {
 		case "issued":
 			chosen = cmp.Compare(b.Issued, a.Issued)
@@ -143,32 +155,55 @@ func order(by, search string) func(a, b *metrics.Sequence) int {
 	}
 }
 
-// rowOf takes each of the nodes to draw as fast as this one.
 func rowOf(seq *metrics.Sequence, rates metrics.Rates, nodes int, layoutLeft time.Duration) sequenceRow {
 	row := sequenceRow{
 		Schema: seq.Name.Schema, Name: seq.Name.Name, Kind: seq.Kind, Comment: seq.Comment,
-		Error: errorText(seq.Err), Hidden: seq.Hidden, NearEnd: seq.NearEnd,
+		Error: errorText(seq.Err), Hidden: seq.Hidden, NearEnd: seq.NearEnd || seq.RunsOutSoon(),
 		Current: bufferOf(seq.Current), Standby: bufferOf(seq.Standby),
 		Issued: seq.Issued, Used: seq.Used, Rate: rates.Now, Past: rates.Past,
 	}
-	seconds := float64(seq.Remaining) / (rates.Average * float64(nodes))
+	if !seq.Hidden && !seq.Broken {
+		row.Type, row.Remaining = seq.Type, seq.Remaining
+	}
+	row.SecondsLeft, row.Outlook = forecast(seq, rates, nodes, layoutLeft)
+	return row
+}
+
+// forecast returns the seconds until a sequence runs out, or else why there is
+// no such figure. It takes each of the nodes to draw as fast as this one.
+func forecast(seq *metrics.Sequence, rates metrics.Rates, nodes int, layoutLeft time.Duration) (seconds float64, outlook string) {
+	seconds = float64(seq.Remaining) / (rates.Brisk * float64(nodes))
 	switch {
 	case seq.Hidden || seq.Broken:
-		row.Outlook = "unknown"
+		return 0, "unknown"
 	case seq.Kind == kind.Snowflake:
-		row.SecondsLeft = layoutLeft.Seconds()
+		return layoutLeft.Seconds(), ""
 	case seq.Cycle:
-		row.Outlook = "cycles"
+		return 0, "cycles"
 	case seq.Remaining == 0:
-		row.Outlook = "exhausted"
-	case rates.Average == 0:
-		row.Outlook = "idle"
+		return 0, "exhausted"
+	case rates.Brisk == 0:
+		return 0, "idle"
 	case seq.Kind == kind.Daily && seconds > seq.DayLeft.Seconds():
-		row.Outlook = "lasts the day"
-	default:
-		row.SecondsLeft = seconds
+		return 0, "lasts the day"
 	}
-	return row
+	return seconds, ""
+}
+
+var plainWord = regexp.MustCompile(`^[\w.@-]+$`)
+
+// psql returns a command with which the viewer can create a sequence.
+func (s *Server) psql(r *http.Request, admin bool) string {
+	user, _, loggedIn := r.BasicAuth()
+	switch {
+	case !loggedIn:
+		return s.cfg.Psql
+	case !admin:
+		user = "ADMIN_USER"
+	case !plainWord.MatchString(user):
+		user = "'" + strings.ReplaceAll(user, "'", `'\''`) + "'"
+	}
+	return s.cfg.Psql + " -U " + user
 }
 
 func errorText(err error) string {

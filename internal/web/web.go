@@ -142,6 +142,11 @@ func (s *Server) guard(h handler) http.HandlerFunc {
 			if given {
 				s.cfg.Log.Info("refused an HTTP request", "client", r.RemoteAddr, "reason", "wrong user or password")
 			}
+			if given && r.Header.Get("Seqwire-Page") != "" {
+				// After a 401 the browser would hold the page's request behind a dialog.
+				fail(w, http.StatusForbidden, "the password is no longer accepted")
+				return
+			}
 			w.Header().Set("WWW-Authenticate", `Basic realm="seqwire", charset="UTF-8"`)
 			fail(w, http.StatusUnauthorized, "give the name and password of a user in the auth file")
 			return

@@ -72,7 +72,7 @@ func TestTimeToExhaustion(t *testing.T) {
 	} {
 		seq := metrics.Sequence{DayLeft: time.Hour}
 		seq.Kind, seq.Cycle, seq.Remaining = c.kind, c.cycle, c.left
-		if row := rowOf(&seq, metrics.Rates{Average: c.rate}, c.nodes, time.Minute); row.Outlook != c.outlook || row.SecondsLeft != c.seconds {
+		if row := rowOf(&seq, metrics.Rates{Brisk: c.rate}, c.nodes, time.Minute); row.Outlook != c.outlook || row.SecondsLeft != c.seconds {
 			t.Errorf("%+v: got %q and %v s", c, row.Outlook, row.SecondsLeft)
 		}
 	}

@@ -2,7 +2,9 @@
 // strings or BigInts: a Number would round them.
 
 const refreshMillis = 2000;
+const lateMillis = 2500; // an answer that takes longer is reported, but still awaited
 const timeoutMillis = 15000;
+const maxPasteLength = 2000;
 
 const $ = (id) => document.getElementById(id);
 
@@ -45,7 +47,7 @@ function duration(seconds) {
   const year = 365.25 * 86400;
   if (seconds > 1000 * year) return '> 1,000 years';
   const [size, unit] = [[year, 'years'], [86400, 'days'], [3600, 'h'], [60, 'min']].find(([s]) => seconds >= 2 * s) ?? [1, 's'];
-  return `${Math.round(seconds / size)} ${unit}`;
+  return `${Math.floor(seconds / size)} ${unit}`;
 }
 
 function sparkline(past = [], now) {
@@ -79,16 +81,25 @@ function note(span, text) {
 
 const unbuffered = { snowflake: 'from the clock', ordered: 'from the store, at each draw' };
 
+// trouble goes beside the name, where a narrow screen shows it too.
+function trouble(s) {
+  if (s.hidden) return 'Near its end.';
+  if (s.outlook === 'exhausted') return `No values left (${s.type}).`;
+  const when = s.outlook ? '' : ` Runs out in ${duration(s.secondsLeft ?? 0)}.`;
+  return s.kind === 'snowflake' ? when : `${whole(s.remaining ?? 0)} values left (${s.type}).${when}`;
+}
+
 function sequenceRow(s) {
+  const tone = s.outlook === 'exhausted' ? 'bad' : s.nearEnd ? 'warn' : '';
   const row = el('tr', '',
     el('td', 'name', s.schema !== 'public' && el('span', 'muted', `${s.schema}.`), el('bdi', '', s.name),
-      s.comment && el('small', 'muted comment', s.comment), s.error && el('small', 'bad', s.error)),
+      tone && el('small', `trouble ${tone}`, trouble(s)), s.error && el('small', 'bad', s.error),
+      s.comment && el('small', 'muted comment', s.comment)),
     el('td', '', el('span', 'badge muted', s.kind)));
   if (s.hidden) {
-    row.append(note(6, `${s.nearEnd ? 'Near its end. ' : ''}Only admins see the volume of a scrambled sequence.`));
+    row.append(note(6, 'Only admins see the volume of a scrambled sequence.'));
     return row;
   }
-  const tone = s.outlook === 'exhausted' ? 'bad' : s.nearEnd ? 'warn' : '';
   row.append(
     ...(s.kind in unbuffered ? [note(2, unbuffered[s.kind])] : [bufferCell('current', s.current), bufferCell('standby', s.standby)]),
     el('td', '', el('div', 'rate', sparkline(s.past, s.rate), el('span', s.rate ? '' : 'muted', perSecond(s.rate)))),
@@ -126,10 +137,12 @@ function showStatus(status) {
   update($('total'), whole(total));
   update($('troubled'), troubled ? el('span', 'warn', `${whole(troubled)} in need of attention`) : 'none in need of attention');
   update($('snowflakes'), perSecond(snowflakes.rate), sparkline(snowflakes.past, snowflakes.rate));
-  update($('snowflakes-issued'), `${whole(snowflakes.issued)} issued here`);
-  update($('lead'), duration(snowflakes.leadSeconds));
-  update($('layout-end'), `snowflakes last until ${snowflakes.endYear}`);
-  $('layout-end').title = snowflakes.layout;
+  update($('snowflakes-issued'), `${whole(snowflakes.issued)} issued here; they last until ${snowflakes.endYear}`);
+  $('snowflakes-issued').title = snowflakes.layout;
+  // Only a node with a store of its own is ready with next to no time reserved.
+  const onDemand = !status.notReady && snowflakes.leadSeconds < 5;
+  update($('lead'), onDemand ? 'On demand' : duration(snowflakes.leadSeconds));
+  update($('lead-note'), onDemand ? 'snowflakes reserve time as they are drawn' : 'snowflakes can go on this long without the store');
   update($('connections'), whole(status.connections));
   update($('nodes'), ...(status.nodes ?? []).map(nodeRow));
   update($('nodes-error'), status.nodesError ? `Out of date: ${status.nodesError}` : '');
@@ -142,60 +155,106 @@ function showStatus(status) {
   update($('sequences'), ...(matched ? sequences.map(sequenceRow) : [el('tr', '', note(8, 'No sequence matches.'))]));
 }
 
-function showUnreachable(error) {
+// Refusal is an answer from the node that is not the data.
+class Refusal extends Error {
+  constructor(status, body) {
+    super(body.replace(/^error: /, '').trim());
+    this.signedOut = status === 401 || status === 403;
+  }
+}
+
+function showFailure(error) {
   document.body.classList.add('stale');
-  showHealth('bad', 'No answer', `The node does not answer, so what is shown is out of date. Trying again. (${error.message})`);
+  const outOfDate = 'so what is shown is out of date';
+  if (error.signedOut) showHealth('bad', 'Signed out', `The node no longer accepts your password, ${outOfDate}. Reload the page to sign in.`);
+  else if (error instanceof Refusal) showHealth('bad', 'Error', `The node answers with an error, ${outOfDate}. Trying again. (${error.message})`);
+  else showHealth('bad', 'No answer', `The node does not answer, ${outOfDate}. Trying again. (${error.message})`);
 }
 
 // asker returns a function that fetches JSON, and drops every answer but the latest request's.
 function asker(path, show, fail) {
   const url = new URL(path, location.origin + location.pathname); // fetch refuses a URL with a password in it
-  let latest;
+  let latest, late;
   return async (query) => {
     latest?.abort();
     const request = latest = new AbortController();
-    if (!query) return;
+    // A new request does not restart the wait, or typing would keep the notice away.
+    late ??= setTimeout(() => fail(new Error('still waiting')), lateMillis);
     const timer = setTimeout(() => request.abort(new Error('timed out')), timeoutMillis);
     try {
-      const response = await fetch(`${url}?${new URLSearchParams(query)}`, { signal: request.signal });
+      if (!query) return;
+      const response = await fetch(`${url}?${new URLSearchParams(query)}`, { signal: request.signal, headers: { 'Seqwire-Page': '1' } });
       const body = await response.text();
-      if (!response.ok) throw new Error(body.replace(/^error: /, '').trim());
+      if (!response.ok) throw new Refusal(response.status, body);
       if (request === latest) show(JSON.parse(body));
     } catch (error) {
       if (request === latest) fail(error);
     } finally {
       clearTimeout(timer);
+      if (request === latest) {
+        clearTimeout(late);
+        late = undefined;
+      }
     }
   };
 }
 
-const askStatus = asker('api/status', showStatus, showUnreachable);
-let nextRefresh;
+let decodeUnanswered = false;
+
+const askStatus = asker('api/status', (status) => {
+  showStatus(status);
+  if (decodeUnanswered) decode();
+}, showFailure);
+let nextRefresh, lastTook = 0;
 
 function refreshIn(millis) {
   clearTimeout(nextRefresh);
   const mine = nextRefresh = setTimeout(async () => {
     const began = performance.now();
     await askStatus({ q: $('search').value, sort: $('sort').value });
-    // A node with very many sequences is slow to answer, and is asked less often.
-    const pause = Math.min(Math.max(refreshMillis, 5 * (performance.now() - began)), timeoutMillis);
+    // A node with very many sequences is slow to answer every time, and is asked less often.
+    const took = document.body.classList.contains('stale') ? 0 : performance.now() - began;
+    const pause = Math.min(Math.max(refreshMillis, 5 * Math.min(took, lastTook)), timeoutMillis);
+    lastTook = took;
     if (mine === nextRefresh && !document.hidden) refreshIn(pause);
   }, millis);
 }
 
-const askDecode = asker('api/decode', (p) => {
-  const fields = { Time: p.time, Worker: `${p.worker} (datacenter ${p.datacenter}, machine ${p.machine})`, Sequence: p.sequence };
-  update($('decoded'), el('dl', '', ...Object.entries(fields).flatMap(([name, value]) => [el('dt', '', name), el('dd', '', value)])));
-}, (error) => update($('decoded'), el('p', 'bad', error.message)));
-
-function decode() {
-  const id = $('id').value.trim();
-  if (!id) update($('decoded'), el('p', 'muted', 'It is read by this node’s layout and epoch.'));
-  askDecode(id && { id });
+function decodedList(p) {
+  const fields = { ID: p.id, Time: p.time, Worker: `${p.worker} (datacenter ${p.datacenter}, machine ${p.machine})`, Sequence: p.sequence };
+  return el('div', '', p.doubt && el('p', 'warn', `This is unlikely to be a snowflake: ${p.doubt}.`),
+    el('dl', p.doubt && 'muted', ...Object.entries(fields).flatMap(([name, value]) => [el('dt', '', name), el('dd', '', value)])));
 }
 
-$('search').addEventListener('input', () => refreshIn(120));
-$('sort').addEventListener('change', () => refreshIn(0));
+const askDecode = asker('api/decode', (first) => {
+  decodeUnanswered = false;
+  update($('decoded'), ...[first, ...first.more ?? []].map(decodedList));
+}, (error) => {
+  decodeUnanswered = !(error instanceof Refusal) || error.signedOut;
+  update($('decoded'), el('p', 'bad', error instanceof Refusal ? error.message : 'The node does not answer.'));
+});
+
+// decode first clears the last result, which belongs to other text.
+function decode() {
+  const id = $('id').value.trim();
+  const tooLong = id.length > maxPasteLength;
+  decodeUnanswered = false;
+  if (tooLong) update($('decoded'), el('p', 'bad', `That is over ${whole(maxPasteLength)} characters. Paste less, or use seqwire decode.`));
+  else update($('decoded'), el('p', 'muted', id ? 'Decoding…' : 'It is read by this node’s layout and epoch.'));
+  askDecode(id && !tooLong && { id });
+}
+
+// The search and the order live in the address, so that a reload or a link keeps them.
+function listChanged(millis) {
+  location.replace(`#${new URLSearchParams({ q: $('search').value, sort: $('sort').value })}`);
+  refreshIn(millis);
+}
+
+const kept = new URLSearchParams(location.hash.slice(1));
+$('search').value = kept.get('q') ?? '';
+$('sort').value = kept.get('sort') ?? '';
+$('search').addEventListener('input', () => listChanged(120));
+$('sort').addEventListener('change', () => listChanged(0));
 $('id').addEventListener('input', decode);
 document.addEventListener('visibilitychange', () => refreshIn(0));
 decode();
