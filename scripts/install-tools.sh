@@ -24,7 +24,7 @@ libhikaricp-java /usr/share/java/HikariCP.jar
 libslf4j-java /usr/share/java/slf4j-nop.jar
 libeclipselink-java /usr/share/java/eclipselink.jar
 ruby-activerecord /usr/share/rubygems-integration/all/gems/activerecord-*
-ruby-pg /usr/share/rubygems-integration/*/gems/pg-*
+ruby-pg /usr/share/rubygems-integration/*/specifications/pg-*
 php-cli php
 php-pgsql /usr/lib/php/*/pdo_pgsql.so
 pgcli pgcli
