@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/jackc/pgproto3/v2"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
@@ -129,4 +131,17 @@ func TestUnixSocket(t *testing.T) {
 		mustExec(t, connect(t, url), "CREATE SEQUENCE s")
 		wantEqual(t, "psql", psql(t, url, "-c", "SELECT nextval('s')").ok(t), "1\n")
 	})
+}
+
+// PgBouncer lists a user without a password when it does not check passwords itself.
+func TestUserWithAnEmptyPasswordCannotLogIn(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, "--auth-file", writeFile(t, "users", "\"bob\" \"\"\n\"app\" \"secret\"\n"))
+	wantText(t, s.Log(), "empty password", "user=bob")
+	mustExec(t, connect(t, "postgres://app:secret@"+s.Addr+"/seqwire"), "SELECT 1")
+	for _, login := range []string{"bob:", "bob:secret"} {
+		_, err := pgconn.Connect(t.Context(), "postgres://"+login+"@"+s.Addr+"/seqwire")
+		wantEqual(t, "logging in as "+login, sqlstate(err), "28P01")
+		s.as(login).get("/api/snowflake/get/k", http.StatusUnauthorized)
+	}
 }

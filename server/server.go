@@ -65,7 +65,7 @@ func New(cfg Config) (*Server, error) {
 }
 
 func (s *Server) open() (err error) {
-	s.users, err = auth.LoadUsers(s.cfg.AuthFile, s.cfg.AdminUsers)
+	s.users, err = auth.LoadUsers(s.cfg.AuthFile, s.cfg.AdminUsers, s.log)
 	if err != nil {
 		return err
 	}

@@ -30,8 +30,8 @@ func Line(user, password string) (string, error) {
 	return fmt.Sprintf(`"%s" "%s"`, strings.ReplaceAll(user, `"`, `""`), verifier), err
 }
 
-// parseUserlist reads PgBouncer's userlist format into secrets by user. Its
-// errors name a line but never quote it, since lines hold passwords.
+// parseUserlist reads PgBouncer's userlist format into secrets by user. A secret
+// may be empty. Errors name a line but never quote it, since lines hold passwords.
 func parseUserlist(file []byte) (map[string]string, error) {
 	file, _, err := transform.Bytes(textunicode.BOMOverride(transform.Nop), file)
 	if err != nil {
@@ -71,8 +71,6 @@ func parseUserLine(line string) (user, secret string, err error) {
 	switch {
 	case user == "":
 		err = errors.New("the user name is empty")
-	case secret == "":
-		err = errors.New("the password is empty")
 	case md5Hash.MatchString(secret):
 		err = errors.New("an MD5 hash cannot serve SCRAM; make a new line with `seqwire passwd`")
 	case isVerifier(secret):

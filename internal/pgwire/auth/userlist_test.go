@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"log/slog"
 	"maps"
 	"os"
 	"path/filepath"
@@ -35,14 +36,13 @@ func TestUserlistReadsTheSameHoweverSaved(t *testing.T) {
 
 func TestBadLineIsNamedButNotQuoted(t *testing.T) {
 	for line, cause := range map[string]string{
-		`b hunter2`:                     "double quotes",
-		`"b" "hunter2`:                  "double quotes",
-		`“b” “hunter2”`:                 "double quotes",
-		`"b" "hunter2"x"`:               "double quotes",
-		`"a" "hunter2"`:                 "already on line 1",
-		`"b" ""`:                        "password is empty",
-		"\"b\" \"hunter2\xe9\"":         "UTF-8",
-		`"b" "SCRAM-SHA-256$1:hunter2"`: "damaged",
+		`b hunter2`:                                "double quotes",
+		`"b" "hunter2`:                             "double quotes",
+		`“b” “hunter2”`:                            "double quotes",
+		`"b" "hunter2"x"`:                          "double quotes",
+		`"a" "hunter2"`:                            "already on line 1",
+		"\"b\" \"hunter2\xe9\"":                    "UTF-8",
+		`"b" "SCRAM-SHA-256$1:hunter2"`:            "damaged",
 		`"b" "md5` + strings.Repeat("a", 32) + `"`: "MD5",
 	} {
 		_, err := parseUserlist([]byte("\"a\" \"x\"\r\n\r\n" + line))
@@ -64,7 +64,7 @@ func TestCheckFollowsReload(t *testing.T) {
 		t.Fatal(err)
 	}
 	write(line)
-	u, err := LoadUsers(path, nil)
+	u, err := LoadUsers(path, nil, slog.Default())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -86,7 +86,7 @@ func FuzzUserlist(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file []byte) {
 		secrets, _ := parseUserlist(file)
 		for user, secret := range secrets {
-			if user == "" || secret == "" {
+			if user == "" {
 				t.Fatalf("accepted user %q with secret %q", user, secret)
 			}
 		}

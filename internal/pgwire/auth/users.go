@@ -7,6 +7,7 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
+	"log/slog"
 	"maps"
 	"os"
 	"slices"
@@ -20,6 +21,7 @@ type Users struct {
 	path    string   // empty when everyone is trusted
 	admins  []string // empty when everyone is an admin
 	saltKey []byte   // makes salts that are stable for a name, known or not
+	log     *slog.Logger
 	known   atomic.Pointer[map[string]*account]
 }
 
@@ -33,8 +35,8 @@ type account struct {
 
 // LoadUsers reads the auth file at path. With no path, every user is let in
 // without a password. With no admins, every user is one.
-func LoadUsers(path string, admins []string) (*Users, error) {
-	u := &Users{path: path, admins: admins, saltKey: randomBytes(sha256.Size)}
+func LoadUsers(path string, admins []string, log *slog.Logger) (*Users, error) {
+	u := &Users{log: log, path: path, admins: admins, saltKey: randomBytes(sha256.Size)}
 	u.known.Store(&map[string]*account{})
 	return u, u.Reload()
 }
@@ -54,6 +56,10 @@ func (u *Users) Reload() error {
 	}
 	known := make(map[string]*account, len(secrets))
 	for user, secret := range secrets {
+		if secret == "" {
+			u.log.Warn("a user in the auth file has an empty password, and cannot log in", "user", user, "file", u.path)
+			continue
+		}
 		a := new(account)
 		if isVerifier(secret) {
 			a.StoredCredentials, err = parseVerifier(secret)
