@@ -99,10 +99,12 @@ func TestLeafRoutes(t *testing.T) {
 	s := startSite(t)
 	conn := connect(t, s.URL())
 	mustExec(t, conn, `CREATE SEQUENCE orders; CREATE SEQUENCE "Order-Tag" START 9007199254740993; CREATE SEQUENCE "a/b ü" START 7;
-		CREATE SCHEMA billing; CREATE SEQUENCE billing.invoice START 500; CREATE SEQUENCE "com.shop" START 40; CREATE SEQUENCE tiny MAXVALUE 3`)
+		CREATE SCHEMA billing; CREATE SEQUENCE billing.invoice START 500; CREATE SEQUENCE "com.shop" START 40; CREATE SEQUENCE tiny MAXVALUE 3;
+		CREATE SEQUENCE tag START 60; CREATE SEQUENCE "tag/" START 70`)
 	const segment = "/api/segment/get/"
 	for name, want := range map[string]string{
 		"orders": "1", "Order-Tag": "9007199254740993", "a%2Fb%20%C3%BC": "7", "billing.invoice": "500", "com.shop": "40",
+		"tag/?count=2": "60\n61", "tag%2F": "70",
 	} {
 		wantEqual(t, name, s.get(segment+name, http.StatusOK), want)
 	}
@@ -110,7 +112,7 @@ func TestLeafRoutes(t *testing.T) {
 	wantEqual(t, "three", s.get(segment+"public.orders?count=3", http.StatusOK), "3\n4\n5")
 	wantAscending(t, "more than a range", s.ids(segment+"orders?count=10000"), 10000)
 
-	flakes := slices.Concat(s.ids("/api/snowflake/get/any"), s.ids("/api/snowflake/get/other?count=10000"), column[int64](t, conn, "SELECT snowflake_id()"))
+	flakes := slices.Concat(s.ids("/api/snowflake/get/any"), s.ids("/api/snowflake/get/other/?count=10000"), column[int64](t, conn, "SELECT snowflake_id()"))
 	wantAscending(t, "snowflakes", flakes, 10002)
 
 	for _, name := range []string{"missing", "ORDERS", "", "12345", "%00%FF", strings.Repeat("x", 5000)} {

@@ -28,9 +28,13 @@ func (s *Server) snowflakes(context.Context, *http.Request) (source, error) {
 }
 
 // sequence reads a name as Leaf reads a tag, with no quoting or folding of case.
-// It is a name in schema public or, failing that, schema.name.
+// It is a name in schema public or, failing that, schema.name. A trailing slash
+// is ignored, as in Leaf, unless it is escaped as %2F.
 func (s *Server) sequence(ctx context.Context, r *http.Request) (source, error) {
 	name := r.PathValue("name")
+	if strings.HasSuffix(r.URL.EscapedPath(), "/") {
+		name = strings.TrimSuffix(name, "/")
+	}
 	find := func() *registry.Sequence {
 		seq := s.cfg.Registry.Find(registry.Name{Schema: "public", Name: name})
 		if schema, rest, qualified := strings.Cut(name, "."); seq == nil && qualified {
