@@ -44,6 +44,10 @@ func (s Spec) Unscramble(id int64) (int64, error) {
 	return p.invert(id), nil
 }
 
+// StandardBits is the fewest bits that give the million values which NIST SP
+// 800-38G asks of FF1.
+const StandardBits = 20
+
 // permutation maps 1 to 2^bits-1 onto themselves. FF1 permutes 0 as well, so
 // the one value that it sends to 0 goes on to where 0 would go (cycle walking).
 type permutation struct {
