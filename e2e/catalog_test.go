@@ -46,7 +46,7 @@ func TestCatalogInPsql(t *testing.T) {
 	for _, command := range []string{
 		`\ds`, `\d`, `\ds shop.*`, `\ds *.ord*`, `\d orders`, `\d+ shop.carts`, `\d "Mixed Case"`, `\d shop.*`, `\d missing`,
 		`\dp`, `\dp shop.*`, `\ddp`, `\dn p?blic`, `\dn+ shop`, `\dt`, `\dt+`, `\di`, `\dv`, `\dm`, `\dE`, `\dP`, `\dT`, `\dT+`, `\dD`,
-		`\dy`, `\des`, `\det`, `\dew`, `\deu`, `\dRp`, `\dX`, `\drds`, `\dl`, `\dc`, `\dO`, `\da`, `\dx hstore`,
+		`\dy`, `\des`, `\det`, `\dew`, `\deu`, `\dRp`, `\dX`, `\drds`, `\dl`, `\dc`, `\dO`, `\da`, `\dx hstore`, `\dd`,
 		`SET search_path = shop, public;`, `\d`, `\d orders`,
 		`BEGIN; ALTER SEQUENCE carts RENAME TO baskets; CREATE SEQUENCE gone;`, `\ds`, `ROLLBACK;`, `\ds`,
 	} {
@@ -167,7 +167,7 @@ func TestCatalogQueries(t *testing.T) {
 	}
 	compare(`SELECT name, statement, parameter_types, from_sql FROM pg_prepared_statements WHERE name = 'draw'`, false)
 	compare(`SELECT relpersistence, relnamespace = pg_my_temp_schema(), pg_table_is_visible(oid) FROM pg_class WHERE relname = 'orders' ORDER BY 1`, false)
-	wantError(t, ours, "0A000", "SELECT * FROM pg_stat_activity")
+	wantError(t, ours, "0A000", "SELECT * FROM pg_stat_wal")
 }
 
 func TestCatalogOfSeqwire(t *testing.T) {

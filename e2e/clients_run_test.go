@@ -28,41 +28,55 @@ func runNode(t *testing.T, script string, args ...string) string {
 	return runProgram(t, "", "env", append([]string{modules, testenv.Need(t, "node"), filepath.Join(clientDir, script)}, args...)...).ok(t)
 }
 
-var javaClassPath = sync.OnceValues(func() (string, error) {
-	javac, err := testenv.Find("javac")
-	if err != nil {
-		return "", err
-	}
-	path := buildDir
-	for _, name := range []string{"postgresql", "HikariCP", "slf4j-api", "slf4j-nop"} {
-		jar := "/usr/share/java/" + name + ".jar"
-		if _, err := os.Stat(jar); err != nil {
-			return "", &testenv.MissingError{What: jar}
-		}
-		path += ":" + jar
-	}
-	out, err := exec.Command(javac, "-J-XX:TieredStopAtLevel=1", "-cp", path, "-d", buildDir, filepath.Join(clientDir, "Jdbc.java")).CombinedOutput()
-	if err != nil {
-		return "", fmt.Errorf("javac: %w\n%s", err, out)
-	}
-	return path, nil
-})
-
-// runJDBC runs a scene of Jdbc.java, on an address in libpq's form.
-func runJDBC(t *testing.T, scene, address string, args ...string) string {
+func runRuby(t *testing.T, script string, args ...string) string {
 	t.Helper()
-	path, err := javaClassPath()
-	testenv.Check(t, err)
-	u, err := url.Parse(address)
-	must(t, err)
-	options := u.Query()
-	options.Set("user", u.User.Username())
-	if password, ok := u.User.Password(); ok {
-		options.Set("password", password)
-	}
-	jdbc := "jdbc:postgresql://" + u.Host + u.Path + "?" + options.Encode()
-	return runProgram(t, "", testenv.Need(t, "java"), append([]string{"-XX:TieredStopAtLevel=1", "-cp", path, "Jdbc", scene, jdbc}, args...)...).ok(t)
+	return runProgram(t, "", testenv.Need(t, "ruby"), append([]string{filepath.Join(clientDir, script)}, args...)...).ok(t)
 }
+
+// javaProgram compiles a source file on first use. It runs a scene of it, on an
+// address in libpq's form.
+func javaProgram(source string, jars ...string) func(t *testing.T, scene, address string, args ...string) string {
+	source = filepath.Join(clientDir, source)
+	classPath := sync.OnceValues(func() (string, error) {
+		javac, err := testenv.Find("javac")
+		if err != nil {
+			return "", err
+		}
+		path := buildDir + ":" + filepath.Dir(source)
+		for _, name := range jars {
+			jar := "/usr/share/java/" + name + ".jar"
+			if _, err := os.Stat(jar); err != nil {
+				return "", &testenv.MissingError{What: jar}
+			}
+			path += ":" + jar
+		}
+		out, err := exec.Command(javac, "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", path, "-d", buildDir, source).CombinedOutput()
+		if err != nil {
+			return "", fmt.Errorf("javac: %w\n%s", err, out)
+		}
+		return path, nil
+	})
+	return func(t *testing.T, scene, address string, args ...string) string {
+		t.Helper()
+		path, err := classPath()
+		testenv.Check(t, err)
+		u, err := url.Parse(address)
+		must(t, err)
+		options := u.Query()
+		options.Set("user", u.User.Username())
+		if password, ok := u.User.Password(); ok {
+			options.Set("password", password)
+		}
+		jdbc := "jdbc:postgresql://" + u.Host + u.Path + "?" + options.Encode()
+		class := strings.TrimSuffix(filepath.Base(source), ".java")
+		return runProgram(t, "", testenv.Need(t, "java"), append([]string{"-XX:TieredStopAtLevel=1", "-cp", path, class, scene, jdbc}, args...)...).ok(t)
+	}
+}
+
+var (
+	runJDBC = javaProgram("Jdbc.java", "postgresql", "HikariCP", "slf4j-api", "slf4j-nop")
+	runJPA  = javaProgram("jpa/Jpa.java", "postgresql", "eclipselink", "eclipselink-jpa-2.1-spec")
+)
 
 // wantSteps compares a client's output with the lines it should print.
 func wantSteps(t *testing.T, got string, want ...string) {

@@ -74,10 +74,50 @@ func TestClientNodePostgres(t *testing.T) {
 	})
 }
 
-func TestClientSequelize(t *testing.T) {
+func TestClientsOverNodePostgres(t *testing.T) {
+	t.Parallel()
+	for _, client := range []string{"sequelize", "knex", "typeorm"} {
+		t.Run(client, func(t *testing.T) {
+			_, address := openNode(t)
+			wantSteps(t, runNode(t, "drivers.js", client, address), basicSteps, "transaction 6")
+		})
+	}
+}
+
+func TestClientActiveRecord(t *testing.T) {
 	t.Parallel()
 	_, address := openNode(t)
-	wantSteps(t, runNode(t, "drivers.js", "sequelize", address), basicSteps, "transaction 6")
+	wantSteps(t, runRuby(t, "drivers.rb", address), basicSteps, "savepoint 6", "reset 7", "cached 8 9", "tables 0")
+}
+
+func TestClientPDO(t *testing.T) {
+	t.Parallel()
+	_, address := openNode(t)
+	wantSteps(t, runProgram(t, "", testenv.Need(t, "php"), clientDir+"/drivers.php", address).ok(t), basicSteps, "emulated 6", "last 6 6")
+}
+
+func TestClientPgcli(t *testing.T) {
+	t.Parallel()
+	_, address := openNode(t)
+	typed := "SELECT 'drew ' || nextval('orders') AS id;\n\\ds\n"
+	out := runProgram(t, typed, "env", "XDG_CONFIG_HOME="+t.TempDir(), "PAGER=cat", testenv.Need(t, "pgcli"), address).ok(t)
+	wantText(t, out, "| drew 1 |", "| public | invoices | sequence | postgres |")
+	// Debian's pgcli is a package of Debian's Python.
+	wantSteps(t, runProgram(t, "", "/usr/bin/python3", "-I", clientDir+"/drivers_pgcli.py", address).ok(t), "functions true")
+}
+
+// EclipseLink takes each value as the top of a block.
+func TestClientEclipseLink(t *testing.T) {
+	t.Parallel()
+	n := startNode(t)
+	conn := connect(t, n.URL())
+	mustExec(t, conn, "CREATE SEQUENCE book_seq INCREMENT 50 START 50")
+	var want []string
+	for id := 1; id <= 60; id++ {
+		want = append(want, fmt.Sprint(id))
+	}
+	wantSteps(t, runJPA(t, "rollback", n.URL(), "60"), want...)
+	wantEqual(t, "the next block", value[int64](t, conn, "SELECT nextval('book_seq')"), 150)
 }
 
 func TestClientJDBC(t *testing.T) {

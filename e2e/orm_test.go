@@ -76,6 +76,15 @@ func TestORMSequelize(t *testing.T) {
 	})
 }
 
+// These have only a snowflake key. Their ordinary keys are for delegation.
+func TestORMRails(t *testing.T) {
+	testORM(t, nil, func(address, round string) string { return runRuby(t, "orm_rails.rb", address, round) })
+}
+
+func TestORMTypeORM(t *testing.T) {
+	testORM(t, nil, func(address, round string) string { return runNode(t, "orm_typeorm.js", address, round) })
+}
+
 func TestORMJDBCGeneratedKeys(t *testing.T) {
 	testORM(t, []string{"orders", "invoices"}, func(address, round string) string {
 		return runJDBC(t, "keys", address, round)
@@ -101,7 +110,7 @@ func TestORMRecipesAreTheTestedCode(t *testing.T) {
 	}
 	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	recipes := regexp.MustCompile("(?s)\\]\\((\\.\\./e2e/[^)]+)\\):\n\n```\\w+\n(.*?)```").FindAllStringSubmatch(read("clients.md"), -1)
-	wantEqual(t, "recipes", len(recipes), 5)
+	wantEqual(t, "recipes", len(recipes), 10)
 	for _, recipe := range recipes {
 		if !strings.Contains(words(read(recipe[1])), words(recipe[2])) {
 			t.Errorf("%s does not have:\n%s", recipe[1], recipe[2])

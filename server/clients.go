@@ -16,6 +16,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/session"
+	"github.com/seqwire/seqwire/internal/sql/pgcatalog"
 )
 
 // maxArrivals bounds the connections that have not logged in. The oldest makes
@@ -111,6 +112,18 @@ func (cs *clients) count() int {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	return len(cs.byPID)
+}
+
+// sessions lists the clients that the server itself answers.
+func (cs *clients) sessions() (all []pgcatalog.Connection) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.byPID {
+		if c.session != nil {
+			all = append(all, c.session.Identity())
+		}
+	}
+	return all
 }
 
 // cancel cancels the statement of the session that has key, if there is one.

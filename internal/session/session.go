@@ -53,7 +53,7 @@ type Login struct {
 	Key   wire.CancelKey
 }
 
-// Session is one connection. Only Cancel and Interrupt may be called while
+// Session is one connection. Only Cancel, Interrupt and Identity may be called while
 // another goroutine is in one of its methods.
 type Session struct {
 	backend   *Backend
@@ -136,6 +136,11 @@ func (s *Session) applyStartup(parameters []wire.Parameter) error {
 	s.settings.KeepAsLogin()
 	s.admin = s.admin && !s.settings.DrawOnly
 	return nil
+}
+
+// Identity says whose connection this is.
+func (s *Session) Identity() pgcatalog.Connection {
+	return pgcatalog.Connection{PID: s.pid, User: s.user, Database: s.database}
 }
 
 // Idle reports whether the session can end with nothing lost: no transaction

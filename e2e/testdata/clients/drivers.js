@@ -35,5 +35,30 @@ async function runSequelize(url) {
   await sequelize.close();
 }
 
+async function runKnex(url) {
+  const knex = require('knex')({ client: 'pg', connection: url, searchPath: ['public'] });
+  show('healthy', await knex.select(knex.raw('true')));
+  show('one', await knex.select(knex.raw("nextval('orders')")));
+  show('bound', await knex.select(knex.raw('nextval(?)', ['orders'])));
+  show('batch', await knex.select(knex.raw('nextval(?)', ['orders'])).fromRaw('generate_series(1, ?)', [3]));
+  show('list', await knex('pg_class').select('relname').where({ relkind: 'S' }).orderBy('relname'));
+  const draw = (tx) => tx.select(knex.raw("nextval('orders')"));
+  show('transaction', await knex.transaction((tx) => tx.transaction(draw)));
+  await knex.destroy();
+}
+
+async function runTypeORM(url) {
+  const { DataSource } = require('typeorm');
+  const source = await new DataSource({ type: 'postgres', url }).initialize();
+  console.log('healthy', source.isInitialized);
+  show('one', await source.query("SELECT nextval('orders')"));
+  show('bound', await source.query('SELECT nextval($1)', ['orders']));
+  show('batch', await source.query('SELECT nextval($1) FROM generate_series(1, $2)', ['orders', 3]));
+  show('list', await source.query(LIST));
+  const draw = (tx) => tx.query("SELECT nextval('orders')");
+  show('transaction', await source.transaction('SERIALIZABLE', (tx) => tx.transaction(draw)));
+  await source.destroy();
+}
+
 const [client, url] = process.argv.slice(2);
-({ pg: runPg, sequelize: runSequelize })[client](url);
+({ pg: runPg, sequelize: runSequelize, knex: runKnex, typeorm: runTypeORM })[client](url);

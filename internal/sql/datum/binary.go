@@ -86,7 +86,7 @@ func decodeBinary(t Type, src []byte) (Value, error) {
 
 func appendBinary(dst []byte, t Type, v Value) []byte {
 	switch t {
-	case Int8, Float8, Timestamp, TimestampTZ:
+	case Int8, Float8, Timestamp, TimestampTZ, LSN:
 		return be.AppendUint64(dst, uint64(v.n))
 	case Int2:
 		return be.AppendUint16(dst, uint16(v.n))

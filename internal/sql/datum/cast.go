@@ -36,6 +36,7 @@ func CoercionOf(from, to Type) Coercion {
 		}
 		return Assignment
 	}
+	between := func(a, b Type) bool { return from == a && to == b || from == b && to == a }
 	switch {
 	case from == to, from == Unknown:
 		return Implicit
@@ -46,6 +47,7 @@ func CoercionOf(from, to Type) Coercion {
 	case from.IsString() && to.IsString():
 		return widening(from != Name || to == Text)
 	case from.IsInteger() && to.isOID(), from == OID && to.isOID(), from.isOID() && to == OID,
+		between(RegProc, RegProcedure), between(RegOper, RegOperator),
 		(from == Text || from == Varchar) && to == RegClass, (from == Char || from == NodeTree) && to == Text:
 		return Implicit
 	case from.isOID() && (to == Int4 || to == Int8), to.IsString(), to == Char && from.IsString() && from != Name:

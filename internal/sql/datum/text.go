@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -49,8 +50,11 @@ func Parse(ctx context.Context, env Env, t Type, s string) (Value, error) {
 		return parseInterval(s)
 	case JSON:
 		return parseJSON(s)
-	case RegClass, RegType, RegProc, RegNamespace, RegRole:
-		if s == "-" {
+	case LSN:
+		return parseLSN(s)
+	}
+	if t.IsObjectName() {
+		if s == t.noObject() {
 			return NewInt(0), nil
 		}
 		if isDigits(s) {
@@ -91,9 +95,12 @@ func appendText(dst []byte, env Env, t Type, v Value) []byte {
 		return appendTime(dst, env, t, v)
 	case Interval:
 		return v.Span().appendText(dst)
-	case RegClass, RegType, RegProc, RegNamespace, RegRole:
+	case LSN:
+		return fmt.Appendf(dst, "%X/%X", uint64(v.n)>>32, uint32(v.n))
+	}
+	if t.IsObjectName() {
 		if v.n == 0 {
-			return append(dst, '-')
+			return append(dst, t.noObject()...)
 		}
 		if name := env.ObjectName(t, v.OID()); name != "" {
 			return append(dst, name...)
@@ -104,6 +111,24 @@ func appendText(dst []byte, env Env, t Type, v Value) []byte {
 		return appendArrayText(dst, env, t, v)
 	}
 	return append(dst, v.s...)
+}
+
+// noObject is the text of OID 0 in a reg* type. A dash would name an operator.
+func (t Type) noObject() string {
+	if t == RegOper || t == RegOperator {
+		return "0"
+	}
+	return "-"
+}
+
+func parseLSN(s string) (Value, error) {
+	before, after, _ := strings.Cut(s, "/")
+	high, highErr := strconv.ParseUint(before, 16, 32)
+	low, lowErr := strconv.ParseUint(after, 16, 32)
+	if highErr != nil || lowErr != nil {
+		return Null, invalidSyntax(LSN, s)
+	}
+	return NewInt(int64(high<<32 | low)), nil
 }
 
 func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }

@@ -18,44 +18,51 @@ type Type uint32
 
 // The types that seqwire refers to by name.
 const (
-	Bool         Type = 16
-	Bytea        Type = 17
-	Char         Type = 18 // "char", one byte
-	Name         Type = 19
-	Int8         Type = 20
-	Int2         Type = 21
-	Int2Vector   Type = 22
-	Int4         Type = 23
-	RegProc      Type = 24
-	Text         Type = 25
-	OID          Type = 26
-	XID          Type = 28
-	OIDVector    Type = 30
-	JSON         Type = 114
-	NodeTree     Type = 194
-	Float4       Type = 700
-	Float8       Type = 701
-	Unknown      Type = 705
-	Inet         Type = 869
-	ACLItem      Type = 1033
-	BPChar       Type = 1042
-	Varchar      Type = 1043
-	Date         Type = 1082
-	Timestamp    Type = 1114
-	TimestampTZ  Type = 1184
-	Interval     Type = 1186
-	Numeric      Type = 1700
-	RegClass     Type = 2205
-	RegType      Type = 2206
-	Record       Type = 2249
-	Any          Type = 2276
-	AnyArray     Type = 2277
-	Void         Type = 2278
-	AnyElement   Type = 2283
-	AnyNonArray  Type = 2776
-	UUID         Type = 2950
-	RegNamespace Type = 4089
-	RegRole      Type = 4096
+	Bool          Type = 16
+	Bytea         Type = 17
+	Char          Type = 18 // "char", one byte
+	Name          Type = 19
+	Int8          Type = 20
+	Int2          Type = 21
+	Int2Vector    Type = 22
+	Int4          Type = 23
+	RegProc       Type = 24
+	Text          Type = 25
+	OID           Type = 26
+	XID           Type = 28
+	OIDVector     Type = 30
+	JSON          Type = 114
+	NodeTree      Type = 194
+	Float4        Type = 700
+	Float8        Type = 701
+	Unknown       Type = 705
+	Inet          Type = 869
+	ACLItem       Type = 1033
+	BPChar        Type = 1042
+	Varchar       Type = 1043
+	Date          Type = 1082
+	Timestamp     Type = 1114
+	TimestampTZ   Type = 1184
+	Interval      Type = 1186
+	Numeric       Type = 1700
+	RegProcedure  Type = 2202
+	RegOper       Type = 2203
+	RegOperator   Type = 2204
+	RegClass      Type = 2205
+	RegType       Type = 2206
+	Record        Type = 2249
+	Any           Type = 2276
+	AnyArray      Type = 2277
+	Void          Type = 2278
+	AnyElement    Type = 2283
+	AnyNonArray   Type = 2776
+	UUID          Type = 2950
+	LSN           Type = 3220
+	RegConfig     Type = 3734
+	RegDictionary Type = 3769
+	RegNamespace  Type = 4089
+	RegRole       Type = 4096
+	RegCollation  Type = 4191
 
 	BoolArray    Type = 1000
 	CharArray    Type = 1002
@@ -236,7 +243,11 @@ func (t Type) IsString() bool { return t == Text || t == Varchar || t == BPChar 
 
 // IsObjectName reports whether t is an OID that reads and prints as a name.
 func (t Type) IsObjectName() bool {
-	return t == RegClass || t == RegType || t == RegProc || t == RegNamespace || t == RegRole
+	switch t {
+	case RegClass, RegType, RegProc, RegProcedure, RegOper, RegOperator, RegConfig, RegDictionary, RegNamespace, RegRole, RegCollation:
+		return true
+	}
+	return false
 }
 
 func (t Type) isOID() bool   { return t == OID || t.IsObjectName() }

@@ -200,7 +200,7 @@ func (sc *scope) boundCall(n *sqlparse.Call, b bound) *expr {
 	switch {
 	case b.fn != nil && b.fn.aggregate != nil:
 		return sc.aggregate(n, b)
-	case b.fn != nil && b.fn.Rows != nil:
+	case b.fn != nil && b.fn.Rows != nil && b.fn.Scalar == nil:
 		return sc.setReturning(b, n.Pos())
 	}
 	return sc.scalar(b, n.Pos())

@@ -88,12 +88,17 @@ func (sc *scope) fromItem(item sqlparse.FromItem, lateral []*rangeEntry) (*fromN
 func (sc *scope) newRange(name string, alias sqlparse.Alias, columns []Column, f frame, read func(i int) func(*run) datum.Value) *rangeEntry {
 	entry := &rangeEntry{name: name, columns: make([]*column, len(columns))}
 	for i, c := range columns {
-		value := sc.node("column", c.Type, 0, nil, read(i))
-		entry.columns[i] = &column{name: c.Name, table: cmp.Or(alias.Name, name), value: value}
-		value.mod, value.column, value.deps, value.constant = c.Modifier, entry.columns[i], f.rels, false
+		entry.columns[i] = sc.newColumn(cmp.Or(alias.Name, name), c, f, read(i))
 	}
 	entry.rename(alias)
 	return entry
+}
+
+func (sc *scope) newColumn(table string, c Column, f frame, read func(*run) datum.Value) *column {
+	value := sc.node("column", c.Type, 0, nil, read)
+	made := &column{name: c.Name, table: table, value: value}
+	value.mod, value.column, value.deps, value.constant = c.Modifier, made, f.rels, false
+	return made
 }
 
 func (entry *rangeEntry) rename(alias sqlparse.Alias) {
@@ -132,11 +137,19 @@ func (sc *scope) table(n *sqlparse.Table) (*fromNode, *rangeEntry) {
 			return datum.Null
 		}
 	})
+	for _, c := range t.System {
+		entry.system = append(entry.system, sc.newColumn(entry.name, Column{c.Name, c.Type, -1}, f, func(r *run) datum.Value {
+			if r.slots[f.slots[0]].IsNull() {
+				return datum.Null
+			}
+			return c.Get(&r.call)
+		}))
+	}
 	if n.Alias.Name == "" {
 		entry.schema = t.Schema
 	}
 	if len(t.Columns) > 0 && t.Columns[0].Name == "oid" {
-		for _, c := range entry.columns {
+		for _, c := range slices.Concat(entry.columns, entry.system) {
 			c.value.column.key = entry.columns[0].value.column
 		}
 	}

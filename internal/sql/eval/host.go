@@ -48,7 +48,8 @@ type Call struct {
 	run *run
 }
 
-// Function is one overload of a function. It has either Scalar or Rows.
+// Function is one overload of a function. It has Scalar or Rows. With both,
+// Rows serves FROM and Scalar serves expressions.
 type Function struct {
 	Schema string // empty for pg_catalog
 	Name   string
@@ -77,8 +78,16 @@ type Function struct {
 type Table struct {
 	Schema, Name string
 	Columns      []Column
+	System       []SystemColumn
 
 	scan func(c *Call) (snapshot, error)
+}
+
+// SystemColumn is a column that * leaves out, with the same value in every row.
+type SystemColumn struct {
+	Name string
+	Type datum.Type
+	Get  func(*Call) datum.Value
 }
 
 // snapshot is the content of a table for one run of a query.

@@ -28,7 +28,8 @@ type rangeEntry struct {
 	schema  string // of a table without an alias
 	aliased string // the name that an alias hides
 	columns []*column
-	joined  bool // its columns need qualifying, as a join shows them instead
+	system  []*column // found by name only
+	joined  bool      // its columns need qualifying, as a join shows them instead
 }
 
 // column is a column of a FROM item.
@@ -58,14 +59,16 @@ func findColumn(name string, pos int, ranges ...*rangeEntry) (found *column) {
 		if entry.joined && len(ranges) > 1 {
 			continue
 		}
-		for _, c := range entry.columns {
-			if c.name != name {
-				continue
+		for _, columns := range [][]*column{entry.columns, entry.system} {
+			for _, c := range columns {
+				if c.name != name {
+					continue
+				}
+				if found != nil {
+					failAt(pos, codes.AmbiguousColumn, `column reference "%s" is ambiguous`, name)
+				}
+				found = c
 			}
-			if found != nil {
-				failAt(pos, codes.AmbiguousColumn, `column reference "%s" is ambiguous`, name)
-			}
-			found = c
 		}
 	}
 	return found

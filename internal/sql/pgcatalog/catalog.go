@@ -8,6 +8,7 @@ package pgcatalog
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/cluster"
@@ -21,17 +22,24 @@ import (
 
 // Config is what a Catalog shows of the server.
 type Config struct {
-	Registry *registry.Registry
-	Cluster  *cluster.Node    // for seqwire.nodes; may be nil
-	Layout   snowflake.Layout // for decoding IDs; the default if zero
-	Roles    func() []Role    // the users of the auth file; may be nil
-	Version  string           // seqwire's own
+	Registry    *registry.Registry
+	Cluster     *cluster.Node       // for seqwire.nodes; may be nil
+	Layout      snowflake.Layout    // for decoding IDs; the default if zero
+	Roles       func() []Role       // the users of the auth file; may be nil
+	Connections func() []Connection // the server's sessions; may be nil
+	Version     string              // seqwire's own
 }
 
 // Role is a user who may connect.
 type Role struct {
 	Name  string
 	Admin bool
+}
+
+// Connection is a row of pg_stat_activity.
+type Connection struct {
+	PID            int32
+	User, Database string
 }
 
 // Setting is a row of pg_settings.
@@ -81,8 +89,9 @@ type Session interface {
 type Catalog struct {
 	Config
 
-	started time.Time
-	uuids   uuidClock
+	started         time.Time
+	uuids           uuidClock
+	lastTransaction atomic.Int64 // see transactionID
 }
 
 // New returns a Catalog.
@@ -106,7 +115,8 @@ type conn struct {
 	Session
 	catalog *Catalog
 
-	knownRoles map[uint32]string // see roleValue
+	knownRoles  map[uint32]string // see roleValue
+	transaction numberedTransaction
 }
 
 // connOf returns the connection that a function or a table is used on.

@@ -220,7 +220,7 @@ func TestFunctionsOfOurOwn(t *testing.T) {
 		"SELECT advance('s', 1)", "42883@8",
 		"CREATE SEQUENCE hidden USING scrambled", "",
 		"SELECT seqwire.unscramble('hidden', nextval('hidden')) FROM generate_series(1, 3)", "1;2;3",
-		"SELECT * FROM pg_locks", "0A000@15",
+		"SELECT * FROM pg_stats", "0A000@15",
 		"SELECT version() ~ '^PostgreSQL 15.0 \\(seqwire 1.2.3\\) on '", "t",
 		"SELECT snowflake_time(id), snowflake_worker(id), snowflake_datacenter(id), snowflake_sequence(id + 7) FROM abs(1541815603606036480) id",
 		"2022-06-28 16:07:40.105+00|378|11|7",

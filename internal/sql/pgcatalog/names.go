@@ -120,13 +120,16 @@ func (c *conn) sequence(ctx context.Context, regclass datum.Value) (*registry.Se
 
 // ObjectID implements [datum.Env].
 func (c *conn) ObjectID(ctx context.Context, t datum.Type, text string) (uint32, error) {
-	if t == datum.RegType {
-		name, err := sqlparse.ParseType(text)
-		if err != nil {
-			return 0, withoutPosition(err)
-		}
-		oid, err := eval.LookupType(name)
-		return uint32(oid), withoutPosition(err)
+	switch t {
+	case datum.RegType:
+		oid, err := typeByName(text)
+		return uint32(oid), err
+	case datum.RegProcedure:
+		return c.procBySignature(text)
+	case datum.RegOper:
+		return operatorByName(text)
+	case datum.RegOperator:
+		return operatorBySignature(text)
 	}
 	name, err := sqlparse.ParseName(text)
 	if err != nil {
@@ -144,6 +147,8 @@ func (c *conn) ObjectID(ctx context.Context, t datum.Type, text string) (uint32,
 		} else {
 			err = sqlerr.New(codes.AmbiguousFunction, `more than one function named "%s"`, text)
 		}
+	case namedObjects[t].table != "":
+		oid, err = namedObjects[t].find(name)
 	case name.Schema != "":
 		err = sqlerr.New(codes.InvalidName, "invalid name syntax")
 	case t == datum.RegNamespace:
@@ -200,6 +205,14 @@ func (c *conn) ObjectName(t datum.Type, oid uint32) string {
 		}
 	case datum.RegProc:
 		return procName(oid)
+	case datum.RegProcedure:
+		return procSignature(oid)
+	case datum.RegOper:
+		return operatorName(oid)
+	case datum.RegOperator:
+		return operatorSignature(oid)
+	case datum.RegCollation, datum.RegConfig, datum.RegDictionary:
+		return namedObjects[t].name(oid)
 	case datum.RegRole:
 		if name, _ := c.roleName(ctx, oid); name != "" {
 			return sqlparse.QuoteIdent(name)
@@ -234,7 +247,10 @@ func (c *conn) ObjectName(t datum.Type, oid uint32) string {
 // that does not exist.
 func nameFunctions() (all []*eval.Function) {
 	absent := []codes.Code{codes.UndefinedTable, codes.InvalidSchemaName, codes.UndefinedObject, codes.UndefinedFunction, codes.AmbiguousFunction}
-	for _, t := range []datum.Type{datum.RegClass, datum.RegType, datum.RegProc, datum.RegNamespace, datum.RegRole} {
+	for _, t := range []datum.Type{
+		datum.RegClass, datum.RegType, datum.RegProc, datum.RegNamespace, datum.RegRole,
+		datum.RegProcedure, datum.RegOper, datum.RegOperator, datum.RegCollation,
+	} {
 		all = append(all, function("to_"+t.Name(), t, func(ctx context.Context, c *conn, args []datum.Value) (datum.Value, error) {
 			oid, err := c.ObjectID(ctx, t, args[0].Text())
 			if e, ok := errors.AsType[*sqlerr.Error](err); ok && slices.Contains(absent, e.Code) {

@@ -27,7 +27,9 @@ const (
 	classTableOID        = 1259
 	namespaceTableOID    = 2615
 	defaultTablespaceOID = 1663
-	databaseOID          = 5
+
+	// databaseOID is above every sequence's. pgAdmin hides a database whose OID is a system object's.
+	databaseOID = 1<<31 - 1
 )
 
 var systemSchemas = map[string]uint32{
@@ -79,28 +81,36 @@ type definition func(*systemRelation) *eval.Table
 // definitions lists every relation that is served, by qualified name.
 func definitions() map[string]definition {
 	all := map[string]definition{
-		"pg_catalog.pg_class":               pgClass,
-		"pg_catalog.pg_attribute":           pgAttribute,
-		"pg_catalog.pg_tables":              fromRecords(pgTables),
-		"pg_catalog.pg_views":               fromRecords(pgViews),
-		"pg_catalog.pg_namespace":           fromRecords(pgNamespace),
-		"pg_catalog.pg_description":         pgDescription,
-		"pg_catalog.pg_sequence":            pgSequence,
-		"pg_catalog.pg_sequences":           pgSequences,
-		"pg_catalog.pg_proc":                fromRecords(pgProc),
-		"pg_catalog.pg_database":            fromRecords(pgDatabase),
-		"pg_catalog.pg_roles":               fromRecords(pgRoles),
-		"pg_catalog.pg_user":                fromRecords(pgUser),
-		"pg_catalog.pg_settings":            fromRecords(pgSettings),
-		"pg_catalog.pg_prepared_statements": fromRecords(pgPreparedStatements),
-		"information_schema.sequences":      standardSequences,
-		"information_schema.schemata":       fromRecords(standardSchemata),
-		"information_schema.tables":         fromRecords(standardTables),
-		"information_schema.columns":        fromRecords(standardColumns),
-		"seqwire.segments":                  seqwireSegments,
-		"seqwire.nodes":                     fromRecords(seqwireNodes),
+		"pg_catalog.pg_class":                   pgClass,
+		"pg_catalog.pg_attribute":               pgAttribute,
+		"pg_catalog.pg_tables":                  fromRecords(pgTables),
+		"pg_catalog.pg_views":                   fromRecords(pgViews),
+		"pg_catalog.pg_namespace":               fromRecords(pgNamespace),
+		"pg_catalog.pg_description":             pgDescription,
+		"pg_catalog.pg_sequence":                pgSequence,
+		"pg_catalog.pg_sequences":               pgSequences,
+		"pg_catalog.pg_proc":                    fromRecords(pgProc),
+		"pg_catalog.pg_database":                fromRecords(pgDatabase),
+		"pg_catalog.pg_roles":                   fromRecords(pgRoles),
+		"pg_catalog.pg_user":                    fromRecords(pgUser),
+		"pg_catalog.pg_settings":                fromRecords(pgSettings),
+		"pg_catalog.pg_prepared_statements":     fromRecords(pgPreparedStatements),
+		"pg_catalog.pg_stat_activity":           fromRecords(pgStatActivity),
+		"pg_catalog.pg_stat_database":           fromRecords(pgStatDatabase),
+		"pg_catalog.pg_stat_database_conflicts": zeroCounters,
+		"pg_catalog.pg_stat_archiver":           zeroCounters,
+		"pg_catalog.pg_stat_bgwriter":           zeroCounters,
+		"pg_catalog.pg_stat_gssapi":             fromRecords(pgStatGSSAPI),
+		"pg_catalog.pg_timezone_names":          fromRecords(pgTimezoneNames),
+		"pg_catalog.pg_timezone_abbrevs":        fromRecords(pgTimezoneAbbrevs),
+		"information_schema.sequences":          standardSequences,
+		"information_schema.schemata":           fromRecords(standardSchemata),
+		"information_schema.tables":             fromRecords(standardTables),
+		"information_schema.columns":            fromRecords(standardColumns),
+		"seqwire.segments":                      seqwireSegments,
+		"seqwire.nodes":                         fromRecords(seqwireNodes),
 	}
-	for _, name := range []string{"pg_type", "pg_range", "pg_collation", "pg_language", "pg_tablespace"} {
+	for _, name := range []string{"pg_type", "pg_range", "pg_collation", "pg_language", "pg_tablespace", "pg_operator", "pg_ts_config", "pg_ts_dict"} {
 		all["pg_catalog."+name] = func(r *systemRelation) *eval.Table {
 			return fromRecords(func(*eval.Call) ([]record, error) { return r.fixed(), nil })(r)
 		}
@@ -121,7 +131,8 @@ var emptyRelations = map[string]string{
 		pg_matviews pg_opclass pg_opfamily pg_parameter_acl pg_partitioned_table pg_policies pg_policy pg_prepared_xacts pg_publication
 		pg_publication_namespace pg_publication_rel pg_publication_tables pg_rewrite pg_rules pg_seclabel pg_seclabels
 		pg_shdepend pg_shdescription pg_stat_user_indexes pg_stat_user_tables pg_statio_user_tables pg_statistic_ext
-		pg_subscription pg_trigger pg_user_mappings`,
+		pg_subscription pg_trigger pg_user_mappings
+		pg_aggregate pg_amop pg_amproc pg_cast pg_locks pg_replication_slots pg_stat_replication pg_user_mapping`,
 	"information_schema": `check_constraints constraint_column_usage constraint_table_usage domains key_column_usage
 		referential_constraints table_constraints triggers`,
 }
@@ -147,6 +158,7 @@ func system() *systemIndex {
 			x.byName[[2]string{r.schema, r.name}], x.byOID[r.oid] = r, r
 			if define := defined[r.schema+"."+r.name]; define != nil {
 				r.table = define(r)
+				r.table.System = systemColumns(r)
 				x.served = append(x.served, r)
 			}
 		}
@@ -256,5 +268,5 @@ func systemTableName(oid uint32) (schema, name string) {
 
 // systemFunctions returns the functions that describe the catalog's objects.
 func systemFunctions() []*eval.Function {
-	return slices.Concat(describeFunctions(), absentObjectFunctions(), procFunctions(), privilegeFunctions())
+	return slices.Concat(describeFunctions(), absentObjectFunctions(), procFunctions(), privilegeFunctions(), transactionFunctions(), browserFunctions(), walFunctions())
 }

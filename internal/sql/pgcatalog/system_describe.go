@@ -73,19 +73,30 @@ func absentObjectFunctions() (all []*eval.Function) {
 	add("pg_get_expr", datum.Text, datum.NodeTree, datum.OID, datum.Bool)
 	add("col_description", datum.Text, datum.OID, datum.Int4)
 	add("shobj_description", datum.Text, datum.OID, datum.Name)
-	add("pg_conversion_is_visible pg_opclass_is_visible pg_statistics_obj_is_visible", datum.Bool, datum.OID)
+	add("pg_conversion_is_visible pg_opclass_is_visible pg_opfamily_is_visible pg_statistics_obj_is_visible", datum.Bool, datum.OID)
 	add("pg_relation_size pg_table_size pg_indexes_size pg_total_relation_size", datum.Int8, datum.RegClass)
 	add("pg_database_size pg_tablespace_size", datum.Int8, datum.Name)
 	add("pg_database_size pg_tablespace_size", datum.Int8, datum.OID)
+	add("pg_indexam_has_property", datum.Bool, datum.OID, datum.Text)
+	add("pg_stat_get_numscans", datum.Int8, datum.OID)
 	return append(all,
+		noRows("pg_available_extension_versions", "name:name version:text superuser:bool trusted:bool relocatable:bool schema:name requires:_name comment:text"),
 		noRows("pg_available_extensions", "name:name default_version:text comment:text"),
 		noRows("pg_partition_tree", "relid:regclass parentrelid:regclass isleaf:bool level:int4", datum.RegClass),
 		noRows("pg_partition_ancestors", "relid:regclass", datum.RegClass))
 }
 
 func noRows(name, columns string, args ...datum.Type) *eval.Function {
+	return tableFunction(name, columns, func(*eval.Call, []datum.Value) ([][]datum.Value, error) { return nil, nil }, args...)
+}
+
+// tableFunction declares a function that returns rows. Each column is name:type.
+func tableFunction(name, columns string, rows func(*eval.Call, []datum.Value) ([][]datum.Value, error), args ...datum.Type) *eval.Function {
 	f := &eval.Function{Name: name, Args: args, Result: datum.Record}
-	f.Rows = func(*eval.Call, []datum.Value) (eval.RowFunc, error) { return eval.RowsOf(nil), nil }
+	f.Rows = func(call *eval.Call, values []datum.Value) (eval.RowFunc, error) {
+		all, err := rows(call, values)
+		return eval.RowsOf(all), err
+	}
 	for _, a := range parseAttributes(strings.Fields(columns)) {
 		f.Columns = append(f.Columns, eval.Column{Name: a.name, Type: a.typ})
 	}
@@ -180,16 +191,11 @@ func serialSequence(call *eval.Call, args []datum.Value) (datum.Value, error) {
 }
 
 func sequenceLastValue(call *eval.Call, args []datum.Value) (datum.Value, error) {
-	switch r, ok, err := relationByOID(call, args[0].OID()); {
-	case err != nil:
+	seq, err := connOf(call).sequence(call.Ctx, args[0])
+	if err != nil {
 		return datum.Null, err
-	case !ok:
-		return datum.Null, missingOID(args[0].OID())
-	case r.seq == nil:
-		return datum.Null, notASequence(r.system.name)
-	default:
-		return lastIssuedCell(call, r.seq)
 	}
+	return lastIssuedCell(call, seq)
 }
 
 func myTempSchema(call *eval.Call, _ []datum.Value) (datum.Value, error) {

@@ -22,8 +22,12 @@ func systemFileQueries() map[string]string {
 	types := strings.ReplaceAll(strings.Trim(fmt.Sprintf("%d", datum.Types()), "[]"), " ", ",")
 	const typeFunctions = "typsubscript, typinput, typoutput, typreceive, typsend, typmodin, typmodout, typanalyze"
 	asOIDs := func(columns string) string { return strings.ReplaceAll(columns, ",", "::oid,") + "::oid" }
+	textSearch := func(table, prefix string) string {
+		return fmt.Sprintf(`SELECT CASE WHEN oid < 10000 THEN oid::int ELSE 13000 + row_number() OVER (ORDER BY oid) END AS oid,
+			%[2]sname, %[2]snamespace, %[2]sowner FROM %[1]s ORDER BY 1`, table, prefix)
+	}
 	return map[string]string{
-		// initdb numbers the views, differently in each release, so they are numbered here.
+		// initdb numbers the views and most text search objects, differently in each release, so they are numbered here.
 		"relations.txt": `
 			SELECT concat_ws(' ', CASE WHEN c.oid < 10000 THEN c.oid::int ELSE 12000 + row_number() OVER (ORDER BY nspname DESC, relname) END,
 				nspname || '.' || relname, relkind, (
@@ -39,7 +43,11 @@ func systemFileQueries() map[string]string {
 			pronargs, prorettype, proargtypes FROM pg_proc WHERE oid IN (
 				SELECT unnest(ARRAY[` + typeFunctions + `]) FROM pg_type WHERE oid IN (` + types + `)
 				UNION SELECT unnest(ARRAY[rngcanonical, rngsubdiff]) FROM pg_range) ORDER BY 1`,
-		"pg_collation.tsv":  `SELECT * FROM pg_collation WHERE oid < 10000 ORDER BY 1`,
+		"pg_collation.tsv": `SELECT * FROM pg_collation WHERE oid < 10000 ORDER BY 1`,
+		"pg_operator.tsv": `SELECT oid, oprname, oprnamespace, oprowner, oprkind, oprleft, oprright, oprresult FROM pg_operator
+			WHERE ARRAY[oprleft, oprright, oprresult] <@ '{0,` + types + `}' ORDER BY 1`,
+		"pg_ts_config.tsv":  textSearch("pg_ts_config", "cfg"),
+		"pg_ts_dict.tsv":    textSearch("pg_ts_dict", "dict"),
 		"pg_language.tsv":   `SELECT oid, lanname, lanowner FROM pg_language WHERE lanname = 'internal'`,
 		"pg_tablespace.tsv": `SELECT oid, spcname, spcowner FROM pg_tablespace ORDER BY 1`,
 	}

@@ -64,7 +64,7 @@ func procRecord(f *eval.Function, oid int) record {
 		"oid": datum.NewInt(oid), "proname": datum.NewText(f.Name), "pronamespace": datum.NewInt(schema),
 		"proowner": datum.NewInt(roleOID(bootstrapRole)), "prolang": datum.NewInt(internalLanguageOID),
 		"procost": datum.NewFloat(1), "prokind": datum.NewText(kind), "proisstrict": datum.NewBool(!f.CalledOnNull),
-		"proretset": datum.NewBool(f.Rows != nil), "provolatile": datum.NewText(volatility), "proparallel": datum.NewText("u"),
+		"proretset": datum.NewBool(f.Rows != nil && f.Scalar == nil), "provolatile": datum.NewText(volatility), "proparallel": datum.NewText("u"),
 		"pronargs": datum.NewInt(len(f.Args)), "prorettype": typeOID(f.Result), "proargtypes": arrayOf(f.Args, typeOID),
 		"prosrc": datum.NewText(f.Name),
 	}
@@ -112,11 +112,7 @@ func procFunctions() []*eval.Function {
 		}, datum.OID)
 	}
 	arguments := func(_ *conn, row record) datum.Value {
-		var names []string
-		for _, t := range row["proargtypes"].Elems() {
-			names = append(names, datum.Type(t.OID()).String())
-		}
-		return datum.NewText(strings.Join(names, ", "))
+		return datum.NewText(typeNames(row["proargtypes"].Elems(), ", "))
 	}
 	return []*eval.Function{
 		ofProc("pg_function_is_visible", datum.Bool, func(c *conn, row record) datum.Value { return datum.NewBool(c.procVisible(row)) }),

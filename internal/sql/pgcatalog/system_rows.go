@@ -10,16 +10,18 @@ import (
 // record is a row of a small table, by column name. A column left out is blank.
 type record map[string]datum.Value
 
+func (row record) get(a attribute) datum.Value {
+	if v, ok := row[a.name]; ok {
+		return v
+	}
+	return a.blank()
+}
+
 func fromRecords(rows func(*eval.Call) ([]record, error)) definition {
 	return func(r *systemRelation) *eval.Table {
 		fields := make([]eval.Field[record], len(r.columns))
 		for i, a := range r.columns {
-			fields[i] = eval.Field[record]{Name: a.name, Type: a.typ, Get: func(row record) datum.Value {
-				if v, ok := row[a.name]; ok {
-					return v
-				}
-				return a.blank()
-			}}
+			fields[i] = eval.Field[record]{Name: a.name, Type: a.typ, Get: func(row record) datum.Value { return row.get(a) }}
 		}
 		return eval.NewTable(r.schema, r.name, rows, fields)
 	}

@@ -80,6 +80,7 @@ func pgSettings(call *eval.Call) (rows []record, _ error) {
 			"name": datum.NewText(s.Name), "setting": datum.NewText(s.Value), "unit": textOrNull(s.Unit),
 			"context": datum.NewText(context), "source": datum.NewText(source),
 			"vartype": datum.NewText(cmp.Or(s.Type, "string")), "pending_restart": datum.NewBool(false),
+			"short_desc": datum.NewText(""), // postgres_exporter cannot read a NULL here
 			"boot_val": datum.NewText(s.Default), "reset_val": datum.NewText(s.Default),
 		})
 	}

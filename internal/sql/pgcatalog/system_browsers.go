@@ -1,0 +1,111 @@
+package pgcatalog
+
+import (
+	"strings"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
+)
+
+// This file holds what database browsers ask for, beyond the sequences, as they connect.
+
+const (
+	settingColumns = `name:text setting:text unit:text category:text short_desc:text extra_desc:text context:text vartype:text source:text
+		min_val:text max_val:text enumvals:_text boot_val:text reset_val:text sourcefile:text sourceline:int4 pending_restart:bool`
+	parameterColumns = "start_value:int8 minimum_value:int8 maximum_value:int8 increment:int8 cycle_option:bool cache_size:int8 data_type:oid"
+)
+
+func browserFunctions() []*eval.Function {
+	parameters := tableFunction("pg_sequence_parameters", parameterColumns, sequenceParameters, datum.OID)
+	parameters.Result, parameters.Scalar = datum.Text, sequenceParametersAsText // the evaluator has no composite values
+	return []*eval.Function{
+		parameters,
+		tableFunction("pg_show_all_settings", settingColumns, allSettings),
+		tableFunction("aclexplode", "grantor:oid grantee:oid privilege_type:text is_grantable:bool", explodeACL, datum.ACLItemArray),
+	}
+}
+
+func allSettings(call *eval.Call, _ []datum.Value) (rows [][]datum.Value, _ error) {
+	settings, err := pgSettings(call)
+	columns := parseAttributes(strings.Fields(settingColumns))
+	for _, setting := range settings {
+		row := make([]datum.Value, len(columns))
+		for i, a := range columns {
+			row[i] = setting.get(a)
+		}
+		rows = append(rows, row)
+	}
+	return rows, err
+}
+
+func sequenceParameters(call *eval.Call, args []datum.Value) ([][]datum.Value, error) {
+	seq, err := connOf(call).sequence(call.Ctx, args[0])
+	if err != nil {
+		return nil, err
+	}
+	i := connOf(call).Scope().Info(seq)
+	return [][]datum.Value{{
+		datum.NewInt(i.Start), datum.NewInt(i.Min), datum.NewInt(i.Max), datum.NewInt(i.Increment),
+		datum.NewBool(i.Cycle), datum.NewInt(i.Cache), typeOID(sequenceTypes[i.Type]),
+	}}, nil
+}
+
+func sequenceParametersAsText(call *eval.Call, args []datum.Value) (datum.Value, error) {
+	rows, err := sequenceParameters(call, args)
+	if err != nil {
+		return datum.Null, err
+	}
+	var fields []string
+	for i, a := range parseAttributes(strings.Fields(parameterColumns)) {
+		fields = append(fields, datum.Format(call.Host, a.typ, rows[0][i]))
+	}
+	return datum.NewText("(" + strings.Join(fields, ",") + ")"), nil
+}
+
+// privilegeLetters lists the privileges of an ACL item, in PostgreSQL's order.
+var privilegeLetters = strings.Fields("aINSERT rSELECT wUPDATE dDELETE DTRUNCATE xREFERENCES tTRIGGER XEXECUTE UUSAGE CCREATE TTEMPORARY cCONNECT")
+
+// explodeACL gives a row for each privilege in items of the form grantee=letters/grantor.
+func explodeACL(call *eval.Call, args []datum.Value) (rows [][]datum.Value, _ error) {
+	role := func(written string) datum.Value {
+		if written == "" {
+			return datum.NewInt(0) // PUBLIC
+		}
+		name := strings.TrimSuffix(strings.TrimPrefix(written, `"`), `"`)
+		return connOf(call).roleValue(strings.ReplaceAll(name, `""`, `"`))
+	}
+	for _, item := range args[0].Elems() {
+		grantee, rest, _ := cutOutsideNesting(item.Text(), '=')
+		letters, grantor, _ := strings.Cut(rest, "/")
+		for _, p := range privilegeLetters {
+			if strings.Contains(letters, p[:1]) {
+				rows = append(rows, []datum.Value{role(grantor), role(grantee), datum.NewText(p[1:]), datum.NewBool(strings.Contains(letters, p[:1]+"*"))})
+			}
+		}
+	}
+	return rows, nil
+}
+
+// pgTimezoneNames lists the zones from a file, since Go can load its zones but not list them.
+func pgTimezoneNames(call *eval.Call) (rows []record, _ error) {
+	for name := range strings.FieldsSeq(systemFile("time_zones.txt")) {
+		if zone := datum.NamedZone(name); zone != nil {
+			now := connOf(call).TransactionStart().In(zone)
+			abbreviation, offset := now.Zone()
+			rows = append(rows, record{
+				"name": datum.NewText(name), "abbrev": datum.NewText(abbreviation),
+				"utc_offset": datum.NewDuration(time.Duration(offset) * time.Second), "is_dst": datum.NewBool(now.IsDST()),
+			})
+		}
+	}
+	return rows, nil
+}
+
+// pgTimezoneAbbrevs lists the abbreviations that [datum.Zone] reads.
+func pgTimezoneAbbrevs(*eval.Call) (rows []record, _ error) {
+	for _, name := range []string{"GMT", "UTC", "Z", "ZULU"} {
+		rows = append(rows, record{"abbrev": datum.NewText(name), "utc_offset": datum.NewDuration(0), "is_dst": datum.NewBool(false)})
+	}
+	return rows, nil
+}
