@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/backend/conninfo"
 )
@@ -52,7 +53,8 @@ func Dial(ctx context.Context, cfg *pgx.ConnConfig) (*Client, error) {
 	delete(cfg.RuntimeParams, "options") // they were meant for another server
 	var client *Client
 	cfg.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) {
-		if client != nil && n.SeverityUnlocalized == "WARNING" {
+		// A warning about an option, such as too few bits, is only advice.
+		if client != nil && n.SeverityUnlocalized == "WARNING" && n.Code != string(codes.InvalidParameterValue) {
 			client.warning = n.Message
 		}
 	}

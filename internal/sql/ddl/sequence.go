@@ -51,7 +51,7 @@ func (s *Scope) createSequence(ctx context.Context, st *sqlparse.CreateSequence)
 		return err
 	}
 	if using.Kind == kind.Scrambled && using.Bits < kind.StandardBits {
-		s.host.Notice(sqlerr.Warning(codes.Warning, "a scrambled sequence of %d bits is outside the FF1 standard", using.Bits).
+		s.host.Notice(sqlerr.Warning(codes.InvalidParameterValue, "a scrambled sequence of %d bits is outside the FF1 standard", using.Bits).
 			WithDetail("FF1 needs at least a million values. These IDs are unique, but their order is poorly hidden.").
 			WithHint("Use %d bits or more.", kind.StandardBits))
 	}

@@ -81,7 +81,7 @@ func pgSettings(call *eval.Call) (rows []record, _ error) {
 			"context": datum.NewText(context), "source": datum.NewText(source),
 			"vartype": datum.NewText(cmp.Or(s.Type, "string")), "pending_restart": datum.NewBool(false),
 			"short_desc": datum.NewText(""), // postgres_exporter cannot read a NULL here
-			"boot_val": datum.NewText(s.Default), "reset_val": datum.NewText(s.Default),
+			"boot_val":   datum.NewText(s.Default), "reset_val": datum.NewText(s.Default),
 		})
 	}
 	return rows, nil
