@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -80,6 +81,10 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	n.cluster.Attach(n.snowflakes)
 
 	names := registry.Config{Store: n.store, Snowflakes: n.snowflakes, MaxStep: cfg.MaxStep, Now: n.cluster.Now, Log: cfg.Log, OnReserve: events.Reserved}
+	names.WithoutKeyed = n.cluster.WithoutKeyed
+	if cfg.DataDir != "" {
+		names.KeyedDir = filepath.Join(cfg.DataDir, "keyed")
+	}
 	opening, opened := context.WithCancel(context.Background())
 	defer opened()
 	if shared {

@@ -11,6 +11,7 @@ type importCommand struct {
 	From   string   `required:"" placeholder:"URL" help:"The source: postgres://… for PostgreSQL or another seqwire, mysql://… for Leaf."`
 	Only   []string `sep:"none" placeholder:"PATTERN" help:"Copy only sequences whose name or schema.name matches, with * and ?. May be repeated."`
 	Gap    uint64   `default:"1000" placeholder:"N" help:"Skip N values in each sequence, to cover those the source issues meanwhile (default ${default})."`
+	KeyGap uint64   `placeholder:"N" help:"Skip N numbers for each key of a keyed sequence. Without it, the source must have stopped issuing them."`
 	Table  string   `default:"leaf_alloc" help:"Leaf's table."`
 	DryRun bool     `help:"Say what would be done, and change nothing."`
 }
@@ -31,5 +32,5 @@ func (c *importCommand) Run(ctx context.Context, std *streams) error {
 	}
 	defer store.Close(ctx)
 	return transfer.Import(ctx, store, std.Out,
-		transfer.ImportOptions{From: c.From, Table: c.Table, Only: c.Only, Gap: c.Gap, DryRun: c.DryRun})
+		transfer.ImportOptions{From: c.From, Table: c.Table, Only: c.Only, Gap: c.Gap, KeyGap: c.KeyGap, DryRun: c.DryRun})
 }

@@ -30,7 +30,7 @@ type suite struct {
 
 var suites = []suite{
 	{"core", core}, {"latency", latency}, {"scale", scale}, {"proxy", proxy},
-	{"cluster", cluster}, {"kinds", kinds}, {"libraries", libraries},
+	{"cluster", cluster}, {"kinds", kinds}, {"keyed", keyed}, {"keys", millionKeys}, {"libraries", libraries},
 }
 
 // options are the same for every suite of a run.

@@ -212,7 +212,7 @@ func (n *Node) report() report {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	r := report{
-		Format: recordFormat, ID: n.id, Address: n.cfg.Address, Host: n.host, Time: wall.UTC(),
+		Format: recordFormat, ID: n.id, Address: n.cfg.Address, Host: n.host, Time: wall.UTC(), Keyed: true,
 		Applied: n.inbox.applied, Sighting: n.clocks.latest(n.id),
 		DriftMillis: n.clocks.drift.Milliseconds(), Drifted: n.Drifted() != nil,
 	}

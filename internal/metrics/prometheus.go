@@ -110,7 +110,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out.put(snowflakeEnd, float64(node.Snowflakes.Layout().End().Unix()))
 	out.put(issued, float64(flakes.Issued), string(kind.Snowflake)) // sequences of that kind draw from it
 	totals := node.Registry.Totals()
-	for _, k := range []kind.Kind{kind.Plain, kind.Ordered, kind.Daily, kind.Scrambled} {
+	for _, k := range []kind.Kind{kind.Plain, kind.Ordered, kind.Daily, kind.Scrambled, kind.Keyed} {
 		if k != kind.Scrambled || c.admin {
 			out.put(issued, float64(totals[k].Issued), string(k))
 			out.put(waits, float64(totals[k].Waits), string(k))
@@ -157,7 +157,7 @@ func (c collector) collectSequences(out scrape) {
 		labelled[s.OID] = true
 		labels := []string{s.Name.Schema, s.Name.Name, string(s.Kind)}
 		out.put(sequenceIssued, float64(s.Issued), labels...)
-		if s.Kind == kind.Snowflake {
+		if s.Kind == kind.Snowflake || s.Kind == kind.Keyed {
 			continue
 		}
 		out.put(sequenceBuffer, float64(s.Current.Left+s.Standby.Left), labels...)

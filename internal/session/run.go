@@ -46,10 +46,14 @@ func (s *Session) run(p *portal, limit int64) (done completion, err error) {
 		return done, err
 	case *sqlparse.Select:
 		if p.cursor == nil {
-			p.cursor, err = p.plan.query.Open(s.slow(), p.args)
+			rows, err := p.plan.query.Open(s.slow(), p.args)
 			if err != nil {
 				return done, err
 			}
+			if limit == 0 {
+				rows.Drain()
+			}
+			p.cursor = rows
 		}
 		done, err = s.sendRows(p, limit)
 	case *sqlparse.Show:

@@ -31,6 +31,10 @@ func (s *Server) snowflakes(context.Context, *http.Request) (source, error) {
 // It is a name in schema public or, failing that, schema.name. A trailing slash
 // is ignored, as in Leaf, unless it is escaped as %2F.
 func (s *Server) sequence(ctx context.Context, r *http.Request) (source, error) {
+	return s.lookup(ctx, r)
+}
+
+func (s *Server) lookup(ctx context.Context, r *http.Request) (*registry.Sequence, error) {
 	name := r.PathValue("name")
 	if strings.HasSuffix(r.URL.EscapedPath(), "/") {
 		name = strings.TrimSuffix(name, "/")
@@ -54,8 +58,11 @@ func (s *Server) sequence(ctx context.Context, r *http.Request) (source, error) 
 	return nil, sqlerr.New(codes.UndefinedTable, "sequence %.130q does not exist", name).WithHint("Create it first with CREATE SEQUENCE.")
 }
 
+// drawer draws what a request asks for, and returns it as one or more lines.
+type drawer func(context.Context, *http.Request) ([]byte, error)
+
 // drawing answers with all the IDs asked for, a line each, or with none.
-func (s *Server) drawing(find finder) handler {
+func (s *Server) drawing(draw drawer) handler {
 	return func(w http.ResponseWriter, r *http.Request, _ bool) {
 		if r.Method != http.MethodGet && r.Method != http.MethodPost { // HEAD would spend an ID unseen
 			w.Header().Set("Allow", "GET, POST")
@@ -67,14 +74,12 @@ func (s *Server) drawing(find finder) handler {
 			fail(w, http.StatusForbidden, "a page from another origin may not draw IDs")
 			return
 		}
-		ids, err := draw(r, find)
+		ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
+		defer cancel()
+		body, err := draw(ctx, r)
 		if err != nil {
 			s.failDraw(w, err)
 			return
-		}
-		body := make([]byte, 0, len(ids)*len("-9223372036854775808\n"))
-		for _, id := range ids {
-			body = append(strconv.AppendInt(body, id, 10), '\n')
 		}
 		body = body[:len(body)-1] // Leaf sends no line end, and Long.parseLong takes none
 		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
@@ -83,13 +88,22 @@ func (s *Server) drawing(find finder) handler {
 	}
 }
 
-func draw(r *http.Request, find finder) ([]int64, error) {
+func idLines(find finder) drawer {
+	return func(ctx context.Context, r *http.Request) ([]byte, error) {
+		ids, err := drawIDs(ctx, r, find)
+		lines := make([]byte, 0, len(ids)*len("-9223372036854775808\n"))
+		for _, id := range ids {
+			lines = append(strconv.AppendInt(lines, id, 10), '\n')
+		}
+		return lines, err
+	}
+}
+
+func drawIDs(ctx context.Context, r *http.Request, find finder) ([]int64, error) {
 	count, err := parseCount(r.URL.RawQuery)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), workTimeout)
-	defer cancel()
 	from, err := find(ctx, r)
 	if err != nil {
 		return nil, err
@@ -124,7 +138,7 @@ func parseCount(rawQuery string) (int, error) {
 func (s *Server) failDraw(w http.ResponseWriter, err error) {
 	e, status := sqlerr.From(err), http.StatusInternalServerError
 	switch e.Code {
-	case codes.InvalidParameterValue:
+	case codes.InvalidParameterValue, codes.WrongObjectType, codes.ProgramLimitExceeded:
 		status = http.StatusBadRequest
 	case codes.UndefinedTable:
 		status = http.StatusNotFound

@@ -178,6 +178,8 @@ func forecast(seq *metrics.Sequence, rates metrics.Rates, nodes int, layoutLeft 
 		return 0, "unknown"
 	case seq.Kind == kind.Snowflake:
 		return layoutLeft.Seconds(), ""
+	case seq.Kind == kind.Keyed:
+		return 0, "counts by key"
 	case seq.Cycle:
 		return 0, "cycles"
 	case seq.Remaining == 0:

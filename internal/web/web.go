@@ -101,8 +101,10 @@ func (s *Server) routes() http.Handler {
 		"GET /page.js":    pageFile("page.js", "text/javascript; charset=utf-8"),
 		"GET /icon.svg":   pageFile("icon.svg", "image/svg+xml"),
 
-		"/api/segment/get/{name...}":  s.drawing(s.sequence),
-		"/api/snowflake/get/{key...}": s.drawing(s.snowflakes),
+		"/api/segment/get/{name...}":  s.drawing(idLines(s.sequence)),
+		"/api/snowflake/get/{key...}": s.drawing(idLines(s.snowflakes)),
+		"/api/keyed/get/{name...}":    s.drawing(s.keyedLines(asNumbers)),
+		"/api/keyed/label/{name...}":  s.drawing(s.keyedLines(asLabels)),
 	} {
 		mux.Handle(pattern, s.guard(h))
 	}

@@ -34,6 +34,8 @@ type fileStore struct {
 	// transaction before its last fsync has returned.
 	turns *semaphore.Weighted
 
+	resident residency
+
 	wreck atomic.Pointer[error] // set if bbolt has panicked
 
 	writes  chan *write
@@ -103,6 +105,7 @@ func (s *fileStore) Get(ctx context.Context, key string) (store.Record, error) {
 	var rec store.Record
 	err := s.view(ctx, func(b *bbolt.Bucket) (err error) {
 		stored := b.Get([]byte(key))
+		s.resident.count(b.Tx(), 1, len(stored))
 		if stored == nil {
 			return store.ErrNotFound
 		}
@@ -120,6 +123,7 @@ func (s *fileStore) List(ctx context.Context, prefix string) ([]store.Record, er
 	err := s.view(ctx, func(b *bbolt.Bucket) error {
 		c, p := b.Cursor(), []byte(prefix)
 		for key, stored := c.Seek(p); key != nil && bytes.HasPrefix(key, p); key, stored = c.Next() {
+			s.resident.count(b.Tx(), 0, max(len(stored), bytesPerLookup/4)) // neighbours in order are seldom neighbours in the file
 			rec, err := s.record(key, stored)
 			if err != nil {
 				return err

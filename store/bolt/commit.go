@@ -122,6 +122,7 @@ func (s *fileStore) applyAll(tx *bbolt.Tx, batch []*write) error {
 	if err != nil {
 		return damaged(s.path, err)
 	}
+	s.resident.count(tx, len(batch), 0)
 	changed := false
 	for _, w := range batch {
 		key := []byte(w.key)

@@ -165,7 +165,7 @@ func (c *Client) Advance(ctx context.Context, seq Sequence) error {
 func (c *Client) NewGeneration(ctx context.Context, seq Sequence) error {
 	option := fmt.Sprint("CACHE ", seq.Cache)
 	switch seq.Kind {
-	case kind.Snowflake:
+	case kind.Snowflake, kind.Keyed:
 		return nil
 	case kind.Ordered:
 		option = fmt.Sprint("START WITH ", seq.Start)
@@ -188,7 +188,7 @@ func (c *Client) change(ctx context.Context, sql string) error {
 
 func advanceSQL(seq Sequence) string {
 	spent, ok := seq.Spent()
-	if !ok || seq.Kind == kind.Snowflake {
+	if !ok || seq.Kind == kind.Snowflake || seq.Kind == kind.Keyed {
 		return ""
 	}
 	return fmt.Sprintf("SELECT seqwire.advance(%s, '%d')", seq.Name.Literal(), spent)
@@ -230,6 +230,9 @@ func (c *Client) AsPlain(ctx context.Context, seq Sequence) (Sequence, error) {
 	plain.Spec = kind.Spec{Kind: kind.Plain}
 	if seq.Counts() {
 		return plain, nil
+	}
+	if seq.Kind == kind.Keyed {
+		return plain, fmt.Errorf("%s is keyed, and no plain sequence can stand for its keys", seq.Name)
 	}
 	plain.Type, plain.Start, plain.Increment, plain.Min, plain.Max = "bigint", 1, 1, 1, 1<<63-1
 	switch _, used := seq.Spent(); {

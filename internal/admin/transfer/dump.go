@@ -38,8 +38,8 @@ SET seqwire.forward_only = on;
 `
 
 // Dump writes a script that restores every sequence into seqwire or PostgreSQL.
-// It reads everything first, so an error leaves no half of a script. The exception
-// is a sequence whose record is damaged: Dump writes the others, and then fails.
+// It reads all but the keys of keyed sequences first, so an error seldom leaves half
+// of a script. If a sequence's record is damaged, Dump writes the others and then fails.
 func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOptions) error {
 	taken := time.Now()
 	schemas, err := store.Schemas(ctx)
@@ -55,7 +55,7 @@ func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOp
 		if opts.Plain {
 			sequences[i], err = store.AsPlain(ctx, sequences[i])
 		} else {
-			err = checkKey(sequences[i])
+			err = checkReadable(ctx, store, sequences[i])
 		}
 		problems = append(problems, err)
 		sequences[i].Skip(opts.Gap)
@@ -70,7 +70,11 @@ func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOp
 		fmt.Fprintf(out, "CREATE SCHEMA IF NOT EXISTS %s;\n", sqlparse.QuoteIdent(schema))
 	}
 	for _, s := range sequences {
-		writeSequence(out, s)
+		if s.Kind != kind.Keyed {
+			writeSequence(out, s)
+		} else if err := writeKeyed(ctx, store, out, s, opts.Gap); err != nil {
+			return errors.Join(err, out.Flush())
+		}
 	}
 	fmt.Fprint(out, "\nRESET seqwire.forward_only;\n")
 	if len(damaged) > 0 {
@@ -84,22 +88,29 @@ func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOp
 	return err
 }
 
-// checkKey refuses a scrambled sequence whose key was withheld. With a new key
-// it would issue old values again.
-func checkKey(s sqlclient.Sequence) error {
+// checkReadable refuses a sequence whose secret key, or whose keys, only an admin
+// may read. Without them it would issue old values again.
+func checkReadable(ctx context.Context, store *sqlclient.Client, s sqlclient.Sequence) error {
+	if s.Kind == kind.Keyed {
+		return store.CheckKeys(ctx, s.Name)
+	}
 	if s.Kind == kind.Scrambled && s.Key == "" {
 		return fmt.Errorf("%s is scrambled, and only an admin may read its key; connect as one of --admin-users", s.Name)
 	}
 	return nil
 }
 
-// writeSequence writes one transaction, so that a new sequence cannot be drawn
-// from before it has its position.
-func writeSequence(w io.Writer, s sqlclient.Sequence) {
+func writeCreate(w io.Writer, s sqlclient.Sequence) {
 	fmt.Fprintf(w, "\nBEGIN;\n%s;\n", s.CreateSQL())
 	if s.Comment != "" {
 		fmt.Fprintf(w, "%s;\n", s.CommentSQL())
 	}
+}
+
+// writeSequence writes one transaction, so that a new sequence cannot be drawn
+// from before it has its position.
+func writeSequence(w io.Writer, s sqlclient.Sequence) {
+	writeCreate(w, s)
 	spent, used := s.Spent()
 	switch {
 	case !used || s.Kind == kind.Snowflake:

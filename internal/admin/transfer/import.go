@@ -19,6 +19,7 @@ type ImportOptions struct {
 	Table  string   // Leaf's table
 	Only   []string // patterns for name or schema.name; none means all
 	Gap    uint64   // values to skip, for those the source issues meanwhile
+	KeyGap uint64   // the same for each key of a keyed sequence
 	DryRun bool
 }
 
@@ -70,6 +71,10 @@ func Import(ctx context.Context, store *sqlclient.Client, out io.Writer, opts Im
 	}
 
 	for i, s := range sequences {
+		if s.Kind == kind.Keyed {
+			problems = append(problems, importKeyed(ctx, store, out, s, opts))
+			continue
+		}
 		target := existing[s.Name]
 		switch {
 		case opts.DryRun:
@@ -87,7 +92,7 @@ func Import(ctx context.Context, store *sqlclient.Client, out io.Writer, opts Im
 			fmt.Fprintf(out, "  warning: it is near its end, so the gap is only %d\n", skipped[i])
 		}
 	}
-	return nil
+	return errors.Join(problems...)
 }
 
 // checkTarget fails unless advancing target keeps it clear of what s has issued.

@@ -68,7 +68,7 @@ func readSeqwire(ctx context.Context, conn *pgx.Conn, pick *picker) ([]sqlclient
 		}
 	}
 	for _, s := range sequences {
-		problems = append(problems, checkKey(s))
+		problems = append(problems, checkReadable(ctx, store, s))
 	}
 	return sequences, errors.Join(problems...)
 }

@@ -27,6 +27,9 @@ func compatible(ctx context.Context, store *sqlclient.Client, n *native, ours sq
 		}
 		return nil
 	}
+	if ours.Kind == kind.Keyed {
+		return fmt.Errorf("%s is a keyed sequence in seqwire, which cannot be drawn from without a key; rename one of the two", n.Name)
+	}
 	if store.Highest(ours) > n.Max {
 		return fmt.Errorf("%s is a %s sequence in seqwire, with values above its MAXVALUE of %d here; make the sequence and its columns bigint",
 			n.Name, ours.Kind, n.Max)

@@ -1,7 +1,8 @@
 // Package kind turns a counter into the kinds of ID that follow USING.
 //
 // The invariant: a kind adds no state of its own. Distinct counter values make
-// distinct IDs, so every kind is exactly as safe as the counter under it.
+// distinct IDs, so every kind is exactly as safe as the counter under it. The
+// exception is keyed, whose options are here and whose counters are in package keyed.
 package kind
 
 import (
@@ -22,6 +23,7 @@ const (
 	Scrambled Kind = "scrambled"
 	Daily     Kind = "daily"
 	Ordered   Kind = "ordered"
+	Keyed     Kind = "keyed"
 )
 
 // Counts reports whether the kind's values are its counter's, one increment apart.
@@ -33,7 +35,13 @@ type Spec struct {
 	Bits     int    `json:"bits,omitempty"`     // scrambled
 	Key      string `json:"key,omitempty"`      // scrambled; in hex, and secret
 	Digits   int    `json:"digits,omitempty"`   // daily
-	Timezone string `json:"timezone,omitempty"` // daily
+	Timezone string `json:"timezone,omitempty"` // daily and keyed
+
+	// These are keyed's. MarshalJSON says how they are stored.
+	Reset   Reset  `json:"-"`
+	Format  string `json:"-"`
+	Tokens  int    `json:"-"`
+	MaxKeys int    `json:"-"`
 }
 
 // IsZero reports whether the store leaves the Spec out of a sequence's entry,

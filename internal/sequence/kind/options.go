@@ -43,6 +43,7 @@ var parameters = map[Kind][]string{
 	Ordered:   nil,
 	Scrambled: {"bits", "key"},
 	Daily:     {"digits", "timezone"},
+	Keyed:     {"reset", "timezone", "format", "tokens", "max_keys"},
 }
 
 // Parse checks USING and WITH, fills in the defaults, and draws a key for a
@@ -80,6 +81,8 @@ func parse(using string, with []Option) (Spec, error) {
 		s.Bits = maxBits
 	case Daily:
 		s.Digits, s.Timezone = defaultDigits, "UTC"
+	case Keyed:
+		s.Reset, s.Timezone, s.Tokens, s.MaxKeys = Never, "UTC", defaultTokens, defaultKeys
 	}
 	for i, o := range with {
 		if !slices.Contains(known, o.Name) {
@@ -87,7 +90,7 @@ func parse(using string, with []Option) (Spec, error) {
 			if len(known) == 0 {
 				return Spec{}, e.WithHint("This kind takes no parameters.")
 			}
-			return Spec{}, e.WithHint("Its parameters are %s.", strings.Join(known, " and "))
+			return Spec{}, e.WithHint("Its parameters are %s.", strings.Join(known[:len(known)-1], ", ")+" and "+known[len(known)-1])
 		}
 		if slices.ContainsFunc(with[:i], func(earlier Option) bool { return earlier.Name == o.Name }) {
 			return Spec{}, invalid("parameter %q specified more than once", o.Name)
@@ -95,6 +98,9 @@ func parse(using string, with []Option) (Spec, error) {
 		if err := s.set(o); err != nil {
 			return Spec{}, err
 		}
+	}
+	if s.Kind == Keyed {
+		return s.completeKeyed(with)
 	}
 	return s, nil
 }
@@ -105,6 +111,14 @@ func (s *Spec) set(o Option) (err error) {
 		s.Bits, err = integer(o, minBits, maxBits)
 	case "digits":
 		s.Digits, err = integer(o, 1, maxDigits)
+	case "reset":
+		s.Reset = Reset(strings.ToLower(o.Value))
+	case "format":
+		s.Format = o.Value
+	case "tokens":
+		s.Tokens, err = integer(o, 1, maxTokens)
+	case "max_keys":
+		s.MaxKeys, err = integer(o, 1, maxKeys)
 	case "key":
 		s.Key = strings.ToLower(o.Value)
 		_, err = decodeKey(s.Key)
@@ -130,6 +144,8 @@ func (s Spec) Options(secrets bool) []Option {
 		return with
 	case Daily:
 		return []Option{{"digits", strconv.Itoa(s.Digits)}, {"timezone", s.Timezone}}
+	case Keyed:
+		return s.keyedOptions()
 	}
 	return nil
 }
@@ -162,6 +178,8 @@ func (s Spec) Allows(option string) error {
 	case Daily:
 		allowed = option == "cache"
 		why = "Use WITH (digits = n) to choose how many values a day has, and setval to move it."
+	case Keyed:
+		why = "Each key counts up from 1. Use seqwire.set_key to move one."
 	case Snowflake:
 		why = "Its values come from the clock and the server's layout."
 	}
@@ -193,7 +211,7 @@ func decodeKey(text string) ([]byte, error) {
 
 func unknownKind(name string) error {
 	return sqlerr.New(codes.UndefinedObject, "sequence kind %q does not exist", name).
-		WithHint("The kinds are plain, snowflake, scrambled, daily and ordered.")
+		WithHint("The kinds are plain, snowflake, scrambled, daily, ordered and keyed.")
 }
 
 func invalid(format string, args ...any) *sqlerr.Error {

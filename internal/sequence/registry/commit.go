@@ -124,6 +124,11 @@ func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []strin
 		}
 	}
 	r.deleteCounters(context.WithoutCancel(ctx), unused)
+	for _, d := range made {
+		if err == nil && d.seq != nil && d.IsDrop() {
+			d.seq.dropKeys(context.WithoutCancel(ctx))
+		}
+	}
 	return lagging, clientError(ctx, err)
 }
 

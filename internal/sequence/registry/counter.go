@@ -88,6 +88,9 @@ func (s *Sequence) drive(c *segment.Counter, private bool) (*engine, error) {
 	if spec.Kind == kind.Snowflake {
 		return &engine{counter: c, source: &snowflakeSource{from: s.reg.cfg.Snowflakes}, private: private}, nil
 	}
+	if spec.Kind == kind.Keyed {
+		return s.keyedEngine(c, private)
+	}
 	source, err := spec.Wrap(c, s.reg.cfg.Now)
 	return &engine{counter: c, source: source, private: private}, err
 }
@@ -162,7 +165,13 @@ func (s *Sequence) reopen(rec store.Record, err error) {
 }
 
 // retire stops the sequence for good.
-func (s *Sequence) retire() { s.engine.Swap(droppedEngine).abandon() }
+func (s *Sequence) retire() {
+	e := s.engine.Swap(droppedEngine)
+	e.abandon()
+	if keys, ok := e.source.(*keyedSource); ok && e.private && keys.used.Load() {
+		go s.dropKeys(context.Background()) // its CREATE was rolled back
+	}
+}
 
 // abandon stops the counter without a word to the store.
 func (e *engine) abandon() {

@@ -31,6 +31,11 @@ func (v *View) Create(ctx context.Context, b Blueprint) (*Sequence, error) {
 	if v.Find(b.Schema.OID, b.Name) != nil && !b.IfNotExists {
 		return nil, Duplicate(b.Name)
 	}
+	if b.Using.Kind == kind.Keyed {
+		if err := v.reg.admitKeyed(ctx, b.Schema); err != nil {
+			return nil, err
+		}
+	}
 	var oid uint32
 	var err error
 	if IsTemp(b.Schema.OID) {

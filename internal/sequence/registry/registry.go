@@ -12,6 +12,7 @@ package registry
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -20,6 +21,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/sequence/keyed"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/segment"
 	"github.com/seqwire/seqwire/store"
@@ -47,6 +49,11 @@ type Config struct {
 
 	// OnReserve is told of each attempt to reserve a range. It must not block.
 	OnReserve func(took time.Duration, err error)
+
+	// KeyedDir is where the node notes the numbers of keyed sequences, or empty.
+	KeyedDir string
+	// WithoutKeyed names the live nodes that are too old to know keyed sequences.
+	WithoutKeyed func(context.Context) ([]string, error)
 }
 
 // Registry is one node's copy of the journal. It is safe for concurrent use.
@@ -54,6 +61,7 @@ type Registry struct {
 	cfg      Config
 	store    store.Store // cfg.Store with a deadline on each call
 	counters segment.Config
+	keeper   *keyed.Keeper
 
 	// gate is held, by sending to it, to use the journal and to change table.
 	gate     chan struct{}
@@ -92,9 +100,12 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	r := &Registry{cfg: cfg, store: impatient{cfg.Store}, gate: make(chan struct{}, 1), table: newTable(), retired: map[kind.Kind]Totals{}, done: make(chan struct{})}
 	r.journal = journal.New(r.store, counterPrefix)
 	r.counters = segment.Config{Store: r.store, Now: cfg.Now, MaxStep: cfg.MaxStep, Exclusive: cfg.Cluster == nil, OnReserve: r.reserved}
+	if err := r.openKeeper(); err != nil {
+		return nil, err
+	}
 	if err := r.sync(ctx); err != nil {
 		if cfg.Cluster == nil || isDamage(err) || ctx.Err() != nil {
-			return nil, openError(err)
+			return nil, errors.Join(openError(err), r.keeper.Close())
 		}
 		cfg.Log.Warn("sequences are unavailable until the store answers", "error", err)
 	}
@@ -109,12 +120,16 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 func (r *Registry) Close(ctx context.Context) error {
 	r.stop()
 	<-r.done
-	return each(r.all(), func(s *Sequence) error {
-		if e := s.engine.Load(); e.counter != nil {
+	return errors.Join(r.keeper.Close(), each(r.all(), func(s *Sequence) error {
+		e := s.engine.Load()
+		if keys, ok := e.source.(*keyedSource); ok {
+			return errors.Join(keys.counters.Close(ctx), e.counter.Close(ctx))
+		}
+		if e.counter != nil {
 			return e.counter.Close(ctx)
 		}
 		return nil
-	})
+	}))
 }
 
 // Err reports why the journal is not loaded yet, or is no longer followed

@@ -201,6 +201,9 @@ func (s *Sequence) Stats() Stats {
 	if flakes, ok := e.source.(*snowflakeSource); ok {
 		return Stats{Issued: flakes.issued.Load(), Updated: c.Updated}
 	}
+	if keys, ok := e.source.(*keyedSource); ok {
+		return Stats{Issued: keys.counters.Issued(), Updated: c.Updated}
+	}
 	return Stats{
 		Issued: c.Issued, Waits: c.Waits, Reserved: c.Mark.Called, HighWater: c.Mark.Value, Step: c.Step, Updated: c.Updated,
 		Current: rangeOf(c.Current), Standby: rangeOf(c.Next), Remaining: c.Left, Used: c.Used, Err: s.describe(c.Err),

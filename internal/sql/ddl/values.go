@@ -8,6 +8,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/keyed"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
@@ -45,6 +46,16 @@ func (s *Scope) Advance(ctx context.Context, seq *registry.Sequence, v int64) (i
 	position, lagging, err := seq.Advance(ctx, v)
 	s.warnLagging(lagging)
 	return position, s.renamed(seq, err)
+}
+
+// WithKeys is the sequence's WithKeys, for any user or only for an admin.
+func (s *Scope) WithKeys(ctx context.Context, seq *registry.Sequence, admin bool, use func(*keyed.Counters) error) error {
+	if admin {
+		if err := s.needAdminFor(seq); err != nil {
+			return err
+		}
+	}
+	return s.renamed(seq, seq.WithKeys(ctx, use))
 }
 
 // Parameters returns the inside of the sequence's WITH (...), as SQL. Only for

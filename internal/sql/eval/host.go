@@ -67,6 +67,9 @@ type Function struct {
 
 	// Scalar computes the result. It must not keep args.
 	Scalar func(c *Call, args []datum.Value) (datum.Value, error)
+	// Batch, if set, computes Scalar for several rows of arguments, none of them
+	// NULL, with the effects that it would have on each in turn.
+	Batch func(c *Call, rows [][]datum.Value) ([]datum.Value, error)
 	// Rows starts a set-returning function. It must not keep args.
 	Rows func(c *Call, args []datum.Value) (RowFunc, error)
 

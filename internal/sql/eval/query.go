@@ -127,6 +127,7 @@ type Cursor struct {
 	query *Query
 	run   *run // nil once the rows have ended
 	next  RowFunc
+	drain bool
 
 	rowBytes int // of the row last returned
 }
@@ -175,7 +176,9 @@ func (c *Cursor) Next(ctx context.Context) (row []datum.Value, err error) {
 	}()
 	defer catch(&err)
 	r.call.Ctx = ctx
-	if c.next == nil {
+	if c.next == nil && c.drain && c.query.result.batched != nil {
+		c.next = c.query.result.batched(r)
+	} else if c.next == nil {
 		c.next = c.query.result.open(r)
 	}
 	next, size := c.next(), 0

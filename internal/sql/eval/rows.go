@@ -16,6 +16,18 @@ func RowsOf(rows [][]datum.Value) RowFunc {
 	}
 }
 
+// Pages returns a RowFunc over rows that are read some at a time, until there are none.
+func Pages(read func() ([][]datum.Value, error)) RowFunc {
+	page := RowsOf(nil)
+	return func() []datum.Value {
+		if row := page(); row != nil {
+			return row
+		}
+		page = RowsOf(must(read()))
+		return page()
+	}
+}
+
 // all ranges over the rows that are left.
 func (next RowFunc) all(yield func([]datum.Value) bool) {
 	for row := next(); row != nil && yield(row); row = next() {

@@ -21,6 +21,8 @@ type relation struct {
 	targets []*expr
 	// unprojected, if set, has as many rows but skips the select list.
 	unprojected source
+	// batched, if set, may stand for open when every row will be read.
+	batched func(*run) RowFunc
 
 	outerReads []*expr     // the columns of enclosing queries that it reads
 	deps       relationSet // their relations
@@ -92,10 +94,12 @@ type block struct {
 func (sc *scope) block(s *sqlparse.Select, from *fromNode, ranges []*rangeEntry) *relation {
 	b := &block{sc: sc.child("", ranges)}
 	b.sc.aggregates, b.sc.sets = &b.aggregates, &b.sets
+	volatileInput := sc.p.volatile
 	b.selectList(s.Targets)
 	var where, having []*expr
 	if s.Where != nil {
 		where = conjuncts(sc.child("WHERE", ranges).condition(s.Where, "WHERE"))
+		volatileInput = volatileInput || slices.ContainsFunc(where, isVolatile)
 	}
 	if s.Having != nil {
 		in := sc.child("HAVING", ranges)
@@ -121,6 +125,9 @@ func (sc *scope) block(s *sqlparse.Select, from *fromNode, ranges []*rangeEntry)
 		rel.columns = append(rel.columns, Column{b.names[i], e.typ, e.mod})
 	}
 	targets := rel.targets
+	if len(groups)+len(b.aggregates)+len(having)+len(order)+len(distinct) == 0 && !volatileInput {
+		rel.batched = batched(rows, targets)
+	}
 	rel.open = func(r *run) RowFunc {
 		next, row := rows(r), make([]datum.Value, len(targets))
 		return func() []datum.Value {
@@ -272,7 +279,7 @@ func (sc *scope) limit(rel *relation, s *sqlparse.Select) {
 	offset := count(s.Offset, "OFFSET", codes.InvalidRowCountInResultOffsetClause, 0)
 	limit := count(s.Limit, "LIMIT", codes.InvalidRowCountInLimitClause, math.MaxInt64)
 	open := rel.open
-	rel.unprojected = nil
+	rel.unprojected, rel.batched = nil, nil
 	rel.open = func(r *run) RowFunc {
 		skip, left := offset(r), limit(r)
 		if left == 0 {

@@ -79,7 +79,7 @@ function note(span, text) {
   return cell;
 }
 
-const unbuffered = { snowflake: 'from the clock', ordered: 'from the store, at each draw' };
+const unbuffered = { snowflake: 'from the clock', ordered: 'from the store, at each draw', keyed: 'from the store, at each draw' };
 
 // trouble goes beside the name, where a narrow screen shows it too.
 function trouble(s) {
@@ -104,7 +104,7 @@ function sequenceRow(s) {
     ...(s.kind in unbuffered ? [note(2, unbuffered[s.kind])] : [bufferCell('current', s.current), bufferCell('standby', s.standby)]),
     el('td', '', el('div', 'rate', sparkline(s.past, s.rate), el('span', s.rate ? '' : 'muted', perSecond(s.rate)))),
     el('td', 'number', whole(s.issued)),
-    el('td', `number ${tone}`, s.kind === 'snowflake' ? '' : percent(s.used)),
+    el('td', `number ${tone}`, ['snowflake', 'keyed'].includes(s.kind) ? '' : percent(s.used)),
     el('td', `number ${tone || (s.outlook ? 'muted' : '')}`, s.outlook ?? duration(s.secondsLeft ?? 0)));
   return row;
 }

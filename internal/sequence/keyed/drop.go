@@ -1,0 +1,82 @@
+package keyed
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/seqwire/seqwire/store"
+)
+
+// Drop has the keys of a sequence deleted in the background. It leaves a mark in
+// the store, so that any node finishes the work if this one does not. The store
+// must not hold the sequence any more, nor ever again.
+func (k *Keeper) Drop(ctx context.Context, id string) error {
+	if _, err := k.cfg.Store.Create(ctx, droppedPrefix+id, []byte("{}")); err != nil && !errors.Is(err, store.ErrConflict) {
+		return err
+	}
+	select {
+	case k.sweepNow <- struct{}{}:
+	default:
+	}
+	return nil
+}
+
+func (k *Keeper) sweep() {
+	for k.pause(sweepInterval, k.sweepNow) {
+		marks, _ := k.cfg.Store.List(k.lifetime, droppedPrefix) // an outage is reported elsewhere
+		for _, mark := range marks {
+			if err := k.deleteKeys(k.lifetime, mark); err != nil && k.lifetime.Err() == nil {
+				k.cfg.Log.Warn("could not delete the keys of a dropped sequence; retrying later", "record", mark.Key, "error", err)
+			}
+		}
+	}
+}
+
+func (k *Keeper) deleteKeys(ctx context.Context, mark store.Record) error {
+	id := strings.TrimPrefix(mark.Key, droppedPrefix)
+	if stored, err := k.cfg.Stored(ctx, id); err != nil || stored {
+		return err
+	}
+	for pages := (pager{store: k.cfg.Store, id: id}); ; {
+		page, err := pages.next(ctx)
+		if err != nil {
+			return err
+		}
+		if page == nil {
+			break
+		}
+		var g errgroup.Group
+		g.SetLimit(parallelCalls)
+		for _, r := range page {
+			g.Go(func() error { return k.delete(ctx, r) })
+		}
+		if err := g.Wait(); err != nil {
+			return err
+		}
+	}
+	if err := k.delete(ctx, store.Record{Key: countPrefix + id}); err != nil {
+		return err
+	}
+	return k.delete(ctx, mark)
+}
+
+// delete removes a record, whatever its version has become.
+func (k *Keeper) delete(ctx context.Context, r store.Record) (err error) {
+	for {
+		if r.Version != 0 {
+			if err := k.cfg.Store.Delete(ctx, r.Key, r.Version); !errors.Is(err, store.ErrConflict) {
+				return err
+			}
+		}
+		r, err = k.cfg.Store.Get(ctx, r.Key)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,51 @@
+package keyed
+
+import (
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+)
+
+// LossError reports that the store lacks a write that it had acknowledged.
+type LossError struct {
+	Sequence string // its ID
+	Key      string
+	Stored   int64 // the key's last number in the store
+	Issued   int64 // and as this node wrote it
+}
+
+func (e *LossError) Error() string {
+	return fmt.Sprintf("key %q of sequence %s stands at %d in the store, which lacks this node's later write of %d", e.Key, e.Sequence, e.Stored, e.Issued)
+}
+
+func checkText(what, text string, maxBytes int) error {
+	switch {
+	case text == "":
+		return sqlerr.New(codes.InvalidParameterValue, "a %s cannot be empty", what)
+	case len(text) > maxBytes:
+		return sqlerr.New(codes.ProgramLimitExceeded, "%s is too long", what).WithDetail("It has %d bytes, and the limit is %d.", len(text), maxBytes)
+	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+		return sqlerr.New(codes.InvalidParameterValue, "a %s must be UTF-8 text without NUL", what)
+	}
+	return nil
+}
+
+func checkKey(key string) error { return checkText("key", key, maxKeyBytes) }
+
+func errUnknownOutcome(cause error) error {
+	return sqlerr.New(codes.CannotConnectNow, "the store is unavailable, and the key may or may not have moved").
+		WithDetail("%v", cause).WithHint("Retry shortly, or on another node. A draw with the same token leaves no gap.")
+}
+
+func errDamaged(name string) *sqlerr.Error {
+	return sqlerr.New(codes.DataCorrupted, "record %s of a keyed sequence is damaged", name).
+		WithHint("Put the record back, or call seqwire.set_key with the key's last number in use.")
+}
+
+func errNewerFormat(name string) error {
+	return sqlerr.New(codes.ObjectNotInPrerequisiteState, "record %s was written by a newer seqwire", name).WithHint("Upgrade this node.")
+}

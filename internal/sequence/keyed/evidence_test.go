@@ -1,0 +1,108 @@
+package keyed
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+)
+
+func (n *node) wantLoss(key string) {
+	n.t.Helper()
+	label, err := n.try(key, "refused")
+	if _, lost := errors.AsType[*LossError](err); !lost {
+		n.t.Fatalf("key %q on a restored store: got %q, %v", key, label, err)
+	}
+}
+
+func (n *node) repair() {
+	n.t.Helper()
+	must(n.t, n.keeper.Repair(n.t.Context(), func(string) *Counters { return n.Counters }))
+}
+
+func TestARestoredStoreIsCaughtAndRepaired(t *testing.T) {
+	for _, history := range []string{"running", "restarted", "sorted", "torn"} {
+		t.Run(history, func(t *testing.T) {
+			w, dir := newWorld(t, ""), t.TempDir()
+			a, b := w.nodeIn(dir), w.node()
+			for _, key := range []string{"acme", "rewound", "rewound", "removed"} {
+				_, err := a.try(key, "")
+				must(t, err)
+			}
+			backup := w.store.Snapshot()
+			a.want("acme", "", "2")
+			b.want("acme", "", "3")
+			must(t, a.Set(t.Context(), []State{{Key: "rewound"}}))
+			_, err := a.Remove(t.Context(), []string{"removed"})
+			must(t, err)
+			for range 3 {
+				a.drawMany(100)
+				if history == "sorted" {
+					must(t, a.keeper.notes.sort())
+				}
+			}
+			if history != "running" {
+				must(t, a.keeper.Close())
+			}
+			if history == "torn" {
+				must(t, a.keeper.notes.appendAndSync(recentFile, []byte("\n{\"sequence\":\"1")))
+			}
+			w.store.Restore(backup)
+			if history != "running" {
+				a = w.nodeIn(dir)
+			}
+
+			a.wantLoss("never drawn")
+			a.wantLoss("acme")
+			b.wantLoss("tenant-7")
+			a.repair()
+			b.repair()
+			a.want("acme", "refused", "4")
+			b.want("tenant-7", "", "4")
+			b.want("rewound", "", "1")
+			b.want("removed", "", "1")
+		})
+	}
+}
+
+func TestAnAdminsRewindIsNoEvidence(t *testing.T) {
+	w := newWorld(t, "")
+	a, admin := w.node(), w.node()
+	a.want("acme", "", "1")
+	a.want("acme", "", "2")
+	must(t, admin.Set(t.Context(), []State{{Key: "acme"}}))
+	a.want("acme", "", "1")
+	_, err := admin.Remove(t.Context(), []string{"acme"})
+	must(t, err)
+	a.want("other", "", "1")
+	a.repair()
+	a.want("acme", "", "1")
+}
+
+func TestSkipOpensTodaysPeriod(t *testing.T) {
+	n := newWorld(t, "reset = 'year'").node()
+	n.want("old", "", "2026-1")
+	n.setClock("2027-01-02T00:00:00Z")
+	n.want("new", "", "2027-1")
+	must(t, n.Skip(t.Context(), 100))
+	n.want("old", "", "2027-101")
+	n.want("new", "", "2027-102")
+}
+
+func TestNotesDoNotGrowWithDraws(t *testing.T) {
+	dir := t.TempDir()
+	b, _, err := openNotebook(dir)
+	must(t, err)
+	defer b.close()
+	n := note{Sequence: sequenceID, Key: "acme"}
+	const rounds = 200
+	for range rounds {
+		n.Last++
+		must(t, b.addToShard("shard", newest{{n.Sequence, n.Key}: n.position}))
+	}
+	var kept []note
+	must(t, b.read("shard", 0, func(n note) { kept = append(kept, n) }))
+	if _, err := os.Stat(filepath.Join(dir, "shard.new")); len(kept) > rounds*9/10 || kept[len(kept)-1] != n || err == nil {
+		t.Fatalf("the shard has %d notes of one key, the last %+v", len(kept), kept[len(kept)-1])
+	}
+}

@@ -1,0 +1,121 @@
+// Package keyed keeps a counter for each key of a sequence, such as an invoice
+// number for each tenant.
+//
+// The invariant: a key's counter and its recent tokens are one record, and a
+// number is issued only by the compare-and-swap that stores it there. Nothing is
+// reserved or cached, so numbers are consecutive over all nodes, and a node's
+// memory depends on the calls in flight and not on the number of keys. Calls for
+// one key that arrive during a write share the next.
+//
+// A write of unknown outcome issues nothing. If it did land, a retry with the
+// same token finds the number in the record; without a token the number is lost.
+package keyed
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/store"
+)
+
+// Config is what a Keeper needs. Dir may be left out.
+type Config struct {
+	Store store.Store // every call must have a deadline of its own
+	Now   func() time.Time
+	Log   *slog.Logger
+
+	// Dir is where the node notes what it has issued, as evidence against a store
+	// that loses writes. Without it the node knows only its latest write.
+	Dir string
+
+	// Exclusive says that the store cannot be replaced while this process has it.
+	Exclusive bool
+
+	// Stored reports whether the store holds the sequence with this ID.
+	Stored func(ctx context.Context, id string) (bool, error)
+
+	// Lost is told that the store has lost a write, and returns the error for the
+	// client. Every draw fails in this way until [Keeper.Repair] has run.
+	Lost func(ctx context.Context, loss *LossError) error
+}
+
+// Keeper is what the keyed sequences of one node share.
+type Keeper struct {
+	cfg   Config
+	notes *notebook
+
+	latest  atomic.Pointer[note]      // this node's last write, or nil
+	checked atomic.Bool               // the store has shown that it holds one such write
+	loss    atomic.Pointer[LossError] // set from when it lacks one until the repair
+
+	sweepNow chan struct{}
+	lifetime context.Context
+	end      context.CancelFunc
+	running  sync.WaitGroup
+}
+
+// Open returns a Keeper, which must be closed. It does not wait for the store.
+func Open(cfg Config) (*Keeper, error) {
+	notes, latest, err := openNotebook(cfg.Dir)
+	if err != nil {
+		return nil, err
+	}
+	k := &Keeper{cfg: cfg, notes: notes, sweepNow: make(chan struct{}, 1)}
+	k.latest.Store(latest)
+	k.lifetime, k.end = context.WithCancel(context.Background())
+	k.running.Go(k.watch)
+	k.running.Go(k.tendNotes)
+	k.running.Go(k.sweep)
+	return k, nil
+}
+
+// Close ends the work in the background. Draws must have ended.
+func (k *Keeper) Close() error {
+	k.end()
+	k.running.Wait()
+	return k.notes.close()
+}
+
+// pause waits for d or for the bell, and returns false once the Keeper is closed.
+func (k *Keeper) pause(d time.Duration, bell <-chan struct{}) bool {
+	select {
+	case <-time.After(d):
+	case <-bell:
+	case <-k.lifetime.Done():
+	}
+	return k.lifetime.Err() == nil
+}
+
+// Counters are the counters of one keyed sequence. They are safe for concurrent use.
+type Counters struct {
+	kind.Numbering
+
+	keeper *Keeper
+	id     string
+	alive  func(context.Context) error
+	places places
+	issued atomic.Uint64
+
+	mu     sync.Mutex
+	queues map[string][]*change // by key; a key is present while a goroutine writes for it
+}
+
+// Counters returns the counters of a sequence. Its ID is never used for another,
+// and has no slash. The function alive fails once the sequence has been dropped
+// on any node.
+func (k *Keeper) Counters(id string, n kind.Numbering, alive func(context.Context) error) *Counters {
+	return &Counters{
+		Numbering: n, keeper: k, id: id, alive: alive, queues: map[string][]*change{},
+		places: places{store: k.cfg.Store, name: countPrefix + id, limit: int64(n.MaxKeys)},
+	}
+}
+
+// Issued counts the numbers that this process has returned.
+func (c *Counters) Issued() uint64 { return c.issued.Load() }
+
+// Close gives back the room for new keys that this node holds.
+func (c *Counters) Close(ctx context.Context) error { return c.places.release(ctx) }

@@ -1,0 +1,24 @@
+package keyed
+
+import "time"
+
+const (
+	maxKeyBytes   = 256
+	maxTokenBytes = 256
+
+	// writeTimeout bounds the tries to win a key's record against other nodes.
+	writeTimeout = 30 * time.Second
+
+	// maxPlaceBlock is the most room for new keys that a node takes at a time, and
+	// so the most that a crash wastes.
+	maxPlaceBlock = 1024
+
+	pageKeys      = 256 // about the most records that one List returns
+	parallelCalls = 256 // store calls in flight for one job, so that the store can group their writes
+
+	checkInterval = time.Second // between checks of the latest write, and between syncs of the notes
+	sweepInterval = time.Minute // between looks for the keys of dropped sequences
+
+	maxRecentBytes = 8 << 20 // of notes, before they are sorted into the shards
+	noteShards     = 64      // one is in memory at a time: 16,000 notes for a million keys
+)

@@ -1,0 +1,276 @@
+package keyed
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// The files of a notebook. Each holds a note a line, as JSON.
+const (
+	recentFile  = "recent"
+	sortingFile = "sorting" // the recent notes, on their way to the shards
+)
+
+// notebook keeps a node's notes on its own disk, and none in memory.
+//
+// A note is appended to one file before its number is issued, so it outlives the
+// process, and the file is synced every second. A full file is sorted into shards
+// by key, each small enough to be read whole and rid of its outdated notes.
+type notebook struct {
+	dir string // empty if no notes are kept
+
+	sorting sync.Mutex // held to read or change the shards; taken before mu
+
+	mu     sync.Mutex
+	recent *os.File // nil until the first note
+	size   int64
+	last   *note
+	dirty  bool
+	err    error // the last failure to add a note
+}
+
+// openNotebook returns the notebook in dir and its last note, which may be nil.
+func openNotebook(dir string) (*notebook, *note, error) {
+	b := &notebook{dir: dir}
+	for _, name := range []string{recentFile, sortingFile} {
+		if dir == "" || b.last != nil {
+			break
+		}
+		const tailBytes = 16 << 10 // several notes, even with the longest keys
+		if err := b.read(name, tailBytes, func(n note) { b.last = &n }); err != nil {
+			return nil, nil, fmt.Errorf("reading the notes of keyed sequences: %w", err)
+		}
+	}
+	return b, b.last, nil
+}
+
+// read visits the notes of a file, or with tailBytes only those at its end. A line
+// that a crash has cut short is passed over.
+func (b *notebook) read(name string, tailBytes int64, visit func(note)) error {
+	f, err := os.Open(filepath.Join(b.dir, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if tailBytes > 0 {
+		_, _ = f.Seek(-tailBytes, io.SeekEnd) // a shorter file is read from its start
+	}
+	for lines := bufio.NewReader(f); err == nil; {
+		var line []byte
+		var n note
+		line, err = lines.ReadBytes('\n')
+		if json.Unmarshal(line, &n) == nil && n.Key != "" {
+			visit(n)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// appendNote starts with the line's end, which also ends any line that was cut short.
+func appendNote(dst []byte, n *note) []byte {
+	line, _ := json.Marshal(n) // strings and numbers
+	return append(append(dst, '\n'), line...)
+}
+
+// add cannot refuse a number that the store has issued, so tend reports its failures.
+func (b *notebook) add(n *note) {
+	if b.dir == "" {
+		return
+	}
+	line := appendNote(nil, n)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.last = n
+	if err := b.write(line); err != nil {
+		b.err = err
+	}
+}
+
+func (b *notebook) write(line []byte) (err error) {
+	if b.recent == nil {
+		if err := os.MkdirAll(b.dir, 0o700); err != nil {
+			return err
+		}
+		if b.recent, err = b.openToAppend(recentFile); err != nil {
+			return err
+		}
+		if b.size, err = b.recent.Seek(0, io.SeekEnd); err != nil {
+			return err
+		}
+	}
+	b.size, b.dirty = b.size+int64(len(line)), true
+	_, err = b.recent.Write(line)
+	return err
+}
+
+func (b *notebook) openToAppend(name string) (*os.File, error) {
+	return os.OpenFile(filepath.Join(b.dir, name), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+}
+
+// tend syncs the recent notes, and sorts them if they are many.
+func (b *notebook) tend() error {
+	b.sorting.Lock()
+	defer b.sorting.Unlock()
+	b.mu.Lock()
+	file, dirty, full, err := b.recent, b.dirty, b.size > maxRecentBytes, b.err
+	b.dirty, b.err = false, nil
+	b.mu.Unlock()
+	if dirty {
+		err = errors.Join(err, file.Sync())
+	}
+	if full {
+		err = errors.Join(err, b.sort())
+	}
+	return err
+}
+
+// sort moves the recent notes to the shards. To repeat any step does no harm.
+func (b *notebook) sort() error {
+	if err := b.shardSortingFile(); err != nil { // one that a crash or a failure has left
+		return err
+	}
+	if err := b.rotate(); err != nil {
+		return err
+	}
+	return b.shardSortingFile()
+}
+
+// rotate starts a new recent file with the last note, which the next start looks for.
+func (b *notebook) rotate() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.last == nil {
+		return nil
+	}
+	err := os.Rename(filepath.Join(b.dir, recentFile), filepath.Join(b.dir, sortingFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if b.recent != nil {
+		b.recent.Close()
+	}
+	b.recent = nil
+	return b.write(appendNote(nil, b.last))
+}
+
+func shardName(i int) string { return fmt.Sprintf("shard-%02d", i) }
+
+func (b *notebook) shardSortingFile() error {
+	var shards [noteShards]newest
+	err := b.read(sortingFile, 0, func(n note) { shards[crc32.ChecksumIEEE([]byte(n.Key))%noteShards].add(n) })
+	for i := 0; i < noteShards && err == nil; i++ {
+		if shards[i] != nil {
+			err = b.addToShard(shardName(i), shards[i])
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return os.RemoveAll(filepath.Join(b.dir, sortingFile))
+}
+
+// addToShard appends notes, or else rewrites the shard without its outdated ones.
+// The chance of a rewrite is the share by which the shard grows, so on average it
+// is rewritten each time it doubles, and nothing has to be remembered.
+func (b *notebook) addToShard(name string, notes newest) error {
+	path, lines := filepath.Join(b.dir, name), notes.encode()
+	if info, err := os.Stat(path); err != nil || rand.Int64N(info.Size()+1) >= int64(len(lines)) {
+		return b.appendAndSync(name, lines)
+	}
+	if err := b.read(name, 0, notes.add); err != nil {
+		return err
+	}
+	// What a crash has left in the new file is older notes, which do no harm.
+	if err := b.appendAndSync(name+".new", notes.encode()); err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+func (b *notebook) appendAndSync(name string, lines []byte) error {
+	f, err := b.openToAppend(name)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(lines)
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+// each visits the newest note of every key, some of one sequence at a time. The
+// node's latest note is among them even if the disk did not take it.
+func (b *notebook) each(latest *note, visit func(sequence string, notes []note) error) error {
+	if latest == nil {
+		return nil
+	}
+	if b.dir != "" {
+		b.sorting.Lock()
+		defer b.sorting.Unlock()
+		if err := b.sort(); err != nil {
+			return err
+		}
+		for i := range noteShards {
+			var shard newest
+			if err := b.read(shardName(i), 0, shard.add); err != nil {
+				return err
+			}
+			for sequence, notes := range shard.bySequence() {
+				if err := visit(sequence, notes); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return visit(latest.Sequence, []note{*latest})
+}
+
+func (b *notebook) close() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.dirty = false
+	if b.recent == nil {
+		return nil
+	}
+	return errors.Join(b.recent.Sync(), b.recent.Close())
+}
+
+// newest holds the furthest position of each key, by sequence and key.
+type newest map[[2]string]position
+
+func (m *newest) add(n note) {
+	if *m == nil {
+		*m = newest{}
+	}
+	if id := [2]string{n.Sequence, n.Key}; !n.before((*m)[id]) {
+		(*m)[id] = n.position
+	}
+}
+
+func (m newest) encode() (lines []byte) {
+	for id, p := range m {
+		lines = appendNote(lines, &note{id[0], id[1], p})
+	}
+	return lines
+}
+
+func (m newest) bySequence() map[string][]note {
+	notes := map[string][]note{}
+	for id, p := range m {
+		notes[id[0]] = append(notes[id[0]], note{id[0], id[1], p})
+	}
+	return notes
+}

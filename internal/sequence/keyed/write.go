@@ -1,0 +1,183 @@
+package keyed
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/store"
+)
+
+// change is one edit of a key's record.
+type change struct {
+	key string
+	// edit runs again after each conflict. If it fails it leaves the record alone.
+	edit func(r *record, today kind.Day) error
+	// repair marks an edit that mends lost writes. It is made although the store
+	// lacks some, and although the sequence has no room for the key.
+	repair bool
+
+	call *call
+	err  error
+}
+
+// errUnchanged is from an edit that has succeeded and needs no write.
+var errUnchanged = errors.New("the record is as it should be")
+
+// call is a caller that waits for its changes.
+type call struct {
+	ctx  context.Context
+	left atomic.Int64
+	done chan struct{}
+}
+
+// apply makes the changes, those of different keys at the same time, and returns
+// the first error. If ctx ends, a change that is being written may still be made.
+func (c *Counters) apply(ctx context.Context, changes []change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	caller := &call{ctx: ctx, done: make(chan struct{})}
+	caller.left.Store(int64(len(changes)))
+	c.mu.Lock()
+	for i := range changes {
+		ch := &changes[i]
+		ch.call = caller
+		queue, served := c.queues[ch.key]
+		c.queues[ch.key] = append(queue, ch)
+		if !served {
+			go c.serve(ch.key)
+		}
+	}
+	c.mu.Unlock()
+	select {
+	case <-caller.done:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	for i := range changes {
+		if err := changes[i].err; err != nil && !errors.Is(err, errUnchanged) {
+			return err
+		}
+	}
+	return nil
+}
+
+// serve writes for a key until nobody waits for it.
+func (c *Counters) serve(key string) {
+	for batch := c.take(key); batch != nil; batch = c.take(key) {
+		err := c.commit(key, batch)
+		for _, ch := range batch {
+			ch.err = cmp.Or(err, ch.err)
+			if ch.call.left.Add(-1) == 0 {
+				close(ch.call.done)
+			}
+		}
+	}
+}
+
+// take empties a key's queue, and removes one that is empty already.
+func (c *Counters) take(key string) []*change {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	batch := c.queues[key]
+	if batch == nil {
+		delete(c.queues, key)
+	} else {
+		c.queues[key] = nil
+	}
+	return batch
+}
+
+// commit tries until no other node gets in between its read and its write. Even
+// the last writer reads first, or it would win every race against the others.
+func (c *Counters) commit(key string, batch []*change) error {
+	ctx, name, began := c.keeper.lifetime, recordName(c.id, key), time.Now()
+	for {
+		tried := time.Now()
+		err := c.attempt(ctx, name, key, batch)
+		if !errors.Is(err, store.ErrConflict) || time.Since(began) > writeTimeout {
+			return err
+		}
+		time.Sleep(rand.N(min(time.Since(tried), 20*time.Millisecond) + 1))
+	}
+}
+
+func (c *Counters) attempt(ctx context.Context, name, key string, batch []*change) error {
+	k := c.keeper
+	latest := k.latest.Load() // before the read, which must then show it
+	r, err := readRecord(ctx, k.cfg.Store, name)
+	if err != nil {
+		return err
+	}
+	was, repairing := r.position, slices.ContainsFunc(batch, func(ch *change) bool { return ch.repair })
+	var doubt error
+	if latest != nil && latest.Sequence == c.id && latest.Key == key {
+		doubt = k.compare(ctx, latest, r)
+	} else if !k.cfg.Exclusive || !k.checked.Load() {
+		doubt = k.verify(ctx, latest)
+	}
+
+	// A retry changes nothing but is written all the same: the read may have shown
+	// a write that is not durable until another follows it.
+	today, needed := c.Today(k.cfg.Now()), false
+	for _, ch := range batch {
+		ch.err = ch.call.ctx.Err()
+		if ch.err == nil && !ch.repair {
+			ch.err = doubt
+		}
+		if ch.err == nil {
+			ch.err = ch.edit(&r, today)
+		}
+		needed = needed || ch.err == nil
+	}
+	if !needed || r.position == (position{}) {
+		return nil
+	}
+	r.Format, r.Key, r.Tokens = format, "", r.Tokens.newest(c.Tokens)
+	if r.exists() {
+		r.Key = key
+	}
+	added := r.exists() && !was.exists()
+	if added {
+		if err := c.places.take(ctx, repairing); err != nil {
+			return err
+		}
+	}
+	version, err := put(ctx, k.cfg.Store, name, r, r.version)
+	if errors.Is(err, store.ErrConflict) {
+		if added {
+			c.places.putBack()
+		}
+		return err
+	}
+	if err != nil {
+		return errUnknownOutcome(err)
+	}
+	if r.version == 0 {
+		// The key may be new only because a DROP has deleted its record.
+		if err := c.alive(ctx); err != nil {
+			c.discard(ctx, name, version)
+			return err
+		}
+	}
+	if doubt == nil { // while the store lacks the latest write, that must stay the latest
+		k.note(&note{c.id, key, r.position})
+	}
+	if was.exists() && !r.exists() {
+		c.places.vacate()
+	}
+	return nil
+}
+
+// discard deletes a record that was made after its sequence was dropped.
+func (c *Counters) discard(ctx context.Context, name string, version store.Version) {
+	if stored, err := c.keeper.cfg.Stored(ctx, c.id); err == nil && !stored {
+		_ = c.keeper.cfg.Store.Delete(ctx, name, version) // one that stays costs only its space
+	}
+}

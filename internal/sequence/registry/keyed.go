@@ -1,0 +1,140 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/keyed"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/segment"
+	"github.com/seqwire/seqwire/store"
+)
+
+// A keyed sequence has a counter like any other, which issues nothing: its record
+// shows that the sequence exists, and its key names the records of the keys.
+// Those are written to the store even before the CREATE commits, so that one
+// transaction can make a sequence and load any number of keys into it.
+
+// keyedSource is the source of a keyed sequence. It refuses every call that
+// names no key.
+type keyedSource struct {
+	counters *keyed.Counters
+	used     atomic.Bool // the store may hold keys that this node wrote
+}
+
+func (*keyedSource) TryFill([]int64) int { return 0 }
+
+func (*keyedSource) Fill(context.Context, []int64) (int, error) {
+	return 0, sqlerr.New(codes.WrongObjectType, "a keyed sequence cannot be drawn from without a key").
+		WithHint("Call nextval(sequence, key) or nextlabel(sequence, key).")
+}
+
+func (*keyedSource) Set(context.Context, segment.Position) error { return errSetWithoutKey() }
+
+func (*keyedSource) Advance(context.Context, int64) (segment.Position, error) {
+	return segment.Position{}, errSetWithoutKey()
+}
+
+func errSetWithoutKey() error {
+	return sqlerr.New(codes.WrongObjectType, "a keyed sequence cannot be set without a key").
+		WithHint("Call seqwire.set_key(sequence, key, last_value).")
+}
+
+// keyedID returns what the keys of the sequence are stored under.
+func (s *Sequence) keyedID() string { return strings.TrimPrefix(s.key(), counterPrefix) }
+
+// keyedEngine keeps the source that the sequence had before it was committed.
+func (s *Sequence) keyedEngine(c *segment.Counter, private bool) (*engine, error) {
+	source, ok := s.engine.Load().source.(*keyedSource)
+	if !ok {
+		numbering, err := s.Spec().Numbering()
+		if err != nil {
+			return nil, segment.ErrNewerFormat
+		}
+		source = &keyedSource{counters: s.reg.keeper.Counters(s.keyedID(), numbering, s.alive)}
+	}
+	return &engine{counter: c, source: source, private: private}, nil
+}
+
+// alive fails if the sequence has been dropped, even if this node was not told.
+func (s *Sequence) alive(ctx context.Context) error {
+	if e := s.engine.Load(); e.err != nil || e.private || s.reg.cfg.Cluster == nil {
+		return e.err
+	}
+	stored, err := s.reg.stored(ctx, s.keyedID())
+	if err == nil && !stored {
+		return segment.ErrNotFound
+	}
+	return err
+}
+
+func (r *Registry) stored(ctx context.Context, keyedID string) (bool, error) {
+	_, err := r.store.Get(ctx, counterPrefix+keyedID)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// WithKeys runs use on the counters of a keyed sequence, and words its error for
+// a client.
+func (s *Sequence) WithKeys(ctx context.Context, use func(*keyed.Counters) error) error {
+	e, err := s.ready(ctx)
+	if err != nil {
+		return err
+	}
+	source, ok := e.source.(*keyedSource)
+	if !ok {
+		return sqlerr.New(codes.WrongObjectType, `"%s" is not a keyed sequence`, s.name().Name).
+			WithHint("Only a sequence made with USING keyed takes a key.")
+	}
+	if !source.used.Load() {
+		source.used.Store(true)
+		s.changed.Store(true)
+	}
+	return s.explain(ctx, use(source.counters))
+}
+
+// admitKeyed fails unless a keyed sequence may be made in a schema.
+func (r *Registry) admitKeyed(ctx context.Context, schema Schema) error {
+	if IsTemp(schema.OID) {
+		return sqlerr.Unsupported("a temporary keyed sequence").WithHint("Its keys are kept in the store. Leave out TEMPORARY.")
+	}
+	if r.cfg.WithoutKeyed == nil {
+		return nil
+	}
+	old, err := r.cfg.WithoutKeyed(ctx)
+	if err == nil && len(old) > 0 {
+		return sqlerr.New(codes.ObjectNotInPrerequisiteState, "a keyed sequence cannot be created while a node of an older version is live").
+			WithDetail("These nodes do not know the kind: %s.", strings.Join(old, ", ")).WithHint("Upgrade or stop them first.")
+	}
+	return clientError(ctx, err)
+}
+
+// dropKeys has the keys of a sequence deleted once its counter is gone. Keys that
+// are left behind are never read again, and cost only their space.
+func (s *Sequence) dropKeys(ctx context.Context) {
+	if s.Spec().Kind != kind.Keyed {
+		return
+	}
+	if err := s.reg.keeper.Drop(ctx, s.keyedID()); err != nil {
+		s.reg.cfg.Log.Warn("could not delete the keys of a dropped sequence", "record", s.key(), "error", err)
+	}
+}
+
+func (r *Registry) openKeeper() (err error) {
+	r.keeper, err = keyed.Open(keyed.Config{
+		Store: r.store, Now: r.cfg.Now, Log: r.cfg.Log, Dir: r.cfg.KeyedDir, Exclusive: r.cfg.Cluster == nil,
+		Stored: r.stored, Lost: r.lostKeys,
+	})
+	return err
+}
+
+func (r *Registry) lostKeys(_ context.Context, loss *keyed.LossError) error {
+	return sqlerr.New(codes.DataCorrupted, "keyed sequences are stopped because the store went backward").WithDetail("%v", loss)
+}
