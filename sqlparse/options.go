@@ -2,7 +2,7 @@ package sqlparse
 
 // Limits on what a text can make of the parser.
 const (
-	// maxDepth bounds the depth of a tree. Each level of nesting counts, and
+	// maxDepth bounds the levels of a statement. Each level of nesting counts, and
 	// so does each link in a chain of operators, casts, joins or set
 	// operations. A chain of AND or of OR is one level. More is error 54001.
 	maxDepth = 1000

@@ -205,10 +205,19 @@ func (p *parser) failLater(at At, message string) {
 // lack gives up on the statement because of a feature at the current token.
 func (p *parser) lack(feature string) { panic(&Unsupported{Feature: feature, Offset: p.tok.Start}) }
 
-// enter opens a level of the tree; its result is for leave.
-func (p *parser) enter() int {
+// begin starts a part of the tree that is no level of its own, so that its
+// chains are not added to those beside it. Its result is for end.
+func (p *parser) begin() int {
 	outer := p.reach
 	p.reach = p.depth
+	return outer
+}
+
+func (p *parser) end(outer int) { p.reach = max(p.reach, outer) }
+
+// enter opens a level of the tree; its result is for leave.
+func (p *parser) enter() int {
+	outer := p.begin()
 	p.depth++
 	p.sink()
 	return outer
@@ -216,14 +225,14 @@ func (p *parser) enter() int {
 
 func (p *parser) leave(outer int) {
 	p.depth--
-	p.reach = max(p.reach, outer)
+	p.end(outer)
 }
 
 // sink accounts for a new node above all that the open level has read so far.
 // That is how a chain such as a+b+c grows deep with no recursion here.
 func (p *parser) sink() {
 	p.reach++
-	if p.reach > maxDepth {
+	if p.reach > maxDepth+1 { // the innermost value is no level
 		panic(&Error{
 			Code: codeTooComplex, Message: "stack depth limit exceeded", Offset: p.tok.Start,
 			Detail: fmt.Sprintf("A statement may nest or chain at most %d expressions, joins and queries.", maxDepth),

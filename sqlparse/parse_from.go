@@ -83,8 +83,8 @@ func (p *parser) tableRef() FromItem {
 	case p.is("only") && !lateral:
 		return p.table(p.relation())
 	}
-	outer := p.enter()
-	defer p.leave(outer)
+	outer := p.begin()
+	defer p.end(outer)
 	f := p.specialCall()
 	if f == nil {
 		table, function := p.isName(ColumnName), p.isName(TypeFuncName)
@@ -147,14 +147,13 @@ func (p *parser) relation() Name {
 
 // parenTableRef reads a subquery or a join in parentheses.
 func (p *parser) parenTableRef() FromItem {
-	outer := p.enter()
-	defer p.leave(outer)
 	at := p.at()
 	p.advance()
 	var query *Select
 	if p.atQuery() {
 		query = p.query()
 	} else {
+		defer p.leave(p.enter())
 		first := p.tableRef()
 		t, ok := first.(*TableQuery)
 		if !ok || t.Lateral || t.Alias.Name != "" || p.atJoin() {

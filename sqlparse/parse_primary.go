@@ -115,8 +115,8 @@ func (p *parser) exprOrQuery() (Expr, *Select) {
 	if p.atQuery() {
 		return nil, p.query()
 	}
-	outer := p.enter()
-	defer p.leave(outer)
+	outer := p.begin()
+	defer p.end(outer)
 	e := p.expr()
 	if sub, ok := e.(*Subquery); ok && sub.Kind == ScalarSubquery {
 		return nil, p.queryFrom(sub.Query)
@@ -225,12 +225,12 @@ func (p *parser) caseExpr() Expr {
 }
 
 func (p *parser) array(at At) Expr {
-	outer := p.enter()
-	defer p.leave(outer)
 	p.expect("[")
 	if !p.is("[") {
 		return &Array{At: at, Elements: p.exprsUntil("]")}
 	}
+	outer := p.enter()
+	defer p.leave(outer)
 	rows := commaList(p, func() Expr { return p.array(p.at()) })
 	p.expect("]")
 	return &Array{At: at, Elements: rows}

@@ -14,8 +14,8 @@ func (p *parser) parenQuery() *Select {
 }
 
 func (p *parser) query() *Select {
-	outer := p.enter()
-	defer p.leave(outer)
+	outer := p.begin()
+	defer p.end(outer)
 	at := p.at()
 	if !p.accept("with") {
 		return p.queryFrom(p.queryTerm())
@@ -32,6 +32,8 @@ func (p *parser) query() *Select {
 }
 
 func (p *parser) commonTable() CommonTable {
+	outer := p.enter()
+	defer p.leave(outer)
 	t := CommonTable{At: p.at()}
 	t.Name = p.ident()
 	if p.is("(") {
@@ -103,6 +105,7 @@ func (p *parser) setOperation(left *Select, right func() *Select) *Select {
 
 func (p *parser) queryTerm() *Select {
 	if p.is("(") {
+		defer p.leave(p.enter())
 		return p.parenQuery()
 	}
 	q := &Select{Span: Span{Start: p.tok.Start}}

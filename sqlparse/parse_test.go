@@ -226,15 +226,46 @@ func TestDepthIsBounded(t *testing.T) {
 		for _, n := range []int{50, 120, 300, 450, maxDepth - 10, maxDepth, 100 * maxDepth} {
 			statements, err := Parse(c.before + strings.Repeat(c.open, n) + c.core + strings.Repeat(c.close, n))
 			var e *Error
-			if errors.As(err, &e) && (e.Code != codeTooComplex || n == 50) || err == nil && n >= maxDepth {
+			if errors.As(err, &e) && (e.Code != codeTooComplex || n == 50) || err == nil && n > maxDepth+1 {
 				t.Errorf("%v, %d times: %v", c, n, err)
 			}
-			if h := height(reflect.ValueOf(statements)); h > maxDepth {
+			if h := height(reflect.ValueOf(statements)); h > 2*(maxDepth+2) { // a subquery is one level and two nodes
 				t.Errorf("%v, %d times: a tree of height %d", c, n, h)
 			}
 		}
 	}
 	parseOne(t, "SELECT a"+strings.Repeat(" OR a = 1", 10*maxDepth)+strings.Repeat(", (1 + 1)", 10*maxDepth))
+}
+
+func TestDepthLimitIsTheStatedOne(t *testing.T) {
+	for _, c := range []struct{ before, open, core, close string }{
+		{"SELECT ", "(", "1", ")"},
+		{"SELECT 1 WHERE ", "(", "a", ")"},
+		{"SELECT ", "NOT ", "a", ""},
+		{"SELECT ", "f(", "1", ")"},
+		{"SELECT ", "CAST(", "1", " AS int)"},
+		{"SELECT ", "CASE WHEN a THEN ", "1", " END"},
+		{"SELECT ", "(SELECT ", "1", ")"},
+		{"SELECT ", "EXISTS (SELECT ", "1", ")"},
+		{"SELECT ARRAY", "[", "1", "]"},
+		{"SELECT ", "ARRAY[", "1", "]"},
+		{"SELECT ", "", "1", "+1"},
+		{"SELECT ", "", "1", "::int"},
+		{"", "(", "SELECT 1", ")"},
+		{"", "", "SELECT 1", " UNION SELECT 1"},
+		{"", "WITH a AS (", "SELECT 1", ") SELECT 1"},
+		{"SELECT FROM ", "", "a", " CROSS JOIN a"},
+		{"SELECT FROM ", "(SELECT FROM ", "a", ") a"},
+	} {
+		nested := func(n int) string { return c.before + strings.Repeat(c.open, n) + c.core + strings.Repeat(c.close, n) }
+		if _, err := Parse(nested(1000) + ";" + nested(1000)); err != nil {
+			t.Errorf("%v, 1,000 times: %v", c, err)
+		}
+		_, err := Parse(nested(1001))
+		if e, ok := errors.AsType[*Error](err); !ok || e.Code != codeTooComplex {
+			t.Errorf("%v, 1,001 times: got %v, want 54001", c, err)
+		}
+	}
 }
 
 func FuzzParse(f *testing.F) {
