@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -20,6 +21,7 @@ import (
 const (
 	defaultPort           = "7432"
 	defaultMaxConnections = 16384
+	defaultQueryMemory    = 512 // MB: the largest sort that a query may make, twice over
 )
 
 // Config sets up a Server. The zero value serves on 127.0.0.1:7432 from an
@@ -30,6 +32,7 @@ type Config struct {
 	// directories to put them in.
 	Listen         []string
 	MaxConnections int
+	QueryMemory    int    // in MB, for the queries of all connections together
 	NoEventLoop    bool   // give every connection a goroutine, on Linux too
 	Upstream       string // the URL of a PostgreSQL to stand in front of
 	HTTP           string // host:port for health, metrics, Leaf's routes and the status page
@@ -81,6 +84,8 @@ func (c *Config) complete() (err error) {
 		return errors.New("--namespace and --unsafe-store need --store")
 	case c.MaxConnections < 0 || c.MaxStep < 0:
 		return errors.New("--max-connections and --max-step must be positive")
+	case c.QueryMemory < 0 || c.QueryMemory > math.MaxInt32:
+		return errors.New("--query-memory must be a positive number of MB")
 	case c.OutageBudget < 0 || c.MaxClockDrift < 0:
 		return errors.New("--outage-budget and --max-clock-drift must be positive")
 	}
@@ -98,6 +103,7 @@ func (c *Config) complete() (err error) {
 		}
 	}
 	c.MaxConnections = cmp.Or(c.MaxConnections, defaultMaxConnections)
+	c.QueryMemory = cmp.Or(c.QueryMemory, defaultQueryMemory)
 	c.Layout = cmp.Or(c.Layout, snowflake.DefaultLayout())
 	c.Version = cmp.Or(c.Version, "devel")
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))

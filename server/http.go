@@ -30,7 +30,7 @@ func (s *Server) openHTTP() {
 	s.http.server = web.New(web.Config{
 		Node: metrics.Node{
 			Version: s.cfg.Version, Registry: s.node.registry, Snowflakes: s.node.snowflakes, Cluster: s.node.cluster,
-			Proxy: s.proxy, Events: s.events, Connections: s.clients.count, Draining: s.draining.Load,
+			Proxy: s.proxy, Events: s.events, Memory: s.memory, Connections: s.clients.count, Draining: s.draining.Load,
 		},
 		Users: s.users, Certificate: s.certificate, AllowPlaintext: s.cfg.AllowPlaintext,
 		Psql: s.psqlCommand(), Log: s.log,

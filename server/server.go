@@ -20,6 +20,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/auth"
 	"github.com/seqwire/seqwire/internal/proxy"
 	"github.com/seqwire/seqwire/internal/session"
+	"github.com/seqwire/seqwire/internal/sql/budget"
 	"github.com/seqwire/seqwire/internal/sql/pgcatalog"
 	"github.com/seqwire/seqwire/internal/sql/settings"
 )
@@ -34,6 +35,7 @@ type Server struct {
 	node        node
 	backend     *session.Backend
 	proxy       *proxy.Proxy // nil without an upstream
+	memory      *budget.Budget
 	events      *metrics.Events
 	http        httpSide
 
@@ -57,6 +59,7 @@ func New(cfg Config) (*Server, error) {
 	}
 	s := &Server{cfg: cfg, log: cfg.Log, events: metrics.NewEvents(), clients: newClients(cfg.MaxConnections), stopped: make(chan struct{})}
 	s.lifetime, s.expire = context.WithCancel(context.Background())
+	s.memory = budget.New(int64(cfg.QueryMemory) << 20)
 	s.unwatch = panics.Watch(s.log, s.events.Panicked)
 	if err := s.open(); err != nil {
 		return nil, errors.Join(err, s.Shutdown(context.Background()))
@@ -103,6 +106,7 @@ func (s *Server) open() (err error) {
 		}),
 		Defaults: settings.Defaults(s.facts()),
 		Log:      s.log,
+		Memory:   s.memory,
 		OnError:  s.events.Error,
 	}
 	return nil

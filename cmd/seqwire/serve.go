@@ -19,6 +19,7 @@ type serveCommand struct {
 	Upstream       string        `group:"Connections" placeholder:"URL" help:"Stand in front of this PostgreSQL: postgres://host:port."`
 	HTTP           string        `group:"Connections" name:"http" placeholder:"ADDR" help:"Serve the status page, metrics, health checks and Leaf's routes on this host:port."`
 	MaxConnections int           `group:"Connections" default:"16384" help:"Most clients at once."`
+	QueryMemory    int           `group:"Connections" default:"512" placeholder:"MB" help:"Memory for the queries of all connections together, in MB. Default: ${default}."`
 	DrainTimeout   time.Duration `group:"Connections" default:"10s" help:"How long a stop waits for open transactions."`
 	EventLoop      bool          `group:"Connections" default:"true" negatable:"" help:"On Linux, serve plain connections from epoll threads, not a goroutine each."`
 
@@ -107,13 +108,13 @@ func (c *serveCommand) config(std *streams) (cfg server.Config, err error) {
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, AllowPlaintext: c.AllowPlaintext,
 		Datacenter: c.Datacenter, WorkerID: c.WorkerID, Workers: c.Workers,
 		OutageBudget: c.OutageBudget, MaxClockDrift: c.MaxClockDrift, NTPServer: c.NTPServer,
-		Version: version(),
+		QueryMemory: c.QueryMemory, Version: version(),
 	}
 	if c.Auth == "scram" && c.AuthFile == "" {
 		return cfg, errors.New("--auth=scram needs --auth-file")
 	}
-	if c.MaxConnections < 1 || c.MaxStep < 1 || c.Workers < 1 {
-		return cfg, errors.New("--max-connections, --max-step and --workers must be at least 1")
+	if c.MaxConnections < 1 || c.QueryMemory < 1 || c.MaxStep < 1 || c.Workers < 1 {
+		return cfg, errors.New("--max-connections, --query-memory, --max-step and --workers must be at least 1")
 	}
 	cfg.Layout, err = parseLayout(c.Layout, c.Epoch)
 	if err != nil {

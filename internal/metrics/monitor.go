@@ -17,6 +17,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/proxy"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/budget"
 	"github.com/seqwire/seqwire/snowflake"
 )
 
@@ -28,6 +29,7 @@ type Node struct {
 	Cluster     *cluster.Node
 	Proxy       *proxy.Proxy // nil without an upstream
 	Events      *Events
+	Memory      *budget.Budget // may be nil
 	Connections func() int
 	Draining    func() bool
 }

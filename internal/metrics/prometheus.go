@@ -48,6 +48,9 @@ var (
 	issued      = counter("ids_issued_total", "IDs handed out.", "kind")
 	waits       = counter("store_waits_total", "Draws that waited for the store.", "kind")
 
+	queryMemory      = gauge("query_memory_bytes", "Memory that counts against --query-memory.")
+	queryMemoryLimit = gauge("query_memory_limit_bytes", "The value of --query-memory.")
+
 	sequenceCount = gauge("sequences", "Sequences that this node knows.")
 	nearEnd       = gauge("sequences_near_end", "Sequences that are 90% used and do not cycle.")
 	failing       = gauge("sequences_failing", "Sequences that cannot issue because of the store.")
@@ -104,6 +107,11 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out.put(goroutines, float64(runtime.NumGoroutine()))
 	out.put(drift, node.Cluster.Drift().Seconds())
 	out.put(drifted, one(node.Cluster.Drifted() != nil))
+
+	if node.Memory != nil {
+		out.put(queryMemory, float64(node.Memory.Used()))
+		out.put(queryMemoryLimit, float64(node.Memory.Limit()))
+	}
 
 	flakes := node.Snowflakes.Status()
 	out.put(ceilingLead, flakes.Lead.Seconds())

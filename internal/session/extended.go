@@ -29,7 +29,7 @@ func (s *Session) parse(body []byte) error {
 	}
 	if len(name) == 0 {
 		s.statements.unnamed = p
-	} else if err := s.statements.add(string(name), &prepared{plan: p}); err != nil {
+	} else if err := s.addStatement(string(name), &prepared{plan: p}); err != nil {
 		return err
 	}
 	s.out = append(s.out, wire.ParseComplete...)
@@ -38,7 +38,7 @@ func (s *Session) parse(body []byte) error {
 
 // planText returns the plan for the text and parameter types of a Parse.
 func (s *Session) planText(text, declared []byte) (*plan, error) {
-	if p := s.cached(s.statements.parsed, text); p != nil && bytes.Equal(p.declared, declared) {
+	if p := s.cached(&s.statements.parsed, text); p != nil && bytes.Equal(p.declared, declared) {
 		s.settings.Queried = s.settings.Queried || p.query != nil
 		return p, s.admit(p)
 	}
@@ -59,7 +59,7 @@ func (s *Session) planText(text, declared []byte) (*plan, error) {
 	}
 	p.declared = bytes.Clone(declared)
 	if quiet {
-		s.statements.parsed.keep(text, p)
+		s.cache(&s.statements.parsed, text, p)
 	}
 	return p, nil
 }
@@ -103,6 +103,9 @@ func (s *Session) bind(body []byte) error {
 	err = s.bindValues(portal, s.params, formats)
 	if err == nil && p.rows && results.Len() > 1 && results.Len() != len(p.columns) {
 		err = sqlerr.New(codes.ProtocolViolation, "bind message has %d result formats but query has %d columns", results.Len(), len(p.columns))
+	}
+	if err == nil && len(portalName) > 0 {
+		err = s.keepMore(len(portalName) + portal.size())
 	}
 	if err != nil {
 		portal.drop()
@@ -185,9 +188,6 @@ func (s *Session) execute(body []byte) error {
 		}
 	}
 	done, err := s.run(portal, int64(max(limit, 0)))
-	if len(name) > 0 {
-		portal.heldBytes = portal.size()
-	}
 	if err != nil {
 		portal.spent = true
 		return err

@@ -26,7 +26,7 @@ var scratchPool = sync.Pool{New: func() any { return new(scratch) }}
 func (s *Session) borrow() { s.scratch = scratchPool.Get().(*scratch) }
 
 func (s *Session) giveBack() {
-	if cap(s.out) <= 4*flushBytes {
+	if cap(s.out) <= keptOutputBytes {
 		s.out = s.out[:0]
 		scratchPool.Put(s.scratch)
 	}
@@ -39,6 +39,9 @@ func (s *Session) giveBack() {
 // been told what it needs to know.
 func (s *Session) Feed(in []byte) (used int, err error) {
 	s.borrow()
+	used = min(s.unwantedBytes, len(in))
+	s.unwantedBytes -= used
+	awaiting := false
 	for len(in)-used >= wire.HeaderBytes && s.broken == nil {
 		message := in[used:]
 		handle := handlers[message[0]]
@@ -52,6 +55,8 @@ func (s *Session) Feed(in []byte) (used int, err error) {
 			break
 		}
 		if len(message) < wire.HeaderBytes+length {
+			awaiting = true
+			used += s.await(message, length)
 			break
 		}
 		kind := message[0]
@@ -70,6 +75,10 @@ func (s *Session) Feed(in []byte) (used int, err error) {
 	}
 	s.flush()
 	s.giveBack()
+	if !awaiting {
+		s.inputBytes = 0
+	}
+	s.settle()
 	return used, s.broken
 }
 
@@ -102,6 +111,7 @@ func (s *Session) dispatch(kind byte, handle handler, body []byte) {
 	if err != nil {
 		s.fail(err)
 	}
+	wasSlow := s.running.ctx != nil
 	s.endStatement()
 	switch {
 	case s.broken != nil:
@@ -112,6 +122,11 @@ func (s *Session) dispatch(kind byte, handle handler, body []byte) {
 		s.skipping = true
 	}
 	s.spill()
+	if wasSlow {
+		s.parsedBytes = 0
+		s.shedOutput()
+		s.settle()
+	}
 }
 
 // ready ends a cycle of requests.

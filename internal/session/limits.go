@@ -21,7 +21,8 @@ const (
 
 	// Unnamed statements are planned once if they are short and few.
 	maxCachedPlans     = 64
-	maxCachedPlanBytes = 1024
+	maxCachedPlanBytes = 1024    // of one text
+	maxPlanCacheBytes  = 1 << 20 // of memory
 
 	// maxCachedNames bounds the names remembered for nextval($1).
 	maxCachedNames = 1024
@@ -29,6 +30,9 @@ const (
 	// flushBytes is the output that is sent without waiting for the batch of
 	// requests to end, which is what keeps a large result in bounded memory.
 	flushBytes = 64 << 10
+
+	// keptOutputBytes is the largest output buffer that outlasts its statement.
+	keptOutputBytes = 4 * flushBytes
 
 	// blockValues is how many IDs a batch takes from a generator at once.
 	blockValues = 1024

@@ -51,6 +51,17 @@ type noticeHook struct {
 
 func (h noticeHook) Notice(*sqlerr.Error) { h.call() }
 
+// A client that has the reply to one statement of a pipeline may cancel the next
+// before the server has come back from writing that reply.
+func TestCancelRightAfterTheReplyBeforeIsNotLost(t *testing.T) {
+	s, r := start(t)
+	s.transport = onWrite{r, s.Cancel}
+	feed(t, s, append(query("BEGIN"), query("SELECT pg_sleep(3600)")...))
+	if !bytes.Contains(r.out, []byte("due to user request")) {
+		t.Errorf("the statement ended with %q", r.out)
+	}
+}
+
 func TestLateCancelDoesNotFailWhatHasCommitted(t *testing.T) {
 	s, r := start(t)
 	var all []byte

@@ -14,9 +14,10 @@ import (
 
 // plan is one statement, ready to run any number of times.
 type plan struct {
-	text      string             // the whole query that the statement came in
-	statement sqlparse.Statement // nil for an empty query
-	declared  []byte             // the parameter types of Parse, as sent
+	text        string             // the whole query that the statement came in
+	statement   sqlparse.Statement // nil for an empty query
+	declared    []byte             // the parameter types of Parse, as sent
+	parsedBytes int                // the memory of text and statement
 
 	params    []datum.Type
 	rows      bool // it returns rows, though perhaps of no columns
@@ -62,6 +63,10 @@ func (s *Session) parseText(raw []byte) (list []sqlparse.Statement, quiet bool, 
 		return nil, false, err
 	}
 	s.query, quiet = string(text), true
+	s.parsedBytes = s.parsedSize(s.query)
+	if err := s.memory.Take(s.parsedBytes); err != nil {
+		return nil, false, err
+	}
 	list, err = sqlparse.Options{
 		BackslashEscapes: s.settings.BackslashEscapes,
 		Notice: func(e *sqlparse.Error) {
@@ -77,6 +82,10 @@ func (s *Session) plan(statement sqlparse.Statement, types []datum.Type) (*plan,
 	p := &plan{text: s.query, statement: statement, params: types, view: s.view()}
 	if err := s.admit(p); err != nil {
 		return nil, err
+	}
+	p.parsedBytes = len(p.text)
+	if statement != nil {
+		p.parsedBytes += s.parsedSize(statement.Text(p.text))
 	}
 	var err error
 	switch statement := statement.(type) {
@@ -144,21 +153,25 @@ func unsupported(statement *sqlparse.Unsupported) error {
 }
 
 // planCache holds the plans of unnamed statements, by their text as sent.
-type planCache map[string]*plan
+type planCache struct {
+	plans map[string]*plan
+	bytes int
+}
 
-func (s *Session) cached(c planCache, text []byte) *plan {
-	if p := c[string(text)]; p != nil && s.holds(&p.view) {
+func (s *Session) cached(c *planCache, text []byte) *plan {
+	if p := c.plans[string(text)]; p != nil && s.holds(&p.view) {
 		return p
 	}
 	return nil
 }
 
-func (c *planCache) keep(text []byte, p *plan) {
+func (s *Session) cache(c *planCache, text []byte, p *plan) {
 	if _, indirect := p.statement.(*sqlparse.Execute); indirect || len(text)+len(p.declared) > maxCachedPlanBytes {
 		return
 	}
-	if *c == nil || len(*c) >= maxCachedPlans {
-		*c = planCache{}
+	if c.plans == nil || len(c.plans) >= maxCachedPlans || c.bytes > maxPlanCacheBytes || s.memory.MayKeep() != nil {
+		*c = planCache{plans: map[string]*plan{}}
 	}
-	(*c)[string(text)] = p
+	c.bytes += p.size() - c.plans[string(text)].size()
+	c.plans[string(text)] = p
 }

@@ -22,11 +22,10 @@ type portal struct {
 	counters []*counter // one for each column; empty if this is no draw
 	left     int64
 
-	args   []datum.Value
-	cursor cursor
-	inner  *portal // of EXECUTE
-
-	heldBytes int // of a named portal, when it was last bound or run
+	args     []datum.Value
+	argBytes int
+	cursor   cursor
+	inner    *portal // of EXECUTE
 }
 
 // cursor yields rows lazily, and nil after the last.
@@ -45,7 +44,7 @@ func (p *portal) drop() {
 		p.plan, p.counters = nil, p.counters[:0]
 	}
 	if p.args != nil || p.cursor != nil || p.inner != nil {
-		p.args, p.cursor, p.inner = nil, nil, nil
+		p.args, p.argBytes, p.cursor, p.inner = nil, 0, nil, nil
 	}
 }
 
@@ -54,19 +53,13 @@ func (p *portal) size() (bytes int) {
 	if p.plan == nil {
 		return 0
 	}
-	for _, v := range p.args {
-		bytes += v.Size()
-	}
 	if c, ok := p.cursor.(*eval.Cursor); ok && c != nil {
 		bytes += c.Size()
 	}
 	if p.inner != nil {
 		bytes += p.inner.size()
 	}
-	if p.plan.query != nil {
-		bytes += p.plan.query.Size()
-	}
-	return bytes + len(p.plan.text)
+	return bytes + p.argBytes + len(p.formats) + p.plan.size()
 }
 
 // bindValues gives a portal its parameters.
@@ -81,7 +74,10 @@ func (s *Session) bindValues(p *portal, values [][]byte, formats wire.Formats) e
 	p.args = make([]datum.Value, len(values))
 	for i, raw := range values {
 		t, format := p.plan.params[i], formats.At(i)
-		var err error
+		err := s.memory.Take(datum.ParsedSize(t, len(raw)))
+		if err != nil {
+			return err
+		}
 		if raw != nil && (format == wire.Text || t.IsString()) {
 			raw, err = s.settings.Encoding.Decode(raw)
 			if err != nil {
@@ -90,6 +86,11 @@ func (s *Session) bindValues(p *portal, values [][]byte, formats wire.Formats) e
 		}
 		p.args[i], err = datum.Decode(ctx, s.env, t, int16(format), raw)
 		if err != nil {
+			return err
+		}
+		size := p.args[i].Size()
+		p.argBytes += size
+		if err := s.memory.Take(size - datum.ParsedSize(t, len(values[i]))); err != nil {
 			return err
 		}
 	}
@@ -128,15 +129,19 @@ func (ps *portals) vacant(name []byte) (*portal, error) {
 	return new(portal), ps.roomBeside(nil)
 }
 
-// roomBeside fails if the named portals other than p hold too much memory.
-func (ps *portals) roomBeside(p *portal) error {
-	bytes := 0
+// namedSize returns the memory of the named portals other than p.
+func (ps *portals) namedSize(p *portal) (bytes int) {
 	for name, other := range ps.named {
 		if other != p {
-			bytes += len(name) + other.heldBytes
+			bytes += len(name) + other.size()
 		}
 	}
-	if bytes > maxPortalBytes {
+	return bytes
+}
+
+// roomBeside fails if the named portals other than p hold too much memory.
+func (ps *portals) roomBeside(p *portal) error {
+	if ps.namedSize(p) > maxPortalBytes {
 		return sqlerr.New(codes.ProgramLimitExceeded, "the other open portals of this connection hold more than %d MB of memory", maxPortalBytes>>20).
 			WithHint("Close some, or end the transaction.")
 	}
@@ -150,7 +155,7 @@ func (ps *portals) keep(name []byte, p *portal) {
 	if ps.named == nil {
 		ps.named = map[string]*portal{}
 	}
-	ps.named[string(name)], p.heldBytes = p, p.size()
+	ps.named[string(name)] = p
 }
 
 func (ps *portals) remove(name string) {

@@ -60,6 +60,9 @@ func (s *Session) appendDescription(dst []byte, columns []eval.Column, formats w
 
 // sendRow appends a DataRow, or nothing if a value cannot be sent.
 func (s *Session) sendRow(columns []eval.Column, formats wire.Formats, row []datum.Value) error {
+	if err := s.makeRoomForRow(columns, row); err != nil {
+		return err
+	}
 	out, start := wire.Begin(s.out, 'D')
 	out = binary.BigEndian.AppendUint16(out, uint16(len(row)))
 	for i, v := range row {

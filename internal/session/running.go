@@ -9,6 +9,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sql/budget"
 )
 
 // running is the context of the statement in hand. It is made only when the
@@ -32,20 +33,24 @@ func (s *Session) slow() context.Context {
 		return r.ctx
 	}
 	s.transport.Block()
+	r.begin(budget.With(context.Background(), s.memory)) // first, since a client that has those replies may cancel
 	if s.owed {
 		s.flush()
 	}
 	if s.tx.start.IsZero() {
 		s.tx.start = time.Now()
 	}
+	r.startTimer(s.settings.StatementTimeout)
+	return r.ctx
+}
+
+func (r *running) begin(parent context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.request, r.cancel = context.WithCancelCause(context.Background())
+	r.request, r.cancel = context.WithCancelCause(parent)
 	if r.doom != nil {
 		r.cancel(r.doom)
 	}
-	r.startTimer(s.settings.StatementTimeout)
-	return r.ctx
 }
 
 func (r *running) startTimer(limit time.Duration) {
@@ -64,9 +69,11 @@ func (r *running) startTimer(limit time.Duration) {
 func (s *Session) nextStatement() error {
 	s.slow()
 	s.spill()
+	s.shedOutput()
 	if s.broken != nil {
 		return s.broken
 	}
+	s.settle()
 	if s.tx.start.IsZero() {
 		s.tx.start = time.Now()
 	}

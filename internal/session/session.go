@@ -20,6 +20,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/budget"
 	"github.com/seqwire/seqwire/internal/sql/ddl"
 	"github.com/seqwire/seqwire/internal/sql/eval"
 	"github.com/seqwire/seqwire/internal/sql/pgcatalog"
@@ -42,6 +43,7 @@ type Backend struct {
 	Snowflakes registry.Snowflakes
 	Catalog    *pgcatalog.Catalog
 	Defaults   *settings.Values
+	Memory     *budget.Budget
 	Log        *slog.Logger
 	OnError    func(codes.Code) // hears of each error sent to a client
 }
@@ -79,6 +81,11 @@ type Session struct {
 	statements statements
 	portals    portals
 	counters   counters
+
+	memory        *budget.Account
+	inputBytes    int // held by the transport, of a message that has not all come
+	unwantedBytes int // still to come, of a message that there was no room for
+	parsedBytes   int // of the text and the trees of the message in hand
 }
 
 // Start greets a client. If that fails, the client has been told why.
@@ -86,7 +93,7 @@ func Start(b *Backend, t Transport, login Login) (*Session, error) {
 	s := &Session{
 		backend: b, transport: t,
 		user: login.User, database: login.Database, admin: login.Admin, pid: int32(login.Key.PID),
-		tx: transaction{status: idle},
+		tx: transaction{status: idle}, memory: b.Memory.Open(),
 	}
 	s.settings = settings.New(b.Defaults, s.user, s.admin)
 	s.scope = ddl.New(b.Registry, host{s})
@@ -166,6 +173,7 @@ func transactionTimedOut() *sqlerr.Error {
 
 // Close rolls back what is open and drops the temporary sequences.
 func (s *Session) Close() {
+	s.memory.Settle(0)
 	s.endStatement()
 	s.scope.Close()
 }

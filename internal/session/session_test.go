@@ -12,6 +12,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/budget"
 	"github.com/seqwire/seqwire/internal/sql/pgcatalog"
 	"github.com/seqwire/seqwire/internal/sql/settings"
 	"github.com/seqwire/seqwire/internal/testing/faultstore"
@@ -49,6 +50,7 @@ func start(t testing.TB) (*Session, *recorder) {
 	s, err := Start(&Backend{
 		Registry: names, Snowflakes: snowflakes, Catalog: pgcatalog.New(pgcatalog.Config{Registry: names}),
 		Defaults: settings.Defaults(map[string]string{"statement_timeout": "1s"}),
+		Memory:   budget.New(512 << 20),
 		Log:      slog.New(slog.NewTextHandler(t.Output(), nil)),
 		OnError: func(code codes.Code) {
 			if code == codes.Internal {

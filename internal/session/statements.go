@@ -16,22 +16,24 @@ import (
 // statements are a session's prepared statements. Parse and PREPARE share one
 // namespace.
 type statements struct {
-	unnamed *plan
-	named   map[string]*prepared
-	bytes   int // of the names and texts in named
-	nodes   int // of the plans in named
+	unnamed    *plan
+	named      map[string]*prepared
+	bytes      int // of the names and texts in named
+	nodes      int // of the plans in named
+	namedBytes int // the memory of those plans
 
 	simple, parsed planCache // for Query and for Parse
 }
 
 type prepared struct {
 	*plan
-	fromSQL bool
-	made    time.Time
-	nodes   int // of its plan when it was made
+	fromSQL     bool
+	made        time.Time
+	nodes       int // of its plan when it was made
+	memoryBytes int // likewise
 }
 
-func (p *prepared) size(name string) int { return len(name) + len(p.text) + 4*len(p.params) }
+func (p *prepared) textSize(name string) int { return len(name) + len(p.text) + 4*len(p.params) }
 
 func (ss *statements) find(name []byte) (*plan, error) {
 	if len(name) == 0 {
@@ -46,11 +48,12 @@ func (ss *statements) find(name []byte) (*plan, error) {
 	return nil, sqlerr.New(codes.InvalidSQLStatementName, `prepared statement "%s" does not exist`, name)
 }
 
-func (ss *statements) add(name string, p *prepared) error {
+func (s *Session) addStatement(name string, p *prepared) error {
+	ss := &s.statements
 	if ss.named[name] != nil {
 		return sqlerr.New(codes.DuplicatePreparedStatement, `prepared statement "%s" already exists`, name)
 	}
-	if len(ss.named) >= maxStatements || ss.bytes+p.size(name) > maxStatementBytes {
+	if len(ss.named) >= maxStatements || ss.bytes+p.textSize(name) > maxStatementBytes {
 		return sqlerr.New(codes.ProgramLimitExceeded,
 			"a connection can hold at most %d prepared statements, of %d bytes in all", maxStatements, maxStatementBytes).
 			WithHint("Close or DEALLOCATE those you no longer need.")
@@ -62,12 +65,17 @@ func (ss *statements) add(name string, p *prepared) error {
 		return sqlerr.New(codes.ProgramLimitExceeded, "the plans of a connection's prepared statements can have at most %d nodes in all", maxStatementNodes).
 			WithHint("Close or DEALLOCATE those you no longer need.")
 	}
+	p.memoryBytes = len(name) + p.size()
+	if err := s.keepMore(p.memoryBytes); err != nil {
+		return err
+	}
 	if ss.named == nil {
 		ss.named = map[string]*prepared{}
 	}
 	p.made = time.Now()
 	ss.named[name] = p
-	ss.bytes, ss.nodes = ss.bytes+p.size(name), ss.nodes+p.nodes
+	ss.bytes, ss.nodes = ss.bytes+p.textSize(name), ss.nodes+p.nodes
+	ss.namedBytes += p.memoryBytes
 	return nil
 }
 
@@ -75,12 +83,13 @@ func (ss *statements) remove(name string) {
 	if name == "" {
 		ss.unnamed = nil
 	} else if p := ss.named[name]; p != nil {
-		ss.bytes, ss.nodes = ss.bytes-p.size(name), ss.nodes-p.nodes
+		ss.bytes, ss.nodes = ss.bytes-p.textSize(name), ss.nodes-p.nodes
+		ss.namedBytes -= p.memoryBytes
 		delete(ss.named, name)
 	}
 }
 
-func (ss *statements) removeAll() { ss.named, ss.bytes, ss.nodes = nil, 0, 0 }
+func (ss *statements) removeAll() { ss.named, ss.bytes, ss.nodes, ss.namedBytes = nil, 0, 0, 0 }
 
 func (s *Session) prepare(statement *sqlparse.Prepare) (err error) {
 	types := make([]datum.Type, len(statement.Types))
@@ -104,7 +113,7 @@ func (s *Session) prepare(statement *sqlparse.Prepare) (err error) {
 		}
 		return s.prepare(alone[0].(*sqlparse.Prepare))
 	}
-	return s.statements.add(statement.Name, &prepared{plan: p, fromSQL: true})
+	return s.addStatement(statement.Name, &prepared{plan: p, fromSQL: true})
 }
 
 // openPrepared gives the portal of an EXECUTE an inner one, which runs the
@@ -133,6 +142,9 @@ func (s *Session) openPrepared(outer *portal, statement *sqlparse.Execute) error
 	outer.inner = new(portal)
 	s.openPortal(outer.inner, p, outer.formats)
 	outer.inner.args = args
+	for _, v := range args {
+		outer.inner.argBytes += v.Size()
+	}
 	return nil
 }
 

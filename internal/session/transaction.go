@@ -2,6 +2,7 @@ package session
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -38,6 +39,8 @@ type savepoint struct {
 	serial   uint64
 	scope    ddl.Mark
 	settings settings.Mark
+
+	bytesSoFar int // the memory of this savepoint and those before it
 }
 
 func errTransactionFailed() error {
@@ -203,8 +206,15 @@ func (s *Session) savepoint(name string) error {
 	if len(s.tx.savepoints) >= maxSavepoints {
 		return sqlerr.New(codes.ProgramLimitExceeded, "a transaction can hold at most %d savepoints", maxSavepoints)
 	}
+	bytes := savepointBytes
+	if n := len(s.tx.savepoints); n > 0 && s.tx.savepoints[n-1].settings.Values != s.settings.Values {
+		bytes += s.settings.Size()
+	}
+	if err := s.keepMore(bytes); err != nil {
+		return err
+	}
 	s.tx.serial++
-	s.tx.savepoints = append(s.tx.savepoints, savepoint{name, s.tx.serial, s.scope.Mark(), s.settings.Mark})
+	s.tx.savepoints = append(s.tx.savepoints, savepoint{strings.Clone(name), s.tx.serial, s.scope.Mark(), s.settings.Mark, s.tx.size() + bytes})
 	s.settings.Nested = true
 	return nil
 }

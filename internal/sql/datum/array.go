@@ -15,6 +15,21 @@ import (
 // twenty times as much room in memory as they can on the wire.
 const maxInputElements = 1 << 20
 
+// maxGrowthBytes bounds what reading or converting an array adds to its text.
+// The eight bytes of 1e100000 are a numeric of that many digits.
+const maxGrowthBytes = 32 << 20
+
+// growth counts the bytes that an array has gained.
+type growth int
+
+func (g *growth) add(bytes int) error {
+	*g += growth(bytes)
+	if *g > maxGrowthBytes {
+		return sqlerr.New(codes.ProgramLimitExceeded, "array is too large: reading or converting it may add %d MB", maxGrowthBytes>>20)
+	}
+	return nil
+}
+
 func tooManyElements() error {
 	return sqlerr.New(codes.ProgramLimitExceeded, "array size exceeds the maximum allowed (%d)", maxInputElements)
 }
@@ -40,12 +55,16 @@ func parseArray(ctx context.Context, env Env, t Type, s string) (Value, error) {
 			}
 		}
 	}
+	var grown growth
 	for i, e := range elems {
 		if e.IsNull() {
 			continue
 		}
 		var err error
 		elems[i], err = Parse(ctx, env, t.Elem(), e.s)
+		if err == nil {
+			err = grown.add(len(elems[i].s) - len(e.s))
+		}
 		if err != nil {
 			return Null, err
 		}
@@ -188,6 +207,7 @@ func decodeArray(t Type, src []byte) (Value, error) {
 		return Null, UnsupportedShape()
 	}
 	elems := make([]Value, 0, min(int(count), len(src)/4))
+	var grown growth
 	for range count {
 		size := int(next())
 		if short || size < -1 || size > len(src) || size == -1 && !t.IsArray() {
@@ -197,6 +217,9 @@ func decodeArray(t Type, src []byte) (Value, error) {
 		if size >= 0 {
 			var err error
 			elem, err = decodeBinary(elemType, src[:size])
+			if err == nil {
+				err = grown.add(len(elem.s) - size)
+			}
 			if err != nil {
 				return Null, err
 			}

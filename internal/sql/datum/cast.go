@@ -103,9 +103,13 @@ func Cast(ctx context.Context, env Env, v Value, from, to Type) (Value, error) {
 
 func mapArray(v Value, convert func(Value) (Value, error)) (Value, error) {
 	elems := make([]Value, len(v.Elems()))
+	var grown growth
 	for i, e := range v.Elems() {
 		var err error
 		elems[i], err = convert(e)
+		if err == nil {
+			err = grown.add(len(elems[i].s) - len(e.s))
+		}
 		if err != nil {
 			return Null, err
 		}

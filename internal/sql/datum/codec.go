@@ -71,3 +71,12 @@ func unsupportedType(t Type) error { return sqlerr.Unsupported("values of type "
 func OutOfRange(t Type) error {
 	return sqlerr.New(codes.NumericValueOutOfRange, "%s out of range", t)
 }
+
+// ParsedSize returns about how much memory to set aside for reading a value from
+// so many bytes. An array can have an element for every two of them.
+func ParsedSize(t Type, bytes int) int {
+	if t.IsArray() {
+		return bytes + min(bytes/2, maxInputElements)*Null.Size()
+	}
+	return bytes
+}

@@ -115,7 +115,7 @@ func (sc *scope) operation(n *sqlparse.Operation) *expr {
 // arguments returns a function that evaluates b's arguments into slots of
 // their own, and reports whether the function is to be called with them.
 func (sc *scope) arguments(b bound) func(*run) ([]datum.Value, bool) {
-	first := sc.p.newSlots(len(b.args))
+	first, mayCopy := sc.p.newSlots(len(b.args)), b.result.Len() < 0 && b.fn.Scalar != nil
 	return func(r *run) ([]datum.Value, bool) {
 		values, steps, complete := r.slots[first:first+len(b.args)], 1, true
 		for i, arg := range b.args {
@@ -124,6 +124,9 @@ func (sc *scope) arguments(b bound) func(*run) ([]datum.Value, bool) {
 			complete = complete && !values[i].IsNull()
 		}
 		r.tick(steps)
+		if mayCopy {
+			r.reserve(steps * bytesPerStep)
+		}
 		r.call.Types = b.types
 		return values, complete || b.fn.CalledOnNull
 	}
@@ -141,7 +144,7 @@ func (sc *scope) scalar(b bound, pos int) *expr {
 	if b.fn == nil {
 		return b.args[0]
 	}
-	arguments := sc.arguments(b)
+	arguments, maker := sc.arguments(b), sc.p.newMaker()
 	return sc.callNode(b, pos, func(r *run) datum.Value {
 		args, ok := arguments(r)
 		if !ok {
@@ -150,7 +153,7 @@ func (sc *scope) scalar(b bound, pos int) *expr {
 		v := must(b.fn.Scalar(&r.call, args))
 		checkTextSize(len(v.Text()))
 		r.tick(weight(v))
-		return v
+		return r.made(maker, v)
 	})
 }
 

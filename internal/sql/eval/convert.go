@@ -62,14 +62,16 @@ func (sc *scope) fit(e *expr, mod int32) *expr {
 	if mod == e.mod {
 		return e
 	}
+	maker := sc.p.newMaker()
 	fitted := sc.node("fit", e.typ, e.pos, []*expr{e}, func(r *run) datum.Value {
 		v := e.eval(r)
 		if e.typ.Elem() == datum.BPChar {
 			r.tick(len(v.Elems()) * int(max(mod, 0)) / bytesPerStep)
+			r.reserve(len(v.Elems()) * int(mod))
 		}
 		v = must(datum.Fit(v, e.typ, mod))
 		r.tick(weight(v))
-		return v
+		return r.made(maker, v)
 	})
 	fitted.mod = mod
 	return fitted
@@ -89,7 +91,8 @@ func (sc *scope) convert(e *expr, to datum.Type) *expr {
 	case from == to || to == datum.Unknown:
 		return e
 	case from != datum.Unknown:
-		return sc.node("cast", to, e.pos, []*expr{e}, func(r *run) datum.Value { return r.cast(e.eval(r), from, to) })
+		maker := sc.p.newMaker()
+		return sc.node("cast", to, e.pos, []*expr{e}, func(r *run) datum.Value { return r.made(maker, r.cast(e.eval(r), from, to)) })
 	case e.param > 0:
 		inferred := &sc.p.params[e.param-1]
 		if *inferred != 0 && *inferred != to {
@@ -99,8 +102,11 @@ func (sc *scope) convert(e *expr, to datum.Type) *expr {
 		*inferred = to
 	case !e.literal.IsNull():
 		text := e.literal.Text()
+		room := datum.ParsedSize(to, len(text))
+		sc.p.take(room)
 		v, err := datum.Parse(sc.p.ctx, sc.p.host, to, text)
 		checkAt(e.pos, err)
+		sc.p.take(v.Size() - room)
 		if t := cmp.Or(to.Elem(), to); t.IsObjectName() || t == datum.TimestampTZ {
 			// What it means depends on the session, so each run reads it again.
 			e.eval = func(r *run) datum.Value {
@@ -119,6 +125,11 @@ func (sc *scope) convert(e *expr, to datum.Type) *expr {
 
 func (r *run) cast(v datum.Value, from, to datum.Type) datum.Value {
 	r.tick(1 + weight(v))
+	if from.IsArray() {
+		r.reserve(v.Size())
+	} else {
+		r.reserve(datum.ParsedSize(to, len(v.Text())))
+	}
 	return must(datum.Cast(r.call.Ctx, r.call.Host, v, from, to))
 }
 

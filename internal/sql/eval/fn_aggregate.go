@@ -95,7 +95,7 @@ func (l library) addAggregates() {
 		var elems []value
 		return accumulator{
 			add: func(a []value) {
-				hold(a[0].Size())
+				hold(a[0].Size() + datum.Null.Size()/2) // the slice grows by copying
 				elems = append(elems, a[0])
 			},
 			result: func() value {
@@ -126,7 +126,7 @@ func (l library) addAggregates() {
 // joiningText returns an aggregate that writes its inputs between two brackets.
 func joiningText(before, after string, write func(c *Call, b *textBuilder, t types, a []value, first bool)) aggregator {
 	return func(c *Call, t types, hold func(int)) accumulator {
-		var b textBuilder
+		b := textBuilder{run: c.run}
 		empty := true
 		return accumulator{
 			add: func(a []value) {

@@ -63,7 +63,7 @@ func (l library) addArrays() {
 		case a[0].Text() == "":
 			return datum.NewArray(nil)
 		case a[1].IsNull():
-			c.run.tick(len(a[0].Text()) * datum.Null.Size() / bytesPerStep)
+			c.run.reserveElements(len(a[0].Text()))
 			return datum.NewTextArray(strings.Split(a[0].Text(), ""))
 		}
 		return datum.NewTextArray(split(c, a[0].Text(), a[1].Text()))
@@ -112,7 +112,7 @@ func arrayToString(c *Call, a []value) value {
 	if a[0].IsNull() || a[1].IsNull() {
 		return datum.Null
 	}
-	var b textBuilder
+	b := textBuilder{run: c.run}
 	between := ""
 	for _, v := range a[0].Elems() {
 		switch {

@@ -22,7 +22,7 @@ func (l library) addFormatting() {
 		fn.Variadic, fn.CalledOnNull = len(args) > 0 && args[len(args)-1] == datum.Any, true
 	}
 	join := func(c *Call, a []value, first int, separator string) value {
-		var b textBuilder
+		b := textBuilder{run: c.run}
 		between := ""
 		for i := first; i < len(a); i++ {
 			if !a[i].IsNull() {
@@ -44,7 +44,7 @@ func (l library) addFormatting() {
 	variadic("json_build_object", nil, datum.JSON, jsonObject)
 	variadic("json_build_object", types{datum.Any}, datum.JSON, jsonObject)
 	l.add("to_json", types{datum.AnyElement}, datum.JSON, func(c *Call, a []value) value {
-		var b textBuilder
+		b := textBuilder{run: c.run}
 		b.addJSON(c, c.Types[0], a[0])
 		return b.value()
 	})
@@ -84,7 +84,7 @@ func format(c *Call, a []value) value {
 	if a[0].IsNull() {
 		return datum.Null
 	}
-	var b textBuilder
+	b := textBuilder{run: c.run}
 	for rest, arg := a[0].Text(), 0; ; {
 		before, after, found := strings.Cut(rest, "%")
 		b.add(before)
@@ -117,7 +117,7 @@ func format(c *Call, a []value) value {
 		s := formatArgument(c, m[4], c.Types[arg], a[arg])
 		c.run.tick(stepsPerMatch + len(s)/bytesPerStep)
 		width, _ := strconv.ParseInt(m[3], 10, 64)
-		if padding := repeat(" ", max(width-runeCount(s), 0)); m[2] == "-" {
+		if padding := repeat(c, " ", max(width-runeCount(s), 0)); m[2] == "-" {
 			b.add(s, padding)
 		} else {
 			b.add(padding, s)
@@ -145,7 +145,7 @@ func jsonObject(c *Call, a []value) value {
 	if len(a)%2 != 0 {
 		failf(codes.InvalidParameterValue, "argument list must have even number of elements")
 	}
-	var b textBuilder
+	b := textBuilder{run: c.run}
 	b.add("{")
 	for i := 0; i < len(a); i += 2 {
 		if a[i].IsNull() {

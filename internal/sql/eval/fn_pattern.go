@@ -35,10 +35,14 @@ func (r *run) pattern(key patternKey, subject string) *regexp.Regexp {
 	p, ok := r.patterns[key]
 	if !ok {
 		if len(r.patterns) == 0 || len(r.patterns) == maxPatterns {
+			for _, old := range r.patterns {
+				r.take(-old.instructions * instructionBytes)
+			}
 			r.patterns = make(map[patternKey]pattern)
 		}
 		p = compilePattern(key)
 		r.patterns[key] = p
+		r.take(p.instructions * instructionBytes)
 		r.tick(16 * p.instructions)
 	}
 	// At worst every instruction runs for every byte. Matches against names
@@ -143,12 +147,12 @@ func (l library) addPatterns() {
 			})
 		}
 	}
-	l.add("like_escape", types{text, text}, text, func(_ *Call, a []value) value {
-		return rewritePattern(a, "", "", func(r rune) string { return strings.ReplaceAll(string(r), `\`, `\\`) })
+	l.add("like_escape", types{text, text}, text, func(c *Call, a []value) value {
+		return rewritePattern(c, a, "", "", func(r rune) string { return strings.ReplaceAll(string(r), `\`, `\\`) })
 	})
-	l.addOptional("similar_to_escape", 1, types{text, text}, text, func(_ *Call, a []value) value {
+	l.addOptional("similar_to_escape", 1, types{text, text}, text, func(c *Call, a []value) value {
 		inClass := false
-		return rewritePattern(a, "^(?:", ")$", func(r rune) string {
+		return rewritePattern(c, a, "^(?:", ")$", func(r rune) string {
 			inClass = r == '[' || inClass && r != ']'
 			if i := strings.IndexRune(`\%_(.^$`, r); i == 0 || i > 0 && !inClass {
 				return []string{`\\`, ".*", ".", "(?:", `\.`, `\^`, `\$`}[i]
@@ -180,7 +184,7 @@ func optionalText(a []value, i int) string {
 
 // rewritePattern rewrites a[0] to have a backslash where it has the escape
 // character a[1], and every other character as plain says.
-func rewritePattern(a []value, prefix, suffix string, plain func(rune) string) value {
+func rewritePattern(c *Call, a []value, prefix, suffix string, plain func(rune) string) value {
 	escape := `\`
 	if len(a) > 1 {
 		escape = a[1].Text()
@@ -188,7 +192,7 @@ func rewritePattern(a []value, prefix, suffix string, plain func(rune) string) v
 	if runeCount(escape) > 1 {
 		fail(sqlerr.New(codes.InvalidEscapeSequence, "invalid escape string").WithHint("Escape string must be empty or one character."))
 	}
-	var b textBuilder
+	b := textBuilder{run: c.run}
 	b.add(prefix)
 	escaped := false
 	for _, r := range a[0].Text() {
@@ -238,7 +242,7 @@ func regexpReplace(c *Call, a []value) value {
 		count = -1
 		c.run.tick(len(s)*(stepsPerMatch+2*re.NumSubexp()) + len(s)*len(s)/64)
 	}
-	var b textBuilder
+	b := textBuilder{run: c.run}
 	done := 0
 	for _, at := range re.FindAllStringSubmatchIndex(s, count) {
 		c.run.tick(len(replacement))

@@ -27,11 +27,14 @@ func printed(c *Call, t datum.Type, v value) string {
 }
 
 // textBuilder builds a string within the limit on its size.
-type textBuilder struct{ strings.Builder }
+type textBuilder struct {
+	strings.Builder
+	run *run
+}
 
 func (b *textBuilder) add(parts ...string) {
 	for _, s := range parts {
-		checkTextSize(b.Len() + len(s))
+		b.run.reserveText(b.Len() + len(s))
 		b.WriteString(s)
 	}
 }
@@ -124,23 +127,23 @@ func (l library) addStrings() {
 		}
 		return datum.NewText(s[runeOffset(s, skip):])
 	})
-	l.addOptional("lpad", 2, types{text, integer, text}, text, func(_ *Call, a []value) value {
-		s, padding := pad(a)
+	l.addOptional("lpad", 2, types{text, integer, text}, text, func(c *Call, a []value) value {
+		s, padding := pad(c, a)
 		return datum.NewText(padding + s)
 	})
-	l.addOptional("rpad", 2, types{text, integer, text}, text, func(_ *Call, a []value) value {
-		s, padding := pad(a)
+	l.addOptional("rpad", 2, types{text, integer, text}, text, func(c *Call, a []value) value {
+		s, padding := pad(c, a)
 		return datum.NewText(s + padding)
 	})
-	l.add("repeat", types{text, integer}, text, func(_ *Call, a []value) value {
-		return datum.NewText(repeat(a[0].Text(), max(a[1].Int(), 0)))
+	l.add("repeat", types{text, integer}, text, func(c *Call, a []value) value {
+		return datum.NewText(repeat(c, a[0].Text(), max(a[1].Int(), 0)))
 	})
-	l.add("replace", types{text, text, text}, text, func(_ *Call, a []value) value {
+	l.add("replace", types{text, text, text}, text, func(c *Call, a []value) value {
 		s, from, to := a[0].Text(), a[1].Text(), a[2].Text()
 		if from == "" {
 			return a[0]
 		}
-		checkTextSize(strings.Count(s, from) * len(to))
+		c.run.reserveText(strings.Count(s, from) * len(to))
 		return datum.NewText(strings.ReplaceAll(s, from, to))
 	})
 	l.add("translate", types{text, text, text}, text, translate)
@@ -162,8 +165,8 @@ func (l library) addStrings() {
 	})
 }
 
-func repeat(s string, count int64) string {
-	checkTextSize(len(s) * int(count))
+func repeat(c *Call, s string, count int64) string {
+	c.run.reserveText(len(s) * int(count))
 	return strings.Repeat(s, int(count))
 }
 
@@ -179,7 +182,7 @@ func substring(_ *Call, a []value) value {
 }
 
 // pad returns the string of lpad or rpad, cut to length, and what fills it up.
-func pad(a []value) (s, padding string) {
+func pad(c *Call, a []value) (s, padding string) {
 	s, fill := a[0].Text(), " "
 	if len(a) > 2 {
 		fill = a[2].Text()
@@ -188,7 +191,7 @@ func pad(a []value) (s, padding string) {
 	if missing <= 0 || fill == "" {
 		return s[:runeOffset(s, a[1].Int())], ""
 	}
-	padding = repeat(fill, missing/runeCount(fill)+1)
+	padding = repeat(c, fill, missing/runeCount(fill)+1)
 	return s, padding[:runeOffset(padding, missing)]
 }
 
@@ -208,7 +211,7 @@ func split(c *Call, s, separator string) []string {
 	if separator == "" {
 		return []string{s}
 	}
-	c.run.tick(strings.Count(s, separator) * datum.Null.Size() / bytesPerStep)
+	c.run.reserveElements(strings.Count(s, separator))
 	return strings.Split(s, separator)
 }
 

@@ -158,6 +158,7 @@ func (sc *scope) table(n *sqlparse.Table) (*fromNode, *rangeEntry) {
 		if r.tables[t] == nil {
 			content, err := t.scan(&r.call)
 			checkAt(pos, err)
+			r.take(content.rows * content.rowBytes)
 			if r.tables == nil {
 				r.tables = make(map[*Table]*snapshot)
 			}

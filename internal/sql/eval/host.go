@@ -14,6 +14,7 @@ package eval
 
 import (
 	"context"
+	"reflect"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/sql/datum"
@@ -95,8 +96,8 @@ type SystemColumn struct {
 
 // snapshot is the content of a table for one run of a query.
 type snapshot struct {
-	rows int
-	cell func(row, column int) (datum.Value, error)
+	rows, rowBytes int
+	cell           func(row, column int) (datum.Value, error)
 }
 
 // Field is a column of a table whose rows are values of R. It has either Get
@@ -121,7 +122,7 @@ func NewTable[R any](schema, name string, rows func(*Call) ([]R, error), fields 
 			return snapshot{}, nil
 		}
 		all, err := rows(c)
-		return snapshot{len(all), func(row, column int) (datum.Value, error) {
+		return snapshot{len(all), rowOverheadBytes + int(reflect.TypeFor[R]().Size()), func(row, column int) (datum.Value, error) {
 			f := &fields[column]
 			if f.Load != nil {
 				return f.Load(c, all[row])

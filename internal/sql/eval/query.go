@@ -7,6 +7,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sql/budget"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/sqlparse"
 )
@@ -20,7 +21,10 @@ type planner struct {
 	paramUses  []*expr
 	standalone bool // an argument of EXECUTE: no parameters or subqueries
 
-	slots, caches, relations, nodes, nodeLimit int
+	slots, caches, makers, relations, nodes, nodeLimit int
+
+	account    *budget.Account
+	takenBytes int
 
 	planned  relationSet // every relation so far
 	reads    []*expr     // the columns that the query being planned reads
@@ -35,6 +39,7 @@ func (p *planner) grow(nodes int) {
 	if p.nodes > p.nodeLimit {
 		failf(codes.StatementTooComplex, "statement is too complex: its plan exceeds %d nodes", p.nodeLimit)
 	}
+	p.take(nodes * nodeBytes)
 }
 
 // newSlots returns the first of n new slots.
@@ -65,18 +70,18 @@ func (p *planner) newRelation(slots int) frame {
 // Query is a planned statement. Any number of cursors may be open on it, but
 // all belong to the goroutine of its Host.
 type Query struct {
-	host                            Host
-	params                          []datum.Type
-	result                          *relation
-	slots, caches, relations, nodes int
-	limits                          limits
+	host                                           Host
+	params                                         []datum.Type
+	result                                         *relation
+	slots, caches, makers, relations, nodes, bytes int
+	limits                                         limits
 }
 
 // Plan checks and compiles a query. Declared holds the types of the first
 // parameters, with 0 for those to be inferred.
 func Plan(ctx context.Context, host Host, s *sqlparse.Select, declared []datum.Type) (q *Query, err error) {
 	defer catch(&err)
-	p := &planner{ctx: ctx, host: host, params: slices.Clone(declared), nodeLimit: min(maxNodes, baseNodes+nodesPerByte*(s.End-s.Start))}
+	p := &planner{ctx: ctx, host: host, account: budget.From(ctx), params: slices.Clone(declared), nodeLimit: min(maxNodes, baseNodes+nodesPerByte*(s.End-s.Start))}
 	for i, t := range declared {
 		if t == datum.Unknown {
 			p.params[i] = 0
@@ -95,7 +100,7 @@ func Plan(ctx context.Context, host Host, s *sqlparse.Select, declared []datum.T
 }
 
 func (p *planner) finish(result *relation) *Query {
-	return &Query{p.host, p.params, result, p.slots, p.caches, p.relations, p.nodes, limits{maxSteps, maxMemoryBytes}}
+	return &Query{p.host, p.params, result, p.slots, p.caches, p.makers, p.relations, p.nodes, p.takenBytes, limits{maxSteps, maxMemoryBytes}}
 }
 
 // Params returns the types of the parameters. The caller must not change them.
@@ -108,15 +113,17 @@ func (q *Query) Columns() []Column { return q.result.columns }
 func (q *Query) Nodes() int { return q.nodes }
 
 // Size returns about how many bytes of memory the plan takes.
-func (q *Query) Size() int { return q.nodes * nodeBytes }
+func (q *Query) Size() int { return q.bytes }
 
 func (q *Query) newRun(ctx context.Context, args []datum.Value) *run {
 	r := &run{
-		params:   slices.Clone(args),
-		slots:    make([]datum.Value, q.slots),
-		versions: make([]uint64, q.relations),
-		caches:   make([]cache, q.caches),
-		limits:   q.limits,
+		params:    slices.Clone(args),
+		slots:     make([]datum.Value, q.slots),
+		versions:  make([]uint64, q.relations),
+		caches:    make([]cache, q.caches),
+		limits:    q.limits,
+		account:   budget.From(ctx),
+		madeBytes: make([]int, q.makers),
 	}
 	r.call = Call{Ctx: ctx, Host: q.host, run: r}
 	return r
@@ -128,30 +135,14 @@ type Cursor struct {
 	run   *run // nil once the rows have ended
 	next  RowFunc
 	drain bool
-
-	rowBytes int // of the row last returned
 }
 
 // Size returns about how many bytes of memory the cursor keeps between rows.
 func (c *Cursor) Size() int {
-	r := c.run
-	if r == nil {
+	if c.run == nil {
 		return 0
 	}
-	bytes := r.memoryBytes + c.rowBytes
-	for _, v := range r.slots {
-		bytes += v.Size()
-	}
-	for i := range r.caches {
-		bytes += r.caches[i].value.Size()
-	}
-	for _, content := range r.tables {
-		bytes += content.rows * rowOverheadBytes
-	}
-	for _, p := range r.patterns {
-		bytes += p.instructions * instructionBytes
-	}
-	return bytes
+	return c.run.takenBytes
 }
 
 // Open returns a cursor over the result. It evaluates nothing yet.
@@ -176,6 +167,9 @@ func (c *Cursor) Next(ctx context.Context) (row []datum.Value, err error) {
 	}()
 	defer catch(&err)
 	r.call.Ctx = ctx
+	if c.next == nil {
+		r.take(len(r.slots)*datum.Null.Size() + len(r.caches)*2*keyOverheadBytes)
+	}
 	if c.next == nil && c.drain && c.query.result.batched != nil {
 		c.next = c.query.result.batched(r)
 	} else if c.next == nil {
@@ -186,7 +180,6 @@ func (c *Cursor) Next(ctx context.Context) (row []datum.Value, err error) {
 		size += weight(v)
 	}
 	r.tick(size)
-	c.rowBytes = size * bytesPerStep
 	r.steps = max(0, r.steps-stepsPerRow-8*(c.query.nodes+size))
 	return next, nil
 }
@@ -194,7 +187,7 @@ func (c *Cursor) Next(ctx context.Context) (row []datum.Value, err error) {
 // Arguments evaluates the arguments of EXECUTE, one for each of types.
 func Arguments(ctx context.Context, host Host, args []sqlparse.Expr, types []datum.Type) (values []datum.Value, err error) {
 	defer catch(&err)
-	sc := &scope{p: &planner{ctx: ctx, host: host, standalone: true, nodeLimit: maxNodes}, clause: "EXECUTE parameters"}
+	sc := &scope{p: &planner{ctx: ctx, host: host, account: budget.From(ctx), standalone: true, nodeLimit: maxNodes}, clause: "EXECUTE parameters"}
 	exprs := sc.exprs(args)
 	for i, e := range exprs {
 		if datum.CoercionOf(e.typ, types[i]) < datum.Assignment {

@@ -6,6 +6,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sql/budget"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 )
 
@@ -21,8 +22,13 @@ type run struct {
 	patterns map[patternKey]pattern
 
 	steps, untilPoll int
-	memoryBytes      int
+	memoryBytes      int // in caches
 	limits           limits
+
+	account       *budget.Account
+	takenBytes    int // all that the run has from the account
+	reservedBytes int
+	madeBytes     []int // by maker
 }
 
 // limits are the bounds that tests lower.
@@ -72,6 +78,7 @@ type cache struct {
 func (r *run) reset(id int) *cache {
 	c := &r.caches[id]
 	r.memoryBytes -= c.memoryBytes
+	r.take(-c.memoryBytes)
 	*c = cache{}
 	return c
 }
@@ -99,6 +106,7 @@ func (r *run) hold(c *cache, bytes int) {
 		fail(sqlerr.New(codes.ProgramLimitExceeded, "query exceeds the limit of %d MB of memory", r.limits.memoryBytes>>20).
 			WithHint("Return rows instead of sorting or aggregating them, or ask for fewer."))
 	}
+	r.take(bytes)
 }
 
 // What a slice and a map entry cost besides their content, and about what a
@@ -124,6 +132,7 @@ func (r *run) keep(c *cache, row []datum.Value) []datum.Value {
 func (r *run) keyOf(row []datum.Value) string {
 	key := make([]byte, 0, 64)
 	for _, v := range row {
+		r.reserve(2 * (len(key) + weight(v)*bytesPerStep))
 		key = v.AppendKey(key)
 	}
 	r.tick(len(key) / bytesPerStep)

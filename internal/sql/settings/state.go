@@ -161,7 +161,7 @@ func (s *State) settable(key, name string) (*parameter, error) {
 		return nil, unrecognized(name)
 	case slices.Contains(strings.Split(key, "."), "") || len(key) > maxValueBytes:
 		return nil, sqlerr.New(codes.InvalidName, `invalid configuration parameter name "%s"`, name)
-	case !known && len(s.text) >= maxChanged:
+	case !known && len(s.text)-len(s.login.text) >= maxChanged:
 		return nil, sqlerr.New(codes.ProgramLimitExceeded, "a connection can set at most %d parameters", maxChanged)
 	}
 	return &parameter{name: name, domain: anyText}, nil

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/pgwire/charset"
@@ -56,9 +57,18 @@ func (v *Values) with(key, text string) *Values {
 	}
 	next := *v
 	next.text = maps.Clone(v.text)
-	next.text[key] = text
+	next.text[strings.Clone(key)] = strings.Clone(text) // or they would keep a whole script in memory
 	next.derive(key)
 	return &next
+}
+
+// Size returns about how many bytes of memory v takes.
+func (v *Values) Size() (bytes int) {
+	const entryBytes = 64
+	for key, text := range v.text {
+		bytes += entryBytes + len(key) + len(text)
+	}
+	return bytes
 }
 
 // derive updates the typed field that stands for key, if there is one.

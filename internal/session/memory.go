@@ -1,0 +1,128 @@
+package session
+
+import (
+	"slices"
+
+	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/sql/budget"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
+	"github.com/seqwire/seqwire/sqlparse"
+)
+
+// A statement takes memory from the server's budget before it uses it. Nothing
+// gives it back piece by piece: settle adds up what the session still has.
+
+const (
+	// tokenBytes is about the most that one token adds to a tree.
+	tokenBytes = 112
+	// columnBytes is a result column with both its cached descriptions.
+	columnBytes = 256
+	// savepointBytes is a savepoint without its settings.
+	savepointBytes = 256
+)
+
+// settle tells the budget what the session keeps. No query may be running.
+func (s *Session) settle() {
+	s.memory.Settle(s.inputBytes + s.parsedBytes + s.statements.size() + s.portals.size() + s.tx.size())
+}
+
+// keepMore must be called before the session adds to what outlasts a statement.
+func (s *Session) keepMore(bytes int) error {
+	s.settle()
+	if err := s.memory.Take(bytes); err != nil {
+		return err
+	}
+	return s.memory.MayKeep()
+}
+
+// parsedSize returns about how much memory text and its tree take.
+func (s *Session) parsedSize(text string) int {
+	const shortBytes = 128 // a text that is not worth scanning
+	tokens := len(text) / 2
+	if len(text) > shortBytes {
+		scanner := sqlparse.Options{BackslashEscapes: s.settings.BackslashEscapes}.NewScanner(text)
+		for tokens = 0; tokens < len(text) && scanner.Next().Kind != sqlparse.EOFToken; {
+			tokens++
+		}
+	}
+	return 2*len(text) + tokens*tokenBytes
+}
+
+// await counts the start of a message, which the transport holds until the rest
+// comes. If there is no room, the message fails and its bytes are thrown away.
+// It returns how many of them it has used.
+func (s *Session) await(start []byte, length int) (used int) {
+	s.inputBytes = 0
+	if len(start) <= budget.AllowanceBytes/2 {
+		return 0
+	}
+	s.settle()
+	bytes := 2 * len(start) // the transport's buffer grows by copying
+	err := s.memory.Take(bytes)
+	if err == nil {
+		s.inputBytes = bytes
+		return 0
+	}
+	if !s.skipping {
+		s.dispatch(start[0], func(*Session, []byte) error { return err }, nil)
+	}
+	s.unwantedBytes = wire.HeaderBytes + length - len(start)
+	return len(start)
+}
+
+// makeRoomForRow grows the output at one go for a large row, if the budget allows.
+func (s *Session) makeRoomForRow(columns []eval.Column, row []datum.Value) error {
+	bytes := 0
+	for i, v := range row {
+		if bytes += v.Size(); !columns[i].Type.IsString() {
+			bytes += v.Size() // for hex digits and escapes
+		}
+	}
+	if bytes <= budget.AllowanceBytes/2 || len(s.out)+bytes <= cap(s.out) {
+		return nil
+	}
+	if err := s.memory.Take(len(s.out) + bytes - cap(s.out)); err != nil {
+		return err
+	}
+	s.out = slices.Grow(s.out, bytes)
+	return nil
+}
+
+// shedOutput sends the output and lets go of its buffer, if that has grown large.
+func (s *Session) shedOutput() {
+	if cap(s.out) > keptOutputBytes {
+		s.flush()
+		s.out = nil
+	}
+}
+
+func (ss *statements) size() int {
+	return ss.namedBytes + ss.unnamed.size() + ss.simple.bytes + ss.parsed.bytes
+}
+
+func (p *plan) size() int {
+	if p == nil {
+		return 0
+	}
+	bytes := p.parsedBytes + len(p.columns)*columnBytes + 2*len(p.declared)
+	if p.query != nil {
+		bytes += p.query.Size()
+	}
+	return bytes
+}
+
+func (ps *portals) size() int {
+	bytes := ps.unnamed.size()
+	if len(ps.named) > 0 {
+		bytes += ps.namedSize(nil)
+	}
+	return bytes
+}
+
+func (tx *transaction) size() int {
+	if n := len(tx.savepoints); n > 0 {
+		return tx.savepoints[n-1].bytesSoFar
+	}
+	return 0
+}
