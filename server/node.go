@@ -103,7 +103,9 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	if err != nil {
 		return err
 	}
-	n.closers = append(n.closers, n.registry.Close)
+	n.closers = append(n.closers, func(context.Context) error {
+		return n.registry.Close(context.Background()) // no fixed time suits every number of sequences
+	})
 
 	name := n.storeName
 	if cfg.Namespace != "" {

@@ -17,7 +17,8 @@ const (
 	listTimeout      = time.Minute      // a read of every counter
 	commitTimeout    = 30 * time.Second // for winning the journal against other nodes
 	broadcastTimeout = 15 * time.Second
-	retryInterval    = time.Second // between tries at the first load
+	closePatience    = 8 * time.Second // with no write answered; under writeTimeout, so a hung store is waited for once
+	retryInterval    = time.Second     // between tries at the first load
 
 	// A change whose author died before announcing it is found by polling: the
 	// journal at every poll, and each counter once in sweepPolls polls, or as
@@ -26,8 +27,9 @@ const (
 	sweepPolls   = 12
 	maxSweep     = 256
 
-	parallelCalls = 256  // store calls in flight, so that the store can group their writes
-	listAbove     = 1024 // new counters that are cheaper to list than to get
+	parallelCalls  = 256  // store calls in flight, so that the store can group their writes
+	parallelCloses = 32   // on a shared store, whose few connections would make more time out in the queue
+	listAbove      = 1024 // new counters that are cheaper to list than to get
 
 	minOIDBlock = 16 // a node's OID reservations double up to the maximum
 	maxOIDBlock = 8192

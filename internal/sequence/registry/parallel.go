@@ -10,13 +10,16 @@ import (
 )
 
 // each calls f for all the items, many at a time, and returns the first error.
-func each[T any](items []T, f func(T) error) error {
+func each[T any](items []T, f func(T) error) error { return eachAtMost(parallelCalls, items, f) }
+
+// eachAtMost is each with no more than width calls at a time.
+func eachAtMost[T any](width int, items []T, f func(T) error) error {
 	if len(items) == 1 {
 		return f(items[0])
 	}
 	var g errgroup.Group
 	var next atomic.Int64
-	for range min(len(items), parallelCalls) {
+	for range min(len(items), width) {
 		g.Go(panics.AsError(func() (first error) {
 			for i := next.Add(1) - 1; i < int64(len(items)); i = next.Add(1) - 1 {
 				first = cmp.Or(first, f(items[i]))

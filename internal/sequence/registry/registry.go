@@ -84,8 +84,9 @@ type Registry struct {
 	temps     atomic.Uint32 // temporary OIDs handed out
 	tempNames atomic.Uint32 // temporary schemas named
 
-	stop context.CancelFunc
-	done chan struct{}
+	swapped <-chan struct{} // see impatient
+	stop    context.CancelFunc
+	done    chan struct{}
 }
 
 // Open loads the journal. In a cluster it succeeds while the store is down, and
@@ -97,7 +98,8 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	if cfg.Now == nil {
 		cfg.Now = time.Now
 	}
-	r := &Registry{cfg: cfg, store: impatient{cfg.Store}, gate: make(chan struct{}, 1), table: newTable(), retired: map[kind.Kind]Totals{}, done: make(chan struct{})}
+	swapped := make(chan struct{}, 1)
+	r := &Registry{cfg: cfg, store: impatient{cfg.Store, swapped}, swapped: swapped, gate: make(chan struct{}, 1), table: newTable(), retired: map[kind.Kind]Totals{}, done: make(chan struct{})}
 	r.journal = journal.New(r.store, counterPrefix)
 	r.counters = segment.Config{Store: r.store, Now: cfg.Now, MaxStep: cfg.MaxStep, Exclusive: cfg.Cluster == nil, OnReserve: r.reserved}
 	if err := r.openKeeper(); err != nil {
@@ -120,16 +122,7 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 func (r *Registry) Close(ctx context.Context) error {
 	r.stop()
 	<-r.done
-	return errors.Join(r.keeper.Close(), each(r.all(), func(s *Sequence) error {
-		e := s.engine.Load()
-		if keys, ok := e.source.(*keyedSource); ok {
-			return errors.Join(keys.counters.Close(ctx), e.counter.Close(ctx))
-		}
-		if e.counter != nil {
-			return e.counter.Close(ctx)
-		}
-		return nil
-	}))
+	return errors.Join(r.keeper.Close(), r.closeSequences(ctx))
 }
 
 // Err reports why the journal is not loaded yet, or is no longer followed

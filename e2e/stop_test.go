@@ -1,0 +1,90 @@
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/seqwire/seqwire/internal/testing/testenv"
+)
+
+var stopSequences = flag.Int("stop-sequences", 0, "run TestCleanStopLeavesNoGap on every store, with this many sequences")
+
+// useSequences creates count sequences, and draws 1 from each.
+func useSequences(t *testing.T, n *node, count int) {
+	var script strings.Builder
+	for i := range count {
+		fmt.Fprintf(&script, "CREATE SEQUENCE s%d;", i)
+	}
+	mustExec(t, connect(t, n.URL()), script.String())
+	drawFromEach(t, n, count, 1)
+}
+
+func drawFromEach(t *testing.T, n *node, count int, want int64) {
+	const clients = 32
+	var g errgroup.Group
+	for first := range clients {
+		conn := connect(t, n.URL())
+		g.Go(func() error {
+			for i := first; i < count; i += clients {
+				var v int64
+				if err := conn.QueryRow(t.Context(), "SELECT nextval($1::text)", fmt.Sprint("s", i)).Scan(&v); err != nil || v != want {
+					return fmt.Errorf("s%d gave %d, want %d (error: %w)", i, v, want, err)
+				}
+			}
+			return nil
+		})
+	}
+	must(t, g.Wait())
+}
+
+func stopCleanly(t *testing.T, n *node) {
+	began := time.Now()
+	n.Stop()
+	t.Logf("the stop took %v", time.Since(began))
+	wantText(t, n.Log(), "msg=stopped")
+}
+
+func TestCleanStopLeavesNoGap(t *testing.T) {
+	t.Parallel()
+	t.Run("a store too slow for ten seconds", func(t *testing.T) {
+		// Four connections, and 0.2 s for each write.
+		const count = 230
+		url := sharedPostgres(t).NewDatabase(t)
+		link := testenv.NewLink(t, sharedPostgres(t).Addr)
+		n := startNode(t, "--store", link.Via(url))
+		useSequences(t, n, count)
+		link.SetDelay(200 * time.Millisecond)
+		stopCleanly(t, n)
+		link.SetDelay(0)
+		n.restart()
+		drawFromEach(t, n, count, 2)
+	})
+	if *stopSequences == 0 {
+		return
+	}
+	for name, store := range map[string]func(*testing.T) string{
+		"embedded":  nil,
+		"postgres":  func(t *testing.T) string { return sharedPostgres(t).NewDatabase(t) },
+		"etcd":      func(t *testing.T) string { return testenv.Start(t, testenv.StartEtcd, testenv.Options{}).URL() },
+		"mysql":     func(t *testing.T) string { return testenv.Start(t, testenv.StartMariaDB, testenv.Options{}).URL() },
+		"redis":     func(t *testing.T) string { return testenv.Start(t, testenv.StartRedis, testenv.Options{}).URL() },
+		"zookeeper": func(t *testing.T) string { return testenv.Start(t, testenv.StartZooKeeper, testenv.Options{}).URL() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var flags []string
+			if store != nil {
+				flags = []string{"--store", store(t)}
+			}
+			n := startNode(t, flags...)
+			useSequences(t, n, *stopSequences)
+			stopCleanly(t, n)
+			n.restart()
+			drawFromEach(t, n, *stopSequences, 2)
+		})
+	}
+}
