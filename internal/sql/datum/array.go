@@ -16,7 +16,7 @@ import (
 const maxInputElements = 1 << 20
 
 // maxGrowthBytes bounds what reading or converting an array adds to its text.
-// The eight bytes of 1e100000 are a numeric of that many digits.
+// The five bytes of 1e999 are a numeric of a thousand digits.
 const maxGrowthBytes = 32 << 20
 
 // growth counts the bytes that an array has gained.

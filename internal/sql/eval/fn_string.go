@@ -191,8 +191,8 @@ func pad(c *Call, a []value) (s, padding string) {
 	if missing <= 0 || fill == "" {
 		return s[:runeOffset(s, a[1].Int())], ""
 	}
-	padding = repeat(c, fill, missing/runeCount(fill)+1)
-	return s, padding[:runeOffset(padding, missing)]
+	length := runeCount(fill)
+	return s, repeat(c, fill, missing/length) + fill[:runeOffset(fill, missing%length)]
 }
 
 func translate(_ *Call, a []value) value {

@@ -1,0 +1,72 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgproto3/v2"
+)
+
+// TestStatedLimitsAreTheRealOnes goes to each limit of the manual, and one past it.
+func TestStatedLimitsAreTheRealOnes(t *testing.T) {
+	t.Parallel()
+	repeated := func(format, separator string) func(int) string {
+		return func(n int) string {
+			parts := make([]string, n)
+			for i := range parts {
+				parts[i] = strings.ReplaceAll(format, "#", fmt.Sprint(i))
+			}
+			return strings.Join(parts, separator)
+		}
+	}
+	within := func(before string, middle func(int) string, after string) func(int) string {
+		return func(n int) string { return before + middle(n) + after }
+	}
+	xs := func(n int) string { return strings.Repeat("x", n) }
+	nested := func(open, end string) func(int) string {
+		return func(n int) string { return "SELECT " + strings.Repeat(open, n) + "1" + strings.Repeat(end, n) }
+	}
+	n, pages := startNode(t), manual(t)
+	for name, c := range map[string]struct {
+		page, stated string
+		limit        int
+		sql          func(int) string
+	}{
+		"parentheses":    {"operations", "1,000 levels", 1000, nested("(", ")")},
+		"calls":          {"operations", "1,000 levels", 1000, nested("abs(", ")")},
+		"subqueries":     {"operations", "1,000 levels", 1000, nested("(SELECT ", ")")},
+		"operators":      {"operations", "1,000 levels", 1000, nested("", "+1")},
+		"message":        {"operations", "| 4 MiB", 4 << 20, func(n int) string { return "--" + xs(n-3) }},
+		"statements":     {"operations", "10,000, with", 10_000, repeated("PREPARE p# AS SELECT nextval('s')", ";")},
+		"savepoints":     {"operations", "| 10,000 |", 10_000, within("BEGIN;", repeated("SAVEPOINT a", ";"), "")},
+		"settings":       {"operations", "200, of 4,096", 200, repeated("SET my.s# = 1", ";")},
+		"setting":        {"operations", "200, of 4,096", 4096, within("SET my.s = '", xs, "'")},
+		"temporary":      {"sql", "| 1,000 |", 1000, repeated("CREATE TEMP SEQUENCE t#", ";")},
+		"comment":        {"sql", "4,096 bytes", 4096, within("COMMENT ON SEQUENCE s IS '", xs, "'")},
+		"string":         {"queries", "| 32 MB", 32 << 20, func(n int) string { return fmt.Sprintf("SELECT repeat('x', %d) IS NULL", n) }},
+		"padded string":  {"queries", "| 32 MB", 32 << 20, func(n int) string { return fmt.Sprintf("SELECT rpad('', %d) IS NULL", n) }},
+		"LIKE pattern":   {"queries", "| 8 kB", 8 << 10, within("SELECT 'a' LIKE '", xs, "'")},
+		"regexp":         {"queries", "| 8 kB", 8 << 10, within("SELECT 'a' ~ '", xs, "'")},
+		"array":          {"queries", "1,048,576 elements", 1 << 20, within("SELECT '{", repeated("1", ","), "}'::int[] IS NULL")},
+		"items in FROM":  {"queries", "256 `FROM` items", 256, within("SELECT FROM ", repeated("generate_series(1, 1) g#", ","), "")},
+		"tables in FROM": {"queries", "256 `FROM` items", 256, within("SELECT FROM ", repeated("pg_database d#", ","), " LIMIT 1")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantText(t, pages["../docs/"+c.page+".md"], c.stated)
+			at := loginRaw(t, n.Addr, "any")
+			at.query("CREATE SEQUENCE IF NOT EXISTS s")
+			if replies := at.query(c.sql(c.limit)); strings.Contains(replies, "ERROR") || strings.Contains(replies, "FATAL") {
+				t.Errorf("at the limit: %s", replies[max(len(replies)-300, 0):])
+			}
+			past := loginRaw(t, n.Addr, "any")
+			request, err := (&pgproto3.Query{String: c.sql(c.limit + 1)}).Encode(nil)
+			must(t, err)
+			_, _ = past.conn.Write(request) // a message that is too long is cut off
+			if replies := strings.Join(past.until("Ready"), "\n"); !strings.Contains(replies, "ERROR 54") && !strings.Contains(replies, "FATAL 54") {
+				t.Errorf("past the limit: %s", replies[max(len(replies)-300, 0):])
+			}
+		})
+	}
+	wantError(t, connect(t, n.URL()), "54000", "SELECT '{"+repeated("1e999", ",")(40000)+"}'::numeric[]")
+}
