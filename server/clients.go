@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -20,15 +21,20 @@ import (
 )
 
 // maxArrivals bounds the connections that have not logged in. The oldest makes
-// way for a new one, so clients that stall cannot keep others out.
-const maxArrivals = 2048
+// way for a new one, so clients that stall cannot keep others out. It first gets
+// arrivalGrace to finish, so that a burst of good clients only queues.
+const (
+	maxArrivals  = 2048
+	arrivalGrace = time.Second
+)
 
 // clients is every connection of a server.
 type clients struct {
-	limit int
+	measure func(before room) room
 
 	mu       sync.Mutex
-	arrivals list.List // of net.Conn, oldest first
+	room     room
+	arrivals list.List // of waiter, oldest first
 	byPID    map[uint32]*client
 	lastPID  uint32
 	ending   func(*transport.Conn) // set once the server stops
@@ -46,17 +52,30 @@ type client struct {
 // arrival is a connection's place among those that are logging in.
 type arrival = *list.Element
 
-func newClients(limit int) *clients {
-	return &clients{limit: limit, byPID: map[uint32]*client{}, emptied: make(chan struct{})}
+type waiter struct {
+	net.Conn
+	since time.Time
 }
 
+func newClients(r room, measure func(room) room) *clients {
+	return &clients{room: r, measure: measure, byPID: map[uint32]*client{}, emptied: make(chan struct{})}
+}
+
+// arrive waits for a place among the arrivals.
 func (cs *clients) arrive(conn net.Conn) arrival {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if cs.arrivals.Len() >= maxArrivals {
-		_ = cs.arrivals.Remove(cs.arrivals.Front()).(net.Conn).Close()
+	cs.room = cs.measure(cs.room) // prlimit can change it at any time
+	for cs.arrivals.Len() >= cs.room.arrivals {
+		if oldest := cs.arrivals.Front(); time.Since(oldest.Value.(waiter).since) >= arrivalGrace {
+			_ = cs.arrivals.Remove(oldest).(waiter).Close()
+			continue
+		}
+		cs.mu.Unlock()
+		time.Sleep(time.Millisecond)
+		cs.mu.Lock()
 	}
-	return cs.arrivals.PushBack(conn)
+	return cs.arrivals.PushBack(waiter{conn, time.Now()})
 }
 
 // pass forgets an arrival. It may be called again.
@@ -72,14 +91,14 @@ func (cs *clients) enter(place arrival) (wire.CancelKey, error) {
 	_, _ = rand.Read(secret[:]) // it never fails
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	cs.arrivals.Remove(place)
 	if cs.ending != nil {
 		return wire.CancelKey{}, errShuttingDown()
 	}
-	if len(cs.byPID) >= cs.limit {
+	if len(cs.byPID) >= cs.room.clients {
 		return wire.CancelKey{}, sqlerr.Fatal(codes.TooManyConnections, "sorry, too many clients already").
-			WithHint("This server takes %d. Raise --max-connections.", cs.limit)
+			WithHint("This server takes %d. Raise --max-connections, or its limit of %d open files.", cs.room.clients, cs.room.descriptors)
 	}
+	cs.arrivals.Remove(place)
 	for taken := true; taken; taken = cs.byPID[cs.lastPID] != nil {
 		cs.lastPID = cs.lastPID%math.MaxInt32 + 1
 	}
@@ -158,7 +177,7 @@ func (cs *clients) endAll(end func(*transport.Conn)) {
 	}
 	cs.ending = end
 	for cs.arrivals.Len() > 0 {
-		_ = cs.arrivals.Remove(cs.arrivals.Front()).(net.Conn).Close()
+		_ = cs.arrivals.Remove(cs.arrivals.Front()).(waiter).Close()
 	}
 	for _, c := range cs.byPID {
 		if c.conn != nil {

@@ -67,6 +67,10 @@ type Config struct {
 	MaxClockDrift time.Duration
 	NTPServer     string
 
+	// EmptyFlags is no flag. It names those that the user gave an empty value,
+	// such as "store". Some are refused on a new data directory.
+	EmptyFlags []string
+
 	Version string       // reported by version()
 	Log     *slog.Logger // silent if nil
 }
@@ -107,7 +111,7 @@ func (c *Config) complete() (err error) {
 	c.Layout = cmp.Or(c.Layout, snowflake.DefaultLayout())
 	c.Version = cmp.Or(c.Version, "devel")
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	return c.Layout.Validate()
+	return errors.Join(c.Layout.Validate(), c.checkEmptyFlags())
 }
 
 // shared reports whether other nodes may use the store.

@@ -33,7 +33,7 @@ func (s *Server) openHTTP() {
 			Proxy: s.proxy, Events: s.events, Memory: s.memory, Connections: s.clients.count, Draining: s.draining.Load,
 		},
 		Users: s.users, Certificate: s.certificate, AllowPlaintext: s.cfg.AllowPlaintext,
-		Psql: s.psqlCommand(), Log: s.log,
+		MaxConnections: s.room.http, Psql: s.psqlCommand(), Log: s.log,
 	})
 }
 

@@ -42,6 +42,7 @@ type Server struct {
 	listeners []net.Listener
 	loops     *poll.Loops // nil when each connection has a goroutine
 	clients   *clients
+	room      room // at the start
 
 	draining atomic.Bool
 	lifetime context.Context // ends when the time to drain is up
@@ -57,8 +58,10 @@ func New(cfg Config) (*Server, error) {
 	if err := cfg.complete(); err != nil {
 		return nil, err
 	}
-	s := &Server{cfg: cfg, log: cfg.Log, events: metrics.NewEvents(), clients: newClients(cfg.MaxConnections), stopped: make(chan struct{})}
+	s := &Server{cfg: cfg, log: cfg.Log, events: metrics.NewEvents(), stopped: make(chan struct{})}
 	s.lifetime, s.expire = context.WithCancel(context.Background())
+	s.room = s.measureRoom(room{})
+	s.clients = newClients(s.room, s.measureRoom)
 	s.memory = budget.New(int64(cfg.QueryMemory) << 20)
 	s.unwatch = panics.Watch(s.log, s.events.Panicked)
 	if err := s.open(); err != nil {
@@ -86,6 +89,9 @@ func (s *Server) open() (err error) {
 	}
 	if err := s.node.open(s.lifetime, &s.cfg, s.Addr().String(), s.events); err != nil {
 		return err
+	}
+	if s.cfg.Store == "" {
+		warnOfCopy(&s.cfg)
 	}
 	if !s.cfg.NoEventLoop {
 		s.loops, err = poll.Start()
@@ -115,7 +121,7 @@ func (s *Server) open() (err error) {
 // facts are the read-only settings that describe this server.
 func (s *Server) facts() map[string]string {
 	facts := map[string]string{
-		"max_connections": strconv.Itoa(s.cfg.MaxConnections),
+		"max_connections": strconv.Itoa(s.room.clients),
 		"seqwire.epoch":   strconv.FormatInt(s.cfg.Layout.EpochMillis, 10),
 		"seqwire.layout":  s.cfg.Layout.String(),
 		"seqwire.version": s.cfg.Version,

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"os/signal"
 	"syscall"
@@ -64,6 +65,9 @@ func run(ctx context.Context, args []string, std *streams) int {
 	case err != nil:
 		fmt.Fprintf(std.Err, "seqwire: %v\nSee `seqwire --help`.\n", err)
 		return 2
+	}
+	if command.Command() != "serve" { // which has a log of its own
+		warnOfUnknownVariables(slog.New(slog.NewTextHandler(std.Err, nil)), parser.Model, os.Environ())
 	}
 	if err := command.Run(); err != nil {
 		fmt.Fprintf(std.Err, "seqwire: %v\n", err)

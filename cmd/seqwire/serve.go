@@ -12,6 +12,8 @@ import (
 
 	"github.com/seqwire/seqwire/server"
 	"github.com/seqwire/seqwire/snowflake"
+
+	"github.com/alecthomas/kong"
 )
 
 type serveCommand struct {
@@ -62,11 +64,13 @@ func (*serveCommand) Help() string {
   seqwire serve --upstream postgres://127.0.0.1:5432`
 }
 
-func (c *serveCommand) Run(ctx context.Context, std *streams) error {
+func (c *serveCommand) Run(ctx context.Context, std *streams, parsed *kong.Context) error {
 	cfg, err := c.config(std)
 	if err != nil {
 		return err
 	}
+	cfg.EmptyFlags = emptyFlags(parsed)
+	warnOfUnknownVariables(cfg.Log, parsed.Model, os.Environ())
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)
 	defer signal.Stop(hangup)

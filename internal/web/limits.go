@@ -2,8 +2,10 @@ package web
 
 import "time"
 
+// MaxConnections is the default of Config.MaxConnections.
+const MaxConnections = 4096
+
 const (
-	maxConnections = 4096     // the one that has been idle longest makes way for a new one
 	maxHeaderBytes = 32 << 10 // browsers send the cookies of every other port on the host
 	maxCount       = 10_000   // IDs in one answer, which is built whole so that a failure can still be an error
 	maxListings    = 2        // requests that walk all sequences at once

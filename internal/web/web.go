@@ -7,6 +7,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ type Config struct {
 	Users          *auth.Users
 	Certificate    *auth.Certificate // nil without TLS
 	AllowPlaintext bool
+	MaxConnections int    // the one that has been idle longest makes way for a new one
 	Psql           string // a psql command that reaches the node, for the page to show
 	Log            *slog.Logger
 }
@@ -46,7 +48,7 @@ type Server struct {
 
 // New returns a server, which must be shut down.
 func New(cfg Config) *Server {
-	s := &Server{cfg: cfg, monitor: metrics.New(cfg.Node), conns: newConns(maxConnections), listings: make(chan struct{}, maxListings)}
+	s := &Server{cfg: cfg, monitor: metrics.New(cfg.Node), conns: newConns(cmp.Or(cfg.MaxConnections, MaxConnections)), listings: make(chan struct{}, maxListings)}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler:        s.routes(),

@@ -153,3 +153,9 @@ func explain(err error) error {
 	}
 	return err
 }
+
+// Exists reports whether dir has a store file.
+func Exists(dir string) bool {
+	_, err := os.Lstat(filepath.Join(dir, storeFile))
+	return err == nil
+}

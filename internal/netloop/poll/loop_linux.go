@@ -1,6 +1,7 @@
 package poll
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"runtime"
@@ -72,7 +73,7 @@ func (ls *Loops) Adopt(conn net.Conn, handler Handler, beside *Socket) *Socket {
 	if err != nil {
 		return nil
 	}
-	s := &Socket{handler: handler}
+	s := &Socket{handler: handler, writable: make(chan struct{}, 1)}
 	if beside != nil {
 		s.loop = beside.loop
 	} else {
@@ -94,6 +95,7 @@ func duplicate(fd int) (int, error) { return unix.FcntlInt(uintptr(fd), unix.F_D
 type loop struct {
 	epoll   int
 	stop    int // an eventfd
+	writers int // an epoll set, within epoll, of the sockets whose writes are waiting
 	sockets socketTable
 
 	// These belong to the goroutine that is running the loop.
@@ -102,22 +104,28 @@ type loop struct {
 	spinEvery, spinIn int // in waits
 }
 
-func newLoop() (l *loop, err error) {
-	l = new(loop)
-	l.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC)
-	if err != nil {
+func newLoop() (*loop, error) {
+	epoll, epollErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	writers, writersErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	stop, stopErr := unix.Eventfd(0, unix.EFD_CLOEXEC)
+	l := &loop{epoll: epoll, writers: writers, stop: stop}
+	if err := cmp.Or(epollErr, writersErr, stopErr, l.add(stop, unix.EPOLLIN), l.add(writers, unix.EPOLLIN)); err != nil {
+		l.close()
 		return nil, err
 	}
-	l.stop, err = unix.Eventfd(0, unix.EFD_CLOEXEC)
-	if err == nil {
-		err = l.add(l.stop, unix.EPOLLIN)
-		if err == nil {
-			return l, nil
-		}
-		_ = unix.Close(l.stop)
+	return l, nil
+}
+
+// close passes over a descriptor that could not be made, which is -1.
+func (l *loop) close() { _, _, _ = unix.Close(l.stop), unix.Close(l.writers), unix.Close(l.epoll) }
+
+// wakeWriters lets the writes go on whose sockets have room.
+func (l *loop) wakeWriters() {
+	var events [batchEvents]unix.EpollEvent
+	n, _ := unix.EpollWait(l.writers, events[:], 0) // what it misses is reported again
+	for _, event := range events[:max(n, 0)] {
+		l.sockets.Load(int(event.Fd)).writable <- struct{}{}
 	}
-	_ = unix.Close(l.epoll)
-	return nil, err
 }
 
 func (l *loop) add(fd int, events uint32) error {
@@ -135,8 +143,12 @@ func (l *loop) run() {
 			fd := int(l.pending[0].Fd)
 			l.pending = l.pending[1:]
 			if fd == l.stop {
-				_, _ = unix.Close(l.stop), unix.Close(l.epoll)
+				l.close()
 				return
+			}
+			if fd == l.writers {
+				l.wakeWriters()
+				continue
 			}
 			if s := l.sockets.Load(fd); s != nil && !s.turn(buffer[:]) {
 				return

@@ -2,7 +2,6 @@ package poll
 
 import (
 	"io"
-	"os"
 	"runtime"
 	"sync"
 	"unsafe"
@@ -13,8 +12,9 @@ import (
 // Socket is a non-blocking socket on a loop. Watch, Unwatch, Block, Read and
 // Close need its handler's lock.
 type Socket struct {
-	handler Handler
-	loop    *loop
+	handler  Handler
+	loop     *loop
+	writable chan struct{} // the loop's answer to awaitRoom
 
 	watched bool // the handler wants to hear of input
 	polled  bool // the descriptor is armed in the loop
@@ -96,29 +96,35 @@ func (s *Socket) Read(p []byte) (int, error) {
 // Write sends all of p, for the handler of from, whose lock the caller holds.
 // It must not overlap Close.
 func (s *Socket) Write(p []byte, from *Socket) error {
-	n, errno := transfer(unix.SYS_SENDTO, s.fd, p)
-	switch {
-	case errno == unix.EAGAIN || errno == unix.EINTR:
-		n = 0
-	case errno != 0:
-		return errno
-	case n == len(p):
-		if !from.onLoop {
-			runtime.Gosched() // a long result must not keep a loop from its processor
+	for {
+		n, errno := transfer(unix.SYS_SENDTO, s.fd, p)
+		switch {
+		case errno == unix.EAGAIN || errno == unix.EINTR:
+			n = 0
+		case errno != 0:
+			return errno
+		case n == len(p):
+			if !from.onLoop {
+				runtime.Gosched() // a long result must not keep a loop from its processor
+			}
+			return nil
 		}
-		return nil
+		p = p[n:]
+		from.Block()
+		if err := s.awaitRoom(); err != nil {
+			return err
+		}
 	}
+}
 
-	// The peer reads slowly. The Go runtime can wait for it, on a duplicate.
-	from.Block()
-	fd, err := duplicate(s.fd)
-	if err != nil {
+// awaitRoom waits until a peer that reads slowly can take more, or has gone.
+func (s *Socket) awaitRoom() error {
+	event := unix.EpollEvent{Events: unix.EPOLLOUT | unix.EPOLLONESHOT, Fd: int32(s.fd)}
+	if err := unix.EpollCtl(s.loop.writers, unix.EPOLL_CTL_ADD, s.fd, &event); err != nil {
 		return err
 	}
-	slow := os.NewFile(uintptr(fd), "socket")
-	defer slow.Close()
-	_, err = slow.Write(p[n:])
-	return err
+	<-s.writable
+	return unix.EpollCtl(s.loop.writers, unix.EPOLL_CTL_DEL, s.fd, nil)
 }
 
 // transfer is recvfrom or sendto, which skip the file layer that read and write
