@@ -29,9 +29,11 @@ func batched(rows source, targets []*expr) func(*run) RowFunc {
 	}
 	return func(r *run) RowFunc {
 		next, more, ready := rows(r), true, [][]datum.Value(nil)
+		held := new(cache)
 		return func() (row []datum.Value) {
 			if len(ready) == 0 && more {
-				ready, more = computeBatch(r, next, targets, at)
+				r.release(held)
+				ready, more = computeBatch(r, held, next, targets, at)
 			}
 			if len(ready) > 0 {
 				row, ready = ready[0], ready[1:]
@@ -42,7 +44,7 @@ func batched(rows source, targets []*expr) func(*run) RowFunc {
 }
 
 // computeBatch computes the next rows, and reports whether others may follow.
-func computeBatch(r *run, next func() bool, targets []*expr, at int) (rows [][]datum.Value, more bool) {
+func computeBatch(r *run, held *cache, next func() bool, targets []*expr, at int) (rows [][]datum.Value, more bool) {
 	var arguments, called [][]datum.Value
 	call, bytes := targets[at], 0
 	for more = true; more && len(rows) < batchRows && bytes < maxTextBytes; {
@@ -61,6 +63,7 @@ func computeBatch(r *run, next func() bool, targets []*expr, at int) (rows [][]d
 			}
 			bytes += row[i].Size()
 		}
+		r.hold(held, bytes-held.memoryBytes)
 		rows = append(rows, row)
 	}
 	if len(arguments) > 0 {

@@ -77,10 +77,14 @@ type cache struct {
 // reset empties a cache, for a node that starts again.
 func (r *run) reset(id int) *cache {
 	c := &r.caches[id]
+	r.release(c)
+	return c
+}
+
+func (r *run) release(c *cache) {
 	r.memoryBytes -= c.memoryBytes
 	r.take(-c.memoryBytes)
 	*c = cache{}
-	return c
 }
 
 // cached returns a cache, calling fill first unless it has done so since the
