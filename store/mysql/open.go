@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	mysqldriver "github.com/go-sql-driver/mysql"
@@ -37,7 +36,7 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 		return nil, errors.New("store URL names no database, as in mysql://user@host/database")
 	}
 	c := &connector{target: target, unsafe: opts.Unsafe}
-	t := &table{db: sql.OpenDB(c), namespace: namespace}
+	t := &table{db: sql.OpenDB(c), namespace: namespace, unsafe: opts.Unsafe}
 	t.db.SetMaxOpenConns(storekit.MaxConnections)
 	t.db.SetMaxIdleConns(storekit.MaxConnections)
 	t.db.SetConnMaxLifetime(storekit.RecheckEvery)
@@ -102,43 +101,13 @@ func (c *connector) connect(ctx context.Context, addr string) (driver.Conn, erro
 	return conn, nil
 }
 
-const settingsSQL = `SELECT CONCAT_WS(' ', @@read_only, @@innodb_flush_log_at_trx_commit, @@log_bin, @@sync_binlog,
-	COALESCE((SELECT COALESCE(engine, 'none') FROM information_schema.tables
-		WHERE table_schema = DATABASE() AND table_name = 'seqwire_records'), 'InnoDB'))`
-
 func (c *connector) check(ctx context.Context, conn driver.Conn) error {
 	// The server may default to reading what is not yet committed.
 	if _, err := conn.(driver.ExecerContext).ExecContext(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ", nil); err != nil {
 		return err
 	}
-	rows, err := conn.(driver.QueryerContext).QueryContext(ctx, settingsSQL, nil)
-	if err != nil {
+	if err := checkSettings(ctx, conn, c.unsafe); err != nil || c.unsafe {
 		return err
 	}
-	defer rows.Close()
-	row := make([]driver.Value, 1)
-	if err := rows.Next(row); err != nil {
-		return err
-	}
-	text, _ := row[0].([]byte)
-	var readOnly, flush, binlog, syncBinlog, engine string
-	if _, err := fmt.Sscan(string(text), &readOnly, &flush, &binlog, &syncBinlog, &engine); err != nil {
-		return fmt.Errorf("the server did not report its settings: got %q", text)
-	}
-	if !off(readOnly) {
-		return errors.New("read_only is on, and a replica's reads are stale; name the primary")
-	}
-	if c.unsafe {
-		return nil
-	}
-	var unsafe storekit.UnsafeError
-	unsafe.Require("innodb_flush_log_at_trx_commit", flush, "1", "3") // MariaDB's 3 flushes more
-	if !off(binlog) {
-		// Crash recovery rolls back a commit that the binary log lacks.
-		unsafe.Require("sync_binlog", syncBinlog, "1")
-	}
-	unsafe.Require("the engine of table seqwire_records", engine, "InnoDB")
-	return unsafe.Err()
+	return checkStorage(ctx, conn)
 }
-
-func off(value string) bool { return value == "0" || strings.EqualFold(value, "off") }

@@ -25,6 +25,7 @@ type Link struct {
 	delay   time.Duration
 	trigger []byte
 	lost    int
+	hold    func(request []byte) // may block
 }
 
 // lingerTime is how long a server has to finish a request whose client was cut off.
@@ -109,6 +110,25 @@ func (l *Link) LoseReplyTo(marker string) {
 	l.trigger = []byte(marker)
 }
 
+// HoldRequest keeps the first request that contains marker from the server until
+// release is called. The channel is closed when that request has come.
+func (l *Link) HoldRequest(marker string) (held <-chan struct{}, release func()) {
+	arrived, released := make(chan struct{}), make(chan struct{})
+	announce := sync.OnceFunc(func() { close(arrived) })
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.hold = func(request []byte) {
+		if bytes.Contains(request, []byte(marker)) {
+			announce()
+			select {
+			case <-released:
+			case <-time.After(patience): // the test has failed, and must be able to end
+			}
+		}
+	}
+	return arrived, sync.OnceFunc(func() { close(released) })
+}
+
 // Lost counts the reads from the target that were discarded.
 func (l *Link) Lost() int {
 	l.mu.Lock()
@@ -191,8 +211,11 @@ func (l *Link) forwardRequests(p *pair) {
 		if l.trigger != nil && bytes.Contains(next.data, l.trigger) {
 			l.trigger, p.doomed = nil, true
 		}
-		delay := l.delay
+		delay, hold := l.delay, l.hold
 		l.mu.Unlock()
+		if hold != nil {
+			hold(next.data)
+		}
 		time.Sleep(time.Until(next.read.Add(delay)))
 		if _, err := p.server.Write(next.data); err != nil {
 			p.close()

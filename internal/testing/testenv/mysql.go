@@ -1,0 +1,57 @@
+package testenv
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// StartMySQL starts MySQL itself, set up as StartMariaDB sets up MariaDB.
+func StartMySQL(opts Options) (_ *Store, err error) {
+	program, err := findTool("mysql/bin/mysqld")
+	if err != nil {
+		return nil, err
+	}
+	s, err := newServer("mysql", "", syscall.SIGTERM, syscall.SIGKILL)
+	if err != nil {
+		return nil, err
+	}
+	defer s.closeOn(&err)
+	s.argv = []string{
+		program, "--no-defaults", "--user=root", "--datadir=" + s.path("data"), "--tmpdir=" + s.Dir, "--skip-name-resolve",
+		"--innodb-buffer-pool-size=32M", "--loose-innodb-use-native-aio=0", "--performance-schema=0", "--loose-mysqlx=0",
+	}
+	password := strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(opts.Password)
+	err = s.writeFiles(map[string]string{"init.sql": "CREATE DATABASE seqwire;\n" +
+		"CREATE USER seqwire@'127.0.0.1' IDENTIFIED BY '" + password + "';\nGRANT ALL ON *.* TO seqwire@'127.0.0.1';\n"})
+	if err != nil {
+		return nil, err
+	}
+	if err := s.run(append(s.argv, "--initialize-insecure", "--init-file="+s.path("init.sql"), "--innodb-flush-method=nosync")...); err != nil {
+		return nil, err
+	}
+	settings := map[string]string{"bind-address": "127.0.0.1", "port": strconv.Itoa(s.Port), "socket": s.path("mysql.sock")}
+	if opts.TLS != nil {
+		settings["ssl-cert"], settings["ssl-key"], settings["ssl-ca"] = s.path("cert.pem"), s.path("key.pem"), s.path("cert.pem")
+		settings["require-secure-transport"] = "1"
+	}
+	if err := s.installCert(opts.TLS); err != nil {
+		return nil, err
+	}
+	s.argv = append(s.argv, opts.settings("--%s=%s", settings)...)
+	s.ready = func(ctx context.Context) error { return expect(ctx, s.Addr, nil, "", "_password") } // the end of the greeting
+	u := url.URL{Scheme: "mysql", User: userinfo("seqwire", opts.Password), Host: s.Addr, Path: "/seqwire", RawQuery: opts.TLS.query()}
+	return &Store{s, u}, s.Restart()
+}
+
+// RestartWith stops the server cleanly and starts it with more arguments, which
+// the next restart forgets.
+func (s *Store) RestartWith(args ...string) error {
+	s.Stop()
+	usual := s.argv
+	defer func() { s.argv = usual }()
+	s.argv = append(s.argv, args...)
+	return s.Restart()
+}
