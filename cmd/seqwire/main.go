@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	redislog "github.com/redis/go-redis/v9/logging"
 )
 
 // commands has a field for each subcommand.
@@ -42,6 +43,7 @@ type streams struct {
 }
 
 func main() {
+	redislog.Disable() // it writes to standard error in its own format, what the node logs anyway
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
 	os.Exit(run(ctx, os.Args[1:], &streams{os.Stdin, os.Stdout, os.Stderr}))

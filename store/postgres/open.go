@@ -87,7 +87,7 @@ func poolConfig(u *storekit.URL) (*pgxpool.Config, error) {
 // safetySQL runs on each new connection and, because a reload can change its
 // answer, in each write.
 const safetySQL = `SELECT current_setting('fsync'), current_setting('full_page_writes'),
-	(SELECT relpersistence FROM pg_catalog.pg_class WHERE oid = to_regclass('seqwire_store.records'))`
+	(SELECT relkind::text || relpersistence::text FROM pg_catalog.pg_class WHERE oid = to_regclass('seqwire_store.records'))`
 
 func (t *table) checkSafety(result *pgconn.Result) error {
 	if result.Err != nil || t.unsafe {
@@ -100,8 +100,12 @@ func (t *table) checkSafety(result *pgconn.Result) error {
 	var unsafe storekit.UnsafeError
 	unsafe.Require("fsync", string(row[0]), "on")
 	unsafe.Require("full_page_writes", string(row[1]), "on")
-	if string(row[2]) == "u" {
+	switch string(row[2]) {
+	case "", "rp": // not made yet, or an ordinary and permanent table
+	case "ru":
 		unsafe.Require("table seqwire_store.records", "UNLOGGED", "LOGGED")
+	default:
+		unsafe.Add("seqwire_store.records must be an ordinary table, for what is behind it cannot be checked")
 	}
 	return unsafe.Err()
 }

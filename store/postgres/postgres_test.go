@@ -59,6 +59,10 @@ func TestSettingsThatLoseWritesAreRefused(t *testing.T) {
 		{"ALTER SYSTEM SET fsync = off", "ALTER SYSTEM RESET fsync", "fsync is off"},
 		{"ALTER SYSTEM SET full_page_writes = off", "ALTER SYSTEM RESET full_page_writes", "full_page_writes is off"},
 		{"ALTER TABLE seqwire_store.records SET UNLOGGED", "ALTER TABLE seqwire_store.records SET LOGGED", "UNLOGGED"},
+		{
+			"SET search_path = seqwire_store; ALTER TABLE records RENAME TO behind; CREATE VIEW records AS TABLE behind",
+			"SET search_path = seqwire_store; DROP VIEW records; ALTER TABLE behind RENAME TO records", "ordinary table",
+		},
 	} {
 		testenv.Check(t, errors.Join(pg.Exec(c.unsafe), pg.Exec("SELECT pg_reload_conf()")))
 		backendtest.Unwritable(t, s, c.says)

@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"strconv"
-	"strings"
-	"sync"
 
 	goredis "github.com/redis/go-redis/v9"
-	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
 
 	"github.com/seqwire/seqwire/internal/backend/storekit"
@@ -24,12 +20,10 @@ type Options struct {
 	Unsafe    bool   // accept a server that can lose acknowledged writes
 }
 
-var silence = sync.OnceFunc(logging.Disable)
-
 // Open connects to redis://user:password@host:6379/0, or with TLS to rediss://.
 //
 // go-redis has one logger for the whole process, which writes to standard
-// error. The first call to Open turns it off.
+// error. Open leaves it alone; goredis.SetLogger changes it.
 func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 	namespace, err := storekit.Namespace(opts.Namespace)
 	if err != nil {
@@ -50,12 +44,11 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 		// Some clients read redis://secret@host as a password, so it is not shown.
 		return nil, errors.New("store URL has a user and no password; write redis://:password@host or redis://user:password@host")
 	}
-	silence()
 	k := &keyspace{prefix: "seqwire:" + namespace + ":"}
 	k.client = goredis.NewClient(&goredis.Options{
 		Addr: target.Addrs[0], Username: target.User, Password: target.Password, DB: int(db),
 		Dialer:    func(ctx context.Context, _, addr string) (net.Conn, error) { return target.Dial(ctx, addr) },
-		OnConnect: func(ctx context.Context, conn *goredis.Conn) error { return check(ctx, conn, opts.Unsafe) },
+		OnConnect: func(ctx context.Context, conn *goredis.Conn) error { return k.check(ctx, conn, opts.Unsafe) },
 
 		// A write sent again after a lost reply would conflict with itself.
 		MaxRetries: -1,
@@ -72,43 +65,4 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 		}
 		return err
 	})
-}
-
-// check runs on each new connection, since a server may restart with other settings.
-func check(ctx context.Context, conn *goredis.Conn, allowUnsafe bool) error {
-	info, err := conn.Info(ctx).Result()
-	if err != nil && !goredis.HasErrorPrefix(err, "NOPERM") {
-		return err
-	}
-	switch {
-	case strings.Contains(info, "\nrole:slave"):
-		return errors.New("the server is a replica, whose reads are stale; name the primary")
-	case strings.Contains(info, "\ncluster_enabled:1"), strings.Contains(info, "\nredis_mode:sentinel"):
-		return errors.New("the server is part of Redis Cluster or is a Sentinel; name a single primary")
-	case allowUnsafe:
-		return nil
-	}
-
-	var unsafe storekit.UnsafeError
-	for _, want := range [][2]string{
-		{"appendonly", "yes"},
-		{"appendfsync", "always"},
-		{"no-appendfsync-on-rewrite", "no"},
-		{"maxmemory-policy", "noeviction"},
-	} {
-		reply, err := conn.ConfigGet(ctx, want[0]).Result()
-		if _, refused := errors.AsType[goredis.Error](err); err != nil && !refused {
-			return err
-		}
-		if goredis.HasErrorPrefix(err, "LOADING") {
-			return err
-		}
-		unsafe.Require(want[0], cmp.Or(reply[want[0]], "hidden from CONFIG GET"), want[1])
-	}
-	// Each Sentinel subscribes to this channel on the servers it may fail over.
-	const channel = "__sentinel__:hello"
-	if n := conn.PubSubNumSub(ctx, channel).Val()[channel]; n > 0 {
-		unsafe.Problems = append(unsafe.Problems, fmt.Sprintf("Sentinel watches it (%d found), and may promote a replica that is behind", n))
-	}
-	return unsafe.Err()
 }

@@ -2,6 +2,7 @@ package redis
 
 import (
 	"context"
+	"sync/atomic"
 	"testing"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -87,4 +88,74 @@ func TestADamagedHashIsAnError(t *testing.T) {
 	storeassert.Unknown(t, err, "damaged")
 	_, err = s.List(t.Context(), "")
 	storeassert.Unknown(t, err, "damaged")
+}
+
+func do(t *testing.T, admin *goredis.Client, args ...any) {
+	t.Helper()
+	testenv.Check(t, admin.Do(t.Context(), args...).Err())
+}
+
+func TestSettingsMustOutlastARestart(t *testing.T) {
+	server, admin := start(t, map[string]string{"appendonly": "no", "appendfsync": "everysec"})
+	do(t, admin, "CONFIG", "SET", "appendonly", "yes")
+	do(t, admin, "CONFIG", "SET", "appendfsync", "always")
+	open.Refuses(t, server.URL(), "", "CONFIG REWRITE", "--unsafe-store")
+	do(t, admin, "CONFIG", "RESETSTAT")
+	open.Refuses(t, server.URL(), "", "CONFIG REWRITE")
+
+	do(t, admin, "CONFIG", "REWRITE")
+	backendtest.Eventually(t, func(ctx context.Context) error {
+		s, err := open(ctx, server.URL(), "")
+		if err != nil {
+			return err
+		}
+		return s.Close()
+	})
+	version := storeassert.Create(t, open.Must(t, server.URL(), ""), "k", "1")
+	testenv.Check(t, server.Restart())
+	storeassert.Holds(t, open.Must(t, server.URL(), ""), "k", "1", version)
+
+	// A process that has passed may be tuned. The next one must pass for itself.
+	do(t, admin, "CONFIG", "SET", "slowlog-max-len", "64")
+	storeassert.Holds(t, open.Must(t, server.URL(), ""), "k", "1", version)
+	testenv.Check(t, server.RestartWith("--appendfsync", "no"))
+	do(t, admin, "CONFIG", "SET", "appendfsync", "always")
+	open.Refuses(t, server.URL(), "", "CONFIG REWRITE")
+}
+
+func TestACheckThatIsRefusedFails(t *testing.T) {
+	server, admin := start(t, nil)
+	url := "redis://limited:secret@" + server.Addr
+	for denied, says := range map[string]string{"-info": "INFO", "-pubsub": "Sentinel", "-config": "CONFIG GET"} {
+		do(t, admin, "ACL", "SETUSER", "limited", "reset", "on", ">secret", "~seqwire:*", "+@all", denied)
+		open.Refuses(t, url, "", says, "--unsafe-store")
+		unsafe, err := Open(t.Context(), url, Options{Unsafe: true})
+		testenv.Check(t, err)
+		unsafe.Close()
+	}
+
+	do(t, admin, "ACL", "SETUSER", "limited", "-info")
+	primary, _ := start(t, nil)
+	do(t, admin, "REPLICAOF", "127.0.0.1", primary.Port)
+	_, err := Open(t.Context(), url, Options{Unsafe: true})
+	storeassert.Unknown(t, err, "is a replica")
+}
+
+type lineCounter struct{ atomic.Int64 }
+
+func (c *lineCounter) Printf(context.Context, string, ...any) { c.Add(1) }
+
+var logged lineCounter
+
+// The logger is set before any test can have called Open.
+func init() { goredis.SetLogger(&logged) }
+
+func TestTheProgramKeepsItsLogger(t *testing.T) {
+	server, admin := start(t, nil)
+	open.Must(t, server.URL(), "").Close()
+	server.Kill()
+	before := logged.Load()
+	if err := admin.Ping(t.Context()).Err(); err == nil || logged.Load() == before {
+		t.Fatalf("the program's own client logged nothing of %v", err)
+	}
 }

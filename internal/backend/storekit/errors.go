@@ -21,8 +21,13 @@ func (e *UnsafeError) Error() string {
 // Require notes a problem unless the setting has one of the safe values.
 func (e *UnsafeError) Require(setting, value string, safe ...string) {
 	if !slices.Contains(safe, value) {
-		e.Problems = append(e.Problems, fmt.Sprintf("%s is %s and must be %s", setting, value, safe[0]))
+		e.Add("%s is %s and must be %s", setting, value, safe[0])
 	}
+}
+
+// Add notes a problem. A check that the server refuses to answer is one.
+func (e *UnsafeError) Add(format string, args ...any) {
+	e.Problems = append(e.Problems, fmt.Sprintf(format, args...))
 }
 
 // Err returns e if it has any problem, and nil otherwise.
