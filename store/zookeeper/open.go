@@ -40,16 +40,12 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 }
 
 func newTree(target *storekit.Target, namespace string) *tree {
-	t := &tree{
+	return &tree{
 		sessions:  &sessions{target: target, turn: semaphore.NewWeighted(1), next: rand.IntN(len(target.Addrs))},
 		root:      "/" + cmp.Or(target.Path, "seqwire") + "/" + namespace,
 		acl:       zk.WorldACL(zk.PermAll),
 		replaceAt: maxNodeVersion,
 	}
-	if target.User != "" {
-		t.acl = zk.DigestACL(zk.PermAll, target.User, target.Password)
-	}
-	return t
 }
 
 func (t *tree) prepare(ctx context.Context) error {
@@ -57,7 +53,12 @@ func (t *tree) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	_, _, err = conn.Get(t.root)
+	if t.target.User != "" {
+		t.acl, err = userACL(conn, t.root)
+	}
+	if err == nil {
+		_, _, err = conn.Get(t.root)
+	}
 	if errors.Is(err, zk.ErrNoNode) {
 		err = t.makeAll(conn, t.root)
 	}

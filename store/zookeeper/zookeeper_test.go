@@ -41,9 +41,15 @@ func TestContract(t *testing.T) {
 }
 
 func TestPasswordAndTLS(t *testing.T) {
-	cert := testenv.NewCert(t)
-	server := testenv.Start(t, testenv.StartZooKeeper, testenv.Options{Password: backendtest.Password, TLS: cert})
-	backendtest.RunSecure(t, server.Server, server.URL(), cert, open)
+	for _, digest := range []string{"SHA1", "SHA-256"} {
+		t.Run(digest, func(t *testing.T) {
+			cert := testenv.NewCert(t)
+			server := testenv.Start(t, testenv.StartZooKeeper, testenv.Options{
+				Password: backendtest.Password, TLS: cert, Settings: map[string]string{"DigestAuthenticationProvider.digestAlg": digest},
+			})
+			backendtest.RunSecure(t, server.Server, server.URL(), cert, open)
+		})
+	}
 }
 
 func TestADeadHostIsPassedOver(t *testing.T) {
