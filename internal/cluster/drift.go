@@ -51,8 +51,10 @@ type clocks struct {
 	sightings []ownSighting
 
 	peers []witness
-	ntp   witness
-	ntpAt time.Duration // monotonic
+
+	ntp      witness
+	ntpUntil time.Duration // monotonic
+	ntpVague bool          // it can show that this clock is wrong, but not that it is right
 
 	drift time.Duration
 	split bool // the clocks disagree, and this one is kept on seniority alone
@@ -165,10 +167,12 @@ func (n *Node) judge() {
 	c.origin = origin
 
 	v := c.vote(n.id, n.cfg.MaxDrift)
-	if c.ntp.node != "" && now-c.ntpAt < ntpValidity {
+	if c.ntp.node != "" && now < c.ntpUntil {
 		likely, certain := c.ntp.offset(origin)
 		drifted := certain.Abs() > n.cfg.MaxDrift
-		v = verdict{against: "NTP server " + c.ntp.node, drift: likely, drifted: drifted, confirmed: !drifted}
+		if drifted || !c.ntpVague {
+			v = verdict{against: "NTP server " + c.ntp.node, drift: likely, drifted: drifted, confirmed: !drifted}
+		}
 	}
 	if v.split && !c.split {
 		n.cfg.Log.Warn("the nodes' clocks disagree with no majority; the one that has been steady longest goes on. An NTP server or another node would settle it",

@@ -73,11 +73,12 @@ const (
 	judgeInterval = 100 * time.Millisecond
 
 	// An NTP server is asked every ntpInterval, the least that public servers
-	// allow, or every beatInterval if it has a private address. Its answer
-	// stands for ntpValidity.
-	ntpInterval = 16 * time.Second
-	ntpValidity = 5 * time.Minute
-	ntpTimeout  = time.Second
+	// allow, or every beatInterval if it has a private address. It may ask for up
+	// to maxNTPInterval. Its answer stands for ntpValidity, or three intervals.
+	ntpInterval    = 64 * time.Second
+	maxNTPInterval = 1024 * time.Second
+	ntpValidity    = 5 * time.Minute
+	ntpTimeout     = time.Second
 )
 
 func pollInterval(nodes int) time.Duration {

@@ -121,8 +121,9 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	n.stop = stop
 	if cfg.NTPServer != "" {
-		err := n.askNTP()
-		n.running.Go(func() { n.watchNTP(background, err) })
+		pace := newNTPPace(cfg.NTPServer)
+		err := n.askNTP(pace)
+		n.running.Go(func() { n.watchNTP(background, pace, err) })
 	}
 	if cfg.Store != nil {
 		err := n.introduce(ctx)

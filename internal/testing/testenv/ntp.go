@@ -10,8 +10,10 @@ import (
 
 // NTP answers time requests on loopback, with this machine's time plus an offset.
 type NTP struct {
-	Addr   string
-	offset atomic.Int64
+	Addr       string
+	offset     atomic.Int64
+	dispersion atomic.Int64
+	kiss       atomic.Pointer[string]
 }
 
 // StartNTP starts a responder that lasts as long as the test. Stratum 16 says
@@ -32,6 +34,11 @@ func StartNTP(t testing.TB, stratum byte) *NTP {
 			stamp := uint64(now.Unix()+2208988800)<<32 | uint64(now.Nanosecond())<<32/1e9
 			packet[0], packet[1] = 4<<3|4, stratum // version 4, server
 			copy(packet[24:], packet[40:])         // the client's transmit time, as the origin
+			binary.BigEndian.PutUint32(packet[8:], uint32(n.dispersion.Load()<<16/1e9))
+			if code := n.kiss.Load(); code != nil {
+				packet[1] = 0
+				copy(packet[12:], *code)
+			}
 			for _, field := range []int{16, 32, 40} {
 				binary.BigEndian.PutUint64(packet[field:], stamp)
 			}
@@ -43,3 +50,9 @@ func StartNTP(t testing.TB, stratum byte) *NTP {
 
 // SetOffset puts the responder's time ahead of this machine's.
 func (n *NTP) SetOffset(d time.Duration) { n.offset.Store(int64(d)) }
+
+// SetDispersion makes the responder say that its time may be out by d.
+func (n *NTP) SetDispersion(d time.Duration) { n.dispersion.Store(int64(d)) }
+
+// Kiss makes every reply a kiss of death with a code such as RATE or DENY.
+func (n *NTP) Kiss(code string) { n.kiss.Store(&code) }
