@@ -29,7 +29,8 @@ type Config struct {
 
 	// Shared says that other generators use the store at the same time. Each
 	// then claims worker IDs of its own, and reserves time far ahead. Without
-	// it, a generator takes over the lowest worker IDs from whoever held them.
+	// it, a generator takes over the lowest worker IDs from whoever held them,
+	// and a generator that still runs on them stops with ErrNotShared.
 	Shared bool
 
 	// Layout is DefaultLayout if zero. It must be the one the store has, if any.

@@ -29,6 +29,10 @@ var (
 	// The generator issues nothing more.
 	ErrStoreRewound = errors.New("the store went backward or was wiped")
 
+	// ErrNotShared reports that another generator has taken over the worker of
+	// one that was opened without [Config.Shared]. That one issues nothing more.
+	ErrNotShared = errors.New("another generator uses this store; set Config.Shared on all of them")
+
 	// ErrDamaged reports a record that is missing, unreadable or of a newer
 	// format.
 	ErrDamaged = errors.New("unusable snowflake record")
@@ -49,7 +53,7 @@ func behindCeiling(now, ceiling time.Time) error {
 
 // unavailable marks an error of the store or the disk as one that may pass.
 func unavailable(err error) error {
-	for _, known := range []error{ErrClockBehind, ErrNoWorker, ErrStoreRewound, ErrDamaged, ErrLayoutChanged} {
+	for _, known := range []error{ErrClockBehind, ErrNoWorker, ErrNotShared, ErrStoreRewound, ErrDamaged, ErrLayoutChanged} {
 		if errors.Is(err, known) {
 			return err
 		}

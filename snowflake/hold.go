@@ -33,6 +33,8 @@ func (k *keeper) renew(ctx context.Context, h *hold) (kept bool, err error) {
 	case r.Ceiling.Before(h.Ceiling) || r.Holder != k.holder && r.Floor.Before(h.Ceiling):
 		return false, fmt.Errorf("%w: it no longer shows that this node reserved worker %d until %s, so another node could be given the same IDs; "+
 			"stop every node that uses this store, then start them again", ErrStoreRewound, h.Worker, stamp(h.Ceiling))
+	case r.Holder != k.holder && r.Holder != "" && !k.cfg.Shared:
+		return false, fmt.Errorf("%w: worker %d has passed to one on host %q", ErrNotShared, h.Worker, r.Host)
 	case r.Holder != k.holder:
 		k.cfg.Log.Warn("a snowflake worker passed to another node", "worker", h.Worker, "host", r.Host)
 		return false, nil

@@ -134,7 +134,7 @@ func (k *keeper) run(ctx context.Context) {
 		}
 		k.publish(err)
 		switch {
-		case errors.Is(err, ErrStoreRewound) || errors.Is(err, ErrLayoutChanged):
+		case errors.Is(err, ErrStoreRewound) || errors.Is(err, ErrLayoutChanged) || errors.Is(err, ErrNotShared):
 			k.cfg.Log.Error("snowflakes are stopped", "error", err)
 			return
 		case err != nil && !failing:
@@ -245,7 +245,7 @@ func (k *keeper) publish(err error) {
 			}
 		}
 		g.grant, g.storeErr = next, err
-		if g.halted == nil && (errors.Is(err, ErrStoreRewound) || errors.Is(err, ErrLayoutChanged)) {
+		if g.halted == nil && (errors.Is(err, ErrStoreRewound) || errors.Is(err, ErrLayoutChanged) || errors.Is(err, ErrNotShared)) {
 			g.halted = err
 		}
 	})
