@@ -48,6 +48,14 @@ groups:
         annotations:
           summary: "Reservations on {{ $labels.instance }} take {{ $value | humanizeDuration }}"
 
+      - alert: SeqwireStoreFilling
+        expr: max by (job) (seqwire_store_quota_used_ratio) > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "etcd has used {{ $value | humanizePercentage }} of its quota"
+          description: A full etcd refuses every write. Compact and defragment it, and run it with --auto-compaction-retention.
+
       - alert: SeqwireDrawsWaiting
         expr: rate(seqwire_store_waits_total{kind!="ordered"}[5m]) > 1
         for: 15m

@@ -31,6 +31,7 @@ func (s *Server) openHTTP() {
 		Node: metrics.Node{
 			Version: s.cfg.Version, Registry: s.node.registry, Snowflakes: s.node.snowflakes, Cluster: s.node.cluster,
 			Proxy: s.proxy, Events: s.events, Memory: s.memory, Connections: s.clients.count, Draining: s.draining.Load,
+			QuotaUsed: s.node.quota.share,
 		},
 		Users: s.users, Certificate: s.certificate, AllowPlaintext: s.cfg.AllowPlaintext,
 		MaxConnections: s.room.http, Psql: s.psqlCommand(), Log: s.log,

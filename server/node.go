@@ -24,6 +24,7 @@ type node struct {
 	cluster    *cluster.Node
 	snowflakes *snowflake.Generator
 	registry   *registry.Registry
+	quota      quotaWatch
 
 	closers []func(context.Context) error // in the order of opening
 }
@@ -53,6 +54,8 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	if err != nil {
 		return err
 	}
+
+	n.closers = append(n.closers, n.quota.start(unguarded, cfg.Log))
 
 	peers := cluster.Config{Address: address, MaxDrift: cfg.MaxClockDrift, NTPServer: cfg.NTPServer, Log: cfg.Log}
 	if shared {

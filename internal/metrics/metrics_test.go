@@ -31,7 +31,7 @@ func simulate(t *testing.T, test func(*testing.T, fixture)) {
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2026, 5, 22, 15, 56, 0, 0, time.UTC)))
 		f := fixture{t: t, store: faultstore.New()}
-		node := Node{Events: NewEvents(), Connections: func() int { return 0 }, Draining: func() bool { return false }}
+		node := Node{Events: NewEvents(), Connections: func() int { return 0 }, Draining: func() bool { return false }, QuotaUsed: func() float64 { return 0 }}
 		var err error
 		node.Cluster, err = cluster.Join(t.Context(), cluster.Config{})
 		f.must(err)

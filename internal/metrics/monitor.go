@@ -32,6 +32,7 @@ type Node struct {
 	Memory      *budget.Budget // may be nil
 	Connections func() int
 	Draining    func() bool
+	QuotaUsed   func() float64 // the share of the store's quota
 }
 
 // Monitor watches one node. It is safe for concurrent use.

@@ -51,6 +51,8 @@ var (
 	queryMemory      = gauge("query_memory_bytes", "Memory that counts against --query-memory.")
 	queryMemoryLimit = gauge("query_memory_limit_bytes", "The value of --query-memory.")
 
+	quotaUsed = gauge("store_quota_used_ratio", "Share of etcd's quota that is used; 0 on other stores.")
+
 	sequenceCount = gauge("sequences", "Sequences that this node knows.")
 	nearEnd       = gauge("sequences_near_end", "Sequences that are 90% used and do not cycle.")
 	failing       = gauge("sequences_failing", "Sequences that cannot issue because of the store.")
@@ -105,6 +107,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out.put(ready, one(c.Ready() == nil))
 	out.put(connections, float64(node.Connections()))
 	out.put(goroutines, float64(runtime.NumGoroutine()))
+	out.put(quotaUsed, node.QuotaUsed())
 	out.put(drift, node.Cluster.Drift().Seconds())
 	out.put(drifted, one(node.Cluster.Drifted() != nil))
 

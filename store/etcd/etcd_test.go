@@ -8,6 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
+	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/internal/testing/backendtest"
 	"github.com/seqwire/seqwire/internal/testing/storeassert"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
@@ -25,8 +26,12 @@ func TestContract(t *testing.T) {
 
 func TestPasswordAndTLS(t *testing.T) {
 	cert := testenv.NewCert(t)
-	e := testenv.Start(t, testenv.StartEtcd, testenv.Options{Password: backendtest.Password, TLS: cert})
+	e := testenv.Start(t, testenv.StartEtcd, testenv.Options{Password: backendtest.Password, TLS: cert, Settings: map[string]string{"quota-backend-bytes": "123456789"}})
 	backendtest.RunSecure(t, e.Members[0], e.URL(), cert, open)
+	quota, err := storekit.QuotaOf(t.Context(), open.Must(t, e.URL(), ""))
+	if err != nil || quota.UsedBytes == 0 || quota.LimitBytes != 123456789 {
+		t.Errorf("got %+v, %v", quota, err)
+	}
 }
 
 func TestALapsedTokenIsReplaced(t *testing.T) {
@@ -41,18 +46,6 @@ func TestALapsedTokenIsReplaced(t *testing.T) {
 	_, err = admin.UserChangePassword(t.Context(), "root", backendtest.Password)
 	testenv.Check(t, err)
 	storeassert.Holds(t, s, "k", "1", version)
-}
-
-func TestAnyOneOfThreeMembersMayBeLost(t *testing.T) {
-	e := testenv.Start(t, testenv.StartEtcdCluster, testenv.Options{})
-	s := open.Must(t, e.URL(), "")
-	version := storeassert.Create(t, s, "k", "1")
-	for _, member := range e.Members {
-		member.Kill()
-		backendtest.Writable(t, s)
-		storeassert.Holds(t, open.Must(t, e.URL(), ""), "k", "1", version)
-		testenv.Check(t, member.Restart())
-	}
 }
 
 func TestARevisionThatComesRoundAgainIsAnotherVersion(t *testing.T) {

@@ -6,13 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"time"
 
-	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
-	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 
 	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/store"
@@ -37,53 +38,52 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 	if (target.User == "") != (target.Password == "") {
 		return nil, errors.New("store URL: etcd takes both a user and a password, or neither")
 	}
-	client, err := connect(ctx, target)
+	var options []grpc.DialOption
+	if target.User != "" {
+		user := &login{user: target.User, password: target.Password}
+		options = append(options, grpc.WithChainUnaryInterceptor(user.intercept))
+	}
+	m, err := connect(ctx, target, options...)
 	if err != nil {
 		return nil, fmt.Errorf("store %s: %w", target, err)
 	}
-	k := &keyspace{
-		client: client, kv: pb.NewKVClient(client.ActiveConnection()), hosts: len(target.Addrs),
-		prefix: "/" + cmp.Or(target.Path, "seqwire") + "/" + namespace + "/",
-	}
+	k := &keyspace{members: m, target: target, prefix: "/" + cmp.Or(target.Path, "seqwire") + "/" + namespace + "/"}
 	return storekit.Start(ctx, target, k, func(ctx context.Context) error {
-		if _, err := k.get(ctx, ""); !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-		return nil
+		_, _, err := k.get(ctx, "", latest)
+		return err
 	})
 }
 
-func connect(ctx context.Context, target *storekit.Target) (*clientv3.Client, error) {
-	// The client would report a bad certificate as a host that is down.
+// connect uses gRPC itself. etcd's client would spread requests over every
+// member that it can reach, whether or not that member can serve them.
+func connect(ctx context.Context, target *storekit.Target, options ...grpc.DialOption) (*members, error) {
+	// gRPC would report a bad certificate as a host that is down.
 	probe, err := storekit.FirstHost(ctx, target.Addrs, target.Dial)
 	if err != nil {
 		return nil, err
 	}
 	probe.Close()
 
-	// The client keeps its context for life, so ctx may end only this call.
-	life, cancel := context.WithCancel(context.Background())
-	defer context.AfterFunc(ctx, cancel)()
-	config := clientv3.Config{
-		Context: life, Logger: zap.NewNop(),
-		Endpoints: target.Addrs, TLS: target.TLS,
-		DialTimeout:       storekit.ConnectTimeout,
-		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: storekit.ConnectTimeout, // gRPC allows no less than 10 s
-		DialOptions: []grpc.DialOption{
-			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)), // a page can pass the default 4 MiB
-			grpc.WithConnectParams(grpc.ConnectParams{ // the default backs off to two minutes
-				Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
-				MinConnectTimeout: storekit.ConnectTimeout,
-			}),
-		},
+	security := insecure.NewCredentials()
+	if target.TLS != nil {
+		security = credentials.NewTLS(target.TLS)
 	}
-	if target.User != "" {
-		user := &login{user: target.User, password: target.Password}
-		config.DialOptions = append(config.DialOptions, grpc.WithChainUnaryInterceptor(user.intercept))
+	options = append(options,
+		grpc.WithTransportCredentials(security),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: storekit.ConnectTimeout}), // gRPC allows no less than 10 s
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),                                            // a page can pass the default 4 MiB
+		grpc.WithConnectParams(grpc.ConnectParams{ // the default backs off to two minutes
+			Backoff:           backoff.Config{BaseDelay: 100 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			MinConnectTimeout: storekit.ConnectTimeout,
+		}))
+	m := new(members)
+	m.preferred.Store(rand.Int32N(int32(len(target.Addrs)))) // so that the nodes spread over the members
+	for _, addr := range target.Addrs {
+		conn, err := grpc.NewClient("passthrough:///"+addr, options...)
+		if err != nil {
+			return nil, errors.Join(err, m.Close())
+		}
+		m.conns = append(m.conns, conn)
 	}
-	client, err := clientv3.New(config)
-	if err != nil {
-		return nil, cmp.Or(ctx.Err(), explain(err))
-	}
-	return client, nil
+	return m, nil
 }

@@ -35,7 +35,7 @@ func exec(t *testing.T, server *testenv.Store, statements string) {
 func awkward(sqlMode string) testenv.Options {
 	return testenv.Options{Settings: map[string]string{
 		"autocommit": "0", "default-storage-engine": "MyISAM", "character-set-server": "latin1", "sql-mode": sqlMode,
-		"transaction-isolation": "READ-UNCOMMITTED", "log-bin": "binlog", "sync-binlog": "1",
+		"transaction-isolation": "READ-UNCOMMITTED", "log-bin": "binlog", "sync-binlog": "1", "server-id": "1",
 	}}
 }
 

@@ -13,29 +13,30 @@ import (
 type Etcd struct {
 	Members []*Server
 	url     url.URL
+	network *peerNetwork // nil if the members talk directly
 }
 
 // URL is the argument for --store. It names every member.
 func (e *Etcd) URL() string { return e.url.String() }
 
 // StartEtcd starts a cluster of one member.
-func StartEtcd(opts Options) (*Etcd, error) { return startEtcd(1, opts) }
+func StartEtcd(opts Options) (*Etcd, error) { return startEtcd(1, opts, nil) }
 
 // StartEtcdCluster starts a cluster of three members.
-func StartEtcdCluster(opts Options) (*Etcd, error) { return startEtcd(3, opts) }
+func StartEtcdCluster(opts Options) (*Etcd, error) { return startEtcd(3, opts, nil) }
 
-func startEtcd(size int, opts Options) (_ *Etcd, err error) {
+func startEtcd(size int, opts Options, network *peerNetwork) (_ *Etcd, err error) {
 	program, err := Find("etcd")
 	if err != nil {
 		return nil, err
 	}
-	e := new(Etcd)
+	e := &Etcd{network: network}
 	defer func() {
 		if err != nil {
 			e.Close()
 		}
 	}()
-	var addrs, peers, cluster []string
+	var addrs, listeners, peers, cluster []string
 	for i := range size {
 		s, err := newServer("etcd", "", syscall.SIGTERM, syscall.SIGKILL)
 		if err != nil {
@@ -45,6 +46,12 @@ func startEtcd(size int, opts Options) (_ *Etcd, err error) {
 		peer, _, err := s.reservePort()
 		if err != nil {
 			return nil, err
+		}
+		listeners = append(listeners, "http://"+peer)
+		if network != nil {
+			if peer, err = network.front(i, peer); err != nil {
+				return nil, err
+			}
 		}
 		addrs, peers = append(addrs, s.Addr), append(peers, "http://"+peer)
 		cluster = append(cluster, fmt.Sprintf("m%d=http://%s", i, peer))
@@ -62,7 +69,7 @@ func startEtcd(size int, opts Options) (_ *Etcd, err error) {
 		s.argv = append([]string{
 			program, fmt.Sprintf("--name=m%d", i), "--data-dir=" + s.path("data"),
 			"--listen-client-urls=" + client, "--advertise-client-urls=" + client,
-			"--listen-peer-urls=" + peers[i], "--initial-advertise-peer-urls=" + peers[i],
+			"--listen-peer-urls=" + listeners[i], "--initial-advertise-peer-urls=" + peers[i],
 			"--initial-cluster=" + strings.Join(cluster, ","),
 		}, opts.settings("--%s=%s", settings)...)
 		s.ready = func(ctx context.Context) error {
@@ -123,5 +130,8 @@ func (e *Etcd) Kill() {
 func (e *Etcd) Close() {
 	for _, s := range e.Members {
 		s.Close()
+	}
+	if e.network != nil {
+		e.network.close()
 	}
 }
