@@ -3,7 +3,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: build test tools lint fuzz dist differential sim-segment sim-snowflake cluster-load \
-	chaos chaos-sabotage soak bench bench-segment bench-snowflake help
+	chaos chaos-keyed chaos-sabotage soak bench bench-segment bench-snowflake help
 
 build: ## build bin/seqwire
 	CGO_ENABLED=0 go build -trimpath -o bin/seqwire ./cmd/seqwire
@@ -51,6 +51,9 @@ CHAOS = CI=true go test ./e2e/chaos -run TestChaos -count=1 -timeout 1h -v -seed
 
 chaos: ## check 100 million IDs from three nodes on each store, under faults
 	$(CHAOS) -for 4m -ids 100000000
+
+chaos-keyed: ## check keyed numbers for gaps, repeats and disorder, on each store under faults
+	CI=true go test ./e2e/chaos -run TestKeyedChaos -count=1 -timeout 1h -v -seed $(SEED) -for 1m
 
 chaos-sabotage: ## show that chaos finds duplicates without compare-and-swap, and without the ceiling
 	$(CHAOS) -without cas

@@ -82,7 +82,11 @@ func paused(n *node, meanwhile func() error) error {
 // loseReplies lets a write of a counter, and then one of a ceiling, reach the
 // store unanswered. The link stays up, so a driver that resends would get through.
 func loseReplies(_ *cluster, n *node, _ time.Duration) error {
-	for _, field := range []string{"high_water", "floor"} {
+	return loseRepliesTo(n, "high_water", "floor")
+}
+
+func loseRepliesTo(n *node, fields ...string) error {
+	for _, field := range fields {
 		before := n.lostReplies()
 		err := await(func() error {
 			if n.lostReplies() > before {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -33,6 +34,10 @@ type fileStore struct {
 	// turns keeps readers out during a commit, because bbolt shows them a
 	// transaction before its last fsync has returned.
 	turns *semaphore.Weighted
+
+	// committing is the batch that holds the turns, or nil. A key that is not in it
+	// reads the same before and after, so a Get of that key need not wait.
+	committing atomic.Pointer[[]*write]
 
 	resident residency
 
@@ -102,8 +107,15 @@ func (s *fileStore) Get(ctx context.Context, key string) (store.Record, error) {
 	if err := storekit.CheckKey(key); err != nil {
 		return store.Record{}, err
 	}
+	if err := ctx.Err(); err != nil {
+		return store.Record{}, err
+	}
 	var rec store.Record
-	err := s.view(ctx, func(b *bbolt.Bucket) (err error) {
+	get := func(b *bbolt.Bucket) (err error) {
+		// The transaction is open already, so it shows no commit that begins after this.
+		if batch := s.committing.Load(); batch != nil && slices.ContainsFunc(*batch, func(w *write) bool { return w.key == key }) {
+			return errCommitting
+		}
 		stored := b.Get([]byte(key))
 		s.resident.count(b.Tx(), 1, len(stored))
 		if stored == nil {
@@ -111,9 +123,15 @@ func (s *fileStore) Get(ctx context.Context, key string) (store.Record, error) {
 		}
 		rec, err = s.record([]byte(key), stored)
 		return err
-	})
+	}
+	err := s.read(get)
+	if errors.Is(err, errCommitting) {
+		err = s.view(ctx, get)
+	}
 	return rec, err
 }
+
+var errCommitting = errors.New("the record is being written")
 
 func (s *fileStore) List(ctx context.Context, prefix string) ([]store.Record, error) {
 	if err := storekit.CheckPrefix(prefix); err != nil {
@@ -165,6 +183,10 @@ func (s *fileStore) view(ctx context.Context, read func(*bbolt.Bucket) error) er
 		return err
 	}
 	defer s.turns.Release(1)
+	return s.read(read)
+}
+
+func (s *fileStore) read(read func(*bbolt.Bucket) error) error {
 	return s.guard(func() error {
 		return s.db.View(func(tx *bbolt.Tx) error { return read(tx.Bucket(recordsBucket)) })
 	})

@@ -77,7 +77,9 @@ func (s *fileStore) commitLoop() {
 				more = false
 			}
 		}
+		s.committing.Store(&batch)
 		err := s.commit(batch)
+		s.committing.Store(nil)
 		s.turns.Release(maxReaders)
 		for _, w := range batch {
 			if err != nil {

@@ -86,7 +86,7 @@ function trouble(s) {
   if (s.hidden) return 'Near its end.';
   if (s.outlook === 'exhausted') return `No values left (${s.type}).`;
   const when = s.outlook ? '' : ` Runs out in ${duration(s.secondsLeft ?? 0)}.`;
-  return s.kind === 'snowflake' ? when : `${whole(s.remaining ?? 0)} values left (${s.type}).${when}`;
+  return ['snowflake', 'keyed'].includes(s.kind) ? when : `${whole(s.remaining ?? 0)} values left (${s.type}).${when}`;
 }
 
 function sequenceRow(s) {
