@@ -6,8 +6,11 @@ import (
 	"github.com/seqwire/seqwire/internal/sql/datum"
 )
 
-// batchRows is how many rows share one call of a function's Batch.
-const batchRows = 256
+// The most that shares one call of a function's Batch.
+const (
+	batchRows  = 256
+	batchBytes = 256 << 10
+)
 
 // Drain says that the caller will take every row, so that rows may be computed
 // before they are asked for. It has no effect after the first call of Next.
@@ -47,7 +50,7 @@ func batched(rows source, targets []*expr) func(*run) RowFunc {
 func computeBatch(r *run, held *cache, next func() bool, targets []*expr, at int) (rows [][]datum.Value, more bool) {
 	var arguments, called [][]datum.Value
 	call, bytes := targets[at], 0
-	for more = true; more && len(rows) < batchRows && bytes < maxTextBytes; {
+	for more = true; more && len(rows) < batchRows && bytes < batchBytes; {
 		more = next()
 		if !more {
 			break
