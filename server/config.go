@@ -53,6 +53,7 @@ type Config struct {
 	AuthFile       string
 	Trust          bool // let anyone in without an AuthFile, even from the network
 	AdminUsers     []string
+	EnforceGrants  bool
 	TLSCert        string
 	TLSKey         string
 	AllowPlaintext bool
@@ -80,6 +81,8 @@ func (c *Config) complete() (err error) {
 	switch {
 	case (c.TLSCert == "") != (c.TLSKey == ""):
 		return errors.New("--tls-cert and --tls-key go together")
+	case c.EnforceGrants && (c.AuthFile == "" || len(c.AdminUsers) == 0):
+		return errors.New("--enforce-grants needs --auth-file and --admin-users, or else every user is an admin")
 	case c.Trust && c.AuthFile != "":
 		return errors.New("--auth=trust would ignore --auth-file: give only one")
 	case c.Store != "" && c.Backend != nil:

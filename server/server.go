@@ -115,6 +115,9 @@ func (s *Server) open() (err error) {
 		Memory:   s.memory,
 		OnError:  s.events.Error,
 	}
+	if s.cfg.EnforceGrants {
+		s.backend.IsUser = s.users.Has
+	}
 	return nil
 }
 

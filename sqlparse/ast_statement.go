@@ -162,6 +162,10 @@ type Grant struct {
 	AllInSchema bool // ALL SEQUENCES IN SCHEMA Names
 	Names       []Name
 	Roles       []Role
+
+	GrantOption bool // WITH GRANT OPTION, or REVOKE GRANT OPTION FOR
+	Cascade     bool
+	ForRoles    []Role // the FOR ROLE of ALTER DEFAULT PRIVILEGES
 }
 
 // TransactionKind says what a [Transaction] does.

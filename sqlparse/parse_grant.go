@@ -12,7 +12,7 @@ func (p *parser) alterDefaultPrivileges() Statement {
 			g.Names = commaList(p, p.unqualifiedName)
 		case p.accept("for"):
 			p.oneOf("role", "user")
-			commaList(p, p.role)
+			g.ForRoles = commaList(p, p.role)
 		default:
 			return p.grant(g)
 		}
@@ -26,6 +26,7 @@ func (p *parser) grant(g *Grant) Statement {
 		preposition = "from"
 		if p.accept("grant") {
 			p.expect("option", "for")
+			g.GrantOption = true
 		} else if p.is("admin") && p.nextIs("option") {
 			p.lack("role membership")
 		}
@@ -52,13 +53,14 @@ func (p *parser) grant(g *Grant) Statement {
 	})
 	if !g.Revoke && p.accept("with") {
 		p.expect("grant", "option")
+		g.GrantOption = true
 	}
 	if !g.Default && p.accept("granted") {
 		p.expect("by")
 		p.role()
 	}
 	if g.Revoke {
-		p.cascade()
+		g.Cascade = p.cascade()
 	}
 	return g
 }

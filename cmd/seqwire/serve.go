@@ -36,6 +36,7 @@ type serveCommand struct {
 	Auth           string   `group:"Access" enum:",trust,scram" default:"" placeholder:"METHOD" help:"trust lets anyone in, even from the network. scram, which --auth-file implies, asks for passwords."`
 	AuthFile       string   `group:"Access" placeholder:"FILE" help:"Users and passwords, in PgBouncer's userlist format. SIGHUP reloads it."`
 	AdminUsers     []string `group:"Access" placeholder:"USER" help:"The users who may run DDL and setval. Default: all."`
+	EnforceGrants  bool     `group:"Access" help:"Make GRANT, REVOKE and ownership hold for users who are not admins."`
 	TLSCert        string   `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Certificate chain, in PEM. SIGHUP reloads it."`
 	TLSKey         string   `group:"Access" name:"tls-key" placeholder:"FILE" help:"Its private key, in PEM."`
 	AllowPlaintext bool     `group:"Access" help:"With a certificate, still take clients that use no TLS."`
@@ -108,7 +109,7 @@ func (c *serveCommand) config(std *streams) (cfg server.Config, err error) {
 		ApplicationNameAddHost: c.ApplicationNameAddHost,
 
 		DataDir: c.DataDir, Store: c.Store, Namespace: c.Namespace, UnsafeStore: c.UnsafeStore, MaxStep: c.MaxStep,
-		Trust: c.Auth == "trust", AuthFile: c.AuthFile, AdminUsers: c.AdminUsers,
+		Trust: c.Auth == "trust", AuthFile: c.AuthFile, AdminUsers: c.AdminUsers, EnforceGrants: c.EnforceGrants,
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, AllowPlaintext: c.AllowPlaintext,
 		Datacenter: c.Datacenter, WorkerID: c.WorkerID, Workers: c.Workers,
 		OutageBudget: c.OutageBudget, MaxClockDrift: c.MaxClockDrift, NTPServer: c.NTPServer,

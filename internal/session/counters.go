@@ -6,6 +6,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
@@ -14,6 +15,9 @@ type counter struct {
 	sequence *registry.Sequence // nil for snowflake_id()
 	current  int64
 	drawn    bool // current is defined
+
+	// permitted is one more than the scope's stamp when the grants last let the session draw.
+	permitted uint64
 }
 
 // counters are the sources that a session has used.
@@ -83,6 +87,9 @@ func (s *Session) named(raw []byte) *counter {
 
 // take fills the front of dst with IDs, at least one, and returns how many.
 func (s *Session) take(c *counter, dst []int64) (n int, err error) {
+	if err := s.permit(c); err != nil {
+		return 0, err
+	}
 	if c.sequence != nil && s.settings.ReadOnly() && !c.sequence.Info().Temp {
 		return 0, errReadOnly("nextval()")
 	}
@@ -99,6 +106,20 @@ func (s *Session) take(c *counter, dst []int64) (n int, err error) {
 	}
 	s.counters.drew(c, dst[n-1])
 	return n, nil
+}
+
+// permit checks the grants on a sequence, once for each change of the journal.
+func (s *Session) permit(c *counter) error {
+	if c.sequence == nil || !s.scope.Restricted() {
+		return nil
+	}
+	if now := s.scope.Stamp() + 1; c.permitted != now {
+		if err := s.scope.Need(c.sequence, acl.ToDraw); err != nil {
+			return err
+		}
+		c.permitted = now
+	}
+	return nil
 }
 
 // tryTake fills dst with the IDs that are ready in memory, and returns their

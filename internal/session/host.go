@@ -9,6 +9,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/ddl"
 	"github.com/seqwire/seqwire/internal/sql/pgcatalog"
@@ -40,6 +41,9 @@ func (h host) one(c *counter) (int64, error) {
 }
 
 func (h host) Currval(seq *registry.Sequence) (int64, error) {
+	if err := h.s.scope.Need(seq, acl.ToRead); err != nil {
+		return 0, err
+	}
 	if c := h.s.counters.bySequence[seq]; c != nil && c.drawn {
 		return c.current, nil
 	}
@@ -49,7 +53,7 @@ func (h host) Currval(seq *registry.Sequence) (int64, error) {
 
 func (h host) Lastval() (int64, error) {
 	if c := h.s.counters.last; c != nil && h.s.scope.Exists(c.sequence) {
-		return c.current, nil
+		return c.current, h.s.scope.Need(c.sequence, acl.ToRead)
 	}
 	return 0, sqlerr.New(codes.ObjectNotInPrerequisiteState, "lastval is not yet defined in this session")
 }

@@ -46,6 +46,9 @@ type Backend struct {
 	Memory     *budget.Budget
 	Log        *slog.Logger
 	OnError    func(codes.Code) // hears of each error sent to a client
+
+	// IsUser reports whether a name is in the auth file. It is nil unless grants are enforced.
+	IsUser func(name string) bool
 }
 
 // Login is a client that has been let in.
@@ -141,6 +144,9 @@ func (s *Session) applyStartup(parameters []wire.Parameter) error {
 		}
 	}
 	s.settings.KeepAsLogin()
+	if s.backend.IsUser != nil {
+		s.scope.Enforce(ddl.Enforcement{IsUser: s.backend.IsUser, Exempt: s.admin, DrawOnly: s.settings.DrawOnly})
+	}
 	s.admin = s.admin && !s.settings.DrawOnly
 	return nil
 }

@@ -47,15 +47,26 @@ func (s *Server) lookup(ctx context.Context, r *http.Request) (*registry.Sequenc
 		return seq
 	}
 	if seq := find(); seq != nil {
-		return seq, nil
+		return seq, s.permit(r, seq)
 	}
 	if err := s.cfg.Registry.Refresh(ctx); err != nil {
 		return nil, err
 	}
 	if seq := find(); seq != nil {
-		return seq, nil
+		return seq, s.permit(r, seq)
 	}
 	return nil, sqlerr.New(codes.UndefinedTable, "sequence %.130q does not exist", name).WithHint("Create it first with CREATE SEQUENCE.")
+}
+
+// permit applies --enforce-grants to the user that guard has let in.
+func (s *Server) permit(r *http.Request, seq *registry.Sequence) error {
+	if !s.cfg.EnforceGrants {
+		return nil
+	}
+	if user, _, _ := r.BasicAuth(); !s.cfg.Users.Admin(user) && !seq.MayDraw(user) {
+		return sqlerr.New(codes.InsufficientPrivilege, "permission denied for sequence %s", seq.Info().Name.Name)
+	}
+	return nil
 }
 
 // drawer draws what a request asks for, and returns it as one or more lines.
@@ -144,6 +155,8 @@ func (s *Server) failDraw(w http.ResponseWriter, err error) {
 		status = http.StatusNotFound
 	case codes.SequenceGeneratorLimitExceeded:
 		status = http.StatusConflict
+	case codes.InsufficientPrivilege:
+		status = http.StatusForbidden
 	case codes.CannotConnectNow, codes.QueryCanceled:
 		status = http.StatusServiceUnavailable
 		w.Header().Set("Retry-After", "1")

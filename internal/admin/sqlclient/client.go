@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/snowflake"
@@ -123,6 +124,16 @@ func (c *Client) Schemas(ctx context.Context) ([]string, error) {
 	rows, _ := c.conn.Query(ctx, `SELECT nspname FROM pg_catalog.pg_namespace
 		WHERE nspname !~ '^pg_' AND nspname NOT IN ('public', 'information_schema', 'seqwire') ORDER BY 1`)
 	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
+// GrantScript returns the SQL that restores owners and privileges. It is empty
+// unless the node enforces them.
+func (c *Client) GrantScript(ctx context.Context) (script string, err error) {
+	err = c.conn.QueryRow(ctx, "SELECT seqwire.grant_script()").Scan(&script)
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == string(codes.UndefinedFunction) {
+		return "", nil // a node of the first release
+	}
+	return script, err
 }
 
 // Create makes a sequence unless it exists, and advances it to seq's position.

@@ -50,6 +50,10 @@ func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOp
 	if err != nil {
 		return err
 	}
+	grants, err := store.GrantScript(ctx)
+	if err != nil {
+		return err
+	}
 	var problems []error
 	for i := range sequences {
 		if opts.Plain {
@@ -76,7 +80,7 @@ func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOp
 			return errors.Join(err, out.Flush())
 		}
 	}
-	fmt.Fprint(out, "\nRESET seqwire.forward_only;\n")
+	fmt.Fprint(out, "\nRESET seqwire.forward_only;\n", grants)
 	if len(damaged) > 0 {
 		fmt.Fprintf(out, "-- Some sequences are left out: %d could not be read.\n", len(damaged))
 	}

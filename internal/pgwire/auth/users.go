@@ -81,6 +81,9 @@ func (u *Users) Trusting() bool { return u.path == "" }
 // Admin reports whether user may run DDL and setval.
 func (u *Users) Admin(user string) bool { return len(u.admins) == 0 || slices.Contains(u.admins, user) }
 
+// Has reports whether the auth file has the user.
+func (u *Users) Has(user string) bool { return (*u.known.Load())[user] != nil }
+
 // Names lists the users in the auth file.
 func (u *Users) Names() []string { return slices.Sorted(maps.Keys(*u.known.Load())) }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
@@ -24,8 +25,8 @@ const (
 	FirstOID = 16384
 	EndOID   = 2_000_000_000
 
-	// publicOID is the schema that a new store starts with.
-	publicOID = 2200
+	// PublicOID is the schema that a new store starts with.
+	PublicOID = 2200
 
 	maxTailBytes = 2 << 10  // every node polls the head, so it stays small
 	maxPageBytes = 64 << 10 // well under the store's limit on a value
@@ -39,6 +40,9 @@ type Schema struct {
 	Name    string `json:"name"`
 	Owner   string `json:"owner,omitempty"`
 	Comment string `json:"comment,omitempty"`
+
+	Grants        *acl.List `json:"grants,omitempty"`         // nil until the first GRANT or REVOKE
+	DefaultGrants *acl.List `json:"default_grants,omitempty"` // for its future sequences
 }
 
 // Sequence is a sequence's entry: all of it but the counter, which holds its
@@ -51,6 +55,7 @@ type Sequence struct {
 	Owner    string    `json:"owner,omitempty"`
 	Comment  string    `json:"comment,omitempty"`
 	Unlogged bool      `json:"unlogged,omitempty"`
+	Grants   *acl.List `json:"grants,omitempty"` // nil until the first GRANT or REVOKE
 }
 
 // UnmarshalJSON reads an entry, in which a plain sequence has no "using".
@@ -99,7 +104,7 @@ type page struct {
 func newHead() head {
 	return head{
 		Format: format, ID: Token(), Serial: 1, Recent: []string{Token()}, Base: 1, NextOID: FirstOID,
-		Tail: []Change{{Serial: 1, OID: publicOID, Schema: &Schema{Name: "public"}}},
+		Tail: []Change{{Serial: 1, OID: PublicOID, Schema: &Schema{Name: "public"}}},
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 // Nodes of the first release know a plain sequence only by its having no "using".
 func TestAPlainSequenceIsStoredWithoutItsKind(t *testing.T) {
 	const stored = `{"schema":2200,"name":"s","counter":"c"}`
-	want := Sequence{Schema: publicOID, Name: "s", Counter: "c", Using: kind.Spec{Kind: kind.Plain}}
+	want := Sequence{Schema: PublicOID, Name: "s", Counter: "c", Using: kind.Spec{Kind: kind.Plain}}
 	if got, err := json.Marshal(want); err != nil || string(got) != stored {
 		t.Errorf("it is stored as %s, %v; want %s", got, err, stored)
 	}

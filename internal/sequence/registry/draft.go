@@ -9,6 +9,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/segment"
@@ -48,6 +49,7 @@ func (v *View) Create(ctx context.Context, b Blueprint) (*Sequence, error) {
 	}
 	b.Using.Kind = cmp.Or(b.Using.Kind, kind.Plain)
 	entry := &journal.Sequence{Schema: b.Schema.OID, Name: b.Name, Counter: counterKey(oid), Using: b.Using, Owner: b.Owner, Unlogged: b.Unlogged}
+	entry.Grants = b.Schema.grantsForNew(b.Owner)
 	s := newSequence(v.reg, oid, entry, b.Schema.Name)
 	st := b.Using.Shape(withOptions(segment.State{Position: segment.Position{Value: b.First}}, b.Options, s.name()), v.reg.cfg.Now())
 	e, err := s.privateEngine(ctx, st)
@@ -66,6 +68,7 @@ type Attributes struct {
 	Schema               uint32
 	Name, Owner, Comment string
 	Unlogged             bool
+	Grants               *acl.List
 }
 
 // Edit changes a sequence's attributes.
@@ -75,8 +78,9 @@ func (v *View) Edit(s *Sequence, edit func(*Attributes)) error {
 		return Undefined(s.name().Name)
 	}
 	e := *d.Sequence
-	a := Attributes{e.Schema, e.Name, e.Owner, e.Comment, e.Unlogged}
+	a := Attributes{e.Schema, e.Name, e.Owner, e.Comment, e.Unlogged, e.Grants}
 	edit(&a)
+	e.Grants = acl.WithOwner(a.Grants, e.Owner, a.Owner)
 	e.Schema, e.Name, e.Owner, e.Comment, e.Unlogged = a.Schema, a.Name, a.Owner, a.Comment, a.Unlogged
 	if e == *d.Sequence {
 		return nil
@@ -121,6 +125,7 @@ func (v *View) EditSchema(oid uint32, edit func(*Schema)) error {
 		return errConcurrent("schema")
 	}
 	sc := describeSchema(oid, d.Schema)
+	owner := sc.OwnerName()
 	edit(&sc)
 	if holder, taken := v.Schema(sc.Name); taken && holder.OID != oid {
 		return DuplicateSchema(sc.Name)
@@ -128,7 +133,8 @@ func (v *View) EditSchema(oid uint32, edit func(*Schema)) error {
 	if err := checkComment(sc.Comment); err != nil {
 		return err
 	}
-	d.Schema, d.yield = &journal.Schema{Name: sc.Name, Owner: sc.Owner, Comment: sc.Comment}, false
+	d.Schema, d.yield = &journal.Schema{Name: sc.Name, Owner: sc.Owner, Comment: sc.Comment,
+		Grants: acl.WithOwner(sc.Grants, owner, sc.OwnerName()), DefaultGrants: sc.DefaultGrants}, false
 	return v.put(d)
 }
 

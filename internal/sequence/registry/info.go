@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
@@ -62,8 +63,9 @@ type Info struct {
 	Options
 	kind.Spec
 	Owner    string
-	Comment  string // empty for none
-	Unlogged bool   // reported as given; an unlogged sequence is as durable as any
+	Grants   *acl.List // as stored; see Privileges
+	Comment  string    // empty for none
+	Unlogged bool      // reported as given; an unlogged sequence is as durable as any
 	Temp     bool
 	Broken   bool // its counter could not be read, so Options are placeholders
 }
@@ -74,6 +76,8 @@ type Schema struct {
 	Name    string
 	Owner   string
 	Comment string
+
+	Grants, DefaultGrants *acl.List // as stored; see Privileges and Defaults
 }
 
 // Range is a run of reserved values that this node holds.

@@ -178,7 +178,7 @@ func (s *Sequence) info(e *journal.Sequence, schema string) Info {
 	info := Info{
 		OID: s.oid, SchemaOID: e.Schema, Name: Name{schema, e.Name},
 		Spec:  e.Using.Public(),
-		Owner: e.Owner, Comment: e.Comment, Unlogged: e.Unlogged, Temp: IsTemp(s.oid),
+		Owner: e.Owner, Grants: e.Grants, Comment: e.Comment, Unlogged: e.Unlogged, Temp: IsTemp(s.oid),
 	}
 	if c := s.engine.Load().counter; c != nil {
 		info.Options = optionsOf(c.State())

@@ -110,5 +110,5 @@ func (t *table) putSchema(c journal.Change) {
 }
 
 func describeSchema(oid uint32, e *journal.Schema) Schema {
-	return Schema{OID: oid, Name: e.Name, Owner: e.Owner, Comment: e.Comment}
+	return Schema{OID: oid, Name: e.Name, Owner: e.Owner, Comment: e.Comment, Grants: e.Grants, DefaultGrants: e.DefaultGrants}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/sqlparse"
 )
@@ -132,7 +133,7 @@ func (s *Scope) path(implicit bool) []registry.Schema {
 		if name == "$user" {
 			name = s.host.User()
 		}
-		if sc, ok := s.schema(name); ok && !slices.Contains(path, sc) {
+		if sc, ok := s.schema(name); ok && !slices.Contains(path, sc) && s.mayInSchema(sc, acl.Usage) {
 			path = append(path, sc)
 		}
 	}
@@ -158,7 +159,7 @@ func (s *Scope) inPath(name string) *registry.Sequence {
 		if schema == "$user" {
 			schema = s.host.User()
 		}
-		if sc, ok := s.schema(schema); ok {
+		if sc, ok := s.schema(schema); ok && s.mayInSchema(sc, acl.Usage) {
 			if seq := s.view.Find(sc.OID, name); seq != nil {
 				return seq
 			}
@@ -185,13 +186,15 @@ func (s *Scope) search(ctx context.Context, name sqlparse.Name) (seq *registry.S
 		return nil, nil, err
 	}
 	seq, absent = s.inMemory(name)
-	if seq != nil || isSystem(name.Schema) {
-		return seq, absent, nil
+	if seq == nil && !isSystem(name.Schema) {
+		if err := s.reg.Refresh(ctx); err != nil {
+			return nil, nil, err
+		}
+		seq, absent = s.inMemory(name)
 	}
-	if err := s.reg.Refresh(ctx); err != nil {
-		return nil, nil, err
+	if sc, ok := s.schema(name.Schema); ok && !s.mayInSchema(sc, acl.Usage) {
+		return nil, nil, denied("schema", sc.Name)
 	}
-	seq, absent = s.inMemory(name)
 	return seq, absent, nil
 }
 

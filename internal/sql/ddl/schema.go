@@ -18,6 +18,9 @@ import (
 const maxReportedDependents = 100
 
 func (s *Scope) createSchema(ctx context.Context, st *sqlparse.CreateSchema) error {
+	if err := s.needAdmin("to run CREATE SCHEMA"); err != nil {
+		return err
+	}
 	owner, err := s.role(st.Owner)
 	if err != nil {
 		return err
@@ -56,6 +59,9 @@ func (s *Scope) alterSchema(ctx context.Context, st *sqlparse.AlterSchema) error
 		}
 		return s.editSchema(ctx, st.Name, func(sc *registry.Schema) { sc.Owner = owner })
 	}
+	if err := s.needAdmin("to rename a schema"); err != nil {
+		return err
+	}
 	if _, taken := s.schema(st.NewName); taken && st.NewName != tempAlias {
 		return registry.DuplicateSchema(st.NewName)
 	}
@@ -76,6 +82,9 @@ func (s *Scope) editSchema(ctx context.Context, name string, edit func(*registry
 	if isSystem(name) {
 		return sqlerr.New(codes.InsufficientPrivilege, "must be owner of schema %s", name)
 	}
+	if err := s.needOwner("schema", name, sc.Owner); err != nil {
+		return err
+	}
 	return s.view.EditSchema(sc.OID, edit)
 }
 
@@ -87,6 +96,9 @@ func (s *Scope) dropSchema(ctx context.Context, st *sqlparse.DropSchema) error {
 		case err != nil:
 			return err
 		case ok:
+			if err := s.needOwner("schema", name, sc.Owner); err != nil {
+				return err
+			}
 			doomed = append(doomed, sc)
 		case st.IfExists:
 			s.skipping(codes.SuccessfulCompletion, undefinedSchema(name))

@@ -30,6 +30,8 @@ type Scope struct {
 	reg  *registry.Registry
 	view *registry.View
 	host Host
+
+	grants *Enforcement // nil without --enforce-grants
 }
 
 // New returns a scope with no transaction under way.
@@ -43,7 +45,7 @@ func (s *Scope) Exec(ctx context.Context, stmt sqlparse.Statement) (tag string, 
 	if run == nil {
 		return "", sqlerr.Unsupported("this statement")
 	}
-	if err := s.needAdmin("to run " + tag); err != nil {
+	if err := s.needAdmin("to run " + tag); err != nil && !s.mayChangeByGrant() {
 		return "", err
 	}
 	// A transaction starts from the latest journal. Commit checks it again.

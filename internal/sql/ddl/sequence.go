@@ -6,6 +6,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/sqlparse"
@@ -100,7 +101,7 @@ func (s *Scope) defaultSchema() string {
 		if name == "$user" {
 			name = s.host.User()
 		}
-		if _, ok := s.schema(name); ok || name == tempAlias {
+		if sc, ok := s.schema(name); ok && s.mayInSchema(sc, acl.Usage) || name == tempAlias {
 			return name
 		}
 	}
@@ -111,7 +112,11 @@ func (s *Scope) targetSchema(ctx context.Context, name string) (registry.Schema,
 	if name == tempAlias {
 		return s.view.NeedTempSchema(s.host.User())
 	}
-	return s.resolveSchema(ctx, name)
+	sc, err := s.resolveSchema(ctx, name)
+	if err != nil {
+		return sc, err
+	}
+	return sc, s.needInSchema(sc, acl.Create)
 }
 
 func errSystemSchema(schema, name string) error {
@@ -130,8 +135,14 @@ func (s *Scope) alterSequence(ctx context.Context, st *sqlparse.AlterSequence) e
 	case absent != nil:
 		return absent
 	}
+	if err := s.needOwnerOf(seq); err != nil {
+		return err
+	}
 	switch st.Action {
 	case sqlparse.AlterRename:
+		if err := s.needInSchema(s.schemaOf(seq), acl.Create); err != nil {
+			return err
+		}
 		if _, schema := s.view.Name(seq); s.view.Find(schema, st.NewName) != nil {
 			return registry.Duplicate(st.NewName)
 		}
@@ -209,6 +220,9 @@ func (s *Scope) dropSequence(ctx context.Context, st *sqlparse.DropSequence) err
 		case err != nil:
 			return err
 		case absent == nil:
+			if err := s.needOwnerOf(seq); err != nil && s.schemaOf(seq).Owner != s.host.User() {
+				return err
+			}
 			doomed = append(doomed, seq)
 		case st.IfExists:
 			s.skipping(codes.SuccessfulCompletion, absent)
@@ -234,6 +248,9 @@ func (s *Scope) comment(ctx context.Context, st *sqlparse.Comment) error {
 	}
 	seq, err := s.Resolve(ctx, st.Name)
 	if err != nil {
+		return err
+	}
+	if err := s.needOwnerOf(seq); err != nil {
 		return err
 	}
 	return s.view.Edit(seq, func(a *registry.Attributes) { a.Comment = st.Comment })

@@ -30,7 +30,7 @@ func (s *Scope) renamed(seq *registry.Sequence, err error) error {
 
 // Setval is setval. As in PostgreSQL, a rollback does not undo it.
 func (s *Scope) Setval(ctx context.Context, seq *registry.Sequence, v int64, called bool) error {
-	if err := s.needAdminFor(seq); err != nil {
+	if err := s.needUpdate(seq); err != nil {
 		return err
 	}
 	lagging, err := seq.Setval(ctx, v, called)
@@ -40,7 +40,7 @@ func (s *Scope) Setval(ctx context.Context, seq *registry.Sequence, v int64, cal
 
 // Advance is a Setval that only moves forward. It returns the position in force.
 func (s *Scope) Advance(ctx context.Context, seq *registry.Sequence, v int64) (int64, error) {
-	if err := s.needAdminFor(seq); err != nil {
+	if err := s.needUpdate(seq); err != nil {
 		return 0, err
 	}
 	position, lagging, err := seq.Advance(ctx, v)

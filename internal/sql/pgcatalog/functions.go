@@ -102,6 +102,7 @@ func sequenceFunctions() []*eval.Function {
 		declare("seqwire.unscramble", datum.Int8, func(_ context.Context, c *conn, seq *registry.Sequence, args []datum.Value) (datum.Value, error) {
 			return intResult(c.Scope().Unscramble(seq, args[0].Int()))
 		}, datum.Int8),
+		function("seqwire.grant_script", datum.Text, grantScript),
 		declare("seqwire.key", datum.Text, func(_ context.Context, c *conn, seq *registry.Sequence, _ []datum.Value) (datum.Value, error) {
 			key, err := c.Scope().Key(seq)
 			return datum.NewText(key), err

@@ -7,6 +7,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sql/datum"
@@ -81,6 +82,9 @@ func (c *conn) isOn(setting string) bool {
 
 func (c *conn) withKeys(ctx context.Context, regclass datum.Value, admin bool, use func(*keyed.Counters) error) error {
 	seq, err := c.sequence(ctx, regclass)
+	if err == nil {
+		err = c.Scope().Need(seq, acl.ToDraw)
+	}
 	if err != nil {
 		return err
 	}

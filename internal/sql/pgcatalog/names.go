@@ -11,6 +11,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/eval"
@@ -48,6 +49,9 @@ func sequenceTable(name sqlparse.Name, schema string) *eval.Table {
 	return eval.NewTable(schema, name.Name, func(call *eval.Call) ([]state, error) {
 		seq, err := connOf(call).Scope().Resolve(call.Ctx, name)
 		if err != nil {
+			return nil, err
+		}
+		if err := connOf(call).Scope().Need(seq, acl.Select); err != nil {
 			return nil, err
 		}
 		if connOf(call).hidesVolume(seq) {

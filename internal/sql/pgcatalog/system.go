@@ -86,6 +86,7 @@ func definitions() map[string]definition {
 		"pg_catalog.pg_tables":                  fromRecords(pgTables),
 		"pg_catalog.pg_views":                   fromRecords(pgViews),
 		"pg_catalog.pg_namespace":               fromRecords(pgNamespace),
+		"pg_catalog.pg_default_acl":             fromRecords(pgDefaultACL),
 		"pg_catalog.pg_description":             pgDescription,
 		"pg_catalog.pg_sequence":                pgSequence,
 		"pg_catalog.pg_sequences":               pgSequences,
@@ -126,7 +127,7 @@ func definitions() map[string]definition {
 // emptyRelations describe things of which seqwire has none. Clients join them.
 var emptyRelations = map[string]string{
 	"pg_catalog": `pg_am pg_attrdef pg_auth_members pg_available_extensions pg_constraint pg_conversion pg_cursors
-		pg_db_role_setting pg_default_acl pg_depend pg_enum pg_event_trigger pg_extension pg_foreign_data_wrapper
+		pg_db_role_setting pg_depend pg_enum pg_event_trigger pg_extension pg_foreign_data_wrapper
 		pg_foreign_server pg_foreign_table pg_index pg_indexes pg_inherits pg_init_privs pg_largeobject_metadata
 		pg_matviews pg_opclass pg_opfamily pg_parameter_acl pg_partitioned_table pg_policies pg_policy pg_prepared_xacts pg_publication
 		pg_publication_namespace pg_publication_rel pg_publication_tables pg_rewrite pg_rules pg_seclabel pg_seclabels

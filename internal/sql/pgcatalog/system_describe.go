@@ -7,6 +7,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/eval"
 	"github.com/seqwire/seqwire/sqlparse"
@@ -192,6 +193,9 @@ func serialSequence(call *eval.Call, args []datum.Value) (datum.Value, error) {
 
 func sequenceLastValue(call *eval.Call, args []datum.Value) (datum.Value, error) {
 	seq, err := connOf(call).sequence(call.Ctx, args[0])
+	if err == nil {
+		err = connOf(call).Scope().Need(seq, acl.ToRead)
+	}
 	if err != nil {
 		return datum.Null, err
 	}

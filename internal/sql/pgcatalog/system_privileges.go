@@ -7,13 +7,14 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/eval"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
 // privilegeCheck is one of the has_*_privilege functions. They tell what is
-// enforced, which no GRANT changes: anyone may draw and read, and admins may
+// enforced. Unless that is the grants, anyone may draw and read, and admins may
 // do the rest.
 type privilegeCheck struct {
 	name           string
@@ -48,7 +49,7 @@ func privilegeFunctions() (all []*eval.Function) {
 }
 
 func (p privilegeCheck) run(call *eval.Call, args []datum.Value) (datum.Value, error) {
-	_, admin, err := subject(call, args)
+	user, admin, err := subject(call, args)
 	if err != nil {
 		return datum.Null, err
 	}
@@ -62,7 +63,44 @@ func (p privilegeCheck) run(call *eval.Call, args []datum.Value) (datum.Value, e
 		return datum.Null, err
 	}
 	common, err := anyCommonPrivilege(args[len(args)-1].Text(), p.anyone, p.admins)
+	if list, owner, enforced := p.grantsOn(call, name, object.OID()); enforced {
+		common = anyGranted(args[len(args)-1].Text(), list, user, user == owner)
+	}
 	return nullUnless(found, datum.NewBool(admin || common)), err
+}
+
+// grantsOn returns the grants on the object, if it has any that are enforced.
+func (p privilegeCheck) grantsOn(call *eval.Call, name *string, oid uint32) (list acl.List, owner string, enforced bool) {
+	scope := connOf(call).Scope()
+	if !scope.Enforcing() {
+		return nil, "", false
+	}
+	switch p.name {
+	case "has_schema_privilege":
+		for _, sc := range scope.Schemas() {
+			if name == nil && sc.OID == oid || name != nil && sc.Name == *name {
+				return sc.Privileges(), sc.Owner, true
+			}
+		}
+	case "has_sequence_privilege", "has_table_privilege", "has_any_column_privilege":
+		if r, _, _ := findRelation(call, name, oid); r.seq != nil { // exists has reported any error
+			info := scope.Info(r.seq)
+			return info.Privileges(), info.Owner, true
+		}
+	}
+	return nil, "", false
+}
+
+// anyGranted reports whether a role has one of a list of privileges.
+func anyGranted(privileges string, list acl.List, role string, owner bool) bool {
+	held, options := list.Held(role)
+	return slices.ContainsFunc(strings.Split(strings.ToLower(privileges), ","), func(written string) bool {
+		name, option := strings.CutSuffix(strings.TrimSpace(written), " with grant option")
+		if option {
+			return owner || options&acl.Named(name) != 0
+		}
+		return held&acl.Named(name) != 0
+	})
 }
 
 // anyCommonPrivilege checks a list of privileges, and reports whether one of

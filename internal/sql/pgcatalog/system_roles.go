@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/eval"
 )
@@ -16,8 +17,8 @@ import (
 // and its OID is a hash of its name, so that all nodes agree on it.
 
 const (
-	bootstrapRole     = "seqwire"           // owns the system's objects
-	databaseOwnerRole = "pg_database_owner" // owns schema public
+	bootstrapRole     = "seqwire" // owns the system's objects
+	databaseOwnerRole = registry.DatabaseOwner
 
 	// maxKnownRoles bounds a connection's memory of the names behind role OIDs.
 	maxKnownRoles = 10_000

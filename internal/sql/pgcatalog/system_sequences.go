@@ -4,6 +4,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/datum"
@@ -43,12 +44,17 @@ func (c *conn) hidesVolume(seq *registry.Sequence) bool {
 	return !c.Admin() && seq.Spec().Kind == kind.Scrambled
 }
 
+// hidesPosition is hidesVolume, or else a lack of the grant to read the position.
+func (c *conn) hidesPosition(seq *registry.Sequence) bool {
+	return c.hidesVolume(seq) || c.Scope().Need(seq, acl.ToRead) != nil
+}
+
 // fromPosition makes a cell that needs the sequence's position, which in a
 // cluster is read from the store. A sequence that is hidden, or was dropped
 // meanwhile, gives NULL.
 func fromPosition(f func(seq *registry.Sequence, last int64, called bool) datum.Value) sequenceCell {
 	return func(call *eval.Call, seq *registry.Sequence) (datum.Value, error) {
-		if connOf(call).hidesVolume(seq) {
+		if connOf(call).hidesPosition(seq) {
 			return datum.Null, nil
 		}
 		switch last, called, err := seq.Position(call.Ctx); {
@@ -106,7 +112,7 @@ func standardSequences(r *systemRelation) *eval.Table {
 func seqwireSegments(r *systemRelation) *eval.Table {
 	local := func(f func(registry.Stats) datum.Value) sequenceCell {
 		return infallible(func(c *conn, seq *registry.Sequence) datum.Value {
-			return nullUnless(!c.hidesVolume(seq), f(seq.Stats()))
+			return nullUnless(!c.hidesPosition(seq), f(seq.Stats()))
 		})
 	}
 	// Asking for the position brings what the node knows of the record up to date.

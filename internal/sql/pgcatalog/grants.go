@@ -1,0 +1,100 @@
+package pgcatalog
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/seqwire/seqwire/internal/sequence/acl"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
+	"github.com/seqwire/seqwire/sqlparse"
+)
+
+// aclValue shows a stored list, but only where it is enforced.
+func (c *conn) aclValue(stored *acl.List) datum.Value {
+	if stored == nil || !c.Scope().Enforcing() {
+		return datum.Null
+	}
+	items := make([]datum.Value, len(*stored))
+	for i, item := range *stored {
+		items[i] = datum.NewText(item.String())
+	}
+	return datum.NewArray(items)
+}
+
+func pgDefaultACL(call *eval.Call) (rows []record, _ error) {
+	c := connOf(call)
+	if !c.Scope().Enforcing() {
+		return nil, nil
+	}
+	for _, sc := range c.Scope().Schemas() {
+		byCreator := map[string]acl.List{}
+		for _, item := range sc.Defaults() {
+			byCreator[item.Grantor] = append(byCreator[item.Grantor], item)
+		}
+		for _, creator := range slices.Sorted(maps.Keys(byCreator)) {
+			rows = append(rows, record{
+				"oid": datum.NewInt(roleOID(fmt.Sprint(sc.OID, creator))), "defaclrole": c.roleValue(creator),
+				"defaclnamespace": datum.NewInt(sc.OID), "defaclobjtype": datum.NewText("S"), "defaclacl": c.aclValue(new(byCreator[creator])),
+			})
+		}
+	}
+	return rows, nil
+}
+
+// grantScript is seqwire.grant_script(): the SQL that gives a restored dump the
+// same owners and privileges. It is empty unless grants are enforced.
+func grantScript(ctx context.Context, c *conn, _ []datum.Value) (datum.Value, error) {
+	if !c.Scope().Enforcing() {
+		return datum.NewText(""), nil
+	}
+	sequences, err := c.Scope().Sequences(ctx)
+	var script strings.Builder
+	for _, sc := range c.Scope().Schemas() {
+		name := sqlparse.QuoteIdent(sc.Name)
+		if sc.Owner != "" && !strings.HasPrefix(sc.Name, "pg_") {
+			fmt.Fprintf(&script, "ALTER SCHEMA %s OWNER TO %s;\n", name, sqlparse.QuoteIdent(sc.Owner))
+		}
+		if sc.Grants != nil {
+			fmt.Fprintf(&script, "REVOKE ALL ON SCHEMA %s FROM PUBLIC;\n", name)
+			writeGrants(&script, "SCHEMA "+name, *sc.Grants, sc.OwnerName())
+		}
+		for _, item := range sc.Defaults() {
+			prefix := fmt.Sprintf("ALTER DEFAULT PRIVILEGES FOR ROLE %s IN SCHEMA %s ", sqlparse.QuoteIdent(item.Grantor), name)
+			writeGrant(&script, prefix, "SEQUENCES", item)
+		}
+	}
+	for _, seq := range sequences {
+		if info := c.Scope().Info(seq); !info.Temp && !info.Broken {
+			object := "SEQUENCE " + sqlparse.QuoteIdent(info.Name.Schema) + "." + sqlparse.QuoteIdent(info.Name.Name)
+			fmt.Fprintf(&script, "ALTER %s OWNER TO %s;\n", object, sqlparse.QuoteIdent(info.Owner))
+			writeGrants(&script, object, info.Privileges(), info.Owner)
+		}
+	}
+	return datum.NewText(script.String()), err
+}
+
+// writeGrants leaves out the owner, who has every privilege on a new object.
+func writeGrants(script *strings.Builder, object string, list acl.List, owner string) {
+	for _, item := range list {
+		if item.Grantee != owner {
+			writeGrant(script, "", object, item)
+		}
+	}
+}
+
+func writeGrant(script *strings.Builder, prefix, object string, item acl.Item) {
+	grantee := "PUBLIC"
+	if item.Grantee != acl.Public {
+		grantee = sqlparse.QuoteIdent(item.Grantee)
+	}
+	if plain := item.Privileges &^ item.Options; plain != 0 {
+		fmt.Fprintf(script, "%sGRANT %s ON %s TO %s;\n", prefix, plain, object, grantee)
+	}
+	if item.Options != 0 {
+		fmt.Fprintf(script, "%sGRANT %s ON %s TO %s WITH GRANT OPTION;\n", prefix, item.Options, object, grantee)
+	}
+}
