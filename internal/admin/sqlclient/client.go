@@ -194,7 +194,14 @@ func (c *Client) change(ctx context.Context, sql string) error {
 	if _, err := c.conn.Exec(ctx, sql); err != nil || c.warning == "" {
 		return err
 	}
-	return fmt.Errorf("%s; stop that node or let it catch up, and run the command again", c.warning)
+	return LaggingError(c.warning)
+}
+
+// LaggingError reports a change that is stored, but that a node has not heard of.
+type LaggingError string
+
+func (e LaggingError) Error() string {
+	return string(e) + "; stop that node or let it catch up, and run the command again"
 }
 
 func advanceSQL(seq Sequence) string {

@@ -119,7 +119,7 @@ func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []strin
 		}
 		for _, d := range made {
 			if d.seq != nil && d.IsDrop() {
-				unused = append(unused, d.seq.key())
+				unused = append(unused, d.seq.key(), d.seq.sharingKey())
 			}
 		}
 	}

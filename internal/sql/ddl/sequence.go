@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -172,10 +173,14 @@ func (s *Scope) alterOptions(ctx context.Context, seq *registry.Sequence, list [
 	}
 	owned, ownedErr := opts.checkOwnedBy()
 	if opts["owned_by"] == nil || len(opts) > 1 {
-		lagging, err := s.view.Alter(ctx, seq, func(d registry.Definition) (registry.Definition, error) {
-			d, err := opts.apply(d, false, seq.Spec().Kind == kind.Daily)
+		record, _, err := seq.Sharing(ctx)
+		if err != nil {
+			return err
+		}
+		lagging, err := s.view.Alter(ctx, seq, func(old registry.Definition) (registry.Definition, error) {
+			d, err := opts.apply(old, false, seq.Spec().Kind == kind.Daily)
 			if err == nil {
-				err = ownedErr
+				err = cmp.Or(ownedErr, seq.RefuseRewind(record, old, d))
 			}
 			return d, err
 		})
@@ -228,6 +233,11 @@ func (s *Scope) dropSequence(ctx context.Context, st *sqlparse.DropSequence) err
 			s.skipping(codes.SuccessfulCompletion, absent)
 		default:
 			return absent
+		}
+	}
+	for _, seq := range doomed {
+		if err := s.checkDrop(ctx, seq, st.Cascade); err != nil {
+			return err
 		}
 	}
 	return s.dropAll(doomed)

@@ -33,6 +33,13 @@ func (s *Scope) Setval(ctx context.Context, seq *registry.Sequence, v int64, cal
 	if err := s.needUpdate(seq); err != nil {
 		return err
 	}
+	record, _, err := seq.Sharing(ctx)
+	if err != nil {
+		return err
+	}
+	if record.HasRanges() {
+		return s.setDelegated(ctx, seq, record, v, called)
+	}
 	lagging, err := seq.Setval(ctx, v, called)
 	s.warnLagging(lagging)
 	return s.renamed(seq, err)

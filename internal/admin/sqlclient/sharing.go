@@ -1,0 +1,120 @@
+package sqlclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+// Shared is one of seqwire's sequences, with the databases that use it.
+type Shared struct {
+	Name Name
+	sharing.State
+}
+
+// Sequence returns the definition and the position.
+func (s *Shared) Sequence() Sequence {
+	seq := Sequence{Name: s.Name, Type: s.Type, Increment: s.Increment, Min: s.Min, Max: s.Max, Cycle: s.Cycle, Last: s.Last, Called: s.Called}
+	seq.Kind = s.Kind
+	return seq
+}
+
+// Shared returns a sequence, or nil if seqwire has none by that name. It takes
+// no longer in a store with many sequences.
+func (c *Client) Shared(ctx context.Context, name Name) (*Shared, error) {
+	var text *string
+	if err := c.conn.QueryRow(ctx, "SELECT seqwire.sharing(pg_catalog.to_regclass($1))", name.String()).Scan(&text); err != nil {
+		return nil, fmt.Errorf("reading %s in seqwire: %w", name, err)
+	}
+	if text == nil {
+		return nil, nil
+	}
+	s := &Shared{Name: name}
+	return s, json.Unmarshal([]byte(*text), &s.State)
+}
+
+// EditSharing changes which databases use a sequence. If another client writes
+// first, edit is called again on what that one wrote. An error from edit is
+// returned as it is. Afterwards s is as seqwire last had it.
+func (c *Client) EditSharing(ctx context.Context, s *Shared, edit func(*sharing.Record) error) error {
+	for {
+		record := s.Clone()
+		if err := edit(&record); err != nil {
+			return err
+		}
+		value, err := record.Encode()
+		if err != nil {
+			return err
+		}
+		var swapped bool
+		err = c.conn.QueryRow(ctx, "SELECT seqwire.set_sharing($1, $2, $3)", s.Name.String(), string(value), s.Version).Scan(&swapped)
+		if err != nil {
+			return fmt.Errorf("noting in seqwire which databases use %s: %w", s.Name, err)
+		}
+		fresh, err := c.Shared(ctx, s.Name)
+		if err != nil {
+			return err
+		}
+		if fresh == nil {
+			return fmt.Errorf("%s was dropped from seqwire meanwhile", s.Name)
+		}
+		*s = *fresh
+		if swapped {
+			return nil
+		}
+	}
+}
+
+// Reserve takes n consecutive values of a sequence, and returns the first.
+func (c *Client) Reserve(ctx context.Context, name Name, n int64) (first int64, err error) {
+	if err := c.conn.QueryRow(ctx, "SELECT seqwire.reserve($1, $2)", name.String(), n).Scan(&first); err != nil {
+		return 0, fmt.Errorf("reserving a range of %s in seqwire: %w", name, err)
+	}
+	return first, nil
+}
+
+// Widen gives a sequence a wider type. A bound at the old type's end moves with it.
+func (c *Client) Widen(ctx context.Context, name Name, typeName string) error {
+	if _, err := c.conn.Exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s AS %s", name, typeName)); err != nil {
+		return fmt.Errorf("widening %s in seqwire: %w", name, err)
+	}
+	return nil
+}
+
+// Listing is a row of seqwire.databases.
+type Listing struct {
+	Shared, Native Name
+	Way            sharing.Way
+	Address, ID    string // of the database
+	App            string
+	OID            uint32
+	Range          *sharing.Range // nil if it holds none
+}
+
+// Listings returns every use of a sequence by a database.
+func (c *Client) Listings(ctx context.Context) ([]Listing, error) {
+	rows, _ := c.conn.Query(ctx, `SELECT "schema", name, native_schema, native_name, way, database, database_id, coalesce(app, ''),
+		native_oid, range_min, range_max FROM seqwire.databases`) // CollectRows has the error
+	all, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (l Listing, err error) {
+		var lo, hi *int64
+		err = row.Scan(&l.Shared.Schema, &l.Shared.Name, &l.Native.Schema, &l.Native.Name, &l.Way, &l.Address, &l.ID, &l.App, &l.OID, &lo, &hi)
+		if lo != nil && hi != nil {
+			l.Range = &sharing.Range{Min: *lo, Max: *hi}
+		}
+		return l, err
+	})
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == string(codes.UndefinedTable) {
+		return nil, fmt.Errorf("this seqwire does not know which databases use its sequences; upgrade it: %w", err)
+	}
+	return all, err
+}
+
+// Broken reports whether the connection can no longer be used.
+func (c *Client) Broken() bool { return c.conn.IsClosed() }

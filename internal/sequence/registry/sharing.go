@@ -1,0 +1,148 @@
+package registry
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/segment"
+	"github.com/seqwire/seqwire/store"
+)
+
+// sharingPrefix takes the place of counterPrefix in the key of the record that
+// says which databases use a sequence.
+const sharingPrefix = "sharing/"
+
+// maxReportedUses bounds the databases that one error names.
+const maxReportedUses = 100
+
+func (s *Sequence) sharingKey() string {
+	return sharingPrefix + strings.TrimPrefix(s.key(), counterPrefix)
+}
+
+// Reserve takes n consecutive values for the caller, and returns the first.
+func (s *Sequence) Reserve(ctx context.Context, n int64) (int64, error) {
+	if k := s.Spec().Kind; k != kind.Plain && k != kind.Ordered {
+		return 0, sqlerr.New(codes.WrongObjectType, `cannot reserve a block of %s sequence "%s"`, k, s.name().Name).
+			WithDetail("Its values are not consecutive.")
+	}
+	e, err := s.ready(ctx)
+	if err != nil {
+		return 0, err
+	}
+	s.changed.Store(true)
+	first, err := e.counter.Reserve(ctx, n)
+	if end, ok := errors.AsType[*segment.ExhaustedError](err); ok {
+		return 0, sqlerr.New(codes.SequenceGeneratorLimitExceeded, `reserve: sequence "%s" has fewer than %d values left before its limit (%d)`,
+			s.name().Name, n, end.Limit)
+	}
+	return first, s.explain(ctx, err)
+}
+
+// Sharing reads which databases use the sequence. The version is 0 if none ever has.
+func (s *Sequence) Sharing(ctx context.Context) (sharing.Record, store.Version, error) {
+	if s.engine.Load().private {
+		return sharing.Record{}, 0, nil
+	}
+	rec, err := s.reg.store.Get(ctx, s.sharingKey())
+	if errors.Is(err, store.ErrNotFound) {
+		return sharing.Record{}, 0, nil
+	}
+	if err != nil {
+		return sharing.Record{}, 0, clientError(ctx, err)
+	}
+	record, err := s.decodeSharing(rec)
+	return record, rec.Version, err
+}
+
+func (s *Sequence) decodeSharing(rec store.Record) (sharing.Record, error) {
+	record, err := sharing.Decode(rec.Value)
+	if err != nil {
+		return record, sqlerr.New(codes.DataCorrupted, `cannot read which databases use sequence "%s": %v`, s.name().Name, err).
+			WithDetail("The record's key is %s.", rec.Key)
+	}
+	return record, nil
+}
+
+// SetSharing replaces the record if its version is old, and reports whether it was.
+func (s *Sequence) SetSharing(ctx context.Context, record sharing.Record, old store.Version) (bool, error) {
+	if s.engine.Load().private {
+		return false, sqlerr.New(codes.ObjectNotInPrerequisiteState, `sequence "%s" is temporary or not committed, so no database can use it`, s.name().Name)
+	}
+	value, err := record.Encode()
+	if err != nil {
+		return false, sqlerr.New(codes.ProgramLimitExceeded, `sequence "%s": %v`, s.name().Name, err)
+	}
+	if old == 0 {
+		_, err = s.reg.store.Create(ctx, s.sharingKey(), value)
+	} else {
+		_, err = s.reg.store.Swap(ctx, s.sharingKey(), value, old)
+	}
+	if errors.Is(err, store.ErrConflict) {
+		return false, nil
+	}
+	return err == nil, clientError(ctx, err)
+}
+
+// Sharings returns the record of every sequence that a database has used.
+func (r *Registry) Sharings(ctx context.Context) (map[*Sequence]sharing.Record, error) {
+	listed, err := r.store.List(ctx, sharingPrefix)
+	if err != nil {
+		return nil, clientError(ctx, err)
+	}
+	records := make(map[*Sequence]sharing.Record, len(listed))
+	for _, rec := range listed {
+		s := r.byOID(counterOID(strings.TrimPrefix(rec.Key, sharingPrefix)))
+		if s == nil || s.sharingKey() != rec.Key {
+			continue // its sequence was dropped
+		}
+		records[s], err = s.decodeSharing(rec)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return records, nil
+}
+
+// DescribeUses returns a line for each database in a record, for an error's detail.
+func DescribeUses(record sharing.Record) string {
+	var lines []string
+	for _, u := range record.Uses[:min(len(record.Uses), maxReportedUses)] {
+		line := fmt.Sprintf("database %s has %s it as %s.%s", u.Database.Address, u.Way, u.Schema, u.Name)
+		if u.Range.Exists() {
+			line = fmt.Sprintf("database %s holds %s for %s.%s", u.Database.Address, u.Range.Range, u.Schema, u.Name)
+		}
+		lines = append(lines, line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// RefuseRewind fails if databases hold ranges of the sequence, and the change
+// from one definition to the other could make it issue their values.
+func (s *Sequence) RefuseRewind(record sharing.Record, from, to Definition) error {
+	if !record.HasRanges() {
+		return nil
+	}
+	ascends := from.Increment > 0
+	back := to.Last != from.Last && (to.Last < from.Last) == ascends || to.Last == from.Last && from.Called && !to.Called
+	var what string
+	switch {
+	case (to.Increment > 0) != ascends:
+		what = "reverse"
+	case to.Cycle && !from.Cycle:
+		what = "cycle"
+	case back:
+		what = "rewind"
+	default:
+		return nil
+	}
+	return sqlerr.New(codes.ObjectNotInPrerequisiteState, `cannot %s sequence "%s" because databases hold ranges of it`, what, s.name().Name).
+		WithDetail("It has reached %d.\n%s", from.Last, DescribeUses(record)).
+		WithHint("Move it forward only, or run seqwire undelegate on those databases first.")
+}
