@@ -17,16 +17,18 @@ import (
 
 // commands has a field for each subcommand.
 type commands struct {
-	Serve     serveCommand     `cmd:"" help:"Run the server."`
-	Install   installCommand   `cmd:"" help:"Create snowflake_id() and seqwire's functions in a database."`
-	Uninstall uninstallCommand `cmd:"" help:"Remove them again."`
-	Adopt     adoptCommand     `cmd:"" help:"Take over a database's sequences."`
-	Release   releaseCommand   `cmd:"" help:"Hand adopted sequences back."`
-	Dump      dumpCommand      `cmd:"" help:"Write a script that restores every sequence."`
-	Import    importCommand    `cmd:"" help:"Copy sequences from PostgreSQL, Leaf or another seqwire."`
-	Decode    decodeCommand    `cmd:"" help:"Show the time, worker and sequence of snowflakes."`
-	Passwd    passwdCommand    `cmd:"" help:"Print a line for the auth file."`
-	Version   versionCommand   `cmd:"" help:"Print the version."`
+	Serve      serveCommand      `cmd:"" help:"Run the server."`
+	Delegate   delegateCommand   `cmd:"" help:"Give the sequences of several databases ranges that do not overlap."`
+	Undelegate undelegateCommand `cmd:"" help:"Give them their own bounds back."`
+	Install    installCommand    `cmd:"" help:"Create snowflake_id() and seqwire's functions in a database."`
+	Uninstall  uninstallCommand  `cmd:"" help:"Remove them again."`
+	Adopt      adoptCommand      `cmd:"" help:"Take over a database's sequences."`
+	Release    releaseCommand    `cmd:"" help:"Hand adopted sequences back."`
+	Dump       dumpCommand       `cmd:"" help:"Write a script that restores every sequence."`
+	Import     importCommand     `cmd:"" help:"Copy sequences from PostgreSQL, Leaf or another seqwire."`
+	Decode     decodeCommand     `cmd:"" help:"Show the time, worker and sequence of snowflakes."`
+	Passwd     passwdCommand     `cmd:"" help:"Print a line for the auth file."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
 }
 
 const description = `Sequences and snowflake IDs over the PostgreSQL wire protocol.

@@ -40,6 +40,15 @@ func StartPostgres18(opts Options) (*Postgres, error) {
 	return startPostgres(initdb, opts)
 }
 
+// StartPostgres12 is StartPostgres for the oldest version that seqwire supports.
+func StartPostgres12(opts Options) (*Postgres, error) {
+	initdb, err := findTool("postgresql12/bin/initdb")
+	if err != nil {
+		return nil, err
+	}
+	return startPostgres(initdb, opts)
+}
+
 func startPostgres(initdb string, opts Options) (_ *Postgres, err error) {
 	initdb, err = filepath.EvalSymlinks(initdb)
 	if err != nil {

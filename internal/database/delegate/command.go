@@ -1,0 +1,253 @@
+package delegate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/inspect"
+)
+
+const (
+	// parallelJobs is how many sequences a command works on at once.
+	parallelJobs = 4
+
+	progressInterval = 2 * time.Second
+)
+
+// Command is one run of delegate or undelegate.
+type Command struct {
+	Seqwire   *Seqwire
+	Databases []*inspect.Database
+	Names     []string // as in SQL; none means all
+	App       string
+	Range     int64
+	DryRun    bool
+	LockWait  time.Duration // how long each sequence is tried
+	Out       io.Writer
+
+	mu     sync.Mutex // guards Out and failed
+	failed []error
+}
+
+func (c *Command) say(format string, args ...any) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	fmt.Fprintf(c.Out, format+"\n", args...)
+}
+
+func (c *Command) report(e Event) {
+	if e.Moved {
+		c.say("%s: %s: %s", e.Database, e.Sequence, e.Text)
+	} else {
+		c.say("warning: %s: %s: %s", e.Database, e.Sequence, e.Text)
+	}
+}
+
+func (c *Command) fail(db *inspect.Catalog, n inspect.Native, err error) {
+	if inspect.Busy(err) {
+		err = fmt.Errorf("other transactions held their locks for all of %s; end long transactions or raise --lock-wait, and run the command again", c.LockWait)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failed = append(c.failed, fmt.Errorf("%s: %s: %w", db.Address, n.Name, err))
+}
+
+// Delegate gives each database's sequences a range, or tops up the one they
+// have. A sequence that fails does not stop the others.
+func (c *Command) Delegate(ctx context.Context) error {
+	jobs, err := c.jobs(ctx, func(db *inspect.Catalog, n inspect.Native) bool {
+		if reason := Unfit(n); reason != "" {
+			c.say("%s: %s: skipped, as %s", db.Address, n.Name, reason)
+			return false
+		}
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	opts := Options{Range: c.Range, DryRun: c.DryRun, ChaseKeys: true, Report: c.report}
+	if err := c.run(ctx, jobs, func(j *Job) time.Duration { return j.Try(ctx, c.Seqwire, opts) }); err != nil {
+		return err
+	}
+	var moved, fine int
+	for _, j := range jobs {
+		for _, m := range j.Members {
+			if m.Moves > 0 {
+				moved++
+			} else if m.Err == nil {
+				fine++
+			}
+		}
+	}
+	changed := "changed"
+	if c.DryRun {
+		changed = "would change"
+	}
+	c.say("%s %d; %d had enough left already", changed, moved, fine)
+	return errors.Join(c.failed...)
+}
+
+// LookAll reads every database, and leaves out one that another URL has led to already.
+func LookAll(ctx context.Context, databases []*inspect.Database) ([]*inspect.Catalog, []error) {
+	catalogs, errs := make([]*inspect.Catalog, len(databases)), make([]error, len(databases))
+	var wg sync.WaitGroup
+	for i, db := range databases {
+		wg.Go(func() { catalogs[i], errs[i] = db.Look(ctx) })
+	}
+	wg.Wait()
+	var distinct []*inspect.Catalog
+	for _, c := range catalogs {
+		if c != nil && !slices.ContainsFunc(distinct, func(o *inspect.Catalog) bool { return o.Identity.Is(c.Identity) }) {
+			distinct = append(distinct, c)
+		}
+	}
+	return distinct, errs
+}
+
+// jobs reads every database, and groups the chosen sequences by the one they share.
+func (c *Command) jobs(ctx context.Context, wanted func(*inspect.Catalog, inspect.Native) bool) ([]*Job, error) {
+	catalogs, errs := LookAll(ctx, c.Databases)
+	for i, err := range errs {
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", c.Databases[i].Address, err)
+		}
+	}
+	for _, db := range catalogs {
+		if db.ReadOnly && !c.DryRun {
+			return nil, fmt.Errorf("%s is read-only; connect to its primary", db.Address)
+		}
+	}
+	directory, err := ReadDirectory(ctx, c.Seqwire)
+	if err != nil {
+		return nil, err
+	}
+	chosen, err := c.choose(ctx, catalogs)
+	if err != nil {
+		return nil, err
+	}
+	var jobs []*Job
+	byName := map[sqlclient.Name]*Job{}
+	for _, db := range catalogs {
+		for _, n := range chosen[db] {
+			if !wanted(db, n) {
+				continue
+			}
+			name, app, err := directory.Lookup(db, n, c.App)
+			if err := errors.Join(err, CheckOwner(n)); err != nil {
+				c.fail(db, n, err)
+				continue
+			}
+			if byName[name] == nil {
+				byName[name] = &Job{Name: name}
+				jobs = append(jobs, byName[name])
+			}
+			byName[name].Members = append(byName[name].Members, &Member{DB: db, Native: n, App: app})
+		}
+	}
+	return jobs, nil
+}
+
+// choose finds the sequences that the command names. Each name must be in some database.
+func (c *Command) choose(ctx context.Context, catalogs []*inspect.Catalog) (map[*inspect.Catalog][]inspect.Native, error) {
+	chosen := map[*inspect.Catalog][]inspect.Native{}
+	if len(c.Names) == 0 {
+		for _, db := range catalogs {
+			chosen[db] = db.Sequences
+		}
+	}
+	for _, name := range c.Names {
+		var lacking []string
+		for _, db := range catalogs {
+			n, ok, err := db.Resolve(ctx, name)
+			switch {
+			case err != nil:
+				return nil, fmt.Errorf("%s: %s: %w", db.Address, name, err)
+			case !ok:
+				lacking = append(lacking, db.Address)
+			case !slices.Contains(chosen[db], n):
+				chosen[db] = append(chosen[db], n)
+			}
+		}
+		if len(lacking) == len(catalogs) {
+			return nil, fmt.Errorf("no database has a sequence %s (names are written as in SQL: schema.name, with double quotes around capitals)", name)
+		}
+		for _, address := range lacking {
+			c.say("warning: %s has no sequence %s", address, name)
+		}
+	}
+	return chosen, nil
+}
+
+// run tries each job until it is done or its time is up. A job that waits for a
+// lock makes way for the others between its tries.
+func (c *Command) run(ctx context.Context, jobs []*Job, try func(*Job) (pause time.Duration)) error {
+	turns, done := make(chan struct{}, parallelJobs), make(chan struct{}, len(jobs))
+	defer c.showProgress(done, len(jobs))()
+	take := func() bool {
+		select {
+		case turns <- struct{}{}:
+			return true
+		case <-ctx.Done():
+			return false
+		}
+	}
+	var wg sync.WaitGroup
+	for _, j := range jobs {
+		if !take() {
+			break
+		}
+		wg.Go(func() {
+			for deadline := time.Now().Add(c.LockWait); ; {
+				pause := try(j)
+				<-turns
+				if pause == 0 || time.Now().After(deadline) {
+					break
+				}
+				select {
+				case <-time.After(pause):
+				case <-ctx.Done():
+				}
+				if !take() {
+					return
+				}
+			}
+			for _, m := range j.Members {
+				if m.Err != nil {
+					c.fail(m.DB, m.Native, m.Err)
+				}
+			}
+			done <- struct{}{}
+		})
+	}
+	wg.Wait()
+	if ctx.Err() != nil {
+		return errors.New("interrupted; each sequence is either done or as it was, so run the command again to finish")
+	}
+	return nil
+}
+
+func (c *Command) showProgress(done chan struct{}, total int) (stop func()) {
+	ticker, stopped := time.NewTicker(progressInterval), make(chan struct{})
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for {
+			select {
+			case <-ticker.C:
+				c.say("%d of %d sequences done", len(done), total)
+			case <-stopped:
+				return
+			}
+		}
+	})
+	return func() {
+		ticker.Stop()
+		close(stopped)
+		wg.Wait()
+	}
+}

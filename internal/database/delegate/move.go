@@ -1,0 +1,80 @@
+package delegate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/sqlparse"
+)
+
+// errChanged reports that a decision rested on facts that no longer hold.
+var errChanged = errors.New("it was changed meanwhile")
+
+// moveScript is sent as one message, so the lock is never held while the
+// database waits for this process. Its first ALTER changes nothing: it waits for
+// the transactions that have drawn, and shuts out new draws.
+const moveScript = `SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = %[1]d;
+ALTER SEQUENCE %[2]s NO CYCLE;
+SELECT last_value, is_called FROM %[2]s;
+DO %[3]s`
+
+// moveBody runs under the lock. It moves nothing back, and does nothing at all
+// unless the sequence and the server are those that the target was chosen for.
+const moveBody = `DECLARE
+    s record;
+    following numeric;
+BEGIN
+    SELECT * INTO s FROM %[1]s;
+    following := s.last_value::numeric + CASE WHEN s.is_called THEN %[2]d ELSE 0 END;
+    IF %[3]s OR NOT EXISTS (SELECT FROM pg_sequence WHERE seqrelid = %[4]s::regclass AND %[5]s) THEN
+        RAISE serialization_failure USING MESSAGE = 'seqwire: the sequence has changed since it was read';
+    END IF;
+    EXECUTE %[6]s || CASE WHEN %[7]s THEN ' RESTART WITH %[8]d'
+                          WHEN s.last_value NOT BETWEEN %[9]d AND %[10]d THEN ' RESTART WITH ' || following ELSE '' END;
+END`
+
+func moveSQL(started int64, n inspect.Native, t target, wait time.Duration) string {
+	passed, short := fmt.Sprintf("following > %d", t.Max), fmt.Sprintf("following < %d", t.next)
+	if n.Increment < 0 {
+		passed, short = fmt.Sprintf("following < %d", t.Min), fmt.Sprintf("following > %d", t.next)
+	}
+	same := fmt.Sprintf("(seqrelid::int8, seqincrement, seqmin, seqmax, seqstart, %s) = (%d, %d, %d, %d, %d, %d)",
+		inspect.StartedSQL, n.OID, n.Increment, n.Min, n.Max, n.Start, started)
+	alter := fmt.Sprintf("ALTER SEQUENCE %s MINVALUE %d MAXVALUE %d START WITH %d", n.Name, t.Min, t.Max, t.start)
+	body := fmt.Sprintf(moveBody, n.Name, n.Increment, passed, n.Name.Literal(), same, sqlparse.QuoteLiteral(alter), short, t.next, t.Min, t.Max)
+	return fmt.Sprintf(moveScript, wait.Milliseconds(), n.Name, sqlparse.QuoteLiteral(body))
+}
+
+// move gives a sequence its target's bounds. It returns the sequence as it stood
+// under the lock, just before.
+func move(ctx context.Context, db *inspect.Catalog, n inspect.Native, t target, wait time.Duration) (inspect.Native, error) {
+	results, err := db.Exec(ctx, moveSQL(db.Identity.Started, n, t, wait))
+	switch {
+	case inspect.HasCode(err, codes.SerializationFailure):
+		return n, errChanged
+	case inspect.HasCode(err, codes.UndefinedTable):
+		return n, inspect.ErrGone
+	case err != nil:
+		return n, err
+	}
+	position := results[len(results)-2].Rows[0]
+	n.Called = string(position[1]) == "t"
+	n.Last, err = strconv.ParseInt(string(position[0]), 10, 64)
+	return n, err
+}
+
+// after returns a sequence as a move to t leaves it.
+func (t target) after(n inspect.Native) inspect.Native {
+	n.Min, n.Max, n.Start = t.Min, t.Max, t.start
+	if a := axisOf(n.Increment); plus(a.spent(n.Sequence), a.step) < a.value(t.next) {
+		n.Last, n.Called = t.next, false
+	}
+	return n
+}

@@ -1,0 +1,204 @@
+package delegate
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+// The default size of a range, in values.
+const (
+	// A statement that is running keeps its range, so even the last quarter of
+	// one must outlast a large COPY.
+	usualSize = 1_000_000_000
+	// 9,000 ranges of this size stay exact as JavaScript numbers.
+	greatestSize = 1_000_000_000_000
+
+	// A range lasts this long at the rate seen over at least rateWindow.
+	lifetime   = 14 * 24 * time.Hour
+	rateWindow = time.Hour
+
+	// Where values are scarce, a range is this part of those left, or for a
+	// busy database up to the second.
+	usualPart, greatestPart = 128, 16
+
+	// With this many values left, those that a move skips do not matter.
+	plenty = 1 << 50
+
+	// MinSize is PostgreSQL's limit: MINVALUE must be less than MAXVALUE.
+	MinSize = 2
+)
+
+// sizing is how large a database's next range is, and when it is due.
+type sizing struct {
+	size uint64 // 0 if there is no room for another
+	low  uint64 // a range with fewer values left than this is replaced
+}
+
+// sizing moves on with a quarter of the next range's size left, so a move skips
+// at most that. With values in plenty it moves on at half.
+func (s Standing) sizing(shared *sqlclient.Shared, asked int64, now time.Time) sizing {
+	room, size := s.Room(shared), uint64(asked)
+	if asked == 0 {
+		parts := uint64(max(usualPart, 8*len(shared.Uses)))
+		lasting := uint64(min(s.Rate(now, rateWindow)*lifetime.Seconds(), greatestSize))
+		size = max(min(usualSize, room/parts), min(lasting, room/greatestPart), greatestPart)
+	}
+	size = min(size, room, math.MaxInt64/s.axis.step)
+	switch {
+	case size < MinSize:
+		return sizing{}
+	case room > plenty:
+		return sizing{size, size / 2}
+	}
+	return sizing{size, max(1, size/4)}
+}
+
+// target is what a move makes of a native sequence.
+type target struct {
+	sharing.Range
+	start int64
+	next  int64 // it goes on from here, unless it is further already
+}
+
+// place returns the target inside a grant, and how many values it leaves.
+// Obstacles are values that are in use already.
+func (s Standing) place(g sharing.Grant, obstacles []sharing.Range) (target, uint64) {
+	a := s.axis
+	bounds := a.span(g.Range)
+	spent := max(s.spent, minus(bounds.Min, a.step))
+	beyond := spent
+	for _, o := range obstacles {
+		if o := a.span(o); o.Min <= bounds.Max && o.Max >= plus(spent, a.step) {
+			beyond = max(beyond, o.Max)
+		}
+	}
+	spent = a.reach(spent, beyond)
+	return target{g.Range, g.Start, a.value(plus(spent, a.step))}, a.count(spent, min(bounds.Max, a.value(s.Limit)))
+}
+
+// kept returns the range that the database may stay in, if it has one. One that
+// was lifted and then set back has no way to tell which values it has used.
+func (s Standing) kept(n inspect.Native) (sharing.Grant, bool) {
+	g := s.Grant
+	if s.Hold == Delegated {
+		g.Range, g.Start = n.Bounds(), n.Start // they may have been narrowed
+		return g, true
+	}
+	return g, s.Hold == Lifted && s.spent >= minus(s.axis.span(g.Range).Min, s.axis.step)
+}
+
+// offered returns the range that awaits the database, if it may still take it.
+// After a restart it may not: the server could be an older copy of one that has
+// used the range.
+func (s Standing) offered(db sharing.Database) (sharing.Grant, bool) {
+	offer := s.Use.Offer
+	return offer, offer.Exists() && offer != s.Grant && s.Use.Database.Is(db)
+}
+
+// choice is what to do with one native sequence.
+type choice struct {
+	reserve bool          // it needs a range that it does not have yet
+	grant   sharing.Grant // otherwise the one to be in; none if there is no room
+	target  target
+	move    bool
+}
+
+// choose decides. It does no I/O.
+func (s Standing) choose(db sharing.Database, n inspect.Native, z sizing, obstacles []sharing.Range) choice {
+	var stay choice
+	if g, ok := s.kept(n); ok {
+		t, left := s.place(g, obstacles)
+		if left > 0 || s.Hold == Delegated {
+			jumps := left > 0 && s.axis.value(t.next) > plus(s.spent, s.axis.step)
+			stay = choice{grant: s.Grant, target: t, move: s.Hold == Lifted || jumps}
+		}
+		if left > 0 && left >= z.low {
+			return stay
+		}
+	}
+	if g, ok := s.offered(db); ok {
+		if t, left := s.place(g, obstacles); left > 0 && left >= min(z.low, uint64(g.Size)/4) {
+			return choice{grant: g, target: t, move: true}
+		}
+	}
+	if z.size > 0 {
+		return choice{reserve: true}
+	}
+	return stay
+}
+
+// padding is what a range leaves free at each end. Hibernate takes a value for a
+// whole increment's worth of keys, on one side of it or the other. The shared
+// sequence keeps its own increment between ranges, so only a larger one needs more.
+func (s Standing) padding(shared axis) uint64 {
+	if s.axis.step > shared.step {
+		return s.axis.step - 1
+	}
+	return 0
+}
+
+// blockSize returns how many of the shared sequence's values make a range of size.
+func (s Standing) blockSize(shared *sqlclient.Shared, size uint64) int64 {
+	a := axisOf(shared.Increment)
+	width := (size-1)*s.axis.step + 2*s.padding(a)
+	return int64(min(width/a.step+1+min(1, width%a.step), a.count(a.spent(shared.Sequence()), a.value(shared.Sequence().End())), math.MaxInt64))
+}
+
+// grantOf turns a reserved block into a range. It returns false if too little of
+// the block is within the database's limit.
+func (s Standing) grantOf(n inspect.Native, shared *sqlclient.Shared, first, count int64, now time.Time) (sharing.Grant, bool) {
+	a, theirs := s.axis, axisOf(shared.Increment)
+	pad := s.padding(theirs)
+	bounds := sharing.Range{Min: plus(a.value(first), pad), Max: min(minus(plus(a.value(first), uint64(count-1)*theirs.step), pad), a.value(s.Limit))}
+	if bounds.Min >= bounds.Max {
+		return sharing.Grant{}, false
+	}
+	g := sharing.Grant{Start: a.value(bounds.Min), Size: int64(a.count(bounds.Min, bounds.Max) + 1), Since: now.Unix()}
+	from := minus(bounds.Min, a.step)
+	if old, ok := s.kept(n); ok && a.span(old.Range).Max == from && a.step == theirs.step {
+		bounds.Min, from = a.span(old.Range).Min, s.spent
+	}
+	g.Range, g.From = a.span(bounds), a.value(from)
+	return g, true
+}
+
+// furthestFirst orders the members of a job. Until it is moved, the database that
+// is furthest on goes on drawing from where the first range begins, so that range
+// must be its own.
+func furthestFirst(members []*Member) {
+	slices.SortStableFunc(members, func(a, b *Member) int { return cmp.Compare(b.spent, a.spent) })
+}
+
+// How long a move queues for its lock. The application's draws queue behind it.
+const (
+	firstLockWait  = 50 * time.Millisecond
+	usualLockWait  = 400 * time.Millisecond
+	urgentLockWait = 2 * time.Second
+	lastLockWait   = 5 * time.Second
+
+	// patientTries is how often a first move fails before it counts as urgent.
+	patientTries = 30
+)
+
+// lockWait grows with each failed try, and further as the range nears its end.
+// The pause after it leaves the application most of the time, until that is urgent.
+func (s Standing) lockWait(tries int) (wait, pause time.Duration) {
+	wait = time.Duration(float64(firstLockWait) * math.Pow(1.5, float64(min(tries, 20))))
+	size := uint64(s.Grant.Size)
+	switch {
+	case s.Hold == Delegated && s.Left <= size/64:
+		wait = min(4*wait, lastLockWait)
+	case s.Hold == Delegated && s.Left <= size/16, s.Hold == Lifted, s.Hold == Copied, s.Hold == Native && tries >= patientTries:
+		wait = min(2*wait, urgentLockWait)
+	default:
+		wait = min(wait, usualLockWait)
+		return wait, 2 * wait
+	}
+	return wait, wait / 4
+}

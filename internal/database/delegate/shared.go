@@ -1,0 +1,280 @@
+package delegate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+// blueprint returns the sequence that seqwire would need for the members: like
+// the first, and as wide as the widest.
+func blueprint(name sqlclient.Name, members []*Member) *sqlclient.Shared {
+	n := members[0].Native
+	s := sharing.State{Kind: kind.Plain, Type: n.Type, Increment: n.Increment, Min: n.Min, Max: n.Max, Last: n.Start}
+	for _, m := range members {
+		s.Min, s.Max = min(s.Min, m.Native.Min), max(s.Max, m.Native.Max)
+		if inspect.TypeRange(m.Native.Type).Max > inspect.TypeRange(s.Type).Max {
+			s.Type = m.Native.Type
+		}
+	}
+	return &sqlclient.Shared{Name: name, State: s}
+}
+
+// compatible fails unless ranges of the shared sequence can serve the native one.
+func compatible(n inspect.Native, shared *sqlclient.Shared) error {
+	switch {
+	case Unfit(n) != "":
+		return errors.New(Unfit(n))
+	case !shared.Sequence().Counts():
+		return fmt.Errorf("%s is a %s sequence in seqwire, which has no ranges to give; adopt it instead, or keep the two apart with --app", shared.Name, shared.Kind)
+	case shared.Cycle:
+		return fmt.Errorf("%s cycles in seqwire, so its ranges would repeat; there, run ALTER SEQUENCE %[1]s NO CYCLE", shared.Name)
+	case (n.Increment > 0) != (shared.Increment > 0):
+		return fmt.Errorf("it has increment %d, and %s in seqwire has %d; both must run the same way", n.Increment, shared.Name, shared.Increment)
+	}
+	return nil
+}
+
+// prepare brings the shared sequence past all that the databases have used.
+func (p *pass) prepare(ctx context.Context) error {
+	a := axisOf(p.shared.Increment)
+	floor, err := p.pastLostRanges()
+	if err != nil {
+		return err
+	}
+	if p.shared.Delegated != nil && p.shared.HasRanges() { // a node of an earlier release lets setval rewind it
+		floor = max(floor, a.span(*p.shared.Delegated).Max)
+	}
+	for _, o := range p.Others {
+		if s := Assess(o.Database, o.Native, nil, p.shared); s.Hold == Native && s.axis.descends == a.descends && !o.Native.Adopted() && s.Left > 0 {
+			floor = max(floor, s.spent)
+		}
+	}
+	var taken []sharing.Range
+	p.each(func(m *Member) error {
+		used := m.spent
+		if m.Hold == Native {
+			used = max(used, m.key)
+		}
+		past := used
+		if p.ChaseKeys {
+			past = max(past, m.key)
+		}
+		if past > a.spent(p.shared.Sequence()) && m.axis.count(past, m.axis.value(m.Limit)) < MinSize {
+			return fmt.Errorf("it or a key in its tables has reached %d, which leaves no room for a range; %s", a.value(past), m.Remedy(m.Native, p.shared))
+		}
+		if past > a.value(p.shared.Sequence().End()) {
+			if !m.outgrows(p.shared) {
+				return fmt.Errorf("it has reached %d, which is past the end of %s in seqwire; %s", a.value(past), p.Name, m.Remedy(m.Native, p.shared))
+			}
+			if err := p.widen(ctx, m.Native.Type); err != nil {
+				return err
+			}
+		}
+		floor = max(floor, past)
+		if values, ok := m.strayed(m.Native, used); ok {
+			taken = append(taken, a.span(values))
+		}
+		return nil
+	})
+	if len(p.members) == 0 {
+		return nil
+	}
+	p.warnOfOverlap(ctx, taken)
+	if spent := a.spent(p.shared.Sequence()); floor > spent || p.created {
+		if err := p.advance(ctx, min(a.reach(spent, floor), a.value(p.shared.Sequence().End()))); err != nil {
+			return err
+		}
+	}
+	_, err = p.take(ctx, taken...)
+	return err
+}
+
+// pastLostRanges returns the end of the ranges that databases hold and the store
+// has forgotten, mapped. It fails if a database that was not seen may hold more.
+func (p *pass) pastLostRanges() (int64, error) {
+	seen := slices.Clone(p.Others)
+	for _, m := range p.members {
+		seen = append(seen, Sighting{m.DB.Identity, m.Native})
+	}
+	a, floor := axisOf(p.shared.Increment), int64(math.MinInt64)
+	var witness *Sighting
+	unseen := p.shared.Clone()
+	for i, s := range seen {
+		if Lost(s.Native, p.shared) {
+			floor, witness = max(floor, a.span(s.Native.Bounds()).Max), &seen[i]
+		}
+		unseen.Remove(func(u sharing.Use) bool {
+			return u.Way != sharing.Delegated || s.Database.Is(u.Database) || s.Database.Succeeds(u.Database)
+		})
+	}
+	if witness == nil {
+		return floor, nil
+	}
+	cause := fmt.Sprintf("%s holds %s, and %s in seqwire has only reached %d, so the store has lost writes",
+		witness.Database.Address, witness.Native.Bounds(), p.Name, p.shared.Last)
+	if len(unseen.Uses) > 0 {
+		return 0, fmt.Errorf("%s, and %s may hold later ranges; run seqwire recover with a --database for every database", cause, addresses(unseen.Uses))
+	}
+	if len(p.members) > 0 {
+		p.warn(p.members[0], "%s; going on past every range in these databases. Run seqwire recover for the store's other sequences", cause)
+	}
+	return floor, nil
+}
+
+func addresses(uses []sharing.Use) string {
+	var all []string
+	for _, u := range uses {
+		all = append(all, u.Database.Address)
+	}
+	slices.Sort(all)
+	return strings.Join(slices.Compact(all), ", ")
+}
+
+// warnOfOverlap says if values that were issued before now are in two databases.
+func (p *pass) warnOfOverlap(ctx context.Context, taken []sharing.Range) {
+	if len(taken) == 0 || p.Taken {
+		return
+	}
+	var keyed []inspect.Keyed
+	unlisted := p.shared.Clone()
+	for _, m := range p.members {
+		keyed = append(keyed, inspect.Keyed{Database: m.DB.Database, Columns: inspect.Searchable(m.columns, m.Hold == Native)})
+		unlisted.Remove(func(u sharing.Use) bool { return u == m.Use })
+	}
+	member := func(db *inspect.Database) *Member {
+		return p.members[slices.IndexFunc(p.members, func(m *Member) bool { return m.DB.Database == db })]
+	}
+	duplicates, err := inspect.Duplicates(ctx, keyed, nil)
+	if err != nil {
+		p.warn(p.members[0], "could not compare the databases' keys: %v", err)
+	}
+	for _, d := range duplicates {
+		p.warn(member(d.B), "its keys already overlap those of %s: both have %d. New keys will not", d.A.Address, d.Key)
+	}
+	for _, m := range p.members {
+		values, ok := m.strayed(m.Native, m.spent)
+		for _, u := range unlisted.Uses {
+			if ok && m.Hold != Copied && u.Range.Exists() && u.Range.Overlaps(m.axis.span(values)) {
+				p.warn(m, "the values that it has issued already overlap the range of %s (%s)", u.Database.Address, u.Range.Range)
+			}
+		}
+	}
+}
+
+// The methods below change the shared sequence. In a dry run they change only the copy.
+
+// advance moves the sequence on to a mapped value, and creates it if need be.
+// Every node drops the values that it had reserved.
+func (p *pass) advance(ctx context.Context, spent int64) (err error) {
+	a, seq := axisOf(p.shared.Increment), p.shared.Sequence()
+	seq.Start, seq.Cache = seq.Last, 1
+	if spent > a.spent(seq) {
+		seq.Last, seq.Called = a.value(spent), true
+	}
+	switch {
+	case p.DryRun:
+		p.shared.Last, p.shared.Called = seq.Last, seq.Called
+		return nil
+	case p.created:
+		err = p.client.Create(ctx, seq)
+	default:
+		err = p.client.Advance(ctx, seq)
+	}
+	if lagging, ok := errors.AsType[sqlclient.LaggingError](err); ok && len(p.members) > 0 {
+		p.warn(p.members[0], "%s; until it catches up, its nextval may give values that are in use here", string(lagging))
+	} else if err != nil {
+		return err
+	}
+	version := p.shared.Version
+	if err := p.reload(ctx); err != nil {
+		return err
+	}
+	if p.created && (p.shared.Version != version || p.shared.Increment != seq.Increment || p.shared.Cycle || p.shared.Kind != kind.Plain) {
+		return errChanged // another made it first
+	}
+	return nil
+}
+
+func (p *pass) reload(ctx context.Context) error {
+	fresh, err := p.client.Shared(ctx, p.Name)
+	if err != nil {
+		return err
+	}
+	if fresh == nil {
+		return errChanged
+	}
+	p.shared = fresh
+	return nil
+}
+
+// take notes values that were issued outside any range, and reports whether
+// that is news. Nodes may hold them too, unless they are in a database's range.
+func (p *pass) take(ctx context.Context, all ...sharing.Range) (bool, error) {
+	all = slices.DeleteFunc(all, func(values sharing.Range) bool {
+		return slices.ContainsFunc(p.shared.Taken, func(known sharing.Range) bool { return known.Contains(values) })
+	})
+	if len(all) == 0 {
+		return false, nil
+	}
+	a := axisOf(p.shared.Increment)
+	for _, values := range all {
+		inRange := slices.ContainsFunc(p.shared.Uses, func(u sharing.Use) bool { return u.Range.Covers(values) })
+		if !inRange && !p.created {
+			if err := p.advance(ctx, a.span(values).Max); err != nil {
+				return false, err
+			}
+			break
+		}
+	}
+	p.Taken = true
+	return true, p.edit(ctx, func(r *sharing.Record) error {
+		for _, values := range all {
+			r.Take(values)
+		}
+		return nil
+	})
+}
+
+func (p *pass) widen(ctx context.Context, typeName string) error {
+	if p.DryRun {
+		wide := retyped(sharing.Bounds{Type: p.shared.Type, Min: p.shared.Min, Max: p.shared.Max}, typeName)
+		p.shared.Type, p.shared.Min, p.shared.Max = wide.Type, wide.Min, wide.Max
+		return nil
+	}
+	if err := p.client.Widen(ctx, p.Name, typeName); err != nil {
+		return err
+	}
+	return p.reload(ctx)
+}
+
+// reserve returns the first of count values. They follow every range that the
+// store remembers, unless the sequence was set back in this instant.
+func (p *pass) reserve(ctx context.Context, count int64) (first int64, err error) {
+	a := axisOf(p.shared.Increment)
+	spent := a.spent(p.shared.Sequence())
+	if p.DryRun {
+		p.shared.Last, p.shared.Called = a.value(plus(spent, uint64(count)*a.step)), true
+		return a.value(plus(spent, a.step)), nil
+	}
+	first, err = p.client.Reserve(ctx, p.Name, count)
+	if err == nil && p.shared.HasRanges() && p.shared.Delegated != nil && a.value(first) <= a.span(*p.shared.Delegated).Max {
+		return 0, errChanged
+	}
+	return first, err
+}
+
+func (p *pass) edit(ctx context.Context, edit func(*sharing.Record) error) error {
+	if p.DryRun {
+		return edit(&p.shared.Record)
+	}
+	return p.client.EditSharing(ctx, p.shared, edit)
+}

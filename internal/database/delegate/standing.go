@@ -1,0 +1,162 @@
+package delegate
+
+import (
+	"time"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+// Hold says what a native sequence's bounds are.
+type Hold string
+
+// The holds.
+const (
+	Native    Hold = "native"    // the application's own
+	Delegated Hold = "delegated" // a range that belongs to this database
+	Lifted    Hold = "lifted"    // were such a range, until a migration widened them
+	Copied    Hold = "copied"    // a range that is not this database's, or no longer
+)
+
+// Standing is how a native sequence stands to the shared one.
+type Standing struct {
+	Hold     Hold
+	Use      sharing.Use    // as recorded; the zero Use if there is none
+	Grant    sharing.Grant  // the range that it has, or had before it was lifted
+	Original sharing.Bounds // what undelegate would put back
+	Left     uint64         // values before the end of its bounds, or of a column's type
+
+	// Limit is the last value that the database could ever take. Narrow is the
+	// column whose type sets it, if that is not the sequence's own.
+	Limit  int64
+	Narrow *inspect.Column
+
+	// Lost says that the bounds are a range that the store has no memory of.
+	Lost bool
+
+	axis  axis
+	spent int64 // mapped
+}
+
+// Assess compares a native sequence with the store's record. It does no I/O.
+func Assess(db sharing.Database, n inspect.Native, columns []inspect.Column, shared *sqlclient.Shared) Standing {
+	s := Standing{axis: axisOf(n.Increment), Original: sharing.Bounds{Type: n.Type, Min: n.Min, Max: n.Max, Start: n.Start}}
+	s.spent = s.axis.spent(n.Sequence)
+	if u := shared.Find(db, n.OID); u != nil && u.Way == sharing.Delegated {
+		s.Use, s.Grant = *u, u.Range
+	}
+	offer := s.Use.Offer
+	switch {
+	case s.Grant.Covers(n.Bounds()):
+		s.Hold = Delegated
+	case offer.Covers(n.Bounds()):
+		s.Hold, s.Grant = Delegated, offer
+	case s.Grant.Exists() && n.Start == s.Grant.Start:
+		s.Hold = Lifted
+	case looksDelegated(n, shared.Record):
+		s.Hold, s.Lost = Copied, Lost(n, shared)
+	case s.Grant.Exists():
+		s.Hold = Lifted
+	default:
+		s.Hold = Native
+	}
+
+	switch {
+	case s.Hold == Native:
+	case s.Use.Way != "":
+		s.Original = retyped(s.Use.Original, n.Type)
+	case shared.Original != nil:
+		s.Original = retyped(*shared.Original, n.Type)
+	}
+	if s.Hold == Lifted { // a migration may have meant to raise the limit
+		s.Original.Min, s.Original.Max = min(s.Original.Min, n.Min), max(s.Original.Max, n.Max)
+	}
+
+	limit := s.axis.span(sharing.Range{Min: s.Original.Min, Max: s.Original.Max}).Max
+	for i, c := range columns {
+		if end := s.axis.span(inspect.TypeRange(c.Type)).Max; end < limit {
+			limit, s.Narrow = end, &columns[i]
+		}
+	}
+	s.Limit = s.axis.value(limit)
+	s.Left = s.axis.count(s.spent, min(limit, s.axis.span(n.Bounds()).Max))
+	return s
+}
+
+// retyped follows ALTER SEQUENCE ... AS: a bound at the old type's end goes to the new one's.
+func retyped(b sharing.Bounds, typeName string) sharing.Bounds {
+	from, to := inspect.TypeRange(b.Type), inspect.TypeRange(typeName)
+	if b.Min == from.Min || b.Min < to.Min {
+		b.Min = to.Min
+	}
+	if b.Max == from.Max || b.Max > to.Max {
+		b.Max = to.Max
+	}
+	b.Type, b.Start = typeName, min(max(b.Start, b.Min), b.Max)
+	return b
+}
+
+// looksDelegated tells a range from bounds that an application chose. A range
+// stops short of the type's end and of the original limit. It lies among those
+// that were given out or, if the store has lost writes, starts after them all.
+func looksDelegated(n inspect.Native, r sharing.Record) bool {
+	if r.Delegated == nil || r.Original == nil {
+		return false
+	}
+	a, original := axisOf(n.Increment), retyped(*r.Original, n.Type)
+	if end := a.span(n.Bounds()).Max; end == a.span(inspect.TypeRange(n.Type)).Max || end == a.span(sharing.Range{Min: original.Min, Max: original.Max}).Max {
+		return false
+	}
+	return r.Delegated.Contains(n.Bounds()) || a.value(n.Start) > a.span(*r.Delegated).Max
+}
+
+// Lost reports whether a sequence, read before shared was, has a range that the
+// store would give out again. Then the store has lost writes.
+func Lost(n inspect.Native, shared *sqlclient.Shared) bool {
+	a := axisOf(n.Increment)
+	return looksDelegated(n, shared.Record) && !shared.Delegated.Contains(n.Bounds()) &&
+		a.span(n.Bounds()).Max > axisOf(shared.Increment).spent(shared.Sequence())
+}
+
+// Low reports whether under a quarter of the range is left.
+func (s Standing) Low() bool { return s.Hold == Delegated && s.Left < uint64(max(1, s.Grant.Size/4)) }
+
+// Rate returns the values drawn in a second, since the range was given. It takes
+// that for at least least ago, so that a burst does not pass for the rule.
+func (s Standing) Rate(now time.Time, least time.Duration) float64 {
+	if !s.Grant.Exists() {
+		return 0
+	}
+	drawn := s.axis.count(s.axis.value(s.Grant.From), s.spent)
+	return float64(drawn) / max(now.Sub(time.Unix(s.Grant.Since, 0)), least).Seconds()
+}
+
+// Room returns how many values the shared sequence has left for this database.
+// One that stops at the end of a narrower type is widened when need be.
+func (s Standing) Room(shared *sqlclient.Shared) uint64 {
+	a, end := axisOf(shared.Increment), s.axis.value(s.Limit)
+	if !s.outgrows(shared) {
+		end = min(end, a.value(shared.Sequence().End()))
+	}
+	return s.axis.count(a.spent(shared.Sequence()), end)
+}
+
+// outgrows reports whether only the shared sequence's type keeps it from reaching Limit.
+func (s Standing) outgrows(shared *sqlclient.Shared) bool {
+	end := s.axis.value(shared.Sequence().End())
+	return end < s.axis.value(s.Limit) && end == s.axis.span(inspect.TypeRange(shared.Type)).Max
+}
+
+// strayed returns the values up to spent that the database has issued with no
+// range of its own for them, all mapped.
+func (s Standing) strayed(n inspect.Native, spent int64) (sharing.Range, bool) {
+	values := sharing.Range{Min: s.axis.span(n.Bounds()).Min, Max: spent}
+	if own := s.axis.span(s.Grant.Range); s.Hold == Lifted && spent >= minus(own.Min, s.axis.step) {
+		values.Min = plus(own.Max, 1)
+	}
+	if offer := s.axis.span(s.Use.Offer.Range); s.Use.Offer.Exists() && spent >= offer.Min && spent <= offer.Max {
+		values.Max = minus(offer.Min, 1)
+	}
+	return values, s.Hold != Delegated && values.Min <= values.Max
+}

@@ -1,0 +1,175 @@
+package delegate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+// Undelegate gives sequences their original bounds back, and moves each above
+// every value that the shared sequence has given to anyone.
+func (c *Command) Undelegate(ctx context.Context) error {
+	jobs, err := c.jobs(ctx, func(_ *inspect.Catalog, n inspect.Native) bool {
+		return len(c.Names) > 0 || n.Mine && !n.Adopted()
+	})
+	if err != nil {
+		return err
+	}
+	err = c.run(ctx, jobs, func(j *Job) (pause time.Duration) {
+		for _, m := range j.Members {
+			if m.tries > 0 && !Pending(m.Err) {
+				continue
+			}
+			m.Err = c.Seqwire.With(ctx, func(client *sqlclient.Client) error { return c.undelegate(ctx, client, j.Name, m) })
+			if Pending(m.Err) {
+				_, pause = m.lockWait(m.tries)
+			}
+			m.tries++
+		}
+		return pause
+	})
+	if err == nil && len(c.Names) == 0 && !c.DryRun {
+		err = c.forgetDropped(ctx)
+	}
+	return errors.Join(append(c.failed, err)...)
+}
+
+func (c *Command) undelegate(ctx context.Context, client *sqlclient.Client, name sqlclient.Name, m *Member) error {
+	shared, err := client.Shared(ctx, name)
+	if err != nil {
+		return err
+	}
+	before := m.Native
+	m.Native, err = m.DB.Read(ctx, before)
+	if err != nil {
+		return err
+	}
+	if !m.Native.SameDefinition(before) {
+		return errChanged
+	}
+	m.Hold = Native
+	if shared != nil && !m.Native.Adopted() {
+		m.Standing = Assess(m.DB.Identity, m.Native, nil, shared)
+	}
+	if m.Hold == Native && m.Use.Way == "" {
+		if len(c.Names) > 0 {
+			c.say("%s: %s: skipped, as it is not delegated", m.DB.Address, m.Native.Name)
+		}
+		return nil
+	}
+	t, err := homeward(ctx, m, shared)
+	if err != nil {
+		return err
+	}
+	mine := func(u sharing.Use) bool { return u.OID == m.Use.OID && u.Database.Is(m.Use.Database) }
+	verb := "would undelegate"
+	if c.DryRun {
+		shared.Remove(mine)
+	} else {
+		verb = "undelegated"
+		wait, _ := m.lockWait(m.tries)
+		if _, err := move(ctx, m.DB, m.Native, t, wait); err != nil {
+			return err
+		}
+		if err := forget(ctx, client, shared, mine); err != nil {
+			return err
+		}
+	}
+	c.say("%s: %s: %s, to go on from %d", m.DB.Address, m.Native.Name, verb, t.next)
+	if len(shared.Uses) > 0 {
+		c.say("warning: %s: %s: %s is still shared by %s, whose later keys will overlap this database's", m.DB.Address, m.Native.Name, name, addresses(shared.Uses))
+	}
+	return nil
+}
+
+// homeward returns the target that has the original bounds.
+func homeward(ctx context.Context, m *Member, shared *sqlclient.Shared) (target, error) {
+	columns, err := m.DB.Columns(ctx, m.Native.OID)
+	if err != nil {
+		return target{}, err
+	}
+	m.Standing = Assess(m.DB.Identity, m.Native, columns, shared)
+	keys, err := m.DB.FurthestKeys(ctx, inspect.Searchable(columns, false), m.axis.descends, inspect.Everything)
+	if err != nil {
+		return target{}, err
+	}
+	a := m.axis
+	issued := axisOf(shared.Increment).spent(shared.Sequence())
+	if shared.Delegated != nil {
+		issued = max(issued, a.span(*shared.Delegated).Max)
+	}
+	for _, key := range keys {
+		issued = max(issued, a.value(key))
+	}
+	spent := a.reach(m.spent, issued)
+	if a.count(spent, a.value(m.Limit)) == 0 {
+		return target{}, fmt.Errorf("values up to %d have been given out, which leaves it none; %s", a.value(issued), m.Remedy(m.Native, shared))
+	}
+	return target{sharing.Range{Min: m.Original.Min, Max: m.Original.Max}, m.Original.Start, a.value(plus(spent, a.step))}, nil
+}
+
+func forget(ctx context.Context, client *sqlclient.Client, shared *sqlclient.Shared, matches func(sharing.Use) bool) error {
+	return client.EditSharing(ctx, shared, func(r *sharing.Record) error {
+		r.Remove(matches)
+		return nil
+	})
+}
+
+// forgetDropped removes what the store remembers of sequences that the databases no longer have.
+func (c *Command) forgetDropped(ctx context.Context) error {
+	catalogs, errs := LookAll(ctx, c.Databases)
+	for _, db := range catalogs {
+		_, err := forgetAll(ctx, c.Seqwire, false, func(u sharing.Use) bool {
+			return u.Way == sharing.Delegated && u.Database.ID == db.Identity.ID && u.Database.Address == db.Address && !db.Has(u.OID)
+		})
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+// Forget removes a database that is gone from the store's memory. Its ranges are
+// never given out again.
+func (c *Command) Forget(ctx context.Context, address string) error {
+	n, err := forgetAll(ctx, c.Seqwire, c.DryRun, func(u sharing.Use) bool { return u.Way == sharing.Delegated && u.Database.Address == address })
+	switch {
+	case err != nil:
+		return err
+	case n == 0:
+		return fmt.Errorf("no database at %s holds a range; seqwire status lists their addresses", address)
+	case c.DryRun:
+		c.say("%s: would forget its ranges of %d sequences", address, n)
+	default:
+		c.say("%s: forgot its ranges of %d sequences", address, n)
+	}
+	return nil
+}
+
+// forgetAll passes matches only the fields that a listing has.
+func forgetAll(ctx context.Context, s *Seqwire, dryRun bool, matches func(sharing.Use) bool) (n int, err error) {
+	err = s.With(ctx, func(client *sqlclient.Client) error {
+		listings, err := client.Listings(ctx)
+		if err != nil {
+			return err
+		}
+		for _, l := range listings {
+			if !matches(sharing.Use{Database: sharing.Database{ID: l.ID, Address: l.Address}, Way: l.Way, OID: l.OID}) {
+				continue
+			}
+			n++
+			shared, err := client.Shared(ctx, l.Shared)
+			if err == nil && shared != nil && !dryRun {
+				err = forget(ctx, client, shared, matches)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return n, err
+}

@@ -1,0 +1,144 @@
+// Package inspect reads a stock PostgreSQL database: which one it is, its
+// sequences, and the keys in the columns that they feed.
+//
+// It needs no privilege beyond reading those, and changes nothing. Each read is
+// one transaction in one round trip and leaves no state in the session, so it
+// works through a pooler in transaction mode.
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+const (
+	// MaxConnections bounds the connections to one database. One is the rule.
+	MaxConnections = 8
+	idleTime       = 30 * time.Second
+
+	// readLockWait is how long a read queues behind a migration's lock.
+	readLockWait = 100 * time.Millisecond
+
+	// appParameter, in a URL, names the application that a database belongs to.
+	appParameter = "seqwire_app"
+)
+
+// Database is an application's database. It is safe for concurrent use.
+type Database struct {
+	Address string // host:port/name; it holds no password
+	App     string // from the URL; may be empty
+
+	pool *pgxpool.Pool
+}
+
+// Open reads a connection string. It connects only when there is something to read.
+func Open(url string) (*Database, error) {
+	conn, err := sqlclient.ParseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	d := &Database{Address: Address(conn), App: conn.RuntimeParams[appParameter]}
+	delete(conn.RuntimeParams, appParameter)
+	cfg.ConnConfig, cfg.MaxConns, cfg.MaxConnIdleTime = conn, MaxConnections, idleTime
+	d.pool, err = pgxpool.NewWithConfig(context.Background(), cfg)
+	return d, err
+}
+
+// Address names the database that a configuration leads to, without its password.
+func Address(cfg *pgx.ConnConfig) string {
+	name := cfg.Database
+	if name == "" {
+		name = cfg.User
+	}
+	return net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))) + "/" + name
+}
+
+// Close closes the connections.
+func (d *Database) Close() { d.pool.Close() }
+
+// Reconnect drops the connections, so that a URL with several hosts, or a name
+// that has moved, is tried afresh.
+func (d *Database) Reconnect() { d.pool.Reset() }
+
+// Exec sends statements in one message, which makes them one transaction that
+// runs to its end even if this process is paused or killed.
+func (d *Database) Exec(ctx context.Context, sql string) ([]*pgconn.Result, error) {
+	conn, err := d.pool.Acquire(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Release()
+	return conn.Conn().PgConn().Exec(ctx, sql).ReadAll()
+}
+
+// read runs the queries that fill adds. With row_security off, a policy that
+// would hide keys is an error.
+func (d *Database) read(ctx context.Context, fill func(*pgx.Batch)) error {
+	var batch pgx.Batch
+	batch.Queue(`SELECT pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true), pg_catalog.set_config('lock_timeout', $1, true),
+		pg_catalog.set_config('row_security', 'off', true), pg_catalog.set_config('jit', 'off', true)`, fmt.Sprint(readLockWait.Milliseconds()))
+	fill(&batch)
+	return d.pool.SendBatch(ctx, &batch).Close()
+}
+
+// collect runs one query.
+func collect[T any](ctx context.Context, d *Database, scan pgx.RowToFunc[T], sql string, args ...any) (all []T, err error) {
+	err = d.read(ctx, func(b *pgx.Batch) {
+		b.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
+			all, err = pgx.CollectRows(rows, scan)
+			return err
+		})
+	})
+	return all, err
+}
+
+// StartedSQL gives sharing.Database.Started.
+const StartedSQL = `(extract(epoch FROM pg_catalog.pg_postmaster_start_time()) * 1000000)::pg_catalog.int8`
+
+// Querier is a connection or a pool.
+type Querier interface {
+	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
+}
+
+// Identify finds out which database a connection leads to. Where the role may
+// not read the cluster's identifier, the rest must do.
+func Identify(ctx context.Context, q Querier, address string) (sharing.Database, error) {
+	id := sharing.Database{Address: address}
+	var oid uint32
+	var allowed bool
+	err := q.QueryRow(ctx, `SELECT oid, `+StartedSQL+`, pg_catalog.has_function_privilege('pg_catalog.pg_control_system()', 'EXECUTE')
+		FROM pg_catalog.pg_database WHERE datname OPERATOR(pg_catalog.=) pg_catalog.current_database()`).Scan(&oid, &id.Started, &allowed)
+	var cluster int64
+	if err == nil && allowed {
+		err = q.QueryRow(ctx, "SELECT system_identifier FROM pg_catalog.pg_control_system()").Scan(&cluster)
+	}
+	id.ID = fmt.Sprintf("%d/%d", cluster, oid)
+	return id, err
+}
+
+// Busy reports whether a statement gave up waiting for a lock.
+func Busy(err error) bool {
+	return HasCode(err, codes.LockNotAvailable) || HasCode(err, codes.DeadlockDetected)
+}
+
+// HasCode reports whether err is a server's error with that SQLSTATE.
+func HasCode(err error, code codes.Code) bool {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && e.Code == string(code)
+}

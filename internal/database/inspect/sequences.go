@@ -1,0 +1,186 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+// glancesPerQuery bounds the locks that one transaction holds.
+const glancesPerQuery = 200
+
+// ErrGone reports that a sequence was dropped or renamed since the catalog was read.
+var ErrGone = errors.New("it was dropped or renamed meanwhile")
+
+// Native is one of a database's own sequences.
+type Native struct {
+	sqlclient.Sequence
+	OID       uint32
+	Owner     string
+	Mine      bool           // the role may alter it
+	Extension bool           // it belongs to one
+	AdoptedAs sqlclient.Name // the zero Name unless it is adopted
+}
+
+// Bounds returns the least and the greatest value that it may issue.
+func (n Native) Bounds() sharing.Range { return sharing.Range{Min: n.Min, Max: n.Max} }
+
+// Adopted reports whether seqwire issues its values.
+func (n Native) Adopted() bool { return n.AdoptedAs != sqlclient.Name{} }
+
+// SameDefinition reports whether two readings differ in nothing but the position.
+func (n Native) SameDefinition(o Native) bool {
+	n.Last, n.Called = o.Last, o.Called
+	return n == o
+}
+
+// Catalog is a database as it was at one look.
+type Catalog struct {
+	*Database
+	Identity  sharing.Database
+	ReadOnly  bool
+	Sequences []Native // in order of name, each standing at its START
+
+	byOID map[uint32]int
+}
+
+// Has reports whether the database had a sequence with that OID.
+func (c *Catalog) Has(oid uint32) bool {
+	_, ok := c.byOID[oid]
+	return ok
+}
+
+const definitions = `
+SELECT c.oid, n.nspname, c.relname, format_type(s.seqtypid, NULL), s.seqstart, s.seqincrement, s.seqmin, s.seqmax, s.seqcache, s.seqcycle,
+       pg_get_userbyid(c.relowner), pg_has_role(c.relowner, 'USAGE') AND has_schema_privilege(n.oid, 'USAGE'),
+       EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+FROM pg_sequence s JOIN pg_class c ON c.oid = s.seqrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.relpersistence <> 't' AND n.nspname <> 'seqwire'`
+
+func scanNative(row pgx.CollectableRow) (n Native, err error) {
+	err = row.Scan(&n.OID, &n.Name.Schema, &n.Name.Name, &n.Type, &n.Start, &n.Increment, &n.Min, &n.Max, &n.Cache, &n.Cycle,
+		&n.Owner, &n.Mine, &n.Extension)
+	n.Kind, n.Last = kind.Plain, n.Start
+	return n, err
+}
+
+// Look reads the catalog. It takes no lock on any sequence or table.
+func (d *Database) Look(ctx context.Context) (*Catalog, error) {
+	c := &Catalog{Database: d, byOID: map[uint32]int{}}
+	var seqwire bool
+	err := d.pool.QueryRow(ctx, `SELECT pg_catalog.current_setting('seqwire.layout', true) IS NOT NULL,
+		pg_catalog.current_setting('transaction_read_only')::pg_catalog.bool`).Scan(&seqwire, &c.ReadOnly)
+	if err != nil {
+		return nil, err
+	}
+	if seqwire {
+		return nil, errors.New("seqwire itself answers at this URL; name the application's database")
+	}
+	c.Identity, err = Identify(ctx, d.pool, d.Address)
+	if err != nil {
+		return nil, err
+	}
+	var installed bool
+	err = d.read(ctx, func(b *pgx.Batch) {
+		b.Queue(definitions + " ORDER BY 2, 3").Query(func(rows pgx.Rows) (err error) {
+			c.Sequences, err = pgx.CollectRows(rows, scanNative)
+			return err
+		})
+		b.Queue(`SELECT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE nspname = 'seqwire' AND relname = 'adopted')`).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&installed) })
+	})
+	for i, n := range c.Sequences {
+		c.byOID[n.OID] = i
+	}
+	if err == nil && installed {
+		err = c.markAdopted(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *Catalog) markAdopted(ctx context.Context) error {
+	type adoption struct {
+		OID          uint32
+		Schema, Name string
+	}
+	all, err := collect(ctx, c.Database, pgx.RowToStructByPos[adoption], "SELECT native::oid, store_schema, store_name FROM seqwire.adopted")
+	for _, a := range all {
+		if i, ok := c.byOID[a.OID]; ok {
+			c.Sequences[i].AdoptedAs = sqlclient.Name{Schema: a.Schema, Name: a.Name}
+		}
+	}
+	return err
+}
+
+// Resolve returns the sequence that a name means to the role, or false.
+func (c *Catalog) Resolve(ctx context.Context, name string) (Native, bool, error) {
+	var oid *uint32
+	err := c.pool.QueryRow(ctx, "SELECT pg_catalog.to_regclass($1)::pg_catalog.oid", name).Scan(&oid)
+	if err != nil || oid == nil || !c.Has(*oid) {
+		return Native{}, false, err
+	}
+	return c.Sequences[c.byOID[*oid]], true, nil
+}
+
+// Read returns a sequence's definition and position as they are now.
+func (d *Database) Read(ctx context.Context, n Native) (now Native, err error) {
+	var oid uint32
+	var last int64
+	var called bool
+	err = d.read(ctx, func(b *pgx.Batch) {
+		// The position comes first, so that a move in between shows in the definition.
+		b.Queue("SELECT tableoid, last_value, is_called FROM " + n.Name.String()).QueryRow(func(row pgx.Row) error { return row.Scan(&oid, &last, &called) })
+		b.Queue(definitions+" AND c.oid = $1", n.OID).Query(func(rows pgx.Rows) (err error) {
+			now, err = pgx.CollectOneRow(rows, scanNative)
+			return err
+		})
+	})
+	if errors.Is(err, pgx.ErrNoRows) || HasCode(err, codes.UndefinedTable) || err == nil && oid != n.OID {
+		return n, ErrGone
+	}
+	if err != nil {
+		return n, err
+	}
+	now.Last, now.Called, now.AdoptedAs = last, called, n.AdoptedAs
+	return now, nil
+}
+
+// Glance returns the last value of each sequence that has issued one since it
+// was set, at a small part of the cost of Read. It leaves out those that a
+// migration has locked.
+func (d *Database) Glance(ctx context.Context, oids []uint32) (map[uint32]int64, error) {
+	type position struct {
+		OID  uint32
+		Last *int64
+	}
+	const query = `SELECT seqrelid, pg_sequence_last_value(seqrelid) FROM pg_sequence WHERE seqrelid = ANY ($1::oid[])`
+	const unlocked = ` AND seqrelid NOT IN (SELECT relation FROM pg_locks WHERE locktype = 'relation' AND mode IN ('ShareRowExclusiveLock', 'AccessExclusiveLock')
+		AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`
+	last := make(map[uint32]int64, len(oids))
+	for chunk := range slices.Chunk(oids, glancesPerQuery) {
+		all, err := collect(ctx, d, pgx.RowToStructByPos[position], query, chunk)
+		if Busy(err) {
+			all, err = collect(ctx, d, pgx.RowToStructByPos[position], query+unlocked, chunk)
+		}
+		if err != nil && !Busy(err) {
+			return nil, fmt.Errorf("reading positions: %w", err)
+		}
+		for _, p := range all {
+			if p.Last != nil {
+				last[p.OID] = *p.Last
+			}
+		}
+	}
+	return last, nil
+}
