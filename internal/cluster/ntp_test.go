@@ -64,10 +64,10 @@ func TestAKissOfDeathIsObeyed(t *testing.T) {
 	server.Kiss("RATE")
 	n := joinWithNTP(t, Config{NTPServer: server.Addr})
 	pace := &ntpPace{interval: ntpInterval}
-	for _, seconds := range []time.Duration{128, 256, 512, 1024, 1024} {
+	for _, seconds := range []float64{128, 256, 512, 1024, 1024} {
 		askUntil(t, n, pace, errSlowDown)
-		if pace.interval != seconds*time.Second || n.Drifted() != nil {
-			t.Fatalf("the interval is %v, want %d s; drifted: %v", pace.interval, seconds, n.Drifted())
+		if pace.interval.Seconds() != seconds || n.Drifted() != nil {
+			t.Fatalf("the interval is %v, want %v s; drifted: %v", pace.interval, seconds, n.Drifted())
 		}
 	}
 	for _, code := range []string{"DENY", "RSTR"} {
@@ -82,8 +82,8 @@ func TestAKissOfDeathIsObeyed(t *testing.T) {
 }
 
 func TestOnlyAPrivateNTPServerIsAskedOften(t *testing.T) {
-	for server, seconds := range map[string]time.Duration{"ntp.example": 64, "192.0.2.1:123": 64, "10.0.0.1": 3, "localhost:123": 3} {
-		if got := newNTPPace(server).interval; got != seconds*time.Second {
+	for server, seconds := range map[string]float64{"ntp.example": 64, "192.0.2.1:123": 64, "10.0.0.1": 3, "localhost:123": 3} {
+		if got := newNTPPace(server).interval; got.Seconds() != seconds {
 			t.Errorf("%s is asked every %v", server, got)
 		}
 	}

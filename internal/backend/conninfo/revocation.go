@@ -16,7 +16,7 @@ import (
 
 // revocationList is of Go's older type. The newer one cannot hold a version 1
 // list, which is what `openssl ca` writes unless it numbers them.
-type revocationList = pkix.CertificateList //nolint:staticcheck // see above
+type revocationList = pkix.CertificateList
 
 // revocations says where the certificate revocation lists are. They are read
 // for each handshake, since they are renewed while a node runs.
