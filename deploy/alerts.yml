@@ -17,6 +17,13 @@ groups:
           summary: "{{ $labels.instance }} is not ready"
           description: /readyz and the status page say why.
 
+      - alert: SeqwireStoreLostWrites
+        expr: seqwire_stopped == 1
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} issues nothing, because the store has lost writes"
+          description: Start every node on its own data directory, and then run seqwire recover.
+
       - alert: SeqwireDrawsFailing
         expr: increase(seqwire_errors_total{sqlstate=~"2200H|57P03|XX001"}[5m]) > 0
         for: 1m

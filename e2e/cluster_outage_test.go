@@ -1,8 +1,6 @@
 package e2e
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -70,6 +68,7 @@ func testStorePutBack(t *testing.T) {
 	values = append(values, p.draw("nextval('s')", 1099)...)
 	p.awaitTrue("SELECT high_water >= 2000 FROM seqwire.segments")
 	p.awaitNewCeiling()
+	id := p.get("snowflake_id()")
 	mustExec(t, admin, "TRUNCATE seqwire_store.records; INSERT INTO seqwire_store.records SELECT * FROM backup")
 
 	// The node may serve what it holds until it next reads the record.
@@ -86,18 +85,12 @@ func testStorePutBack(t *testing.T) {
 	}
 	wantSpaced(t, values, 1)
 	e := wantError(t, p.conn, "XX001", "SELECT nextval('s')")
-	wantText(t, e.Message+e.Hint, "went backward", "setval")
-	ids, err := p.awaitError("XX001", "snowflake_id()")
-	wantText(t, err.Error(), "went backward", "stop every node")
+	wantText(t, e.Message+e.Hint, "went backward", "seqwire recover")
+	wantError(t, p.conn, "XX001", "SELECT snowflake_id()")
 
-	// Each recovers as its error says.
-	p.exec("SELECT setval('s', 10000)")
-	wantEqual(t, "after setval", p.get("nextval('s')"), 10_001)
-	p.Stop()
-	p.restart()
-	p.reconnect()
-	wantAbove(t, "after the restart", p.await("snowflake_id()"), slices.Max(append(ids, 0)))
-	wantAbove(t, "after the restart", p.get("nextval('s')"), 10_001)
+	seqwire(t, "recover", p.URL()).ok(t)
+	wantAbove(t, "after the recovery", p.get("nextval('s')"), slices.Max(values))
+	wantAbove(t, "after the recovery", p.await("snowflake_id()"), id)
 }
 
 func testStoreWiped(t *testing.T) {
@@ -112,15 +105,12 @@ func testStoreWiped(t *testing.T) {
 	_, _ = p.awaitError("XX001", "snowflake_id()")
 	values, _ := p.awaitError("XX001", "nextval('s')")
 	wantSpaced(t, append(values, 1), 1)
-	wantText(t, wantError(t, p.conn, "XX001", "CREATE SEQUENCE t").Hint, "restart the nodes")
+	wantText(t, wantError(t, p.conn, "XX001", "CREATE SEQUENCE t").Hint, "seqwire recover")
 
-	p.Stop()
-	seqwire(t, "serve", "--listen", p.Addr, "--data-dir", p.DataDir, "--store", store).fails(t, "wiped", "store-id.json")
-	must(t, os.Remove(filepath.Join(p.DataDir, "store-id.json")))
+	// The node has put back what it knew, the store's ID included.
+	seqwire(t, "recover", p.URL()).ok(t)
 	p.restart()
 	p.reconnect()
-	wantError(t, p.conn, "42P01", "SELECT nextval('s')")
-	p.exec("CREATE SEQUENCE s START 10000")
-	wantEqual(t, "made again", p.get("nextval('s')"), 10_000)
-	wantAbove(t, "after the restart", p.await("snowflake_id()"), id)
+	wantAbove(t, "after the recovery", p.get("nextval('s')"), slices.Max(append(values, 1)))
+	wantAbove(t, "after the recovery", p.await("snowflake_id()"), id)
 }

@@ -142,12 +142,19 @@ func (c *Counter) change(ctx context.Context, ch change) error {
 		c.mu.Unlock()
 		defer c.thaw()
 
+		resting := s.Position
 		s, err = ch.edit(s)
 		if err != nil {
 			return err
 		}
+		c.mu.Lock()
+		s.Position = c.forward(s, resting)
+		c.mu.Unlock()
 		if err := s.validate(); err != nil {
 			return err
+		}
+		if r.def.before(mark{Position: s.Position}, mark{Position: resting}) {
+			r.resumed = nil
 		}
 		r.def, r.mark, r.label = s.Definition, mark{Position: s.Position}, s.Label
 		r.Revision = max(r.Revision, found.Revision)
@@ -159,6 +166,14 @@ func (c *Counter) change(ctx context.Context, ch change) error {
 		err = c.commit(ctx, r, version)
 		if err != nil && !errors.Is(err, store.ErrConflict) {
 			c.abandon() // the write may land, now or later, and free our ranges for others
+		}
+		if err == nil {
+			c.mu.Lock()
+			w.landed = s.Position
+			if ch.isSet || s.Position != resting {
+				w.place = place{Position: s.Position, known: true}
+			}
+			c.mu.Unlock()
 		}
 		return err
 	})

@@ -61,6 +61,14 @@ type Config struct {
 	// Position and pauses in ordered counters. Uniqueness does not rest on it.
 	Exclusive bool
 
+	// KeepForward makes Set and Alter treat a position ahead of this Counter's
+	// last value as a move forward. If other nodes have reserved past that
+	// position, the counter lands after their values. Stats.Landed tells where.
+	KeepForward bool
+
+	// Witness, if set, keeps evidence of every reservation and change.
+	Witness Witness
+
 	// OnReserve, if set, is told of each attempt to reserve a range, except
 	// those that merely lost to another node. It runs on a background
 	// goroutine, and holds up the counter's next reservation until it returns.

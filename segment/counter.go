@@ -44,7 +44,9 @@ type work struct {
 	rewound bool    // the record went backward, and has not caught up
 	won     mark    // the end of our latest range in this generation, if Called
 	found   history // of the record that went backward
-	warned  bool    // NearEnd was reported in this generation
+	place   place
+	landed  Position // of our latest change
+	warned  bool     // NearEnd was reported in this generation
 
 	step       int64 // the size of our latest range; 0 before the first
 	reservedAt time.Time

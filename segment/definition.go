@@ -128,3 +128,30 @@ func (d Definition) exhausted() error {
 	_, limit := d.ends()
 	return &ExhaustedError{Limit: limit, Ascending: d.Increment > 0}
 }
+
+// Past returns the state moved forward to v, or to its limit if v is beyond that.
+// A state that is past v already is returned as it is.
+func (s State) Past(v int64) State {
+	if target := (Position{v, true}); s.Definition.before(mark{Position: s.Position}, mark{Position: target}) {
+		s.Position = Position{min(max(v, s.Definition.Min), s.Definition.Max), true}
+	}
+	return s
+}
+
+// Skip returns the state after n more values, or after half of those left if that
+// is less, and how many it skipped.
+func (s State) Skip(n uint64) (_ State, skipped uint64) {
+	first, _, left := s.Definition.following(mark{Position: s.Position})
+	n = min(n, left/2)
+	if n > 0 {
+		// The product may wrap, but the sum is within the bounds and so is exact.
+		s.Position = Position{first + int64(n-1)*s.Definition.Increment, true}
+	}
+	return s, n
+}
+
+// Exhausted reports whether the state has no value left.
+func (s State) Exhausted() bool {
+	_, _, left := s.Definition.following(mark{Position: s.Position})
+	return left == 0
+}

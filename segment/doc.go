@@ -17,5 +17,8 @@
 // on the same record drops its older ranges when it next reads the record;
 // call [Counter.Refresh] on it to make that happen now.
 //
+// A [Witness] keeps evidence of the writes elsewhere. With it, [Counter.Check]
+// catches a store that has lost some, and [Restore] puts them back.
+//
 // A Counter that is not in use has no goroutine, timer or range.
 package segment

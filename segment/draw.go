@@ -102,6 +102,7 @@ func (c *Counter) take(want int) (first int64, count int) {
 	first = w.cur.next
 	w.cur.next += n * c.rec.def.Increment // may wrap past the last value, and is then not issued
 	w.cur.left -= n
+	w.place = place{Position{w.cur.next - c.rec.def.Increment, true}, true, true}
 	w.issued += uint64(n)
 	if w.cur.left == 0 && w.next.size > 0 {
 		w.cur, w.next = w.next, span{}

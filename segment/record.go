@@ -20,6 +20,13 @@ type record struct {
 	step    int64
 	updated time.Time
 	label   json.RawMessage
+	resumed *Position // where the latest Resume left it, unless it has been moved back since
+}
+
+// storedPosition is the JSON form of a Position.
+type storedPosition struct {
+	Value  int64 `json:"value"`
+	Called bool  `json:"called"`
 }
 
 // history holds the numbers that show whether a record is a later state of the
@@ -49,6 +56,7 @@ type storedRecord struct {
 	Step      int64           `json:"step"`
 	Updated   time.Time       `json:"updated"`
 	Label     json.RawMessage `json:"label,omitempty"`
+	Resumed   *storedPosition `json:"resumed,omitempty"`
 }
 
 func (r *record) encode() ([]byte, error) {
@@ -60,7 +68,7 @@ func (r *record) encode() ([]byte, error) {
 		Mark: &r.mark.Value, Called: &r.mark.Called, Lap: r.mark.lap,
 		Increment: r.def.Increment, Min: r.def.Min, Max: r.def.Max,
 		Cache: r.def.Cache, Cycle: r.def.Cycle, Ordered: r.def.Ordered,
-		Step: r.step, Updated: r.updated, Label: r.label,
+		Step: r.step, Updated: r.updated, Label: r.label, Resumed: (*storedPosition)(r.resumed),
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
@@ -84,7 +92,7 @@ func decode(from store.Record) (record, error) {
 		history: s.history,
 		def:     Definition{Increment: s.Increment, Min: s.Min, Max: s.Max, Cache: s.Cache, Cycle: s.Cycle, Ordered: s.Ordered},
 		mark:    mark{Position{*s.Mark, *s.Called}, s.Lap},
-		step:    s.Step, updated: s.Updated, label: s.Label,
+		step:    s.Step, updated: s.Updated, label: s.Label, resumed: (*Position)(s.Resumed),
 	}
 	if err := (State{Definition: r.def, Position: r.mark.Position}).validate(); err != nil {
 		return record{}, damaged(from.Key, err)

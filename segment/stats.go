@@ -16,6 +16,8 @@ type Stats struct {
 
 	Current, Next Range // what this Counter holds
 
+	Landed Position // where this Counter's latest Set, Advance or Alter put it
+
 	Issued uint64 // values this Counter has issued
 	Waits  uint64 // draws that waited for the store
 
@@ -65,7 +67,7 @@ func (c *Counter) Stats() Stats {
 	}
 	if w := c.work; w != nil {
 		s.Current, s.Next = w.cur.describe(def), w.next.describe(def)
-		s.Issued, s.Waits = w.issued, w.waits
+		s.Issued, s.Waits, s.Landed = w.issued, w.waits, w.landed
 		s.Err = cmp.Or(w.closed, w.fault, w.outage)
 	}
 	return s

@@ -77,6 +77,12 @@ func (c *Counter) read(ctx context.Context) (store.Version, error) {
 		r, err = decode(from)
 	}
 
+	var lost error
+	defer func() { // once the mutex is free
+		if lost != nil && c.cfg.Witness != nil {
+			c.cfg.Witness.Lost(lost)
+		}
+	}()
 	w := c.lock()
 	defer c.mu.Unlock()
 	switch {
@@ -89,11 +95,14 @@ func (c *Counter) read(ctx context.Context) (store.Version, error) {
 		err = &RewoundError{Key: c.key, Seen: c.rec.mark.Value, Found: r.mark.Value}
 		// A repair must get a higher revision and generation than any record that this
 		// Counter has seen, before or after the loss.
-		w.found = r.history
+		w.found, lost = r.history, err
 	default:
 		// Writes were lost, but the mark is past all we know of, or was Set on
 		// purpose. Others may have been given our ranges in the meantime.
 		w.forgetGeneration()
+		if r.LastSet <= c.rec.Generation {
+			lost = &RewoundError{Key: c.key, Seen: c.rec.mark.Value, Found: r.mark.Value}
+		}
 	}
 	if err != nil {
 		w.fault, w.stale = err, true
@@ -118,6 +127,9 @@ func (c *Counter) adopt(r record, version store.Version) {
 	w := c.work
 	if r.Generation != c.rec.Generation || r.def != c.rec.def {
 		w.forgetGeneration()
+		if c.rec.def.before(mark{Position: r.mark.Position}, mark{Position: w.place.Position}) {
+			w.place = place{} // it was moved back
+		}
 	}
 	c.rec, c.version = r, version
 	w.stale, w.fault, w.rewound = false, nil, false
@@ -128,27 +140,31 @@ func (w *work) forgetGeneration() {
 	w.won, w.warned, w.step = mark{}, false, 0
 }
 
-// write stamps r as the next revision and swaps it in. Its error is
+// swap stamps r as the next revision and swaps it in. Its error is
 // store.ErrConflict or else an unknown outcome. It needs the turn.
-func (c *Counter) write(ctx context.Context, r *record, old store.Version) (store.Version, error) {
+func (c *Counter) swap(ctx context.Context, r *record, old store.Version) ([]byte, store.Version, error) {
 	r.Revision++
 	r.updated = c.cfg.Now().UTC()
 	value, err := r.encode()
 	if err != nil {
-		return 0, unavailable(c.key, err) // only a clock outside the years 0 to 9999 does this
+		return nil, 0, unavailable(c.key, err) // only a clock outside the years 0 to 9999 does this
 	}
 	call, cancel := context.WithTimeout(ctx, c.cfg.storeTimeout())
 	defer cancel()
 	version, err := c.cfg.Store.Swap(call, c.key, value, old)
 	if err == nil {
-		return version, nil
+		return value, version, nil
 	}
+	c.markStale()
+	if errors.Is(err, store.ErrConflict) {
+		return nil, 0, store.ErrConflict
+	}
+	return nil, 0, storeFailure(ctx, c.key, err)
+}
+
+func (c *Counter) markStale() {
 	c.lock().stale = true
 	c.mu.Unlock()
-	if errors.Is(err, store.ErrConflict) {
-		return 0, store.ErrConflict
-	}
-	return 0, storeFailure(ctx, c.key, err)
 }
 
 func get(ctx context.Context, cfg *Config, key string) (store.Record, error) {

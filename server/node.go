@@ -10,7 +10,9 @@ import (
 	"github.com/seqwire/seqwire/internal/backend/storeid"
 	"github.com/seqwire/seqwire/internal/backend/storeurl"
 	"github.com/seqwire/seqwire/internal/cluster"
+	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/metrics"
+	"github.com/seqwire/seqwire/internal/recovery"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/store"
@@ -24,6 +26,7 @@ type node struct {
 	cluster    *cluster.Node
 	snowflakes *snowflake.Generator
 	registry   *registry.Registry
+	recovery   *recovery.Node
 	quota      quotaWatch
 
 	closers []func(context.Context) error // in the order of opening
@@ -57,7 +60,21 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 
 	n.closers = append(n.closers, n.quota.start(unguarded, cfg.Log))
 
-	peers := cluster.Config{Address: address, MaxDrift: cfg.MaxClockDrift, NTPServer: cfg.NTPServer, Log: cfg.Log}
+	storeID, err := storeid.Of(ctx, cfg.DataDir, n.store)
+	if err != nil {
+		return err
+	}
+	witness, err := evidence.Open(evidence.Config{Store: n.store, StoreID: storeID, Shared: shared, Dir: cfg.DataDir, Address: address, Log: cfg.Log})
+	if err != nil {
+		return err
+	}
+	n.closers = append(n.closers, witness.Close)
+	if storeid.Reached(n.store) {
+		// A restored store may refuse the node its workers, and a stopped node asks for none.
+		_, _ = witness.Verify(ctx) // nothing is reserved until one succeeds
+	}
+
+	peers := cluster.Config{Address: address, Directory: witness.ID(), MaxDrift: cfg.MaxClockDrift, NTPServer: cfg.NTPServer, Log: cfg.Log}
 	if shared {
 		peers.Store = n.store
 	}
@@ -71,7 +88,7 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 		Store: n.store, Shared: shared, Layout: cfg.Layout,
 		Datacenter: cfg.Datacenter, WorkerID: cfg.WorkerID, Workers: cfg.Workers, Avoid: cfg.AvoidWorkers,
 		ClockPolicy: cfg.ClockPolicy, OutageBudget: cfg.OutageBudget,
-		Suspended: n.cluster.Drifted(), Log: cfg.Log,
+		Suspended: n.cluster.Drifted(), Witness: recovery.SnowflakeWitness{Witness: witness}, Log: cfg.Log,
 	}
 	if shared {
 		clock.CacheDir, clock.StoreName = cfg.DataDir, n.storeName+" "+cfg.Namespace
@@ -83,23 +100,24 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	n.closers = append(n.closers, n.snowflakes.Close)
 	n.cluster.Attach(n.snowflakes)
 
-	names := registry.Config{Store: n.store, Snowflakes: n.snowflakes, MaxStep: cfg.MaxStep, Now: n.cluster.Now, Log: cfg.Log, OnReserve: events.Reserved}
+	names := registry.Config{Store: n.store, Snowflakes: n.snowflakes, MaxStep: cfg.MaxStep, Now: n.cluster.Now, Log: cfg.Log, OnReserve: events.Reserved, Witness: witness}
 	names.WithoutKeyed = n.cluster.WithoutKeyed
 	if cfg.DataDir != "" {
 		names.KeyedDir = filepath.Join(cfg.DataDir, "keyed")
 	}
+	repairs := recovery.Config{Witness: witness, Snowflakes: n.snowflakes, Log: cfg.Log, Store: n.store, StoreID: storeID}
 	opening, opened := context.WithCancel(context.Background())
 	defer opened()
 	if shared {
 		// The handler comes first, so that a change made while the registry
 		// loads is not lost.
-		names.Cluster = n.cluster
+		names.Cluster, repairs.Cluster = n.cluster, n.cluster
 		n.cluster.Handle(func(ctx context.Context, subjects []string, everything bool) error {
 			<-opening.Done()
-			if n.registry == nil {
+			if n.recovery == nil {
 				return nil // the start has failed
 			}
-			return n.registry.Changed(ctx, subjects, everything)
+			return n.recovery.Changed(ctx, subjects, everything)
 		})
 	}
 	n.registry, err = registry.Open(ctx, names)
@@ -109,6 +127,9 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	n.closers = append(n.closers, func(context.Context) error {
 		return n.registry.Close(context.Background()) // no fixed time suits every number of sequences
 	})
+	repairs.Registry = n.registry
+	n.recovery = recovery.Start(ctx, repairs)
+	n.closers = append(n.closers, n.recovery.Close)
 
 	name := n.storeName
 	if cfg.Namespace != "" {

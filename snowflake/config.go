@@ -71,6 +71,10 @@ type Config struct {
 	// that a clock known to be wrong reserves nothing.
 	Suspended error
 
+	// Witness, if set, keeps evidence of the time reserved, and decides when the
+	// generator goes on after the store has lost some of it.
+	Witness Witness
+
 	// Clock is the system's if nil.
 	Clock Clock
 

@@ -26,7 +26,7 @@ var (
 	ErrNoWorker = errors.New("no snowflake worker ID is free")
 
 	// ErrStoreRewound reports a store that has lost a write it acknowledged.
-	// The generator issues nothing more.
+	// The generator issues nothing more, unless its Witness lifts the stop.
 	ErrStoreRewound = errors.New("the store went backward or was wiped")
 
 	// ErrNotShared reports that another generator has taken over the worker of

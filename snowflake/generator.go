@@ -40,6 +40,11 @@ type Generator struct {
 	storeErr  error // from the last visit to the store
 	cacheErr  error // from the last write of the cache
 
+	// stopped is the witness's reason. The grant is void from then until the
+	// keeper has given it up, even if the stop is over sooner.
+	stopped error
+	void    bool
+
 	changed chan struct{} // closed and replaced whenever the bounds are summed up
 }
 
@@ -243,13 +248,17 @@ func (g *Generator) update(change func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	change()
+	if g.cfg.Witness != nil {
+		g.stopped = g.cfg.Witness.Stopped()
+		g.void = g.void || g.stopped != nil
+	}
 
 	l := g.cfg.Layout
 	g.floor, g.ceiling = l.tick(g.grant.floor), min(l.tick(g.grant.ceiling), l.maxTick())
 	if g.cache != nil {
 		g.ceiling = min(g.ceiling, l.tick(g.localCeiling))
 	}
-	if g.halted != nil || g.suspended != nil || len(g.grant.workers) == 0 {
+	if g.halted != nil || g.suspended != nil || g.void || len(g.grant.workers) == 0 {
 		g.ceiling = -1
 	}
 	close(g.changed)

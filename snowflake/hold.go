@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/seqwire/seqwire/store"
@@ -61,7 +62,12 @@ func (k *keeper) reserve(ctx context.Context, r workerRecord) (hold, error) {
 	now, lead := k.lead()
 	r.Holder, r.Process, r.Host = k.holder, k.process, k.host
 	r.Ceiling = later(later(r.Floor, r.Ceiling), now.Add(lead).Truncate(time.Millisecond))
-	return hold{r.Worker, r.Floor, r.Ceiling, true}, r.put(ctx, k.cfg.Store)
+	err := r.put(ctx, k.cfg.Store)
+	if err == nil && k.cfg.Witness != nil {
+		renewal := slices.ContainsFunc(k.holds, func(h hold) bool { return h.Worker == r.Worker && h.written })
+		err = k.cfg.Witness.Note(ctx, Reservation{r.Worker, r.Holder, r.Ceiling.UTC()}, !renewal)
+	}
+	return hold{r.Worker, r.Floor, r.Ceiling, true}, err
 }
 
 // lead returns the time, and how far ahead of it to reserve.

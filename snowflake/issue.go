@@ -158,6 +158,9 @@ func (g *Generator) obstacle(now time.Time) (time.Duration, error) {
 	if g.halted != nil {
 		return 0, g.halted
 	}
+	if g.stopped != nil {
+		return 0, g.stopped
+	}
 	if g.suspended != nil {
 		return 0, g.suspended
 	}

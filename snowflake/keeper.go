@@ -176,6 +176,7 @@ func (k *keeper) watchClock() (idle bool) {
 func (k *keeper) visit(ctx context.Context, timeout time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
+	stopped := k.dropVoidGrant()
 	if !k.settled {
 		if err := settleLayout(ctx, k.cfg.Store, k.cfg.Layout); err != nil {
 			return unavailable(err)
@@ -190,13 +191,16 @@ func (k *keeper) visit(ctx context.Context, timeout time.Duration) error {
 		k.g.clock.now = k.g.clock.wall // nothing rests on the old time yet
 	}
 	k.g.mu.Unlock()
-	if suspended {
+	if suspended || stopped {
 		return nil
 	}
 
 	for i := 0; i < len(k.holds); {
 		kept, err := k.renew(ctx, &k.holds[i])
 		switch {
+		case errors.Is(err, ErrStoreRewound) && k.cfg.Witness != nil:
+			k.reportLoss(k.holds[i])
+			return nil
 		case errors.Is(err, ErrStoreRewound):
 			k.holds, k.holder, k.settled = nil, rand.Text(), false
 			return err
@@ -214,7 +218,11 @@ func (k *keeper) visit(ctx context.Context, timeout time.Duration) error {
 			k.holds = slices.Delete(k.holds, i, i+1)
 		}
 	}
-	return unavailable(k.claim(ctx))
+	err := k.claim(ctx)
+	if k.dropVoidGrant() || errors.Is(err, ErrStoreRewound) {
+		return nil // the witness has the reason, and wakes the keeper when it has passed
+	}
+	return unavailable(err)
 }
 
 // publish hands the holds, and the outcome of a visit, to the generator.

@@ -26,6 +26,7 @@ type commands struct {
 	Release    releaseCommand    `cmd:"" help:"Hand adopted sequences back."`
 	Dump       dumpCommand       `cmd:"" help:"Write a script that restores every sequence."`
 	Import     importCommand     `cmd:"" help:"Copy sequences from PostgreSQL, Leaf or another seqwire."`
+	Recover    recoverCommand    `cmd:"" help:"Go on safely after the store has lost writes."`
 	Decode     decodeCommand     `cmd:"" help:"Show the time, worker and sequence of snowflakes."`
 	Passwd     passwdCommand     `cmd:"" help:"Print a line for the auth file."`
 	Version    versionCommand    `cmd:"" help:"Print the version."`

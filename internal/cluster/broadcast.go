@@ -52,11 +52,20 @@ func (n *Node) Handle(h Handler) {
 // within a few seconds; they catch up as soon as they can. After an error,
 // which leaves it unknown who has heard, the node keeps trying to tell them.
 func (n *Node) Broadcast(ctx context.Context, subjects ...string) (lagging []string, err error) {
+	var set subjectSet
+	set.add(subjects, false)
+	return n.broadcast(ctx, set)
+}
+
+// BroadcastEverything is Broadcast for news that anything may have changed.
+func (n *Node) BroadcastEverything(ctx context.Context) (lagging []string, err error) {
+	return n.broadcast(ctx, subjectSet{everything: true})
+}
+
+func (n *Node) broadcast(ctx context.Context, set subjectSet) (lagging []string, err error) {
 	if n.cfg.Store == nil {
 		return nil, nil
 	}
-	var set subjectSet
-	set.add(subjects, false)
 	b, err := n.publish(ctx, set)
 	if err != nil {
 		return nil, fmt.Errorf("telling the other nodes: %w", err)

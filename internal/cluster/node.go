@@ -39,6 +39,9 @@ type Config struct {
 	// Address is where clients reach this node, for people to read.
 	Address string
 
+	// Directory is the ID of the node's data directory, which outlives the process.
+	Directory string
+
 	// MaxDrift is defaultMaxDrift if zero.
 	MaxDrift time.Duration
 
@@ -59,6 +62,7 @@ type Generator interface {
 // Info describes one node.
 type Info struct {
 	ID, Address, Host string
+	Directory         string // empty for a release that keeps no evidence
 	Workers           []int
 	Reported          time.Time     // by the node's own clock
 	Drift             time.Duration // positive if its clock is ahead
@@ -213,7 +217,7 @@ func (n *Node) report() report {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	r := report{
-		Format: recordFormat, ID: n.id, Address: n.cfg.Address, Host: n.host, Time: wall.UTC(), Keyed: true,
+		Format: recordFormat, ID: n.id, Address: n.cfg.Address, Host: n.host, Directory: n.cfg.Directory, Time: wall.UTC(), Keyed: true,
 		Applied: n.inbox.applied, Sighting: n.clocks.latest(n.id),
 		DriftMillis: n.clocks.drift.Milliseconds(), Drifted: n.Drifted() != nil,
 	}

@@ -22,6 +22,8 @@ type report struct {
 	Host    string    `json:"host"`
 	Time    time.Time `json:"time"`
 
+	Directory string `json:"directory,omitempty"`
+
 	// Keyed is set by the versions that know keyed sequences.
 	Keyed bool `json:"keyed,omitempty"`
 
@@ -45,10 +47,15 @@ type report struct {
 
 func (r report) info() Info {
 	return Info{
-		ID: r.ID, Address: r.Address, Host: r.Host, Workers: r.Workers, Reported: r.Time, Ceiling: r.Ceiling,
+		ID: r.ID, Address: r.Address, Host: r.Host, Directory: r.Directory, Workers: r.Workers, Reported: r.Time, Ceiling: r.Ceiling,
 		Drift: time.Duration(r.DriftMillis) * time.Millisecond, Drifted: r.Drifted, Live: r.live,
 	}
 }
+
+// seat is what only one process at a time can have.
+type seat struct{ directory, host, address string }
+
+func (r report) seat() seat { return seat{r.Directory, r.Host, r.Address} }
 
 // name tells a person which node this is.
 func (r report) name() string {
@@ -66,7 +73,7 @@ func (n *Node) listPeers(ctx context.Context, b board) ([]report, error) {
 		return nil, err
 	}
 	var reports []report
-	newest := map[string]report{}
+	newest, latestPulse := map[string]report{}, map[seat]int64{}
 	for _, record := range records {
 		var r report
 		err := json.Unmarshal(record.Value, &r)
@@ -81,12 +88,18 @@ func (n *Node) listPeers(ctx context.Context, b board) ([]report, error) {
 		if r.Holder != "" && r.Sighting.Pulse >= newest[r.Holder].Sighting.Pulse {
 			newest[r.Holder] = r
 		}
+		latestPulse[r.seat()] = max(latestPulse[r.seat()], r.Sighting.Pulse)
 		reports = append(reports, r)
 	}
 	for i, r := range reports {
 		// Two reports with one holder name come from one data directory. The newer
 		// process has locked that directory, so the older one is dead.
 		if r.Holder != "" && r.Sighting.Pulse < newest[r.Holder].Sighting.Pulse {
+			reports[i].live, reports[i].expired = false, true
+		}
+		// So does a later process with the same directory and address. A restored
+		// store brings back the reports of processes that stopped cleanly.
+		if r.Directory != "" && r.Sighting.Pulse < latestPulse[r.seat()] {
 			reports[i].live, reports[i].expired = false, true
 		}
 	}

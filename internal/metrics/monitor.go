@@ -57,6 +57,8 @@ func (m *Monitor) Ready() error {
 	switch {
 	case m.node.Draining():
 		return errors.New("the node is draining")
+	case m.node.Registry.Stopped() != nil:
+		return errors.New("the store has lost writes, and awaits seqwire recover")
 	case m.node.Cluster.Drifted() != nil:
 		return errors.New("the clock has drifted")
 	case flakes.Err != nil:

@@ -43,6 +43,7 @@ func counter(name, help string, labels ...string) metric {
 var (
 	buildInfo   = gauge("build_info", "Always 1.", "version")
 	ready       = gauge("ready", "1 if /readyz succeeds.")
+	stopped     = gauge("stopped", "1 while nothing is issued because the store has lost writes.")
 	connections = gauge("connections", "PostgreSQL clients, relayed ones included.")
 	goroutines  = gauge("goroutines", "Goroutines in the process.")
 	issued      = counter("ids_issued_total", "IDs handed out.", "kind")
@@ -105,6 +106,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out, node := scrape(ch), c.node
 	out.put(buildInfo, 1, node.Version)
 	out.put(ready, one(c.Ready() == nil))
+	out.put(stopped, one(node.Registry.Stopped() != nil))
 	out.put(connections, float64(node.Connections()))
 	out.put(goroutines, float64(runtime.NumGoroutine()))
 	out.put(quotaUsed, node.QuotaUsed())

@@ -72,6 +72,45 @@ func Guard(ctx context.Context, dir string, s store.Store) (store.Store, error) 
 	return g, nil
 }
 
+// Reached reports whether the store answered Guard, which returned s.
+func Reached(s store.Store) bool {
+	_, down := s.(*guarded)
+	return !down
+}
+
+// Of returns the ID of the store that dir is tied to. For a directory that is not
+// tied yet it returns that of s, which gets one if it has none. Call it after Guard.
+func Of(ctx context.Context, dir string, s store.Store) (string, error) {
+	path := filepath.Join(dir, fileName)
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Ensure(ctx, s, rand.Text())
+	}
+	if err != nil {
+		return "", err
+	}
+	id, err := decode(path, data)
+	return id.ID, err
+}
+
+// Ensure gives s an ID unless it has one, and returns the one that it has.
+func Ensure(ctx context.Context, s store.Store, fresh string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, pairTimeout)
+	defer cancel()
+	id, err := read(ctx, s)
+	if errors.Is(err, store.ErrNotFound) {
+		id = identity{Format: format, ID: fresh}
+		_, err = s.Create(ctx, key, id.encode())
+		if errors.Is(err, store.ErrConflict) {
+			id, err = read(ctx, s)
+		}
+	}
+	if err != nil {
+		return "", fmt.Errorf("reading the store's ID: %w", err)
+	}
+	return id.ID, nil
+}
+
 // Pair ties dir to s, unless it is tied already. Call it after Guard, once the
 // start can no longer fail for a wrong setting, and before any ID is issued.
 // The name is for messages, and must hold no password.
@@ -80,19 +119,9 @@ func Pair(ctx context.Context, dir string, s store.Store, name string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, pairTimeout)
-	defer cancel()
-	id, err := read(ctx, s)
-	if errors.Is(err, store.ErrNotFound) {
-		id = identity{Format: format, ID: rand.Text()}
-		_, err = s.Create(ctx, key, id.encode())
-		if errors.Is(err, store.ErrConflict) {
-			id, err = read(ctx, s)
-		}
-	}
+	id, err := Ensure(ctx, s, rand.Text())
 	if err == nil {
-		id.Store = name
-		err = durable.WriteFile(path, id.encode())
+		err = durable.WriteFile(path, identity{Format: format, ID: id, Store: name}.encode())
 	}
 	if err != nil {
 		return fmt.Errorf("noting the store's ID in %s: %w", path, err)

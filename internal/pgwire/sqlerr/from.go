@@ -13,6 +13,9 @@ import (
 
 const retryHint = "Retry, on another node if there is one."
 
+// RecoverHint says what to do about a store that has lost writes.
+const RecoverHint = "Start every node on its own data directory, and then run seqwire recover. A restart does not lift the stop."
+
 var causes = []struct {
 	err  error
 	code codes.Code
@@ -20,7 +23,7 @@ var causes = []struct {
 }{
 	{snowflake.ErrExhausted, codes.SequenceGeneratorLimitExceeded, ""},
 	{snowflake.ErrInvalidID, codes.NumericValueOutOfRange, ""},
-	{snowflake.ErrStoreRewound, codes.DataCorrupted, ""},
+	{snowflake.ErrStoreRewound, codes.DataCorrupted, RecoverHint},
 	{snowflake.ErrDamaged, codes.DataCorrupted, ""},
 	{snowflake.ErrLayoutChanged, codes.ObjectNotInPrerequisiteState, ""},
 	{snowflake.ErrClockBehind, codes.CannotConnectNow, retryHint},

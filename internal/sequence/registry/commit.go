@@ -19,6 +19,13 @@ import (
 // Commit makes the transaction's changes, all or none. After an error the
 // caller must roll back. It returns the nodes that may not know of them yet.
 func (v *View) Commit(ctx context.Context) (lagging []string, err error) {
+	if err := v.reg.Stopped(); err != nil && len(v.drafts) > 0 {
+		return nil, err
+	}
+	return v.commit(ctx)
+}
+
+func (v *View) commit(ctx context.Context) (lagging []string, err error) {
 	var shared, temp, stillborn []*draft
 	for _, d := range v.drafts {
 		switch {
@@ -81,6 +88,7 @@ func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []strin
 	_, created := changesOf(drafts)
 	engines, err := writeCounters(ctx, created)
 	var made []*draft
+	var entered []*Sequence
 	var quiet bool
 	if err == nil {
 		err = r.contend(ctx, func(ctx context.Context) (err error) {
@@ -96,6 +104,7 @@ func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []strin
 				s.engine.Swap(engines[oid]).abandon()
 				delete(engines, oid)
 				delete(created, oid)
+				entered = append(entered, s)
 			}
 			quiet = r.table.onlyNewNames(made)
 			r.install(changes, fresh)
@@ -114,7 +123,8 @@ func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []strin
 		s.retire()
 	}
 	if err == nil && len(made) > 0 {
-		if !quiet {
+		r.noteCreated(context.WithoutCancel(ctx), entered)
+		if !quiet && r.Stopped() == nil { // a stopped node reads everything when it resumes
 			lagging = r.announce(ctx, journalSubject)
 		}
 		for _, d := range made {

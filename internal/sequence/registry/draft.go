@@ -29,6 +29,14 @@ type Blueprint struct {
 
 // Create makes a sequence that only this view has until it commits.
 func (v *View) Create(ctx context.Context, b Blueprint) (*Sequence, error) {
+	if err := v.reg.Stopped(); err != nil {
+		return nil, err
+	}
+	return v.create(ctx, b, nil)
+}
+
+// create starts the sequence in the given state, or else as the blueprint says.
+func (v *View) create(ctx context.Context, b Blueprint, state *segment.State) (*Sequence, error) {
 	if v.Find(b.Schema.OID, b.Name) != nil && !b.IfNotExists {
 		return nil, Duplicate(b.Name)
 	}
@@ -52,6 +60,9 @@ func (v *View) Create(ctx context.Context, b Blueprint) (*Sequence, error) {
 	entry.Grants = b.Schema.grantsForNew(b.Owner)
 	s := newSequence(v.reg, oid, entry, b.Schema.Name)
 	st := b.Using.Shape(withOptions(segment.State{Position: segment.Position{Value: b.First}}, b.Options, s.name()), v.reg.cfg.Now())
+	if state != nil {
+		st = *state
+	}
 	e, err := s.privateEngine(ctx, st)
 	if b, ok := errors.AsType[*segment.BoundsError](err); ok { // the kind has narrowed the bounds
 		return nil, sqlerr.New(codes.InvalidParameterValue, "START value (%d) cannot be greater than MAXVALUE (%d)", b.Value, b.Max)

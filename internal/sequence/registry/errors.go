@@ -49,8 +49,7 @@ func recoveryHint(err error) string {
 	if isDamage(err) {
 		return "Put the record back, or start on an empty store and restore the output of seqwire dump."
 	}
-	return "Put the store's latest state back. Failing that, restart the nodes, create the sequences that are missing, " +
-		"and before clients return, setval each one above every value in use."
+	return sqlerr.RecoverHint
 }
 
 // openError is for an operator, who sees no hint unless it is in the text.

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -17,12 +18,14 @@ import (
 const journalSubject = "catalog"
 
 // Refresh learns of every commit that was made before the call. It asks the
-// store only if another node could have made one.
+// store only if another node could have made one. It fails during a stop, when a
+// name that the store lacks may be one that it has lost.
 func (r *Registry) Refresh(ctx context.Context) error {
-	if r.cfg.Cluster == nil && r.Err() == nil {
-		return nil
+	var err error
+	if r.cfg.Cluster != nil || r.Err() != nil {
+		err = clientError(ctx, r.sync(ctx))
 	}
-	return clientError(ctx, r.sync(ctx))
+	return cmp.Or(r.Stopped(), err)
 }
 
 // Changed is the handler for other nodes' broadcasts. When it returns nil, this
@@ -107,7 +110,9 @@ func (r *Registry) syncInGate(ctx context.Context) error {
 	if err == nil {
 		r.loaded.Store(true)
 	}
-	if news && r.loaded.Load() {
+	if r.cfg.Witness != nil && errors.Is(err, journal.ErrRewound) {
+		r.cfg.Witness.Lost(err)
+	} else if news && r.loaded.Load() {
 		r.cfg.Log.Error("the journal can no longer be followed", "error", err, "hint", recoveryHint(err))
 		_ = r.refreshAll(ctx) // stops the counters that went with it; the sweep gets any that this misses
 	}
@@ -135,19 +140,27 @@ func (r *Registry) follow(ctx context.Context, log []journal.Change, whole bool)
 	if err := r.load(ctx, slices.Collect(maps.Values(fresh))); err != nil {
 		return err
 	}
+	if !r.loaded.Load() {
+		if err := r.audit(ctx, fresh); err != nil {
+			return err
+		}
+	}
 	r.install(changes, fresh)
 	return nil
 }
 
 // install changes the table, and stops the sequences that leave it.
 func (r *Registry) install(changes []journal.Change, fresh map[uint32]*Sequence) {
+	renamed := r.table.renamedBy(changes)
 	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, s := range r.table.apply(changes, fresh) {
+	dropped := r.table.apply(changes, fresh)
+	for _, s := range dropped {
 		s.addTo(r.retired)
 		s.retire()
 	}
 	r.stamp.Add(1)
+	r.mu.Unlock()
+	r.noteNames(renamed, dropped)
 }
 
 // load opens the counters of sequences that are new to this node. A missing or

@@ -1,8 +1,10 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync/atomic"
 
@@ -84,6 +86,9 @@ func (r *Registry) stored(ctx context.Context, keyedID string) (bool, error) {
 // WithKeys runs use on the counters of a keyed sequence, and words its error for
 // a client.
 func (s *Sequence) WithKeys(ctx context.Context, use func(*keyed.Counters) error) error {
+	if err := s.reg.Stopped(); err != nil {
+		return err
+	}
 	e, err := s.ready(ctx)
 	if err != nil {
 		return err
@@ -97,7 +102,7 @@ func (s *Sequence) WithKeys(ctx context.Context, use func(*keyed.Counters) error
 		source.used.Store(true)
 		s.changed.Store(true)
 	}
-	return s.explain(ctx, use(source.counters))
+	return s.explain(ctx, s.witnessed(ctx, e, func() error { return use(source.counters) }))
 }
 
 // admitKeyed fails unless a keyed sequence may be made in a schema.
@@ -136,5 +141,9 @@ func (r *Registry) openKeeper() (err error) {
 }
 
 func (r *Registry) lostKeys(_ context.Context, loss *keyed.LossError) error {
+	if r.cfg.Witness != nil {
+		r.cfg.Witness.Lost(fmt.Errorf("a key of %s lacks a number that it had issued", counterPrefix+loss.Sequence))
+		return cmp.Or(r.Stopped(), error(loss))
+	}
 	return sqlerr.New(codes.DataCorrupted, "keyed sequences are stopped because the store went backward").WithDetail("%v", loss)
 }

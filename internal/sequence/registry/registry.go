@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
@@ -46,6 +47,10 @@ type Config struct {
 	MaxStep    int64
 	Log        *slog.Logger
 	Now        func() time.Time
+
+	// Witness keeps the evidence by which a store that loses writes is caught.
+	// Without one, only the sequence whose record went backward stops.
+	Witness *evidence.Witness
 
 	// OnReserve is told of each attempt to reserve a range. It must not block.
 	OnReserve func(took time.Duration, err error)
@@ -102,6 +107,10 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	r := &Registry{cfg: cfg, store: impatient{cfg.Store, swapped}, swapped: swapped, gate: make(chan struct{}, 1), table: newTable(), retired: map[kind.Kind]Totals{}, done: make(chan struct{})}
 	r.journal = journal.New(r.store, counterPrefix)
 	r.counters = segment.Config{Store: r.store, Now: cfg.Now, MaxStep: cfg.MaxStep, Exclusive: cfg.Cluster == nil, OnReserve: r.reserved}
+	r.counters.KeepForward = cfg.Cluster != nil
+	if cfg.Witness != nil {
+		r.counters.Witness = counterWitness{cfg.Witness, r}
+	}
 	if err := r.openKeeper(); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -18,8 +19,10 @@ type Sequence struct {
 	reg    *Registry
 	oid    uint32
 
-	changed atomic.Bool // by setval or ALTER, on this node
-	seen    atomic.Pointer[sighting]
+	changed   atomic.Bool  // by setval or ALTER, on this node
+	keysNoted atomic.Int64 // the witness's count when a use of its keys was last noted
+	nameNoted atomic.Bool  // this process has put its name in the evidence
+	seen      atomic.Pointer[sighting]
 }
 
 // place is a sequence's entry as last committed, or as created. It is never
@@ -40,7 +43,7 @@ func newSequence(r *Registry, oid uint32, entry *journal.Sequence, schema string
 // TryFill draws values into the start of dst and returns their number. It never
 // blocks or allocates, and returns 0 if it would have to, or on any error.
 func (s *Sequence) TryFill(dst []int64) int {
-	if source := s.engine.Load().source; source != nil {
+	if source := s.engine.Load().source; source != nil && s.reg.cfg.Witness.Stopped() == nil {
 		return source.TryFill(dst)
 	}
 	return 0
@@ -48,11 +51,17 @@ func (s *Sequence) TryFill(dst []int64) int {
 
 // Fill is TryFill, but waits for at least one value or says why there is none.
 func (s *Sequence) Fill(ctx context.Context, dst []int64) (int, error) {
+	if err := s.reg.Stopped(); err != nil {
+		return 0, err
+	}
 	e, err := s.ready(ctx)
 	if err != nil {
 		return 0, err
 	}
 	n, err := e.source.Fill(ctx, dst)
+	if err := s.reg.Stopped(); err != nil {
+		return 0, err
+	}
 	if _, generated := e.source.(*snowflakeSource); generated {
 		return n, err // the generator's errors are not about this sequence
 	}
@@ -117,6 +126,9 @@ func (s *Sequence) Alter(ctx context.Context, edit func(Definition) (Definition,
 }
 
 func (s *Sequence) change(ctx context.Context, write func(*engine) error) (lagging []string, err error) {
+	if err := s.reg.Stopped(); err != nil {
+		return nil, err
+	}
 	e, err := s.ready(ctx)
 	if err != nil {
 		return nil, err
@@ -154,7 +166,7 @@ func (s *Sequence) explain(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return s.describe(err)
+	return cmp.Or(s.reg.Stopped(), s.describe(err))
 }
 
 // OID returns the number that stands for the sequence in the catalogs.

@@ -32,6 +32,9 @@ func (s *Sequence) Reserve(ctx context.Context, n int64) (int64, error) {
 		return 0, sqlerr.New(codes.WrongObjectType, `cannot reserve a block of %s sequence "%s"`, k, s.name().Name).
 			WithDetail("Its values are not consecutive.")
 	}
+	if err := s.reg.Stopped(); err != nil {
+		return 0, err
+	}
 	e, err := s.ready(ctx)
 	if err != nil {
 		return 0, err

@@ -177,17 +177,22 @@ func (s *Scope) alterOptions(ctx context.Context, seq *registry.Sequence, list [
 		if err != nil {
 			return err
 		}
+		var asked registry.Definition
 		lagging, err := s.view.Alter(ctx, seq, func(old registry.Definition) (registry.Definition, error) {
 			d, err := opts.apply(old, false, seq.Spec().Kind == kind.Daily)
 			if err == nil {
 				err = cmp.Or(ownedErr, seq.RefuseRewind(record, old, d))
 			}
+			asked = d
 			return d, err
 		})
 		if err != nil {
 			return err
 		}
 		s.warnLagging(lagging)
+		if opts["restart"] != nil {
+			s.noticeLanding(seq, asked.Last, asked.Called)
+		}
 	}
 	if owned {
 		s.noticeOwnedBy()

@@ -42,6 +42,10 @@ func (s *Scope) Setval(ctx context.Context, seq *registry.Sequence, v int64, cal
 	}
 	lagging, err := seq.Setval(ctx, v, called)
 	s.warnLagging(lagging)
+	if err == nil {
+		s.noticeLanding(seq, v, called)
+		s.warnFarAhead(seq, v)
+	}
 	return s.renamed(seq, err)
 }
 
@@ -52,6 +56,9 @@ func (s *Scope) Advance(ctx context.Context, seq *registry.Sequence, v int64) (i
 	}
 	position, lagging, err := seq.Advance(ctx, v)
 	s.warnLagging(lagging)
+	if err == nil {
+		s.warnFarAhead(seq, v)
+	}
 	return position, s.renamed(seq, err)
 }
 

@@ -1,0 +1,161 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/keys"
+	"github.com/seqwire/seqwire/internal/recovery"
+)
+
+// maxMovesShown keeps the output readable when a gap moves every sequence.
+const maxMovesShown = 50
+
+type recoverCommand struct {
+	URL       string   `arg:"" help:"Connection string to any node of seqwire, as an admin."`
+	Gap       uint64   `placeholder:"N" env:"-" help:"Skip N more values in each sequence, to cover a node whose evidence is gone."`
+	Databases []string `name:"database" placeholder:"DB_URL" sep:"none" env:"-" help:"Also go past the keys in this database's tables. May be repeated."`
+	DryRun    bool     `help:"Say what would be done, and change nothing."`
+	Force     bool     `env:"-" help:"Go on although a node has not been heard from. Make sure first that it is not running."`
+}
+
+func (recoverCommand) Help() string {
+	return `Run it after the store was restored from a backup, or lost writes in a failover.
+First start every node on its own data directory, which holds its evidence.
+
+Examples:
+
+  seqwire recover postgres://127.0.0.1:7432
+  seqwire recover postgres://127.0.0.1:7432 --force --gap 1000000 --database postgres://db1/shop`
+}
+
+func (c *recoverCommand) Run(ctx context.Context, std *streams) error {
+	cfg, err := sqlclient.ParseURL(c.URL)
+	if err != nil {
+		return err
+	}
+	client, err := sqlclient.Dial(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer client.Close(ctx)
+
+	request := recovery.Request{Gap: c.Gap, Force: c.Force, DryRun: c.DryRun}
+	for _, url := range c.Databases {
+		found, err := readKeys(ctx, url, std.Out)
+		if err != nil {
+			return err
+		}
+		request.Keys = append(request.Keys, found...)
+	}
+	report, err := client.Recover(ctx, request)
+	if err != nil {
+		return err
+	}
+	printNodes(std.Out, report)
+	return c.conclude(std.Out, report)
+}
+
+func readKeys(ctx context.Context, url string, out io.Writer) ([]recovery.Keys, error) {
+	cfg, err := sqlclient.ParseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	where := fmt.Sprintf("database %s at %s:%d", cmp.Or(cfg.Database, cfg.User), cfg.Host, cfg.Port)
+	conn, err := pgx.ConnectConfig(ctx, cfg)
+	if err != nil {
+		return nil, fmt.Errorf("cannot reach %s: %w", where, err)
+	}
+	defer conn.Close(ctx)
+	uses, err := keys.Uses(ctx, conn)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", where, err)
+	}
+	fmt.Fprintf(out, "Read the keys of %d sequences in %s.\n", len(uses), where)
+	var found []recovery.Keys
+	for _, u := range uses {
+		if u.Keys != nil {
+			found = append(found, recovery.Keys{Schema: u.Name.Schema, Name: u.Name.Name, Low: u.Keys.Low, High: u.Keys.High, Adopted: u.Adopted})
+		}
+		if u.End != nil {
+			found = append(found, recovery.Keys{Schema: u.Name.Schema, Name: u.Name.Name, Low: *u.End, High: *u.End, Bound: true})
+		}
+	}
+	return found, nil
+}
+
+func printNodes(out io.Writer, report recovery.Report) {
+	if report.Stop == "" {
+		fmt.Fprintln(out, "The cluster is not stopped: no node has found a loss.")
+	} else {
+		fmt.Fprintf(out, "The cluster is stopped: %s.\n", report.Stop)
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "\nADDRESS\tHOST\tDIRECTORY\tEVIDENCE")
+	for _, p := range report.Nodes {
+		state := "heard from"
+		switch {
+		case p.ID == "":
+			state = "MISSING: its release keeps no evidence, and does not obey the stop"
+		case !p.Heard && p.Seen.IsZero():
+			state = "MISSING: it joined after the backup"
+		case !p.Heard:
+			state = "MISSING: last seen " + p.Seen.Format(time.RFC3339)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", p.Address, p.Host, cmp.Or(p.ID, "-"), state)
+	}
+	_ = table.Flush() // as with the other lines, there is nowhere to report to
+	fmt.Fprintln(out)
+}
+
+func (c *recoverCommand) conclude(out io.Writer, report recovery.Report) error {
+	const advice = "start each on its own data directory and run this again; " +
+		"if one is gone for good, give --force, with --gap or --database to cover what it issued"
+	if !report.Done && !c.DryRun {
+		return fmt.Errorf("%d of %d nodes have not been heard from, so nothing was done: %s", report.Missing(), len(report.Nodes), advice)
+	}
+	printMoves(out, report.Moves, c.DryRun)
+	switch {
+	case c.DryRun && report.Missing() > 0 && !c.Force:
+		fmt.Fprintf(out, "Dry run: it would refuse, since some nodes have not been heard from: %s.\n", advice)
+	case c.DryRun:
+		fmt.Fprintln(out, "Dry run: nothing was changed.")
+	default:
+		for _, node := range report.Lagging {
+			fmt.Fprintf(out, "Warning: %s has not acknowledged the recovery. It catches up once it reaches the store.\n", node)
+		}
+		fmt.Fprintln(out, "Recovered: every sequence and ceiling is past the evidence, and IDs are issued.")
+	}
+	return nil
+}
+
+func printMoves(out io.Writer, moves []recovery.Move, dryRun bool) {
+	verb, moved := "Moved", 0
+	if dryRun {
+		verb = "Would move"
+	}
+	for _, m := range moves {
+		if m.From != m.To {
+			moved++
+		}
+		if m.From != m.To && moved <= maxMovesShown {
+			fmt.Fprintf(out, "%s %s from %d to %d.\n", verb, m.Sequence, m.From, m.To)
+		}
+		if m.Exhausted {
+			fmt.Fprintf(out, "Warning: that leaves %s with no value; a daily sequence has more tomorrow.\n", m.Sequence)
+		}
+		if m.Problem != "" {
+			fmt.Fprintf(out, "Warning: %s: %s.\n", m.Sequence, m.Problem)
+		}
+	}
+	if moved > maxMovesShown {
+		fmt.Fprintf(out, "%s %d more sequences.\n", verb, moved-maxMovesShown)
+	}
+}

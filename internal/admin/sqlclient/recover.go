@@ -1,0 +1,29 @@
+package sqlclient
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/recovery"
+)
+
+// Recover has the node repair a store that lost writes, and lift the stop.
+func (c *Client) Recover(ctx context.Context, request recovery.Request) (report recovery.Report, _ error) {
+	text, err := json.Marshal(request)
+	if err != nil {
+		return report, err
+	}
+	var reply string
+	err = c.conn.QueryRow(ctx, "SELECT seqwire.recover($1::text)", string(text)).Scan(&reply)
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == string(codes.UndefinedFunction) {
+		return report, errors.New("this node's release cannot recover; connect to an upgraded one")
+	}
+	if err != nil {
+		return report, err
+	}
+	return report, json.Unmarshal([]byte(reply), &report)
+}

@@ -1,0 +1,61 @@
+package kind
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/seqwire/seqwire/segment"
+)
+
+// Past returns a state that issues no value from low to high again. After an
+// error the state is unchanged.
+func (s Spec) Past(st segment.State, low, high int64) (segment.State, error) {
+	switch s.Kind {
+	case Snowflake, Keyed:
+		return st, nil // its values do not come from its counter
+	case Scrambled:
+		return st, errors.New("its keys do not tell how far it has counted, so only the evidence and the gap have moved it")
+	case Daily:
+		cal, err := newCalendar(s)
+		if err != nil {
+			return st, err
+		}
+		if cal.check(high) != nil {
+			return st, fmt.Errorf("its highest key, %d, is not a date and a number", high)
+		}
+		if high > st.Definition.Max {
+			st = cal.open(st, high)
+		}
+	}
+	if st.Definition.Increment < 0 {
+		return st.Past(low), nil
+	}
+	return st.Past(high), nil
+}
+
+// Skip is [segment.State.Skip]. A daily sequence skips its values today, since the
+// draws that a store has lost may have opened today.
+func (s Spec) Skip(st segment.State, n uint64, now time.Time) (_ segment.State, skipped uint64) {
+	if n == 0 || s.Kind == Snowflake || s.Kind == Keyed {
+		return st, n
+	}
+	if today := s.Shape(st, now); s.Kind == Daily && today.Definition.Min > st.Definition.Max {
+		st = today
+	}
+	return st.Skip(n)
+}
+
+// FarAhead reports whether id is a daily value of a date more than a month after
+// now, and returns that date. No clock or time zone is that far off.
+func (s Spec) FarAhead(id int64, now time.Time) (date string, far bool) {
+	if s.Kind != Daily {
+		return "", false
+	}
+	cal, err := newCalendar(s)
+	if err != nil {
+		return "", false
+	}
+	day := id / cal.scale
+	return fmt.Sprintf("%04d-%02d-%02d", day/10000, day/100%100, day%100), day > cal.firstID(now.AddDate(0, 1, 0))/cal.scale
+}

@@ -1,0 +1,301 @@
+package registry
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/seqwire/seqwire/internal/evidence"
+	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/sequence/keyed"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/segment"
+	"github.com/seqwire/seqwire/store"
+)
+
+// repairBatch is how many lost sequences one commit enters again.
+const repairBatch = 5000
+
+// Claim is a state of a sequence that this node has seen, and the store may lack.
+type Claim struct {
+	key     string
+	record  []byte
+	name    naming // its Entry is nil if the name is unknown
+	hearsay bool   // it was read from the store, and may be another node's write
+	dropped bool   // later, so the claim holds only if the store has brought it back
+}
+
+// Memories returns what this node remembers of every sequence. Take them before
+// Reload, which replaces them with what the store says.
+func (r *Registry) Memories() []Claim {
+	var claims []Claim
+	for _, s := range r.all() {
+		if c := s.engine.Load().counter; c != nil {
+			claims = append(claims, Claim{key: s.key(), record: c.Evidence(), name: s.naming(), hearsay: true})
+		}
+	}
+	return claims
+}
+
+// Claims returns the notes that the store may have lost: those above its count of
+// this node's writes, and those that its records contradict. Call Reload first.
+func (r *Registry) Claims(notes map[string]evidence.Note, count int64) []Claim {
+	var claims []Claim
+	for _, key := range slices.Sorted(maps.Keys(notes)) {
+		if !strings.HasPrefix(key, counterPrefix) {
+			continue
+		}
+		note, name := notes[key], notes[namePrefix+key]
+		c := Claim{key: key, record: note.Value, dropped: note.Retired}
+		if json.Unmarshal(name.Value, &c.name) != nil {
+			c.name = naming{}
+		}
+		if max(note.Count, name.Count) > count || r.contradicts(c) {
+			claims = append(claims, c)
+		}
+	}
+	return claims
+}
+
+func (r *Registry) contradicts(c Claim) bool {
+	s := r.byKey(c.key)
+	if s == nil {
+		return false
+	}
+	counter := s.engine.Load().counter
+	return counter == nil || counter.Check(c.record) != nil
+}
+
+func (r *Registry) byKey(key string) *Sequence {
+	if s := r.byOID(counterOID(key)); s != nil && s.key() == key {
+		return s
+	}
+	return nil
+}
+
+// heir returns the sequence that a claim is about: its own, or else one of the
+// same name and kind, which clients would take for it.
+func (r *Registry) heir(c Claim) *Sequence {
+	if s := r.byKey(c.key); s != nil || c.dropped || c.name.Entry == nil {
+		return s
+	}
+	if s := r.Find(Name{c.name.Schema, c.name.Entry.Name}); s != nil && s.Spec() == c.name.Entry.Using {
+		return s
+	}
+	return nil
+}
+
+// Covered reports whether the latest recovery left every sequence past the claims.
+func (r *Registry) Covered(claims []Claim) bool {
+	return !slices.ContainsFunc(claims, func(c Claim) bool {
+		s := r.heir(c)
+		if s == nil {
+			return !c.dropped
+		}
+		if s.Spec().Kind == kind.Keyed && !c.hearsay {
+			return true // nothing tells where the recovery left each key
+		}
+		counter := s.engine.Load().counter
+		return counter == nil || !counter.Covers(c.record) && (!c.hearsay || r.contradicts(c))
+	})
+}
+
+// Reload forgets the journal and every range, and reads the store again, even if
+// that has gone backward.
+func (r *Registry) Reload(ctx context.Context) error {
+	if err := r.enter(ctx); err != nil {
+		return err
+	}
+	defer r.leave()
+	j := journal.New(r.store, counterPrefix)
+	err := j.Sync(ctx, func(log []journal.Change, _ bool) error {
+		final, fresh := map[uint32]journal.Change{}, map[uint32]*Sequence{}
+		for _, c := range log {
+			final[c.OID] = c
+		}
+		for oid, c := range final {
+			if c.Sequence != nil {
+				fresh[oid] = newSequence(r, oid, c.Sequence, "")
+			}
+		}
+		err := r.load(ctx, slices.Collect(maps.Values(fresh)))
+		if err == nil {
+			r.replaceTable(slices.Collect(maps.Values(final)), fresh)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	r.journal, r.syncErr = j, nil
+	r.loaded.Store(true)
+	r.oidMu.Lock()
+	defer r.oidMu.Unlock()
+	r.nextOID = r.endOID // the store may have lost this block
+	return nil
+}
+
+// replaceTable keeps the *Sequence of each sequence that stays, for the sessions
+// that hold it, and gives it the fresh one's counter.
+func (r *Registry) replaceTable(entries []journal.Change, fresh map[uint32]*Sequence) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for oid, old := range r.table.sequences {
+		s := fresh[oid]
+		if s == nil || s.key() != old.key() {
+			old.addTo(r.retired)
+			old.retire()
+			continue
+		}
+		e := s.engine.Load()
+		if keys, ok := old.engine.Load().source.(*keyedSource); ok && e.counter != nil {
+			e = &engine{counter: e.counter, source: keys} // it holds nothing from the store
+		} else {
+			old.addTo(r.retired)
+		}
+		old.engine.Swap(e).abandon()
+		fresh[oid] = old
+	}
+	r.table, r.fault = newTable(), nil
+	r.table.apply(entries, fresh)
+	r.stamp.Add(1)
+}
+
+// Repair puts claims in the store. It restores the names that the store has lost,
+// and moves each counter forward to its claims. Call Reload first.
+func (r *Registry) Repair(ctx context.Context, claims []Claim) error {
+	named := map[string]Claim{}
+	for _, c := range claims {
+		if c.name.Entry != nil && !c.dropped && c.name.Serial >= named[c.key].name.Serial {
+			named[c.key] = c
+		}
+	}
+	// Renames come first, since a lost sequence may have taken the old name.
+	var renamed, absent []Claim
+	for _, key := range slices.Sorted(maps.Keys(named)) {
+		c := named[key]
+		if s := r.byKey(key); s == nil {
+			absent = append(absent, c)
+		} else if s.name() != (Name{c.name.Schema, c.name.Entry.Name}) && c.name.Serial > s.place.Load().serial {
+			renamed = append(renamed, c)
+		}
+	}
+	for _, c := range renamed {
+		if err := r.reenter(ctx, []Claim{c}); err != nil {
+			return err
+		}
+	}
+	for batch := range slices.Chunk(absent, repairBatch) {
+		if err := r.reenter(ctx, batch); err != nil {
+			return err
+		}
+	}
+	if err := untilError(claims, func(c Claim) error { return r.push(ctx, c) }); err != nil {
+		return err
+	}
+	return r.keeper.Repair(ctx, func(id string) *keyed.Counters {
+		c := named[counterPrefix+id]
+		c.key = counterPrefix + id
+		return r.heir(c).keys()
+	})
+}
+
+// keys returns the counters of a keyed sequence, and otherwise nil. s may be nil.
+func (s *Sequence) keys() *keyed.Counters {
+	if s == nil {
+		return nil
+	}
+	if source, ok := s.engine.Load().source.(*keyedSource); ok {
+		return source.counters
+	}
+	return nil
+}
+
+// push moves a claim's sequence forward to it, and keeps evidence of that.
+func (r *Registry) push(ctx context.Context, c Claim) error {
+	s := r.heir(c)
+	if s == nil {
+		return nil
+	}
+	if counter := s.engine.Load().counter; counter != nil && slices.Equal(counter.Evidence(), c.record) {
+		return nil
+	}
+	record, err := segment.Restore(ctx, r.counters, s.key(), c.record)
+	if errors.Is(err, segment.ErrDamaged) || errors.Is(err, segment.ErrNewerFormat) {
+		return nil // nothing can be drawn from it, and its own error says why
+	}
+	if err != nil {
+		return err
+	}
+	return r.cfg.Witness.Jot(s.nameNote(), evidence.Note{Key: s.key(), Value: record})
+}
+
+// reenter gives claims their names in the journal, in one transaction. It starts
+// again if another node's repair gets in first.
+func (r *Registry) reenter(ctx context.Context, claims []Claim) error {
+	for attempt := 1; ; attempt++ {
+		v := r.NewView()
+		err := v.reenter(ctx, claims)
+		if err == nil {
+			_, err = v.commit(ctx)
+		}
+		v.Close()
+		if err == nil || attempt == 3 {
+			return err
+		}
+		if err := r.sync(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+func (v *View) reenter(ctx context.Context, claims []Claim) error {
+	for _, c := range claims {
+		e := c.name.Entry
+		if _, ok := v.Schema(c.name.Schema); !ok {
+			if err := v.CreateSchema(ctx, c.name.Schema, e.Owner, false); err != nil {
+				return err
+			}
+		}
+		schema, _ := v.Schema(c.name.Schema)
+		own, holder := v.reg.byKey(c.key), v.Find(schema.OID, e.Name)
+		var err error
+		switch {
+		case own != nil && holder == nil:
+			err = v.Edit(own, func(a *Attributes) { a.Schema, a.Name = schema.OID, e.Name })
+		case own != nil, holder != nil && holder.Spec() == e.Using:
+		default:
+			err = v.recreate(ctx, c, schema, holder)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// recreate makes a lost sequence again. A holder of its name is of another kind,
+// or has another key, so it cannot go on in its place and is renamed.
+func (v *View) recreate(ctx context.Context, c Claim, schema Schema, holder *Sequence) error {
+	e, log := c.name.Entry, v.reg.cfg.Log.With("sequence", Name{schema.Name, c.name.Entry.Name}.String())
+	lost, err := segment.Open(v.reg.counters, store.Record{Key: c.key, Value: c.record})
+	if err != nil {
+		return err
+	}
+	if holder != nil {
+		aside := fmt.Sprint("displaced_", holder.oid)
+		log.Warn("a sequence that the store had lost takes its name back from another", "other_is_now", aside)
+		if err := v.Edit(holder, func(a *Attributes) { a.Name = aside }); err != nil {
+			return err
+		}
+	}
+	s, err := v.create(ctx, Blueprint{Schema: schema, Name: e.Name, Using: e.Using, Owner: e.Owner, Unlogged: e.Unlogged}, new(lost.State()))
+	if err != nil {
+		return err
+	}
+	return v.Edit(s, func(a *Attributes) { a.Comment = e.Comment })
+}

@@ -1,0 +1,44 @@
+package pgcatalog
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/recovery"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
+)
+
+// recoverFunctions returns the server's side of `seqwire recover`, which takes a
+// request and returns a report, both as JSON.
+func recoverFunctions() []*eval.Function {
+	return []*eval.Function{volatile(function("seqwire.recover", datum.Text, recoverStore, datum.Text))}
+}
+
+func recoverStore(ctx context.Context, c *conn, args []datum.Value) (datum.Value, error) {
+	if !c.Admin() {
+		return datum.Null, sqlerr.New(codes.InsufficientPrivilege, "permission denied for function recover").
+			WithHint("Connect as a user in --admin-users.")
+	}
+	if readOnly, _ := c.Setting("transaction_read_only"); readOnly == "on" {
+		return datum.Null, sqlerr.New(codes.ReadOnlySQLTransaction, "cannot execute seqwire.recover() in a read-only transaction")
+	}
+	var request recovery.Request
+	if err := json.Unmarshal([]byte(args[0].Text()), &request); err != nil {
+		return datum.Null, sqlerr.New(codes.InvalidParameterValue, "the argument is not a request to recover: %v", err).
+			WithHint("Use the command seqwire recover.")
+	}
+	report, err := c.catalog.Recovery.Recover(ctx, request)
+	if ctx.Err() != nil {
+		return datum.Null, ctx.Err()
+	}
+	if err != nil {
+		return datum.Null, sqlerr.New(codes.ObjectNotInPrerequisiteState, "the recovery did not finish: %v", err).
+			WithHint("It is safe to run it again.")
+	}
+	text, err := json.Marshal(report)
+	return datum.NewText(string(text)), err
+}
