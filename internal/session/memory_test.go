@@ -54,6 +54,7 @@ func TestEveryKindOfMemoryCountsAgainstTheBudget(t *testing.T) {
 		"arguments":     query("SELECT " + list("length(repeat('x', 100000))", 50)),
 		"one string":    query("SELECT length(lpad('', 5000000))"),
 		"casts":         query("SELECT " + list("''::char(100000) IS NULL", 50)),
+		"translate":     query("SELECT translate('a', r, r) FROM repeat('x', 600000) r"),
 		"split":         query("SELECT cardinality(string_to_array(repeat('x', 200000), NULL))"),
 		"array_agg":     query("SELECT cardinality(array_agg(g))" + series),
 		"string_agg":    query("SELECT length(string_agg('0123456789abcdefghijklmnopqrstuvwxyz', ''))" + series),

@@ -258,7 +258,12 @@ func Fit(v Value, t Type, modifier int32) (Value, error) {
 	}
 	length := int(modifier - modifierBias)
 	if missing := length - utf8.RuneCountInString(v.s); missing < 0 {
-		return NewText(string([]rune(v.s)[:length])), nil
+		rest := v.s
+		for range length {
+			_, size := utf8.DecodeRuneInString(rest)
+			rest = rest[size:]
+		}
+		return NewText(strings.Clone(v.s[:len(v.s)-len(rest)])), nil
 	} else if t == BPChar {
 		return NewText(v.s + strings.Repeat(" ", missing)), nil
 	}

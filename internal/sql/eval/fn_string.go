@@ -83,9 +83,12 @@ func (l library) addStrings() {
 		"quote_ident": sqlparse.QuoteIdent,
 		"md5":         func(s string) string { return fmt.Sprintf("%x", md5.Sum([]byte(s))) },
 		"reverse": func(s string) string {
-			runes := []rune(s)
-			slices.Reverse(runes)
-			return string(runes)
+			reversed := make([]byte, 0, len(s))
+			for s != "" {
+				_, size := utf8.DecodeLastRuneInString(s)
+				reversed, s = append(reversed, s[len(s)-size:]...), s[:len(s)-size]
+			}
+			return string(reversed)
 		},
 	} {
 		l.add(name, types{text}, text, func(_ *Call, a []value) value { return datum.NewText(apply(a[0].Text())) })
@@ -195,7 +198,8 @@ func pad(c *Call, a []value) (s, padding string) {
 	return s, repeat(c, fill, missing/length) + fill[:runeOffset(fill, missing%length)]
 }
 
-func translate(_ *Call, a []value) value {
+func translate(c *Call, a []value) value {
+	c.run.reserve(utf8.UTFMax * (len(a[0].Text()) + len(a[1].Text()) + len(a[2].Text())))
 	to, changes := []rune(a[2].Text()), make(map[rune]rune)
 	for i, r := range slices.Backward([]rune(a[1].Text())) {
 		changes[r] = -1
