@@ -122,7 +122,7 @@ func TestPanicInAnHTTPRequestEndsOnlyThatRequest(t *testing.T) {
 		t.Fatal(err)
 	}
 	go func() { _ = s.Serve() }()
-	defer s.Shutdown(context.Background())
+	defer func() { _ = s.Shutdown(context.Background()) }()
 
 	log.word.Store(new("refused an HTTP request"))
 	if reply, err := http.Get("http://u:wrong@" + s.HTTPAddr().String() + "/metrics"); err == nil {

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/panics"
 )
 
 const (
@@ -63,6 +64,7 @@ func ask[Reply any](ctx context.Context, m *members, send func(context.Context, 
 		case <-next:
 			member := (first + copies) % len(m.conns)
 			go func() {
+				defer panics.Catch(func() {}) // which counts as a member that is silent
 				reply, err := send(ctx, m.conns[member])
 				select {
 				case answers <- answer{member, reply, err}:

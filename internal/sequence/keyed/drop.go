@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -51,7 +52,7 @@ func (k *Keeper) deleteKeys(ctx context.Context, mark store.Record) error {
 		var g errgroup.Group
 		g.SetLimit(parallelCalls)
 		for _, r := range page {
-			g.Go(func() error { return k.delete(ctx, r) })
+			g.Go(panics.AsError(func() error { return k.delete(ctx, r) }))
 		}
 		if err := g.Wait(); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/store"
 )
@@ -71,7 +72,7 @@ func (c *Counters) apply(ctx context.Context, changes []change) error {
 // serve writes for a key until nobody waits for it.
 func (c *Counters) serve(key string) {
 	for batch := c.take(key); batch != nil; batch = c.take(key) {
-		err := c.commit(key, batch)
+		err := panics.AsError(func() error { return c.commit(key, batch) })()
 		for _, ch := range batch {
 			ch.err = cmp.Or(err, ch.err)
 			if ch.call.left.Add(-1) == 0 {

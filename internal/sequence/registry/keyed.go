@@ -10,6 +10,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
@@ -124,6 +125,7 @@ func (r *Registry) admitKeyed(ctx context.Context, schema Schema) error {
 // dropKeys has the keys of a sequence deleted once its counter is gone. Keys that
 // are left behind are never read again, and cost only their space.
 func (s *Sequence) dropKeys(ctx context.Context) {
+	defer panics.Catch(func() {}) // it may run on a goroutine of its own
 	if s.Spec().Kind != kind.Keyed {
 		return
 	}
