@@ -81,7 +81,7 @@ var (
 // wantSteps compares a client's output with the lines it should print.
 func wantSteps(t *testing.T, got string, want ...string) {
 	t.Helper()
-	got = strings.ReplaceAll(got, " True", " true") // Python's spelling
+	got = strings.NewReplacer(" True", " true", " False", " false").Replace(got) // Python's spelling
 	if all := strings.Join(want, "\n") + "\n"; got != all {
 		t.Fatalf("got:\n%s\nwant:\n%s", got, all)
 	}

@@ -30,7 +30,7 @@ func delegation(ctx context.Context, b *bench) error {
 		return err
 	}
 	delegate := func() error {
-		return b.command(ctx, "delegate", n.url, "--database", db.url, "delegated_id_seq")
+		return b.command(ctx, "delegate", n.url, "--database", db.url, "--range", "1000000000", "delegated_id_seq")
 	}
 	if err := delegate(); err != nil {
 		return err

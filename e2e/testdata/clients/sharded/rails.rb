@@ -4,21 +4,7 @@ require "active_record"
 url, version, action, directory = ARGV
 ActiveRecord::Base.establish_connection(url)
 ActiveRecord::Migration.verbose = false
-
-class CreateShop < ActiveRecord::Migration[6.1]
-  def change
-    create_table(:users) { |t| t.text :name }
-    create_table(:orders, id: :integer) { |t| t.text :name }
-  end
-end
-
-class AddRefunds < ActiveRecord::Migration[6.1]
-  def change
-    add_column :users, :email, :text
-    change_column :orders, :id, :bigint
-    create_table(:refunds) { |t| t.text :name }
-  end
-end
+ActiveRecord::Migrator.migrations_paths = [File.join(__dir__, "migrate")]
 
 class User < ActiveRecord::Base; end
 class Order < ActiveRecord::Base; end
@@ -32,10 +18,8 @@ when "dump"
 when "load"
   load schema
 else
-  migrations = [CreateShop.new("CreateShop", 1), AddRefunds.new("AddRefunds", 2)].first(version.to_i)
-  migrator = ActiveRecord::Migrator.new(:up, migrations, db.schema_migration)
-  puts "changes #{migrator.pending_migrations.any?}"
-  migrator.migrate
+  puts "changes #{db.migration_context.current_version < version.to_i}"
+  db.migration_context.migrate(version.to_i)
 end
 
 if action == "insert"
