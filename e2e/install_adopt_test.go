@@ -205,7 +205,7 @@ func TestReleaseWhenTheStoreIsLost(t *testing.T) {
 	s := newShard(t, "CREATE TABLE t (id serial)")
 	s.run(t, "install").ok(t)
 	s.run(t, "adopt", "--all").ok(t)
-	mustExec(t, s.store, "DROP SEQUENCE t_id_seq")
+	mustExec(t, s.store, "DROP SEQUENCE t_id_seq CASCADE")
 	s.run(t, "adopt", "--all").fails(t, "has no sequence public.t_id_seq")
 	s.run(t, "release", "--all").fails(t, "--last-value")
 	s.node.Kill()

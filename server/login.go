@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -164,13 +163,6 @@ func errShuttingDown() error {
 	return sqlerr.Fatal(codes.CannotConnectNow, "the database system is shutting down")
 }
 
-// isCallback reports whether upstream is connecting to fetch IDs.
-func (s *Server) isCallback(startup *wire.Startup) bool {
-	return s.proxy != nil && startup.Database == ownDatabase && slices.ContainsFunc(startup.Parameters, func(p wire.Parameter) bool {
-		return p.Name == "options" && strings.Contains(p.Value, "seqwire.draw_only=on")
-	})
-}
-
 // errTold ends a login whose client has already been given the reason.
 var errTold = errors.New("the session did not start")
 
@@ -180,7 +172,8 @@ func (s *Server) startSession(n *newcomer, startup *wire.Startup, place arrival)
 			return err
 		}
 	}
-	if err := s.users.Authenticate(n, startup.User, n.presented); err != nil {
+	login, err := s.authenticate(n, startup)
+	if err != nil {
 		return err
 	}
 	key, err := s.clients.enter(place)
@@ -194,7 +187,8 @@ func (s *Server) startSession(n *newcomer, startup *wire.Startup, place arrival)
 		}
 	}()
 	conn := transport.New(n.Conn)
-	started, err = session.Start(s.backend, conn, session.Login{Startup: startup, Admin: s.users.Admin(startup.User), Key: key})
+	login.Key = key
+	started, err = session.Start(s.backend, conn, login)
 	if err != nil {
 		return errTold
 	}

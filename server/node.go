@@ -23,6 +23,7 @@ import (
 type node struct {
 	store      store.Store
 	storeName  string // holds no password
+	storeID    string
 	cluster    *cluster.Node
 	snowflakes *snowflake.Generator
 	registry   *registry.Registry
@@ -60,11 +61,11 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 
 	n.closers = append(n.closers, n.quota.start(unguarded, cfg.Log))
 
-	storeID, err := storeid.Of(ctx, cfg.DataDir, n.store)
+	n.storeID, err = storeid.Of(ctx, cfg.DataDir, n.store)
 	if err != nil {
 		return err
 	}
-	witness, err := evidence.Open(evidence.Config{Store: n.store, StoreID: storeID, Shared: shared, Dir: cfg.DataDir, Address: address, Log: cfg.Log})
+	witness, err := evidence.Open(evidence.Config{Store: n.store, StoreID: n.storeID, Shared: shared, Dir: cfg.DataDir, Address: address, Log: cfg.Log})
 	if err != nil {
 		return err
 	}
@@ -105,7 +106,7 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	if cfg.DataDir != "" {
 		names.KeyedDir = filepath.Join(cfg.DataDir, "keyed")
 	}
-	repairs := recovery.Config{Witness: witness, Snowflakes: n.snowflakes, Log: cfg.Log, Store: n.store, StoreID: storeID}
+	repairs := recovery.Config{Witness: witness, Snowflakes: n.snowflakes, Log: cfg.Log, Store: n.store, StoreID: n.storeID}
 	opening, opened := context.WithCancel(context.Background())
 	defer opened()
 	if shared {

@@ -124,10 +124,11 @@ func (s *Server) open() (err error) {
 // facts are the read-only settings that describe this server.
 func (s *Server) facts() map[string]string {
 	facts := map[string]string{
-		"max_connections": strconv.Itoa(s.room.clients),
-		"seqwire.epoch":   strconv.FormatInt(s.cfg.Layout.EpochMillis, 10),
-		"seqwire.layout":  s.cfg.Layout.String(),
-		"seqwire.version": s.cfg.Version,
+		"max_connections":  strconv.Itoa(s.room.clients),
+		"seqwire.epoch":    strconv.FormatInt(s.cfg.Layout.EpochMillis, 10),
+		"seqwire.layout":   s.cfg.Layout.String(),
+		"seqwire.version":  s.cfg.Version,
+		"seqwire.store_id": s.node.storeID,
 	}
 	if s.certificate != nil {
 		facts["ssl"] = "on"

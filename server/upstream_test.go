@@ -53,7 +53,7 @@ func TestReleaseStopsAProxyWhoseClocksStoodStill(t *testing.T) {
 	db, err := install.Open(ctx, cfg, install.Options{})
 	must(err)
 	defer db.Close(ctx)
-	must(db.Install(ctx, install.Installation{Layout: store.Layout, Callback: callback, Timeout: time.Minute}))
+	must(db.Install(ctx, install.Installation{Store: store, Callback: callback, Timeout: time.Minute}))
 	must(db.Adopt(ctx, store, install.Adoption{}))
 
 	type issue struct {

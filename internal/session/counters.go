@@ -93,6 +93,9 @@ func (s *Session) take(c *counter, dst []int64) (n int, err error) {
 	if c.sequence != nil && s.settings.ReadOnly() && !c.sequence.Info().Temp {
 		return 0, errReadOnly("nextval()")
 	}
+	if err := s.scope.CheckLogin(); err != nil {
+		return 0, err
+	}
 	n = s.tryTake(c, dst)
 	if n > 0 {
 		return n, nil

@@ -20,6 +20,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
 	"github.com/seqwire/seqwire/internal/sql/budget"
 	"github.com/seqwire/seqwire/internal/sql/ddl"
 	"github.com/seqwire/seqwire/internal/sql/eval"
@@ -56,6 +57,8 @@ type Login struct {
 	*wire.Startup
 	Admin bool
 	Key   wire.CancelKey
+
+	Credential *sharing.Credential // nil for a user
 }
 
 // Session is one connection. Only Cancel, Interrupt and Identity may be called while
@@ -108,6 +111,9 @@ func Start(b *Backend, t Transport, login Login) (*Session, error) {
 	if err := s.applyStartup(login.Parameters); err != nil {
 		s.fail(sqlerr.From(err).WithSeverity(sqlerr.SeverityFatal))
 	} else {
+		if login.Credential != nil {
+			s.scope.Confine(*login.Credential, !s.settings.DrawOnly)
+		}
 		s.reportSettings()
 		s.out = wire.Append(s.out, &pgproto3.BackendKeyData{ProcessID: login.Key.PID, SecretKey: []byte(login.Key.Secret)})
 		s.ready()

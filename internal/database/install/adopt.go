@@ -30,6 +30,13 @@ func (d *Database) Adopt(ctx context.Context, store *sqlclient.Client, a Adoptio
 		d.say("the database has no sequences")
 		return nil
 	}
+	b, err := d.bind(ctx, store)
+	if err != nil {
+		return err
+	}
+	if err := d.checkAdopter(ctx, b); err != nil {
+		return err
+	}
 	existing, err := d.checkAdoption(ctx, store, natives, a.Force)
 	if err != nil {
 		return err
@@ -41,7 +48,7 @@ func (d *Database) Adopt(ctx context.Context, store *sqlclient.Client, a Adoptio
 	news := false
 	for i, n := range natives {
 		news = news || n.shadow == ""
-		if err := d.announce(ctx, store, n, existing[i], owner); err != nil {
+		if err := d.announce(ctx, store, b, n, existing[i], owner); err != nil {
 			return err
 		}
 	}
@@ -139,7 +146,7 @@ func (d *Database) describeAdoption(ctx context.Context, natives []*native, exis
 
 // announce creates the store's sequence and lists the native one for proxies.
 // The database still owns it afterwards.
-func (d *Database) announce(ctx context.Context, store *sqlclient.Client, n *native, ours *sqlclient.Sequence, owner string) error {
+func (d *Database) announce(ctx context.Context, store *sqlclient.Client, b binding, n *native, ours *sqlclient.Sequence, owner string) error {
 	if ours == nil {
 		created := n.Sequence
 		created.Name = n.store
@@ -147,6 +154,9 @@ func (d *Database) announce(ctx context.Context, store *sqlclient.Client, n *nat
 			return err
 		}
 		ours = &created
+	}
+	if err := b.noteAdoption(ctx, store, n.adoption()); err != nil {
+		return err
 	}
 	// A callback to some other seqwire would be found out only by failing inserts.
 	err := d.exec(ctx, "SELECT seqwire.ask("+sqlparse.QuoteLiteral("SELECT "+n.store.Literal()+"::regclass::oid")+", false)")
@@ -242,5 +252,5 @@ func (d *Database) takeOver(ctx context.Context, store *sqlclient.Client, n *nat
 	}
 	return d.exec(ctx, append(statements, fmt.Sprintf(
 		`UPDATE seqwire.adopted SET state = 'adopted', shadow = %s, kind = %s, fence = '%d', increment = '%d', cycles = cycles OR %t WHERE native = %d`,
-		sqlparse.QuoteLiteral(shadow), sqlparse.QuoteLiteral(string(ours.Kind)), n.End(), n.Increment, n.Cycle, n.oid))...)
+		sqlparse.QuoteLiteral(shadow), sqlparse.QuoteLiteral(string(ours.Kind)), n.End(), n.Increment, n.Cycle, n.oid), makeMark(n, n.shadow == ""))...)
 }

@@ -28,11 +28,12 @@ const maxHosts = 16
 // Callback is how the database reaches seqwire, as libpq's connection keywords.
 type Callback map[string]string
 
-// NewCallback returns the callback that repeats the command's own connection to
-// seqwire, changed by whatever override gives. That is empty, HOST:PORT with
-// commas between several, or a postgres:// URL.
+// NewCallback returns the callback that goes where the command's own connection
+// to seqwire does, changed by whatever override gives. That is empty, HOST:PORT
+// with commas between several, or a postgres:// URL. It has a user only if the
+// URL names one.
 func NewCallback(own *pgconn.Config, override string) (Callback, error) {
-	c := Callback{"user": own.User, "password": own.Password, "dbname": sqlclient.Database}
+	c := Callback{"dbname": sqlclient.Database}
 	var hosts, ports []string
 	var plain, encrypted bool
 	for _, f := range append([]*pgconn.FallbackConfig{{Host: own.Host, Port: own.Port, TLSConfig: own.TLSConfig}}, own.Fallbacks...) {
@@ -48,6 +49,9 @@ func NewCallback(own *pgconn.Config, override string) (Callback, error) {
 	c["host"], c["port"] = strings.Join(hosts, ","), strings.Join(ports, ",")
 	if err := c.override(override); err != nil {
 		return nil, fmt.Errorf("--callback: %w", err)
+	}
+	if c["user"] == "" && c["password"] != "" {
+		return nil, errors.New("--callback: a password needs a user")
 	}
 	if len(c.numbers()) > maxHosts {
 		return nil, fmt.Errorf("the callback may have at most %d hosts; name fewer with --callback", maxHosts)
@@ -106,7 +110,7 @@ func (c Callback) String() string {
 
 func (c Callback) stamp() string {
 	h := fnv.New32a()
-	fmt.Fprint(h, c.String(), c["sslmode"])
+	fmt.Fprint(h, c.String(), c["sslmode"], c["options"])
 	return fmt.Sprintf("%08x", h.Sum32())
 }
 
@@ -131,12 +135,12 @@ func (c Callback) only(number int) Callback {
 }
 
 // servers returns the statements that define the foreign servers seqwire.dial
-// uses, two for each host. A user mapping hides its password from other roles,
-// and unlike a table it does not stop them from running pg_dump.
+// uses, two for each host, all but the password. A user mapping hides that from
+// other roles, and unlike a table it does not stop them from running pg_dump.
 func (c Callback) servers(timeout time.Duration) (statements []string) {
 	numbers := c.numbers()
 	turn := timeout / time.Duration(len(numbers))
-	mapping := Callback{"user": c["user"], "password": c["password"]}
+	mapping := Callback{"user": c["user"]}
 	for _, number := range numbers {
 		define := func(name string, options Callback) {
 			if number > 1 {

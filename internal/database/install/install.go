@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/snowflake"
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -22,13 +22,14 @@ var publicFunctions = []string{
 }
 
 // ownerFunctions are those in schema seqwire that no other role may call.
-var ownerFunctions = []string{"dial", "ask_all", "ask", "place", "keep", "forward", "refence", "hold", "draw", "widen", "after_alter", "after_drop"}
+var ownerFunctions = []string{"make_mark", "dial", "ask_all", "ask", "place", "keep", "forward", "refence", "hold", "draw", "widen", "after_alter", "after_drop"}
 
 const (
 	// dblinkSchema holds dblink if Install had to create it. No other role may use it.
 	dblinkSchema = "seqwire_dblink"
+	ourServers   = `SELECT srvname FROM pg_foreign_server WHERE srvname ~ '^seqwire_(draw|admin)(_[0-9]+)?$'`
 	dropServers  = `DO $$ DECLARE server name; BEGIN
-		FOR server IN SELECT srvname FROM pg_foreign_server WHERE srvname ~ '^seqwire_(draw|admin)(_[0-9]+)?$' LOOP
+		FOR server IN ` + ourServers + ` LOOP
 			EXECUTE format('DROP SERVER %I CASCADE', server);
 		END LOOP; END $$`
 	dropTriggers = "DROP EVENT TRIGGER IF EXISTS seqwire_after_alter; DROP EVENT TRIGGER IF EXISTS seqwire_after_drop"
@@ -36,9 +37,11 @@ const (
 
 // Installation says what Install builds into the functions.
 type Installation struct {
-	Layout   snowflake.Layout
+	Store    *sqlclient.Client
 	Callback Callback      // nil to do without dblink
 	Timeout  time.Duration // of one call to seqwire, reconnecting included
+	NewStore bool          // the database may have been installed with another store
+	Force    bool          // the store may lack adopted sequences, or stand behind what was drawn
 }
 
 // Install creates or updates schema seqwire and the snowflake functions, in one
@@ -47,13 +50,38 @@ func (d *Database) Install(ctx context.Context, in Installation) error {
 	if in.Timeout < time.Millisecond {
 		return errors.New("the callback's timeout must be at least 1ms")
 	}
-	var notes []string
-	err := d.step(ctx, "installing", func() (err error) {
-		notes, err = d.install(ctx, in)
-		return err
-	})
+	b, adoptions, err := d.checkInstallation(ctx, in)
 	if err != nil {
 		return err
+	}
+	var fresh string
+	in.Callback, fresh, err = d.withLogin(ctx, in.Callback, in.Store, b)
+	if err != nil {
+		return err
+	}
+	if !d.opts.DryRun {
+		err = b.noteAdoptions(ctx, in.Store, adoptions)
+	}
+	var notes []string
+	var linked bool
+	if err == nil {
+		err = d.step(ctx, "installing", func() (err error) {
+			notes, linked, err = d.install(ctx, in, b)
+			return err
+		})
+	}
+	// With the connection lost, the transaction may have committed.
+	if fresh != "" && (err != nil || d.opts.DryRun || !linked) && !d.conn.IsClosed() {
+		err = errors.Join(err, in.Store.RevokeCredential(ctx, fresh))
+	}
+	if err == nil && !d.opts.DryRun {
+		err = d.makeMarks(ctx, adoptions, in.Force)
+	}
+	if err != nil {
+		return err
+	}
+	if b.isCopy {
+		notes = append(notes, "note: the database was a copy, and can from here on move the sequences that it shares with its original")
 	}
 	verb := "installed"
 	if d.opts.DryRun {
@@ -66,22 +94,43 @@ func (d *Database) Install(ctx context.Context, in Installation) error {
 	return nil
 }
 
-func (d *Database) install(ctx context.Context, in Installation) (notes []string, err error) {
-	if err := d.claim(ctx); err != nil {
-		return nil, err
+// checkInstallation refuses a store that could repeat the database's IDs.
+func (d *Database) checkInstallation(ctx context.Context, in Installation) (b binding, adoptions []adoption, err error) {
+	if _, err := d.installedBy(ctx); err != nil {
+		return b, nil, err
 	}
-	s := script{Layout: in.Layout, TimeoutMillis: in.Timeout.Milliseconds(), Stamp: in.Callback.stamp(), Hosts: in.Callback.numbers(), Unlogged: d.unlogged()}
+	b, err = d.bind(ctx, in.Store)
+	if err != nil {
+		return b, nil, err
+	}
+	if err := b.checkStore(); err != nil && (!in.NewStore || b.store == "") {
+		return b, nil, err
+	}
+	adoptions, err = d.adoptions(ctx)
+	if err != nil || b.store == "" || in.Force {
+		return b, adoptions, err
+	}
+	return b, adoptions, d.checkSequences(ctx, in.Store, adoptions)
+}
+
+// install also reports whether the database has a callback afterwards.
+func (d *Database) install(ctx context.Context, in Installation, b binding) (notes []string, linked bool, err error) {
+	if err := d.claim(ctx); err != nil {
+		return nil, false, err
+	}
+	s := script{Layout: in.Store.Layout, TimeoutMillis: in.Timeout.Milliseconds(), Stamp: in.Callback.stamp(), Hosts: in.Callback.numbers(), Unlogged: d.unlogged()}
+	s.Store, s.Database = b.store, b.database.ID
 	s.Dblink, s.Unavailable, err = d.link(ctx, in)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	files, err := s.render()
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	// The callback is tried before anything is locked that applications use.
 	if err := d.exec(ctx, files[0]); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if s.Unavailable != "" {
 		notes = append(notes, fmt.Sprintf("warning: dblink cannot be used: %s\n"+
@@ -89,16 +138,16 @@ func (d *Database) install(ctx context.Context, in Installation) (notes []string
 			"  To change that, have a superuser run CREATE EXTENSION dblink and GRANT USAGE ON FOREIGN DATA WRAPPER dblink_fdw\n"+
 			"  to this role, then install again.", s.Unavailable))
 	} else {
-		notes, err = d.tryCallback(ctx, in, s.Dblink)
+		notes, err = d.tryCallback(ctx, in, s)
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 	}
 	if err := d.exec(ctx, files[1:]...); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if err := d.setPrivileges(ctx); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	refusal, err := d.attempt(ctx, dropTriggers,
 		`CREATE EVENT TRIGGER seqwire_after_alter ON ddl_command_end WHEN TAG IN ('ALTER SEQUENCE') EXECUTE FUNCTION seqwire.after_alter()`,
@@ -106,7 +155,7 @@ func (d *Database) install(ctx context.Context, in Installation) (notes []string
 	if refusal != "" {
 		notes = append(notes, "note: this role cannot create event triggers, so run seqwire adopt again after any ALTER SEQUENCE on an adopted sequence")
 	}
-	return notes, err
+	return notes, s.Unavailable == "", err
 }
 
 func (d *Database) unlogged() string {
@@ -167,31 +216,51 @@ func (d *Database) link(ctx context.Context, in Installation) (schema, unavailab
 	} else if err != nil {
 		return "", "", err
 	}
-	// Keep the password out of the server's log, where this role may.
-	if _, err := d.attempt(ctx, "SET LOCAL log_statement = none", "SET LOCAL log_min_error_statement = panic",
-		"SET LOCAL log_min_duration_statement = -1"); err != nil {
-		return "", "", err
-	}
 	statements = append(statements, "SELECT "+schema+".dblink_get_connections()")
 	unavailable, err = d.attempt(ctx, append(statements, in.Callback.servers(in.Timeout)...)...)
 	return schema, unavailable, err
 }
 
-func (d *Database) tryCallback(ctx context.Context, in Installation, dblink string) (notes []string, err error) {
+// tryCallback gives the callback its password, and fails unless it then works. A
+// host that is down earns only a warning, but none may turn the callback away.
+func (d *Database) tryCallback(ctx context.Context, in Installation, s script) (notes []string, err error) {
+	warning, err := d.setPassword(ctx, in.Callback["password"])
+	if err != nil {
+		return nil, err
+	}
 	var epoch int64
 	err = d.conn.QueryRow(ctx, `SELECT seqwire.ask($$SELECT current_setting('seqwire.epoch')$$, false)`).Scan(&epoch)
-	if err != nil {
-		return nil, fmt.Errorf("the database cannot call seqwire back (%s); give the address and user it should use with --callback: %w", in.Callback, err)
+	if err != nil && s.Store == "" && in.Callback["password"] == "" {
+		err = fmt.Errorf("this seqwire is too old to give the database a credential of its own; upgrade it first if it asks for passwords: %w", err)
 	}
-	if epoch != in.Layout.EpochMillis {
+	if err != nil {
+		return nil, fmt.Errorf("the database cannot call seqwire back (%s); give the address it should use with --callback: %w", in.Callback, err)
+	}
+	if epoch != s.Layout.EpochMillis {
 		return nil, fmt.Errorf("the callback (%s) reaches a seqwire with another epoch", in.Callback)
 	}
 	notes = append(notes, "the database calls seqwire back at "+in.Callback.String())
+	if warning != "" {
+		notes = append(notes, warning)
+	}
+	if len(s.Hosts) > 1 {
+		problems, err := d.strings(ctx, "SELECT seqwire.callback_problems()")
+		if err != nil {
+			return nil, err
+		}
+		for _, problem := range problems {
+			if strings.Contains(problem, Refusal) {
+				return nil, errors.New(problem)
+			}
+			notes = append(notes, "warning: "+problem)
+		}
+	}
+	dblink := s.Dblink
 	var open bool
 	err = d.conn.QueryRow(ctx, `SELECT has_schema_privilege('public', $1::regnamespace::oid, 'USAGE')
 		AND has_function_privilege('public', $2, 'EXECUTE')`, dblink, dblink+".dblink(text, text)").Scan(&open)
 	if open && dblink != dblinkSchema {
-		notes = append(notes, "warning: every role may run dblink here, and so can draw from any of seqwire's sequences over the callback's connection.\n"+
+		notes = append(notes, "warning: every role may run dblink here, and so can draw from this database's sequences over the callback's connection.\n"+
 			"  Revoke EXECUTE on dblink's functions from PUBLIC to stop that.")
 	}
 	return notes, err

@@ -34,6 +34,10 @@ func (d *Database) Release(ctx context.Context, store *sqlclient.Client, h Handb
 		}
 		return n.state == ""
 	})
+	b, err := d.checkReleaser(ctx, store, natives)
+	if err != nil {
+		return err
+	}
 	var problems []error
 	sources := make([]source, len(natives))
 	for i, n := range natives {
@@ -74,6 +78,9 @@ func (d *Database) Release(ctx context.Context, store *sqlclient.Client, h Handb
 			}
 		}
 		if err := d.release(ctx, n, sources[i]); err != nil {
+			return err
+		}
+		if err := d.warnOfOthers(ctx, store, b, n); err != nil {
 			return err
 		}
 	}

@@ -18,6 +18,8 @@ var sqlFiles embed.FS
 // script fills in the files under sql/.
 type script struct {
 	Layout        snowflake.Layout
+	Store         string // its ID
+	Database      string // its ID
 	Unavailable   string // why dblink cannot be used, if it cannot
 	Dblink        string // its schema, quoted
 	Stamp         string // changes with the callback, so that sessions reconnect
@@ -30,12 +32,13 @@ func (s script) TimeShift() int    { return s.Layout.WorkerBits() + s.Layout.Seq
 func (s script) UnitMillis() int64 { return s.Layout.Unit.Milliseconds() }
 func (s script) Highest() int64    { return s.Layout.Floor(s.Layout.End()) }
 func (s script) Epoch() time.Time  { return time.UnixMilli(s.Layout.EpochMillis) }
+func (script) Refusal() string     { return Refusal }
 
 // TurnMillis is one host's share of the timeout.
 func (s script) TurnMillis() int64 { return max(1, s.TimeoutMillis/int64(len(s.Hosts))) }
 
 // render returns the files in the order to run them. The first defines
-// seqwire.ask and needs none of the others.
+// seqwire.ask, which for a draw needs none of the others.
 func (s script) render() ([]string, error) {
 	templates, err := template.New("").Funcs(template.FuncMap{
 		// The text goes inside a dollar-quoted body, which a $ could end.

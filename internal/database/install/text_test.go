@@ -53,8 +53,8 @@ func TestCallback(t *testing.T) {
 		t.Fatal(err)
 	}
 	for override, want := range map[string]string{
-		"":                         "dbname 'seqwire', host 'a,b', password 'mine', port '1,2', user 'me'",
-		"c,[::1]:9":                "dbname 'seqwire', host 'c,::1', password 'mine', port '7432,9', user 'me'",
+		"":                         "dbname 'seqwire', host 'a,b', port '1,2'",
+		"c,[::1]:9":                "dbname 'seqwire', host 'c,::1', port '7432,9'",
 		"postgres://you@c:3/other": "dbname 'seqwire', host 'c', port '3', user 'you'",
 		"postgres://you:it%27s@/?sslmode=require": "dbname 'seqwire', host 'a,b', password 'it''s', port '1,2', sslmode 'require', user 'you'",
 	} {

@@ -69,7 +69,7 @@ func (d *Database) dropAll(ctx context.Context) error {
 			SELECT 2, 'DROP DOMAIN seqwire.usable, seqwire.settable, seqwire.fillable'
 			UNION ALL
 			SELECT 4, 'DROP SEQUENCE ' || oid::regclass FROM pg_class
-			WHERE relnamespace = 'seqwire'::regnamespace AND relkind = 'S' AND relname ~ '^(last|retired)_'
+			WHERE relnamespace = 'seqwire'::regnamespace AND relkind = 'S' AND relname ~ '^(last|mark|retired)_'
 			UNION ALL
 			SELECT 5, 'DROP TABLE seqwire.adopted; DROP SCHEMA seqwire'
 			UNION ALL

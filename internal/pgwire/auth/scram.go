@@ -29,7 +29,19 @@ func (u *Users) Authenticate(conn io.ReadWriter, user string, presented *x509.Ce
 	if u.Trusting() {
 		return nil
 	}
-	credentials := u.account(user).StoredCredentials
+	return exchange(conn, user, u.account(user).StoredCredentials, presented)
+}
+
+// Verify is Authenticate for a login that is in no auth file, given its verifier.
+func Verify(conn io.ReadWriter, user, verifier string, presented *x509.Certificate) error {
+	credentials, err := parseVerifier(verifier)
+	if err != nil {
+		return sqlerr.Fatal(codes.InvalidPassword, `user "%s": %v`, user, err)
+	}
+	return exchange(conn, user, credentials, presented)
+}
+
+func exchange(conn io.ReadWriter, user string, credentials scram.StoredCredentials, presented *x509.Certificate) error {
 	server, err := scram.SHA256.NewServer(func(string) (scram.StoredCredentials, error) { return credentials, nil })
 	if err != nil {
 		return err

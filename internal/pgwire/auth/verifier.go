@@ -41,8 +41,18 @@ func randomBytes(n int) []byte {
 	return b
 }
 
-func newVerifier(password string) (string, error) {
-	c, err := derive(password, string(randomBytes(saltBytes)), iterations)
+// NewSecret returns a random password and its verifier. Such a password cannot be
+// guessed, so one round of hashing is enough, and a login costs no more.
+func NewSecret() (password, verifier string, err error) {
+	password = rand.Text()
+	verifier, err = verifierOf(password, 1)
+	return password, verifier, err
+}
+
+func newVerifier(password string) (string, error) { return verifierOf(password, iterations) }
+
+func verifierOf(password string, rounds int) (string, error) {
+	c, err := derive(password, string(randomBytes(saltBytes)), rounds)
 	if err != nil {
 		return "", err
 	}

@@ -32,6 +32,9 @@ func (r *Registry) Refresh(ctx context.Context) error {
 // node serves nothing that the subjects' changes have made void.
 func (r *Registry) Changed(ctx context.Context, subjects []string, everything bool) error {
 	err := r.sync(ctx)
+	if everything || slices.Contains(subjects, credentialsSubject) {
+		err = errors.Join(err, r.loadCredentials(ctx))
+	}
 	if everything {
 		return errors.Join(err, r.refreshAll(ctx))
 	}

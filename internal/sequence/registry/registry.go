@@ -80,6 +80,8 @@ type Registry struct {
 	retired map[kind.Kind]Totals // of sequences that are gone
 	fault   error                // why the journal is not loaded, or is no longer followed
 
+	credentials credentials
+
 	oidMu           sync.Mutex
 	nextOID, endOID uint32
 

@@ -23,6 +23,7 @@ type Sequence struct {
 	keysNoted atomic.Int64 // the witness's count when a use of its keys was last noted
 	nameNoted atomic.Bool  // this process has put its name in the evidence
 	seen      atomic.Pointer[sighting]
+	users     atomic.Pointer[users]
 }
 
 // place is a sequence's entry as last committed, or as created. It is never

@@ -55,12 +55,16 @@ func (s *Sequence) Sharing(ctx context.Context) (sharing.Record, store.Version, 
 	}
 	rec, err := s.reg.store.Get(ctx, s.sharingKey())
 	if errors.Is(err, store.ErrNotFound) {
+		s.noteUsers(nil)
 		return sharing.Record{}, 0, nil
 	}
 	if err != nil {
 		return sharing.Record{}, 0, clientError(ctx, err)
 	}
 	record, err := s.decodeSharing(rec)
+	if err == nil {
+		s.noteUsers(new(record.Clone()))
+	}
 	return record, rec.Version, err
 }
 
@@ -89,6 +93,9 @@ func (s *Sequence) SetSharing(ctx context.Context, record sharing.Record, old st
 	}
 	if errors.Is(err, store.ErrConflict) {
 		return false, nil
+	}
+	if err == nil {
+		s.noteUsers(new(record.Clone()))
 	}
 	return err == nil, clientError(ctx, err)
 }

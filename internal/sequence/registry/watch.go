@@ -22,6 +22,7 @@ func (r *Registry) watch(ctx context.Context) {
 		}
 		if err := r.sync(ctx); r.cfg.Cluster != nil && (err == nil || r.Err() != nil) {
 			round.step(ctx, r)
+			r.pollCredentials(ctx)
 		}
 	}
 }

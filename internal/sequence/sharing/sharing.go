@@ -39,6 +39,8 @@ type Record struct {
 	// Taken holds values that a database issued with no range of its own for
 	// them. Whoever holds them in a range must skip them.
 	Taken []Range `json:"taken,omitempty"`
+	// Former holds the IDs of the latest databases to release the sequence.
+	Former []string `json:"former,omitempty"`
 }
 
 // Way is how a database uses a sequence.

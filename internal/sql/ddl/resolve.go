@@ -67,12 +67,12 @@ func (s *Scope) ResolveText(ctx context.Context, text string) (*registry.Sequenc
 // ByOID returns the sequence with an OID, or nil if there is none.
 func (s *Scope) ByOID(ctx context.Context, oid uint32) (*registry.Sequence, error) {
 	if seq := s.view.ByOID(oid); seq != nil || !registry.IsStored(oid) {
-		return seq, nil
+		return s.reachable(ctx, seq)
 	}
 	if err := s.reg.Refresh(ctx); err != nil {
 		return nil, err
 	}
-	return s.view.ByOID(oid), nil
+	return s.reachable(ctx, s.view.ByOID(oid))
 }
 
 // Sequences lists the sequences by OID. During an outage it lists those that
@@ -81,7 +81,7 @@ func (s *Scope) Sequences(ctx context.Context) ([]*registry.Sequence, error) {
 	if err := s.reg.Refresh(ctx); err != nil && (ctx.Err() != nil || !s.reg.Loaded()) {
 		return nil, err
 	}
-	return s.view.Sequences(), nil
+	return s.allReachable(ctx, s.view.Sequences())
 }
 
 // Schemas lists, by OID, the schemas that can hold sequences.
@@ -195,7 +195,11 @@ func (s *Scope) search(ctx context.Context, name sqlparse.Name) (seq *registry.S
 	if sc, ok := s.schema(name.Schema); ok && !s.mayInSchema(sc, acl.Usage) {
 		return nil, nil, denied("schema", sc.Name)
 	}
-	return seq, absent, nil
+	seq, err = s.reachable(ctx, seq)
+	if seq == nil && absent == nil && err == nil {
+		absent = registry.Undefined(name.String())
+	}
+	return seq, absent, err
 }
 
 func (s *Scope) inMemory(name sqlparse.Name) (seq *registry.Sequence, absent *sqlerr.Error) {

@@ -31,7 +31,8 @@ type Scope struct {
 	view *registry.View
 	host Host
 
-	grants *Enforcement // nil without --enforce-grants
+	grants   *Enforcement // nil without --enforce-grants
+	confined *confinement // nil unless the connection has a database's credential
 }
 
 // New returns a scope with no transaction under way.
@@ -45,7 +46,7 @@ func (s *Scope) Exec(ctx context.Context, stmt sqlparse.Statement) (tag string, 
 	if run == nil {
 		return "", sqlerr.Unsupported("this statement")
 	}
-	if err := s.needAdmin("to run " + tag); err != nil && !s.mayChangeByGrant() {
+	if err := s.needRightTo(ctx, stmt, tag); err != nil && !s.mayChangeByGrant() {
 		return "", err
 	}
 	// A transaction starts from the latest journal. Commit checks it again.

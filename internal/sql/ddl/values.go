@@ -51,7 +51,7 @@ func (s *Scope) Setval(ctx context.Context, seq *registry.Sequence, v int64, cal
 
 // Advance is a Setval that only moves forward. It returns the position in force.
 func (s *Scope) Advance(ctx context.Context, seq *registry.Sequence, v int64) (int64, error) {
-	if err := s.needUpdate(seq); err != nil {
+	if err := s.needMoverFor(ctx, seq); err != nil {
 		return 0, err
 	}
 	position, lagging, err := seq.Advance(ctx, v)

@@ -112,6 +112,7 @@ var parameters = index([]parameter{
 	{name: "max_prepared_transactions", initial: "0", domain: count, fixed: true},
 	{name: "seqwire.epoch", domain: anyText, fixed: true},
 	{name: "seqwire.layout", domain: anyText, fixed: true},
+	{name: "seqwire.store_id", domain: anyText, fixed: true},
 	{name: "seqwire.version", domain: anyText, fixed: true},
 	{name: "server_version_num", initial: "150000", domain: count, fixed: true},
 	{name: "ssl", initial: "off", domain: boolean, fixed: true},

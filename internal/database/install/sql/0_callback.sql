@@ -1,6 +1,6 @@
 -- The callback: how the database puts a question to seqwire. Each host has a
 -- foreign server, and the password is in its user mapping, so no text here or
--- in any error holds it. Only the owner may call these functions.
+-- in any error holds it. Only the owner may dial or ask.
 {{- $hosts := len .Hosts}}
 
 -- last_host tells new sessions which host to try first. Its value is the host's
@@ -74,6 +74,12 @@ DECLARE
     problem text;
     problems text[];
 BEGIN
+    IF as_admin THEN
+        IF seqwire.is_copy() THEN
+            RAISE insufficient_privilege USING MESSAGE = 'a copy of a database cannot move or alter a sequence that it shares with its original',
+                HINT = 'To make the copy independent, run "seqwire detach". To let it move shared sequences, as after pg_upgrade, run "seqwire install".';
+        END IF;
+    END IF;
     LOOP
         tries := tries + 1;
         began := clock_timestamp();
@@ -112,13 +118,16 @@ BEGIN
                 IF link = ANY ({{.Dblink}}.dblink_get_connections()) THEN
                     PERFORM {{.Dblink}}.dblink_disconnect(link);
                 END IF;
-                IF SQLSTATE NOT LIKE '08%' AND SQLSTATE NOT LIKE '57P%' THEN
+                IF SQLSTATE NOT LIKE '08%' AND SQLSTATE NOT LIKE '57P%' AND SQLSTATE <> '28000' THEN
                     RAISE;
                 END IF;
                 problem := SQLERRM;
             END;
         END IF;
         problems[host] := {{if gt $hosts 1}}format('Host %s: ', host) || {{end}}problem;
+        IF (SELECT count(*) FROM unnest(problems) p WHERE strpos(p, {{literal .Refusal}}) > 0) = {{$hosts}} THEN
+            RAISE object_not_in_prerequisite_state USING MESSAGE = split_part(substr(problem, strpos(problem, {{literal .Refusal}})), chr(10), 1);
+        END IF;
         IF tries >= {{$hosts}} AND clock_timestamp() > deadline THEN
             RAISE EXCEPTION 'seqwire did not answer within {{.TimeoutMillis}} ms'
                 USING ERRCODE = 'connection_failure', DETAIL = array_to_string(problems, chr(10)),
@@ -139,3 +148,27 @@ BEGIN
     RETURN (seqwire.ask_all(query, as_admin))[1];
 END
 $$;
+
+-- callback_problems logs in at each host, and returns why it could not. It tells
+-- no more than a failed draw would, so any role may call it.
+CREATE OR REPLACE FUNCTION seqwire.callback_problems() RETURNS SETOF text
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $problems$
+{{- if .Unavailable}}
+BEGIN
+END
+{{- else}}
+DECLARE
+    detail text;
+BEGIN
+    FOR host IN 1 .. {{$hosts}} LOOP
+        BEGIN
+            PERFORM {{.Dblink}}.dblink_connect('seqwire_trial', 'seqwire_draw' || CASE host WHEN 1 THEN '' ELSE '_' || host END);
+            PERFORM {{.Dblink}}.dblink_disconnect('seqwire_trial');
+        EXCEPTION WHEN OTHERS THEN
+            GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+            RETURN NEXT format('the callback fails at host %s: %s', host, split_part(coalesce(nullif(detail, ''), SQLERRM), chr(10), 1));
+        END;
+    END LOOP;
+END
+{{- end}}
+$problems$;

@@ -1,0 +1,48 @@
+package sqlclient
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+// StoreID returns the ID of the node's store, or "" if the node is too old to say.
+func (c *Client) StoreID(ctx context.Context) (id string, err error) {
+	err = c.conn.QueryRow(ctx, "SELECT coalesce(pg_catalog.current_setting('seqwire.store_id', true), '')").Scan(&id)
+	return id, err
+}
+
+// User is the name that the client logged in with.
+func (c *Client) User() string { return c.conn.Config().User }
+
+// Credentials lists the databases' credentials, without their verifiers. Only an admin sees any.
+func (c *Client) Credentials(ctx context.Context) ([]sharing.Credential, error) {
+	rows, _ := c.conn.Query(ctx, "SELECT name, database, database_id, database_started, created FROM seqwire.credentials") // CollectRows has the error
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (c sharing.Credential, _ error) {
+		err := row.Scan(&c.Name, &c.Database.Address, &c.Database.ID, &c.Database.Started, &c.Created)
+		return c, err
+	})
+}
+
+// AddCredential gives a database's callback a login.
+func (c *Client) AddCredential(ctx context.Context, credential sharing.Credential) error {
+	if _, err := c.conn.Exec(ctx, "SELECT seqwire.add_credential($1)", string(credential.Encode())); err != nil {
+		return fmt.Errorf("creating the callback's credential in seqwire: %w", err)
+	}
+	return nil
+}
+
+// RevokeCredential ends one.
+func (c *Client) RevokeCredential(ctx context.Context, name string) error {
+	_, err := c.conn.Exec(ctx, "SELECT seqwire.revoke_credential($1)", name)
+	return err
+}
+
+// CheckDrawn fails with XX001 if a sequence stands behind a value that a database has drawn.
+func (c *Client) CheckDrawn(ctx context.Context, name Name, drawn int64) error {
+	_, err := c.conn.Exec(ctx, "SELECT seqwire.check_drawn($1, $2)", name.String(), drawn)
+	return err
+}

@@ -1,0 +1,58 @@
+package install
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// marksAtOnce bounds the sequences that one transaction locks.
+const marksAtOnce = 100
+
+// eachChunk runs work in a transaction for each few adoptions, given their OIDs.
+func (d *Database) eachChunk(ctx context.Context, what string, adoptions []adoption, work func(oids []uint32) error) error {
+	for chunk := range slices.Chunk(adoptions, marksAtOnce) {
+		var oids []uint32
+		for _, a := range chunk {
+			oids = append(oids, a.oid)
+		}
+		if err := d.step(ctx, what, func() error { return work(oids) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// marks returns the furthest value that the database has drawn from each
+// sequence, by its OID, where that is known. See sql/0_marks.sql.
+func (d *Database) marks(ctx context.Context, adoptions []adoption) (map[uint32]int64, error) {
+	marks := map[uint32]int64{}
+	return marks, d.eachChunk(ctx, "reading what the database has drawn", adoptions, func(oids []uint32) error {
+		rows, _ := d.conn.Query(ctx, `SELECT * FROM (SELECT native::oid, pg_sequence_last_value(to_regclass(replace(shadow, '.last_', '.mark_')))
+			FROM seqwire.adopted WHERE native::oid = ANY ($1::oid[]) OFFSET 0) m (oid, mark) WHERE mark IS NOT NULL`, oids) // ForEachRow has the error
+		var oid uint32
+		var mark int64
+		_, err := pgx.ForEachRow(rows, []any{&oid, &mark}, func() error {
+			marks[oid] = mark
+			return nil
+		})
+		return err
+	})
+}
+
+// makeMarks gives each adoption a mark. With afresh, those that exist forget their values.
+func (d *Database) makeMarks(ctx context.Context, adoptions []adoption, afresh bool) error {
+	return d.eachChunk(ctx, "noting what the database draws", adoptions, func(oids []uint32) error {
+		_, err := d.conn.Exec(ctx, "SELECT seqwire.make_mark(shadow, $2) FROM seqwire.adopted WHERE native::oid = ANY ($1::oid[])", oids, afresh)
+		return err
+	})
+}
+
+// makeMark returns the statement that gives a sequence its mark, in a database
+// whose installation has them.
+func makeMark(n *native, afresh bool) string {
+	return fmt.Sprintf(`DO $$ BEGIN IF to_regproc('seqwire.make_mark') IS NOT NULL THEN
+		PERFORM seqwire.make_mark(shadow, %t) FROM seqwire.adopted WHERE native = %d; END IF; END $$`, afresh, n.oid)
+}

@@ -1,0 +1,75 @@
+package registry
+
+import (
+	"context"
+	"time"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+// usersLife is the age at which a sequence's users are read again.
+const usersLife = time.Second
+
+// users is a sequence's record of databases, as this node last saw it.
+type users struct {
+	record *sharing.Record // nil if no database has ever used the sequence
+	seen   time.Time
+}
+
+func (u *users) admit(id string) bool { return u.record == nil || u.record.Admits(id) }
+
+func (s *Sequence) noteUsers(record *sharing.Record) { s.users.Store(&users{record, time.Now()}) }
+
+// OpenTo reports whether the database with this ID may draw from the sequence.
+// With "" it asks whether any database may, because none has made it its own.
+// A yes comes from memory, which is renewed in the background, so that a draw
+// does not wait for the store.
+func (s *Sequence) OpenTo(ctx context.Context, id string) (bool, error) {
+	u := s.users.Load()
+	switch {
+	case s.engine.Load().private:
+		return true, nil
+	case u == nil || !u.admit(id):
+		record, version, err := s.Sharing(ctx)
+		return err == nil && (version == 0 || record.Admits(id)), err
+	case time.Since(u.seen) > usersLife && s.users.CompareAndSwap(u, &users{u.record, time.Now()}):
+		go func() { _, _, _ = s.Sharing(context.WithoutCancel(ctx)) }() // after a failure the memory serves on
+	}
+	return true, nil
+}
+
+// Claimed reports whether, as OpenTo last found, a database has ever used the sequence.
+func (s *Sequence) Claimed() bool {
+	u := s.users.Load()
+	return u != nil && u.record != nil
+}
+
+// CheckDrawn fails if the sequence has yet to issue a value that a database says
+// it has drawn: the store has lost writes, or is not the one that issued it.
+func (s *Sequence) CheckDrawn(ctx context.Context, drawn int64) error {
+	e, err := s.ready(ctx)
+	if err != nil {
+		return err
+	}
+	state := e.counter.State()
+	if !s.Spec().Kind.Counts() || state.Definition.Cycle {
+		return nil
+	}
+	last, called := state.Position.Value, state.Position.Called
+	passed := func() bool {
+		return last == drawn && called || last != drawn && last > drawn == (state.Definition.Increment > 0)
+	}
+	if passed() {
+		return nil
+	}
+	last, called, err = s.Position(ctx) // another node may have issued it
+	if err != nil || passed() {
+		return err
+	}
+	return sqlerr.New(codes.DataCorrupted, `sequence "%s" stands at %d in seqwire, behind the %d that this database has drawn`, s.name().Name, last, drawn).
+		WithDetail("The store was restored from a backup, or the sequence was set back, so IDs would repeat.").
+		WithHint("In database seqwire, setval it above the values in use in every database. To accept the repeats, run seqwire install --force.")
+}
