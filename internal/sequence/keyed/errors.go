@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -9,6 +10,9 @@ import (
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 )
+
+// ErrGone reports that the store does not hold the sequence any more.
+var ErrGone = errors.New("the sequence is not in the store")
 
 // LossError reports that the store lacks a write that it had acknowledged.
 type LossError struct {

@@ -96,7 +96,7 @@ type Counters struct {
 
 	keeper *Keeper
 	id     string
-	alive  func(context.Context) error
+	stored atomic.Bool // the store has held the sequence
 	places places
 	issued atomic.Uint64
 
@@ -105,14 +105,17 @@ type Counters struct {
 }
 
 // Counters returns the counters of a sequence. Its ID is never used for another,
-// and has no slash. The function alive fails once the sequence has been dropped
-// on any node.
-func (k *Keeper) Counters(id string, n kind.Numbering, alive func(context.Context) error) *Counters {
+// and has no slash.
+func (k *Keeper) Counters(id string, n kind.Numbering) *Counters {
 	return &Counters{
-		Numbering: n, keeper: k, id: id, alive: alive, queues: map[string][]*change{},
+		Numbering: n, keeper: k, id: id, queues: map[string][]*change{},
 		places: places{store: k.cfg.Store, name: countPrefix + id, limit: int64(n.MaxKeys)},
 	}
 }
+
+// MarkStored says that the store holds the sequence. From then on, its absence
+// there means that it has been dropped.
+func (c *Counters) MarkStored() { c.stored.Store(true) }
 
 // Issued counts the numbers that this process has returned.
 func (c *Counters) Issued() uint64 { return c.issued.Load() }

@@ -46,8 +46,6 @@ type node struct {
 	now   atomic.Pointer[time.Time]
 }
 
-var errDropped = errors.New("dropped")
-
 func (w *world) node() *node { return w.nodeIn(w.t.TempDir()) }
 
 func (w *world) nodeIn(dir string) *node {
@@ -61,12 +59,8 @@ func (w *world) nodeIn(dir string) *node {
 	})
 	must(w.t, err)
 	w.t.Cleanup(func() { _ = k.Close() })
-	n.Counters = k.Counters(sequenceID, w.numbering, func(context.Context) error {
-		if w.dropped.Load() {
-			return errDropped
-		}
-		return nil
-	})
+	n.Counters = k.Counters(sequenceID, w.numbering)
+	n.MarkStored()
 	return n
 }
 
@@ -336,7 +330,7 @@ func TestListAndDrop(t *testing.T) {
 		return err == nil && len(records) == 0
 	}
 	eventually(t, "every record is deleted", empty)
-	if label, err := untold.try("tenant-0", ""); !errors.Is(err, errDropped) || !empty() {
+	if label, err := untold.try("tenant-0", ""); !errors.Is(err, ErrGone) || !empty() {
 		t.Fatalf("a key of a dropped sequence gave %q, %v", label, err)
 	}
 }

@@ -160,10 +160,8 @@ func (c *Counters) attempt(ctx context.Context, name, key string, batch []*chang
 	if err != nil {
 		return errUnknownOutcome(err)
 	}
-	if r.version == 0 {
-		// The key may be new only because a DROP has deleted its record.
-		if err := c.alive(ctx); err != nil {
-			c.discard(ctx, name, version)
+	if r.version == 0 && c.stored.Load() {
+		if err := c.confirmNew(ctx, name, version); err != nil {
 			return err
 		}
 	}
@@ -176,9 +174,15 @@ func (c *Counters) attempt(ctx context.Context, name, key string, batch []*chang
 	return nil
 }
 
-// discard deletes a record that was made after its sequence was dropped.
-func (c *Counters) discard(ctx context.Context, name string, version store.Version) {
-	if stored, err := c.keeper.cfg.Stored(ctx, c.id); err == nil && !stored {
-		_ = c.keeper.cfg.Store.Delete(ctx, name, version) // one that stays costs only its space
+// confirmNew fails if a key may be new only because a DROP has deleted its record.
+func (c *Counters) confirmNew(ctx context.Context, name string, version store.Version) error {
+	stored, err := c.keeper.cfg.Stored(ctx, c.id)
+	if err != nil {
+		return errUnknownOutcome(err)
 	}
+	if !stored {
+		_ = c.keeper.cfg.Store.Delete(ctx, name, version) // one that stays costs only its space
+		return ErrGone
+	}
+	return nil
 }

@@ -59,21 +59,12 @@ func (s *Sequence) keyedEngine(c *segment.Counter, private bool) (*engine, error
 		if err != nil {
 			return nil, segment.ErrNewerFormat
 		}
-		source = &keyedSource{counters: s.reg.keeper.Counters(s.keyedID(), numbering, s.alive)}
+		source = &keyedSource{counters: s.reg.keeper.Counters(s.keyedID(), numbering)}
+	}
+	if !private {
+		source.counters.MarkStored()
 	}
 	return &engine{counter: c, source: source, private: private}, nil
-}
-
-// alive fails if the sequence has been dropped, even if this node was not told.
-func (s *Sequence) alive(ctx context.Context) error {
-	if e := s.engine.Load(); e.err != nil || e.private || s.reg.cfg.Cluster == nil {
-		return e.err
-	}
-	stored, err := s.reg.stored(ctx, s.keyedID())
-	if err == nil && !stored {
-		return segment.ErrNotFound
-	}
-	return err
 }
 
 func (r *Registry) stored(ctx context.Context, keyedID string) (bool, error) {
@@ -103,7 +94,11 @@ func (s *Sequence) WithKeys(ctx context.Context, use func(*keyed.Counters) error
 		source.used.Store(true)
 		s.changed.Store(true)
 	}
-	return s.explain(ctx, s.witnessed(ctx, e, func() error { return use(source.counters) }))
+	err = s.witnessed(ctx, e, func() error { return use(source.counters) })
+	if errors.Is(err, keyed.ErrGone) {
+		err = segment.ErrNotFound
+	}
+	return s.explain(ctx, err)
 }
 
 // admitKeyed fails unless a keyed sequence may be made in a schema.
