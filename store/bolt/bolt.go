@@ -117,7 +117,7 @@ func (s *fileStore) Get(ctx context.Context, key string) (store.Record, error) {
 			return errCommitting
 		}
 		stored := b.Get([]byte(key))
-		s.resident.count(b.Tx(), 1, len(stored))
+		s.resident.count(b.Tx(), bytesPerLookup+len(stored))
 		if stored == nil {
 			return store.ErrNotFound
 		}
@@ -141,7 +141,7 @@ func (s *fileStore) List(ctx context.Context, prefix string) ([]store.Record, er
 	err := s.view(ctx, func(b *bbolt.Bucket) error {
 		c, p := b.Cursor(), []byte(prefix)
 		for key, stored := c.Seek(p); key != nil && bytes.HasPrefix(key, p); key, stored = c.Next() {
-			s.resident.count(b.Tx(), 0, max(len(stored), bytesPerLookup/4)) // neighbours in order are seldom neighbours in the file
+			s.resident.count(b.Tx(), bytesPerListed+len(stored))
 			rec, err := s.record(key, stored)
 			if err != nil {
 				return err

@@ -124,12 +124,12 @@ func (s *fileStore) applyAll(tx *bbolt.Tx, batch []*write) error {
 	if err != nil {
 		return damaged(s.path, err)
 	}
-	s.resident.count(tx, len(batch), 0)
 	changed := false
 	for _, w := range batch {
 		key := []byte(w.key)
 		var current envelope
 		stored := records.Get(key)
+		s.resident.count(tx, bytesPerLookup+len(stored))
 		if stored != nil {
 			current, err = unseal(key, stored)
 			if err != nil {

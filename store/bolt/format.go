@@ -2,6 +2,8 @@ package bolt
 
 import (
 	"bytes"
+	"encoding/binary"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,7 +52,9 @@ func seal(key, value []byte, version store.Version) (stored []byte, sum uint32) 
 func unseal(key, stored []byte) (envelope, error) {
 	if len(stored) > crcEnd {
 		sum := checksum(key, stored[crcEnd:])
-		rest, intact := bytes.CutPrefix(stored, fmt.Appendf(nil, "%s%08x%s", crcField, sum, versionField))
+		var prefix [crcEnd + len(versionField)]byte // a start checks every record, so this allocates nothing
+		digest := hex.AppendEncode(append(prefix[:0], crcField...), binary.BigEndian.AppendUint32(make([]byte, 0, 4), sum))
+		rest, intact := bytes.CutPrefix(stored, append(digest, versionField...))
 		digits, rest, _ := bytes.Cut(rest, []byte(valueField))
 		value, closed := bytes.CutSuffix(rest, []byte("}"))
 		version, err := strconv.ParseInt(string(digits), 10, 64)

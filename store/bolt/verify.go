@@ -232,6 +232,7 @@ func parseElements(page []byte) (elements []element, ok bool) {
 	if kind != leafPage && kind != branchPage || pageHeaderBytes+count*elementBytes > len(page) {
 		return nil, false
 	}
+	elements = make([]element, 0, count)
 	for i := range count {
 		at := page[pageHeaderBytes+i*elementBytes:]
 		word := func(n int) uint64 { return uint64(order.Uint32(at[4*n:])) }

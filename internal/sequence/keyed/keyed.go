@@ -45,8 +45,9 @@ type Config struct {
 
 // Keeper is what the keyed sequences of one node share.
 type Keeper struct {
-	cfg   Config
-	notes *notebook
+	cfg     Config
+	notes   *notebook
+	workers workers
 
 	latest  atomic.Pointer[note]      // this node's last write, or nil
 	checked atomic.Bool               // the store has shown that it holds one such write
@@ -76,6 +77,7 @@ func Open(cfg Config) (*Keeper, error) {
 // Close ends the work in the background. Draws must have ended.
 func (k *Keeper) Close() error {
 	k.end()
+	k.workers.close()
 	k.running.Wait()
 	return k.notes.close()
 }
@@ -101,7 +103,7 @@ type Counters struct {
 	issued atomic.Uint64
 
 	mu     sync.Mutex
-	queues map[string][]*change // by key; a key is present while a goroutine writes for it
+	queues map[string][]*change // by key; a key is present while it has a turn
 }
 
 // Counters returns the counters of a sequence. Its ID is never used for another,

@@ -14,11 +14,11 @@ const (
 	maxPlaceBlock = 1024
 
 	pageKeys      = 256 // about the most records that one List returns
-	parallelCalls = 256 // store calls in flight for one job, so that the store can group their writes
+	parallelCalls = 256 // keys being written at once: enough for the store to group their writes
 
 	checkInterval = time.Second // between checks of the latest write, and between syncs of the notes
 	sweepInterval = time.Minute // between looks for the keys of dropped sequences
 
-	maxRecentBytes = 8 << 20 // of notes, before they are sorted into the shards
+	maxRecentBytes = 4 << 20 // of notes, before they are sorted into the shards
 	noteShards     = 64      // one is in memory at a time: 16,000 notes for a million keys
 )

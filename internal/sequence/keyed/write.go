@@ -52,7 +52,7 @@ func (c *Counters) apply(ctx context.Context, changes []change) error {
 		queue, served := c.queues[ch.key]
 		c.queues[ch.key] = append(queue, ch)
 		if !served {
-			go c.serve(ch.key)
+			c.schedule(ch.key)
 		}
 	}
 	c.mu.Unlock()
@@ -69,30 +69,33 @@ func (c *Counters) apply(ctx context.Context, changes []change) error {
 	return nil
 }
 
-// serve writes for a key until nobody waits for it.
-func (c *Counters) serve(key string) {
-	for batch := c.take(key); batch != nil; batch = c.take(key) {
-		err := panics.AsError(func() error { return c.commit(key, batch) })()
-		for _, ch := range batch {
-			ch.err = cmp.Or(err, ch.err)
-			if ch.call.left.Add(-1) == 0 {
-				close(ch.call.done)
-			}
-		}
-	}
+// schedule gives a key a turn to write. It needs the mutex.
+func (c *Counters) schedule(key string) {
+	c.keeper.workers.run(func() { c.serve(key) })
 }
 
-// take empties a key's queue, and removes one that is empty already.
-func (c *Counters) take(key string) []*change {
+// serve writes what is queued for a key. Those who come meanwhile get another turn.
+func (c *Counters) serve(key string) {
+	c.mu.Lock()
+	batch := c.queues[key]
+	c.queues[key] = nil
+	c.mu.Unlock()
+
+	err := panics.AsError(func() error { return c.commit(key, batch) })()
+	for _, ch := range batch {
+		ch.err = cmp.Or(err, ch.err)
+		if ch.call.left.Add(-1) == 0 {
+			close(ch.call.done)
+		}
+	}
+
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	batch := c.queues[key]
-	if batch == nil {
+	if c.queues[key] == nil {
 		delete(c.queues, key)
 	} else {
-		c.queues[key] = nil
+		c.schedule(key)
 	}
-	return batch
 }
 
 // commit tries until no other node gets in between its read and its write. Even
@@ -100,6 +103,9 @@ func (c *Counters) take(key string) []*change {
 func (c *Counters) commit(key string, batch []*change) error {
 	ctx, name, began := c.keeper.lifetime, recordName(c.id, key), time.Now()
 	for {
+		if !slices.ContainsFunc(batch, func(ch *change) bool { return ch.call.ctx.Err() == nil }) {
+			return context.Canceled
+		}
 		tried := time.Now()
 		err := c.attempt(ctx, name, key, batch)
 		if !errors.Is(err, store.ErrConflict) || time.Since(began) > writeTimeout {
