@@ -219,3 +219,44 @@ func TestKeyedBesideTheReleasedVersion(t *testing.T) {
 	current.reconnect()
 	wantEqual(t, "the next label", value[string](t, current.conn, "SELECT nextlabel('invoice', 'acme')"), "it's 2999/42")
 }
+
+func TestKeyedOnARestoredStore(t *testing.T) {
+	t.Parallel()
+	store := postgresStore(t)
+	a, gone := startPeer(t, store), startPeer(t, store)
+	a.exec("CREATE SEQUENCE invoice USING keyed; SELECT nextval('invoice', 'acme', 'first')")
+	restore := backUp(t, store)
+	a.exec("SELECT nextval('invoice', k) FROM unnest(ARRAY['acme', 'new', 'acme', 'last']) k")
+	gone.exec("SELECT nextval('invoice', 'theirs') FROM generate_series(1, 7)")
+	gone.Stop()
+	restore()
+
+	a.wantStopped("nextval('invoice', 'new')", "nextlabel('invoice', 'acme', 'first')", "nextval('invoice', 'never')")
+	wantText(t, seqwire(t, "recover", a.URL(), "--force", "--dry-run").ok(t), "Warning: public.invoice", "seqwire.advance_key")
+	a.exec("SELECT seqwire.advance_key('invoice', 'theirs', 7)")
+	wantEqual(t, "keys during the stop", keysOf(t, a.conn, "invoice"), "acme=3 last=1 new=1 theirs=7")
+	a.wantStopped("nextval('invoice', 'theirs')")
+
+	seqwire(t, "recover", a.URL(), "--force").ok(t)
+	wantEqual(t, "the next numbers", joined(t, a.conn, "SELECT nextlabel('invoice', k) FROM unnest(ARRAY['acme', 'new', 'theirs']) k"), "4 2 8")
+	wantEqual(t, "a token from before the backup", a.get("nextval('invoice', 'acme', 'first')"), 1)
+}
+
+func TestDropDeletesTheKeys(t *testing.T) {
+	t.Parallel()
+	store := postgresStore(t)
+	a, b, records := startPeer(t, store), startPeer(t, store), connect(t, store)
+	const load = " USING keyed; SELECT nextval('s', 'k' || g) FROM generate_series(1, 50) g"
+	a.exec("BEGIN; CREATE SEQUENCE s" + load + "; ROLLBACK")
+	a.exec("CREATE SEQUENCE s" + load)
+	a.exec("CREATE SEQUENCE kept USING keyed; SELECT nextval('kept', 'k1')")
+	b.exec("SELECT nextval('s', 'k1'); DROP SEQUENCE s")
+	eventually(t, func() error {
+		if left := column[string](t, records, "SELECT key FROM seqwire_store.records WHERE key LIKE 'key%'"); len(left) != 2 {
+			return fmt.Errorf("the store has %q, and should have one key and its count", left)
+		}
+		return nil
+	})
+	wantError(t, a.conn, "42P01", "SELECT nextval('s', 'k1')")
+	wantEqual(t, "the other sequence", b.get("nextval('kept', 'k1')"), 2)
+}

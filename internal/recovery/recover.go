@@ -100,6 +100,9 @@ func (n *Node) Recover(ctx context.Context, req Request) (Report, error) {
 		return report, nil
 	}
 	report.Moves, err = n.move(ctx, req)
+	if report.Missing() > 0 || report.Stop == "" {
+		report.Moves = append(report.Moves, n.uncoveredKeys()...)
+	}
 	if err != nil || req.DryRun {
 		return report, err
 	}
@@ -125,6 +128,18 @@ func (n *Node) Recover(ctx context.Context, req Request) (Report, error) {
 	}
 	report.Lagging, err = n.cfg.Cluster.BroadcastEverything(ctx)
 	return report, err
+}
+
+// uncoveredKeys warns of each keyed sequence, for a recovery that may lack evidence.
+func (n *Node) uncoveredKeys() (warnings []Move) {
+	const problem = "a key that neither the store nor a node remembers starts again at 1, whatever the gap; " +
+		"before clients return, give seqwire.advance_key each key's last number in use"
+	for _, s := range n.cfg.Registry.Sequences() {
+		if info := s.Info(); info.Kind == kind.Keyed {
+			warnings = append(warnings, Move{Sequence: info.Name.String(), Problem: problem})
+		}
+	}
+	return warnings
 }
 
 func (n *Node) move(ctx context.Context, req Request) ([]Move, error) {

@@ -18,11 +18,6 @@ type note struct {
 	position
 }
 
-func (k *Keeper) note(n *note) {
-	k.notes.add(n)
-	k.latest.Store(n)
-}
-
 // verify fails unless the store holds a write, which may be nil.
 func (k *Keeper) verify(ctx context.Context, n *note) error {
 	if n == nil {
@@ -37,27 +32,18 @@ func (k *Keeper) verify(ctx context.Context, n *note) error {
 
 // compare is verify for a record that was read after the note was made.
 func (k *Keeper) compare(ctx context.Context, n *note, r record) error {
-	if loss := k.loss.Load(); loss != nil {
-		return k.cfg.Lost(ctx, loss)
-	}
 	if r.damage == nil && r.before(n.position) {
 		stored, err := k.cfg.Stored(ctx, n.Sequence)
 		if err != nil {
 			return err
 		}
 		if stored { // or else a DROP has deleted the record
-			loss := &LossError{Sequence: n.Sequence, Key: n.Key, Stored: r.Last, Issued: n.Last}
-			k.loss.Store(loss)
-			k.checked.Store(false)
-			return k.cfg.Lost(ctx, loss)
+			return k.cfg.Lost(ctx, &LossError{Sequence: n.Sequence, Key: n.Key, Stored: r.Last, Issued: n.Last})
 		}
 	}
 	k.checked.Store(true)
 	return nil
 }
-
-// Check fails if the store lacks this node's latest write, or cannot be read.
-func (k *Keeper) Check(ctx context.Context) error { return k.verify(ctx, k.latest.Load()) }
 
 // watch finds a loss while the node draws nothing. It checks the write that was
 // the latest at its last round too, because a write that was on its way during a
@@ -81,9 +67,10 @@ func (k *Keeper) tendNotes() {
 }
 
 // Repair moves every key up to the last position that this node has noted for it.
-// The function find returns a sequence's counters, or nil if it has been dropped.
+// The function find returns a sequence's counters, or those of the one that has
+// taken its place, or nil if it has been dropped.
 func (k *Keeper) Repair(ctx context.Context, find func(id string) *Counters) error {
-	err := k.notes.each(k.latest.Load(), func(id string, notes []note) error {
+	return k.notes.each(k.latest.Load(), func(id string, notes []note) error {
 		c := find(id)
 		if c == nil {
 			return nil
@@ -91,7 +78,9 @@ func (k *Keeper) Repair(ctx context.Context, find func(id string) *Counters) err
 		for page := range slices.Chunk(notes, parallelCalls) {
 			changes := make([]change, len(page))
 			for i, n := range page {
-				changes[i] = change{key: n.Key, repair: true, edit: n.restore}
+				changes[i] = change{key: n.Key, repair: true, edit: func(r *record, _ kind.Day) error {
+					return r.restore(n.position, id == c.id)
+				}}
 			}
 			if err := c.apply(ctx, changes); err != nil {
 				return err
@@ -99,19 +88,20 @@ func (k *Keeper) Repair(ctx context.Context, find func(id string) *Counters) err
 		}
 		return nil
 	})
-	if err == nil {
-		k.loss.Store(nil)
-	}
-	return err
 }
 
-func (n note) restore(r *record, _ kind.Day) error {
-	if r.damage != nil || !r.before(n.position) {
+// restore moves a record up to a position. The generations of another sequence
+// say nothing of this one's, so then the further number wins.
+func (r *record) restore(p position, sameSequence bool) error {
+	if !sameSequence {
+		p.Generation = r.Generation
+	}
+	if r.damage != nil || !r.before(p) {
 		return errUnchanged
 	}
-	if r.Generation != n.Generation {
+	if r.Generation != p.Generation {
 		r.Tokens = nil // their numbers may have been issued again since
 	}
-	r.position = n.position
+	r.position = p
 	return nil
 }

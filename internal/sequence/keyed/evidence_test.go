@@ -79,6 +79,18 @@ func TestAnAdminsRewindIsNoEvidence(t *testing.T) {
 	a.want("acme", "", "1")
 }
 
+func TestAnotherSequencesNotesNeverLowerAKey(t *testing.T) {
+	n := newWorld(t, "").node()
+	must(t, n.Set(t.Context(), []State{{Key: "behind", Last: 1}, {Key: "ahead", Last: 9}}))
+	heir := n.keeper.Counters("16385-def", n.Numbering)
+	_, err := heir.Advance(t.Context(), []State{{Key: "behind", Last: 5}, {Key: "ahead", Last: 5}})
+	must(t, err)
+	n.Counters = heir
+	n.repair()
+	n.want("behind", "", "6")
+	n.want("ahead", "", "10")
+}
+
 func TestSkipOpensTodaysPeriod(t *testing.T) {
 	n := newWorld(t, "reset = 'year'").node()
 	n.want("old", "", "2026-1")

@@ -39,7 +39,7 @@ type Config struct {
 	Stored func(ctx context.Context, id string) (bool, error)
 
 	// Lost is told that the store has lost a write, and returns the error for the
-	// client. Every draw fails in this way until [Keeper.Repair] has run.
+	// client. It must stop all draws until [Keeper.Repair] has run on every node.
 	Lost func(ctx context.Context, loss *LossError) error
 }
 
@@ -49,9 +49,8 @@ type Keeper struct {
 	notes   *notebook
 	workers workers
 
-	latest  atomic.Pointer[note]      // this node's last write, or nil
-	checked atomic.Bool               // the store has shown that it holds one such write
-	loss    atomic.Pointer[LossError] // set from when it lacks one until the repair
+	latest  atomic.Pointer[note] // this node's last write, or nil
+	checked atomic.Bool          // the store has shown that it holds one such write
 
 	sweepNow chan struct{}
 	lifetime context.Context

@@ -171,8 +171,10 @@ func (c *Counters) attempt(ctx context.Context, name, key string, batch []*chang
 			return err
 		}
 	}
+	written := &note{c.id, key, r.position}
+	k.notes.add(written)
 	if doubt == nil { // while the store lacks the latest write, that must stay the latest
-		k.note(&note{c.id, key, r.position})
+		k.latest.Store(written)
 	}
 	if was.exists() && !r.exists() {
 		c.places.vacate()

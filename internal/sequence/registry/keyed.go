@@ -81,6 +81,16 @@ func (s *Sequence) WithKeys(ctx context.Context, use func(*keyed.Counters) error
 	if err := s.reg.Stopped(); err != nil {
 		return err
 	}
+	return s.withKeys(ctx, use, false)
+}
+
+// ManageKeys is WithKeys for an admin, who may read and move keys during a stop,
+// in order to put right those that no node has evidence of.
+func (s *Sequence) ManageKeys(ctx context.Context, use func(*keyed.Counters) error) error {
+	return s.withKeys(ctx, use, s.reg.Stopped() != nil)
+}
+
+func (s *Sequence) withKeys(ctx context.Context, use func(*keyed.Counters) error, stopped bool) error {
 	e, err := s.ready(ctx)
 	if err != nil {
 		return err
@@ -94,7 +104,11 @@ func (s *Sequence) WithKeys(ctx context.Context, use func(*keyed.Counters) error
 		source.used.Store(true)
 		s.changed.Store(true)
 	}
-	err = s.witnessed(ctx, e, func() error { return use(source.counters) })
+	if stopped {
+		err = use(source.counters)
+	} else {
+		err = s.witnessed(ctx, e, func() error { return use(source.counters) })
+	}
 	if errors.Is(err, keyed.ErrGone) {
 		err = segment.ErrNotFound
 	}

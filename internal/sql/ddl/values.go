@@ -62,14 +62,15 @@ func (s *Scope) Advance(ctx context.Context, seq *registry.Sequence, v int64) (i
 	return position, s.renamed(seq, err)
 }
 
-// WithKeys is the sequence's WithKeys, for any user or only for an admin.
+// WithKeys is the sequence's WithKeys, or for an admin only its ManageKeys.
 func (s *Scope) WithKeys(ctx context.Context, seq *registry.Sequence, admin bool, use func(*keyed.Counters) error) error {
-	if admin {
-		if err := s.needAdminFor(seq); err != nil {
-			return err
-		}
+	if !admin {
+		return s.renamed(seq, seq.WithKeys(ctx, use))
 	}
-	return s.renamed(seq, seq.WithKeys(ctx, use))
+	if err := s.needAdminFor(seq); err != nil {
+		return err
+	}
+	return s.renamed(seq, seq.ManageKeys(ctx, use))
 }
 
 // Parameters returns the inside of the sequence's WITH (...), as SQL. Only for
