@@ -77,7 +77,7 @@ func TestProxyMetrics(t *testing.T) {
 	after := s.scrape()
 	for series, want := range map[string]float64{
 		`seqwire_proxy_statements_total{path="fast"}`: 1, `seqwire_proxy_values_total{path="fast"}`: 3,
-		`seqwire_proxy_statements_total{path="floor"}`: 1, `seqwire_ids_issued_total{kind="plain"}`: 5,
+		`seqwire_proxy_statements_total{path="floor"}`: 1, `seqwire_ids_issued_total{kind="plain"}`: 6, // the callback fetches 1, then 2
 	} {
 		wantEqual(t, series, after[series]-before[series], want)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/backend/proxykey"
 	"github.com/seqwire/seqwire/internal/backend/storeid"
 	"github.com/seqwire/seqwire/internal/backend/storeurl"
 	"github.com/seqwire/seqwire/internal/cluster"
@@ -29,6 +30,7 @@ type node struct {
 	registry   *registry.Registry
 	recovery   *recovery.Node
 	quota      quotaWatch
+	proxyKey   *proxykey.Key
 
 	closers []func(context.Context) error // in the order of opening
 }
@@ -58,6 +60,7 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	if err != nil {
 		return err
 	}
+	n.proxyKey = proxykey.New(n.store)
 
 	n.closers = append(n.closers, n.quota.start(unguarded, cfg.Log))
 

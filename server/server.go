@@ -108,7 +108,7 @@ func (s *Server) open() (err error) {
 		Snowflakes: s.node.snowflakes,
 		Catalog: pgcatalog.New(pgcatalog.Config{
 			Registry: s.node.registry, Cluster: s.node.cluster, Layout: s.cfg.Layout, Roles: s.roles, Version: s.cfg.Version,
-			Connections: s.clients.sessions, Recovery: s.node.recovery,
+			Connections: s.clients.sessions, Recovery: s.node.recovery, ProxyKey: s.node.proxyKey,
 		}),
 		Defaults: settings.Defaults(s.facts()),
 		Log:      s.log,

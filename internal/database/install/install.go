@@ -22,7 +22,8 @@ var publicFunctions = []string{
 }
 
 // ownerFunctions are those in schema seqwire that no other role may call.
-var ownerFunctions = []string{"make_mark", "dial", "ask_all", "ask", "place", "keep", "forward", "refence", "hold", "draw", "widen", "after_alter", "after_drop"}
+var ownerFunctions = []string{"make_mark", "dial", "ask_all", "ask", "place", "keep", "forward", "refence", "hold", "draw",
+	"supply", "claimable", "runs", "widen", "after_alter", "after_drop"}
 
 const (
 	// dblinkSchema holds dblink if Install had to create it. No other role may use it.
@@ -120,6 +121,10 @@ func (d *Database) install(ctx context.Context, in Installation, b binding) (not
 	}
 	s := script{Layout: in.Store.Layout, TimeoutMillis: in.Timeout.Milliseconds(), Stamp: in.Callback.stamp(), Hosts: in.Callback.numbers(), Unlogged: d.unlogged()}
 	s.Store, s.Database = b.store, b.database.ID
+	s.Verifier, err = d.depositVerifier(ctx, in.Store)
+	if err != nil {
+		return nil, false, err
+	}
 	s.Dblink, s.Unavailable, err = d.link(ctx, in)
 	if err != nil {
 		return nil, false, err
@@ -145,6 +150,13 @@ func (d *Database) install(ctx context.Context, in Installation, b binding) (not
 	}
 	if err := d.exec(ctx, files[1:]...); err != nil {
 		return nil, false, err
+	}
+	if s.Verifier == "" {
+		risk := "they leave every ID to the callback"
+		if s.AcceptsAnyDeposit() {
+			risk = "the database cannot tell their IDs from a role's own"
+		}
+		notes = append(notes, "warning: this seqwire is older than this command. Install again once the nodes are upgraded; until then "+risk+".")
 	}
 	if err := d.setPrivileges(ctx); err != nil {
 		return nil, false, err
@@ -278,6 +290,9 @@ func (d *Database) setPrivileges(ctx context.Context) error {
 			SELECT 'TABLE ' || oid::regclass, relowner, relacl, 'SELECT'
 			FROM pg_class WHERE relnamespace = 'seqwire'::regnamespace AND relkind IN ('r', 'v')
 			UNION ALL
+			SELECT 'SEQUENCE ' || oid::regclass, relowner, relacl, 'SELECT'
+			FROM pg_class WHERE relnamespace = 'seqwire'::regnamespace AND relname ~ '^(run_|held_seal$|last_change$)'
+			UNION ALL
 			SELECT 'SCHEMA ' || nspname, nspowner, nspacl, CASE nspname WHEN 'seqwire' THEN 'USAGE' END
 			FROM pg_namespace WHERE nspname IN ('seqwire', $2) AND pg_has_role(nspowner, 'USAGE')
 			UNION ALL
@@ -294,6 +309,15 @@ func (d *Database) setPrivileges(ctx context.Context) error {
 	for _, f := range publicFunctions {
 		statements = append(statements, "COMMENT ON FUNCTION "+f+" IS "+sqlparse.QuoteLiteral(marker))
 	}
-	return d.exec(ctx, append(statements, "GRANT ALL ON SEQUENCE seqwire.last_other TO PUBLIC",
-		"GRANT USAGE ON TYPE seqwire.usable, seqwire.settable, seqwire.fillable, seqwire.adopted TO PUBLIC")...)
+	return d.exec(ctx, append(statements, "GRANT ALL ON SEQUENCE seqwire.last_other, seqwire.run_at TO PUBLIC",
+		"GRANT USAGE ON TYPE seqwire.usable, seqwire.settable, seqwire.fillable, seqwire.seqwire_deposit, seqwire.adopted TO PUBLIC")...)
+}
+
+// depositVerifier returns what the database checks the proxies' deposits against.
+func (d *Database) depositVerifier(ctx context.Context, store *sqlclient.Client) (string, error) {
+	var name string
+	if err := d.conn.QueryRow(ctx, "SELECT current_database()").Scan(&name); err != nil {
+		return "", err
+	}
+	return store.DepositVerifier(ctx, name)
 }

@@ -26,7 +26,35 @@ type script struct {
 	Hosts         []int  // the numbers of the callback's hosts, from 1
 	TimeoutMillis int64
 	Unlogged      string // the keyword, where sequences can be
+	Verifier      string // of the proxies' token; empty if seqwire is too old to have one
 }
+
+// MissCode is the SQLSTATE of the INFO message by which the database tells a
+// proxy that its deposit rested on a wrong guess.
+const MissCode = "SW001"
+
+func (script) MissCode() string { return MissCode }
+
+// AcceptsAnyDeposit reports whether deposits go unchecked, because otherwise no
+// insert could get an ID once the proxies are upgraded.
+func (s script) AcceptsAnyDeposit() bool { return s.Verifier == "" && s.Unavailable != "" }
+
+// statement returns SQL for a text that changes with each query, and with seed.
+func statement(seed string) string {
+	return "pg_catalog.hashfloat8extended(pg_catalog.date_part('epoch', pg_catalog.statement_timestamp()), " + seed + ")::pg_catalog.text"
+}
+
+// SnowflakeStatement also changes each second where there is a callback, so that
+// the time in a snowflake that a slow statement holds stays true.
+func (s script) SnowflakeStatement() string {
+	if s.Unavailable != "" {
+		return statement("0")
+	}
+	return statement("pg_catalog.date_part('epoch', pg_catalog.timestamptz_mi(pg_catalog.clock_timestamp(), pg_catalog.statement_timestamp()))::bigint")
+}
+
+// SnowflakeBatch is the most snowflakes fetched at once: what a worker makes in a few ticks.
+func (s script) SnowflakeBatch() int { return min(4096, 4<<s.Layout.SequenceBits) }
 
 func (s script) TimeShift() int    { return s.Layout.WorkerBits() + s.Layout.SequenceBits }
 func (s script) UnitMillis() int64 { return s.Layout.Unit.Milliseconds() }
@@ -42,9 +70,11 @@ func (s script) TurnMillis() int64 { return max(1, s.TimeoutMillis/int64(len(s.H
 func (s script) render() ([]string, error) {
 	templates, err := template.New("").Funcs(template.FuncMap{
 		// The text goes inside a dollar-quoted body, which a $ could end.
-		"literal": func(text string) string { return sqlparse.QuoteLiteral(strings.ReplaceAll(text, "$", "")) },
-		"mask":    func(bits int) int64 { return 1<<bits - 1 },
-		"instant": func(t time.Time) string { return t.UTC().Format("timestamptz '2006-01-02 15:04:05.000+00'") },
+		"literal":   func(text string) string { return sqlparse.QuoteLiteral(strings.ReplaceAll(text, "$", "")) },
+		"statement": func() string { return statement("0") },
+		"list":      func(items ...string) []string { return items },
+		"mask":      func(bits int) int64 { return 1<<bits - 1 },
+		"instant":   func(t time.Time) string { return t.UTC().Format("timestamptz '2006-01-02 15:04:05.000+00'") },
 	}).ParseFS(sqlFiles, "sql/*.sql")
 	if err != nil {
 		return nil, err

@@ -62,14 +62,14 @@ func (d *Database) Uninstall(ctx context.Context) error {
 // dropAll never cascades, so that it cannot take a column's default with it.
 func (d *Database) dropAll(ctx context.Context) error {
 	statements, err := d.strings(ctx, `SELECT statement FROM (
-			SELECT CASE WHEN proname IN ('require', 'require_writer') THEN 3 ELSE 1 END, 'DROP FUNCTION ' || oid::regprocedure
+			SELECT CASE WHEN proname IN ('require', 'require_writer', 'accept') THEN 3 ELSE 1 END, 'DROP FUNCTION ' || oid::regprocedure
 			FROM pg_proc WHERE pronamespace = 'seqwire'::regnamespace
 			   OR oid IN (SELECT to_regprocedure(f) FROM unnest($1::text[]) f) AND obj_description(oid, 'pg_proc') = $2
 			UNION ALL
-			SELECT 2, 'DROP DOMAIN seqwire.usable, seqwire.settable, seqwire.fillable'
+			SELECT 2, 'DROP DOMAIN IF EXISTS seqwire.usable, seqwire.settable, seqwire.fillable, seqwire.seqwire_deposit'
 			UNION ALL
 			SELECT 4, 'DROP SEQUENCE ' || oid::regclass FROM pg_class
-			WHERE relnamespace = 'seqwire'::regnamespace AND relkind = 'S' AND relname ~ '^(last|mark|retired)_'
+			WHERE relnamespace = 'seqwire'::regnamespace AND relkind = 'S' AND relname ~ '^(last|mark|retired|run|held)_'
 			UNION ALL
 			SELECT 5, 'DROP TABLE seqwire.adopted; DROP SCHEMA seqwire'
 			UNION ALL

@@ -1,4 +1,4 @@
--- What is adopted, and the views by which the proxy learns it.
+-- What is adopted.
 
 CREATE TABLE IF NOT EXISTS seqwire.adopted (
     native       regclass PRIMARY KEY,
@@ -13,6 +13,10 @@ CREATE TABLE IF NOT EXISTS seqwire.adopted (
     shadow       text              -- see seqwire.adoption
 );
 
+-- last_change rises after an adopted sequence is set. It is logged, because it
+-- must never show the same value twice.
+CREATE SEQUENCE IF NOT EXISTS seqwire.last_change;
+
 CREATE OR REPLACE FUNCTION seqwire.shadow_name(native regclass) RETURNS text
 LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('seqwire.last_%s_%s', native::oid, to_hex(hashtext(native::text)))
@@ -25,8 +29,11 @@ $$;
 -- has its name exactly while the store is the owner. A REPEATABLE READ
 -- transaction sees the table as it once was, but names always resolve in the
 -- present, so the shadow decides and the row only describes.
+--
+-- Like the others that run for each statement, it relies on its caller's
+-- search_path, since to set one takes as long as its work.
 CREATE OR REPLACE FUNCTION seqwire.adoption(seq regclass) RETURNS seqwire.adopted
-LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STRICT AS $$
 DECLARE
     a seqwire.adopted;
     names text[];
@@ -80,24 +87,6 @@ SELECT a.native::oid AS native, a.store_schema, a.store_name, a.state,
 FROM seqwire.adopted a
 JOIN pg_sequence s ON s.seqrelid = a.native::oid;
 
--- Columns whose default is one call of ours, at most narrowed to integer or
--- smallint. The stored tree is matched because pg_get_expr locks the table.
-CREATE OR REPLACE VIEW seqwire.defaults AS
-SELECT d.adrelid AS relation, d.adnum AS attnum, coalesce(s.seqrelid, 0) AS native,
-       p.proname = 'identity_nextval' AS identity
-FROM pg_proc p
-JOIN pg_depend calls ON calls.refclassid = 'pg_proc'::regclass AND calls.refobjid = p.oid
-                    AND calls.classid = 'pg_attrdef'::regclass
-JOIN pg_attrdef d ON d.oid = calls.objid
-LEFT JOIN LATERAL (
-    SELECT seqrelid FROM pg_depend named JOIN pg_sequence ON seqrelid = named.refobjid
-    WHERE named.classid = 'pg_attrdef'::regclass AND named.objid = d.oid
-      AND named.refclassid = 'pg_class'::regclass
-    LIMIT 1) s ON true
-WHERE p.oid = ANY (ARRAY[to_regprocedure('public.snowflake_id()'),
-                         to_regprocedure('seqwire.nextval(regclass)'),
-                         to_regprocedure('seqwire.identity_nextval(regclass)')]::oid[])
-  AND (s.seqrelid IS NOT NULL OR p.proname = 'snowflake_id')
-  AND d.adbin::text ~ format('^([{]FUNCEXPR :funcid (%s|%s) [^{]*)?[{]FUNCEXPR :funcid %s [^{]*([{]CONST [^{]*)?$',
-                             to_regprocedure('pg_catalog.int4(bigint)')::oid,
-                             to_regprocedure('pg_catalog.int2(bigint)')::oid, p.oid);
+{{- /* Naming the function would take a privilege on schema public. */}}
+{{- define "snowflake_id"}}(SELECT f.oid FROM pg_proc f JOIN pg_namespace n ON n.oid = f.pronamespace
+    WHERE f.proname = 'snowflake_id' AND f.pronargs = 0 AND n.nspname = 'public'){{end}}

@@ -7,11 +7,11 @@
 {{- define "claim"}}ARRAY[seq::bigint, {{template "now"}}]{{end}}
 
 CREATE OR REPLACE FUNCTION seqwire.require(seq regclass, privileges text) RETURNS boolean
-LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE STRICT AS $$
 BEGIN
-    IF NOT has_sequence_privilege(seq, privileges) THEN
-        RAISE insufficient_privilege USING MESSAGE = format('permission denied for sequence %s',
-            (pg_identify_object_as_address('pg_class'::regclass, seq, 0)).object_names[2]);
+    IF NOT pg_catalog.has_sequence_privilege(seq, privileges) THEN
+        RAISE insufficient_privilege USING MESSAGE = pg_catalog.format('permission denied for sequence %s',
+            (pg_catalog.pg_identify_object_as_address('pg_catalog.pg_class'::pg_catalog.regclass, seq, 0)).object_names[2]);
     END IF;
     RETURN true;
 END
@@ -68,7 +68,7 @@ $$;
 
 -- claimed returns the sequence of a claim that this transaction made.
 CREATE OR REPLACE FUNCTION seqwire.claimed(claim bigint[]) RETURNS regclass
-LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE STRICT AS $$
 BEGIN
     IF claim[2] IS DISTINCT FROM {{template "now"}} THEN
         RAISE insufficient_privilege USING MESSAGE = format('permission denied for sequence %s', claim[1]::regclass);

@@ -1,35 +1,33 @@
 -- The work behind the public functions. Only the owner may call these.
 
--- place is the native setval, under a name that the proxy does not rewrite.
+-- place is the native setval, under a name that the proxy does not rewrite. When
+-- it puts a lifted fence back, IDs that are still held become void.
 CREATE OR REPLACE FUNCTION seqwire.place(seq regclass, value bigint, called boolean) RETURNS bigint
 LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp AS $$
+    SELECT nextval('seqwire.last_change') FROM seqwire.adopted a
+    WHERE a.native = seq AND a.shadow IS NOT NULL AND pg_sequence_last_value(seq) IS DISTINCT FROM value;
     SELECT setval(seq, value, called)
 $$;
 
 -- keep makes value the session's currval, and its lastval too if it was drawn.
 -- The second setval leaves the session's value alone and hides it from others.
 CREATE OR REPLACE FUNCTION seqwire.keep(shadow regclass, value bigint, drawn boolean) RETURNS bigint
-LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    ignored bigint;
+LANGUAGE plpgsql STRICT AS $$
 BEGIN
-    IF drawn THEN
-        ignored := nextval(shadow);
-    END IF;
-    ignored := setval(shadow, value, true);
-    ignored := setval(shadow, 0, false);
-    RETURN value;
+    RETURN setval(shadow, value, NOT drawn OR nextval(shadow) IS NOT NULL) + setval(shadow, 0, false);
 END
 $$;
 
 -- forward moves the store's sequence as setval(value, called) would, unless it
--- is past that already, and reports whether it is there now.
+-- is past that already, and reports whether it is there now. IDs that were drawn
+-- before and are still held become void.
 CREATE OR REPLACE FUNCTION seqwire.forward(a seqwire.adopted, value bigint, called boolean) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     name constant text := format('%I.%I', a.store_schema, a.store_name);
     options constant record := pg_sequence_parameters(a.native);
     target constant numeric := CASE WHEN called THEN value ELSE value::numeric - options.increment END;
+    moved boolean;
 BEGIN
     IF a.kind IS NULL THEN
         RAISE serialization_failure USING MESSAGE = format('sequence %s was adopted during this transaction', a.native);
@@ -43,7 +41,9 @@ BEGIN
             RETURN false;
         END IF;
     END IF;
-    RETURN seqwire.ask(format('SELECT seqwire.advance(%L, %L)', name, target), true) = target;
+    moved := seqwire.ask(format('SELECT seqwire.advance(%L, %L)', name, target), true) = target;
+    PERFORM nextval('seqwire.last_change');
+    RETURN moved;
 END
 $$;
 
@@ -78,7 +78,7 @@ $$;
 -- hold locks a sequence as nextval does, so that its owner cannot change until
 -- the transaction ends, and returns its adoption.
 CREATE OR REPLACE FUNCTION seqwire.hold(seq regclass, action text) RETURNS seqwire.adopted
-LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STRICT AS $$
 DECLARE
     a seqwire.adopted;
     parked bigint;
@@ -104,15 +104,14 @@ $$;
 
 -- draw returns the store's next value, or NULL if the database owns the sequence.
 CREATE OR REPLACE FUNCTION seqwire.draw(seq regclass) RETURNS bigint
-LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STRICT AS $$
 DECLARE
     a constant seqwire.adopted := seqwire.hold(seq, 'nextval');
 BEGIN
     IF a.shadow IS NULL THEN
         RETURN NULL;
     END IF;
-    RETURN seqwire.keep(a.shadow::regclass,
-        seqwire.ask(format('SELECT nextval(%L)', format('%I.%I', a.store_schema, a.store_name)), false), true);
+    RETURN seqwire.keep(a.shadow::regclass, seqwire.supply({{template "store name"}}, a), true);
 END
 $$;
 

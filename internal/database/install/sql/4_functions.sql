@@ -1,10 +1,24 @@
 -- What applications call. nextval, currval and setval stand in for PostgreSQL's
 -- own on any sequence, adopted or not.
 
-CREATE OR REPLACE FUNCTION public.snowflake_id() RETURNS bigint
+CREATE OR REPLACE FUNCTION seqwire.supply_snowflake() RETURNS bigint
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN seqwire.ask('SELECT snowflake_id()', false);
+    -- A read-only transaction cannot set a seal, so it holds no IDs.
+    IF current_setting('transaction_read_only') = 'on' THEN
+        RETURN seqwire.ask('SELECT snowflake_id()', false);
+    END IF;
+    RETURN seqwire.supply('', NULL);
+END
+$$;
+
+-- The three that defaults call have nextval's COST, so that they change no plan
+-- and bring on no JIT.
+CREATE OR REPLACE FUNCTION public.snowflake_id() RETURNS bigint
+LANGUAGE plpgsql COST 1 AS $$
+BEGIN
+    {{template "take snowflake" .}}
+    RETURN seqwire.supply_snowflake();
 END
 $$;
 
@@ -15,7 +29,7 @@ BEGIN
 END
 $$;
 
-CREATE OR REPLACE FUNCTION seqwire.nextval(seq regclass) RETURNS bigint
+CREATE OR REPLACE FUNCTION seqwire.supply_nextval(seq regclass) RETURNS bigint
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     name constant text := seq::text;
@@ -25,9 +39,17 @@ EXCEPTION WHEN internal_error OR undefined_table THEN
     -- An identity's sequence is replaced when it is adopted or released, and
     -- this call may have been waiting for the old one.
     IF to_regclass(name) <> seq THEN
-        RETURN seqwire.nextval(to_regclass(name));
+        RETURN seqwire.supply_nextval(to_regclass(name));
     END IF;
     RAISE;
+END
+$$;
+
+CREATE OR REPLACE FUNCTION seqwire.nextval(seq regclass) RETURNS bigint
+LANGUAGE plpgsql STRICT COST 1 AS $$
+BEGIN
+    {{template "take" "nextval"}}
+    RETURN seqwire.supply_nextval(seq);
 END
 $$;
 
@@ -38,10 +60,18 @@ BEGIN
 END
 $$;
 
-CREATE OR REPLACE FUNCTION seqwire.identity_nextval(seq regclass) RETURNS bigint
+CREATE OR REPLACE FUNCTION seqwire.supply_identity(seq regclass) RETURNS bigint
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN seqwire.filled_nextval({{template "claim"}});
+END
+$$;
+
+CREATE OR REPLACE FUNCTION seqwire.identity_nextval(seq regclass) RETURNS bigint
+LANGUAGE plpgsql STRICT COST 1 AS $$
+BEGIN
+    {{template "take" "identity"}}
+    RETURN seqwire.supply_identity(seq);
 END
 $$;
 

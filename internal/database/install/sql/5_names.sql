@@ -52,7 +52,7 @@ BEGIN
     IF current_setting('transaction_read_only')::boolean THEN
         RAISE read_only_sql_transaction USING MESSAGE = 'cannot execute nextval() in a read-only transaction';
     END IF;
-    value := seqwire.ask(format('SELECT nextval(%L)', qualified), false);
+    value := seqwire.supply(qualified, NULL);
     PERFORM set_config(seqwire.store_setting(qualified), value::text, false);
     RETURN seqwire.keep('seqwire.last_other', value, true);
 END

@@ -1,3 +1,28 @@
+-- Only proxies of the first release use what is in this file, under these names.
+-- It lets them go on serving a database that has been installed again.
+
+-- Columns whose default is one call of ours, at most narrowed to integer or
+-- smallint. The stored tree is matched because pg_get_expr locks the table.
+CREATE OR REPLACE VIEW seqwire.defaults AS
+SELECT d.adrelid AS relation, d.adnum AS attnum, coalesce(s.seqrelid, 0) AS native,
+       p.proname = 'identity_nextval' AS identity
+FROM pg_proc p
+JOIN pg_depend calls ON calls.refclassid = 'pg_proc'::regclass AND calls.refobjid = p.oid
+                    AND calls.classid = 'pg_attrdef'::regclass
+JOIN pg_attrdef d ON d.oid = calls.objid
+LEFT JOIN LATERAL (
+    SELECT seqrelid FROM pg_depend named JOIN pg_sequence ON seqrelid = named.refobjid
+    WHERE named.classid = 'pg_attrdef'::regclass AND named.objid = d.oid
+      AND named.refclassid = 'pg_class'::regclass
+    LIMIT 1) s ON true
+WHERE p.oid = ANY (ARRAY[{{template "snowflake_id"}},
+                         to_regprocedure('seqwire.nextval(regclass)'),
+                         to_regprocedure('seqwire.identity_nextval(regclass)')]::oid[])
+  AND (s.seqrelid IS NOT NULL OR p.proname = 'snowflake_id')
+  AND d.adbin::text ~ format('^([{]FUNCEXPR :funcid (%s|%s) [^{]*)?[{]FUNCEXPR :funcid %s [^{]*([{]CONST [^{]*)?$',
+                             to_regprocedure('pg_catalog.int4(bigint)')::oid,
+                             to_regprocedure('pg_catalog.int2(bigint)')::oid, p.oid);
+
 -- survey tells the proxy what names mean to a client's session. The proxy runs
 -- it on that session, inside whatever transaction is open, so it sets no
 -- search_path, locks no table and raises no error.
