@@ -3,7 +3,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: build test tools lint fuzz dist differential sim-segment sim-snowflake cluster-load \
-	chaos chaos-keyed chaos-sabotage soak bench bench-segment bench-snowflake help
+	chaos chaos-delegation chaos-keyed chaos-sabotage soak bench bench-segment bench-snowflake help
 
 build: ## build bin/seqwire
 	CGO_ENABLED=0 go build -trimpath -o bin/seqwire ./cmd/seqwire
@@ -47,9 +47,12 @@ cluster-load: ## count the store calls of 1,024 simulated nodes
 # SEED=N repeats a schedule of faults, though not the timing of a run.
 SEED ?= 0
 # With CI=true, a store that is not installed fails the run.
-CHAOS = CI=true go test ./e2e/chaos -run TestChaos -count=1 -timeout 1h -v -seed $(SEED) -pause 40ms -batch 20000
+CHAOS = CI=true go test ./e2e/chaos -run '^TestChaos$$' -count=1 -timeout 1h -v -seed $(SEED) -pause 40ms -batch 20000
 
-chaos: ## check 100 million IDs from three nodes on each store, under faults
+chaos-delegation: ## check three PostgreSQL versions through 1,000 moves of their ranges, under faults
+	CI=true go test ./e2e/chaos -run TestChaosOfDelegation -count=1 -timeout 1h -v -seed $(SEED) -pause 40ms -moves 1000
+
+chaos: chaos-delegation ## that, and then 100 million IDs from three nodes on each store, under faults
 	$(CHAOS) -for 4m -ids 100000000
 
 chaos-keyed: ## check keyed numbers for gaps, repeats and disorder, on each store under faults

@@ -108,6 +108,23 @@ groups:
           summary: "{{ $labels.instance }} stops issuing snowflakes in {{ $value | humanizeDuration }}"
           description: It cannot raise its ceiling in the store.
 
+      - alert: SeqwireRangeRunningOut
+        # A manager moves on with a quarter left, so less means that it cannot.
+        expr: seqwire_range_remaining_ratio < 0.2 or seqwire_range_remaining_seconds < 3600
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The range of {{ $labels.schema }}.{{ $labels.sequence }} in {{ $labels.database }} is running out"
+          description: Inserts fail with 2200H when it ends. Look for a long transaction there, and run seqwire status.
+
+      - alert: SeqwireDatabaseNotManaged
+        expr: seqwire_managed_database_up == 0 or seqwire_managed_sequences_failing > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot give {{ $labels.database }} the ranges that it needs"
+          description: The node's log and its status page have the cause.
+
       - alert: SeqwireUpstreamDown
         expr: seqwire_proxy_upstream_up == 0
         for: 30s

@@ -67,7 +67,7 @@ func TestMetrics(t *testing.T) {
 
 func TestProxyMetrics(t *testing.T) {
 	t.Parallel()
-	s := startSite(t, "--upstream", "postgres://"+sharedPostgres(t).Addr)
+	s := startSite(t, "--manage", newOwnedDatabase(t, usersTable).url, "--upstream", "postgres://"+sharedPostgres(t).Addr)
 	shard := shardBehind(t, s.node, "CREATE TABLE t (id bigserial, n int); CREATE TABLE two AS SELECT generate_series(1, 2) n")
 	shard.run(t, "install").ok(t)
 	shard.run(t, "adopt", "--all").ok(t)
@@ -83,6 +83,7 @@ func TestProxyMetrics(t *testing.T) {
 	}
 
 	// This node has every metric there is, so the rules and the manual are held to it.
+	s.waitForStatus("/metrics", http.StatusOK, "seqwire_range_max_value{")
 	exposed := s.get("/metrics", http.StatusOK)
 	for _, path := range []string{"../deploy/alerts.yml", "../docs/monitoring.md"} {
 		text, err := os.ReadFile(path)

@@ -128,7 +128,7 @@ build_released() {
 install_debian
 install_once released git $released build_released
 install_conda python python=3.13 psycopg=3 psycopg-pool=3 psycopg2=2 asyncpg sqlalchemy=2 alembic greenlet django=5
-install_conda postgresql12 postgresql=12
+install_conda postgresql12 postgresql=12 tzdata
 install_conda postgresql18 postgresql=18 # apart, since psycopg brings a libpq of its own
 install_conda mysql mysql-server=9
 install_once node npm "$(cksum <$npm_project/package-lock.json)" npm_ci

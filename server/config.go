@@ -72,6 +72,11 @@ type Config struct {
 	// such as "store". Some are refused on a new data directory.
 	EmptyFlags []string
 
+	Manage        []string // URLs of databases whose sequences are kept delegated
+	ManageInclude []string
+	ManageExclude []string
+	Range         int64
+
 	Version string       // reported by version()
 	Log     *slog.Logger // silent if nil
 }

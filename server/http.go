@@ -30,7 +30,7 @@ func (s *Server) openHTTP() {
 	s.http.server = web.New(web.Config{
 		Node: metrics.Node{
 			Version: s.cfg.Version, Registry: s.node.registry, Snowflakes: s.node.snowflakes, Cluster: s.node.cluster,
-			Proxy: s.proxy, Events: s.events, Memory: s.memory, Connections: s.clients.count, Draining: s.draining.Load,
+			Proxy: s.proxy, Manager: s.manager, Events: s.events, Memory: s.memory, Connections: s.clients.count, Draining: s.draining.Load,
 			QuotaUsed: s.node.quota.share,
 		},
 		Users: s.users, Certificate: s.certificate, AllowPlaintext: s.cfg.AllowPlaintext, EnforceGrants: s.cfg.EnforceGrants,

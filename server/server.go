@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/seqwire/seqwire/internal/database/manage"
 	"github.com/seqwire/seqwire/internal/metrics"
 	"github.com/seqwire/seqwire/internal/netloop/poll"
 	"github.com/seqwire/seqwire/internal/panics"
@@ -36,6 +37,7 @@ type Server struct {
 	backend     *session.Backend
 	proxy       *proxy.Proxy // nil without an upstream
 	memory      *budget.Budget
+	manager     *manage.Manager // nil without Config.Manage
 	events      *metrics.Events
 	http        httpSide
 
@@ -81,6 +83,9 @@ func (s *Server) open() (err error) {
 			return err
 		}
 	}
+	if err := s.openManager(); err != nil {
+		return err
+	}
 	if err := s.listen(); err != nil {
 		return err
 	}
@@ -117,6 +122,9 @@ func (s *Server) open() (err error) {
 	}
 	if s.cfg.EnforceGrants {
 		s.backend.IsUser = s.users.Has
+	}
+	if s.manager != nil {
+		s.manager.Start()
 	}
 	return nil
 }
@@ -195,6 +203,9 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		defer s.expire()
 		defer context.AfterFunc(ctx, s.expire)()
 		s.draining.Store(true)
+		if s.manager != nil {
+			s.manager.Close()
+		}
 		s.drainProxy(ctx)
 		for _, l := range s.listeners {
 			_ = l.Close() // Accept has no more to tell us

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
@@ -14,8 +17,25 @@ import (
 // databasesTarget is seqwire, and the databases that share its sequences.
 type databasesTarget struct {
 	URL       string   `arg:"" name:"seqwire-url" help:"Connection string to seqwire."`
-	Databases []string `name:"database" sep:"none" placeholder:"URL" help:"Connection string to a database, as the owner of its sequences. Repeat it for several."`
+	Databases []string `name:"database" env:"SEQWIRE_DATABASE" sep:"none" placeholder:"URL" help:"Connection string to a database, as the owner of its sequences. Repeat it for several."`
 	App       string   `placeholder:"NAME" help:"Keep these databases' sequences apart from other applications', in a schema of this name."`
+	Include   []string `placeholder:"PATTERN" help:"Take only the sequences that match, such as *_id_seq or billing.*."`
+	Exclude   []string `placeholder:"PATTERN" help:"Leave out the sequences that match."`
+}
+
+func (t databasesTarget) filter() delegate.Filter {
+	return delegate.Filter{Include: t.Include, Exclude: t.Exclude}
+}
+
+// nextURL finds where one URL of a list ends. A comma alone may part two hosts.
+var nextURL = regexp.MustCompile(`[,\s]+(postgres(?:ql)?://)`)
+
+// splitURLs reads flags, or a variable, that may each hold several URLs.
+func splitURLs(lists []string) (urls []string) {
+	for _, list := range lists {
+		urls = append(urls, strings.Split(nextURL.ReplaceAllString(strings.TrimSpace(list), "\x00$1"), "\x00")...)
+	}
+	return slices.DeleteFunc(urls, func(url string) bool { return url == "" })
 }
 
 // open connects to nothing yet. The caller must call done.
@@ -27,14 +47,14 @@ func (t databasesTarget) open(ctx context.Context) (_ *delegate.Seqwire, databas
 			db.Close()
 		}
 	}
-	for _, url := range t.Databases {
+	for _, url := range splitURLs(t.Databases) {
 		db, err := inspect.Open(url)
 		if err != nil {
 			return nil, databases, done, fmt.Errorf("--database: %w", err)
 		}
 		databases = append(databases, db)
 	}
-	return seqwire, databases, done, nil
+	return seqwire, databases, done, t.filter().Check()
 }
 
 // delegation is what delegate and undelegate share.
@@ -47,7 +67,7 @@ type delegation struct {
 }
 
 func (d delegation) check() error {
-	if len(d.Databases) == 0 {
+	if len(splitURLs(d.Databases)) == 0 {
 		return errors.New("name a database with --database")
 	}
 	if d.All == (len(d.Names) > 0) {
@@ -63,7 +83,7 @@ func (d delegation) run(ctx context.Context, std *streams, do func(*delegate.Com
 		return err
 	}
 	return do(&delegate.Command{
-		Seqwire: seqwire, Databases: databases, Names: d.Names, App: d.App, DryRun: d.DryRun, LockWait: d.LockWait, Out: std.Out,
+		Seqwire: seqwire, Databases: databases, Names: d.Names, Filter: d.filter(), App: d.App, DryRun: d.DryRun, LockWait: d.LockWait, Out: std.Out,
 	})
 }
 

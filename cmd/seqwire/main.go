@@ -20,6 +20,7 @@ type commands struct {
 	Serve      serveCommand      `cmd:"" help:"Run the server."`
 	Delegate   delegateCommand   `cmd:"" help:"Give the sequences of several databases ranges that do not overlap."`
 	Undelegate undelegateCommand `cmd:"" help:"Give them their own bounds back."`
+	Status     statusCommand     `cmd:"" help:"Show how databases share sequences, and what needs attention."`
 	Install    installCommand    `cmd:"" help:"Create snowflake_id() and seqwire's functions in a database."`
 	Uninstall  uninstallCommand  `cmd:"" help:"Remove them again."`
 	Adopt      adoptCommand      `cmd:"" help:"Take over a database's sequences."`

@@ -52,6 +52,11 @@ type serveCommand struct {
 	MaxClockDrift time.Duration `group:"Snowflakes" default:"2s" help:"Stop issuing snowflakes when the clock is this far from its peers' or from NTP."`
 	NTPServer     string        `group:"Snowflakes" name:"ntp-server" placeholder:"HOST" help:"Also check the clock against this NTP server."`
 
+	Manage        []string `group:"Delegation" sep:"none" placeholder:"URL" help:"Keep every sequence of this database delegated. Repeat it for several."`
+	ManageInclude []string `group:"Delegation" placeholder:"PATTERN" help:"Manage only the sequences that match, such as *_id_seq or billing.*."`
+	ManageExclude []string `group:"Delegation" placeholder:"PATTERN" help:"Leave out the sequences that match."`
+	Range         *int64   `group:"Delegation" placeholder:"N" help:"Values in a range. Default: enough for two weeks at the rate seen, and for a large COPY."`
+
 	LogFormat string `group:"Logs" default:"text" enum:"text,json" help:"text or json."`
 	LogLevel  string `group:"Logs" default:"info" enum:"debug,info,warn,error" help:"debug, info, warn or error."`
 }
@@ -122,6 +127,11 @@ func (c *serveCommand) config(std *streams) (cfg server.Config, err error) {
 		return cfg, errors.New("--max-connections, --query-memory, --max-step and --workers must be at least 1")
 	}
 	cfg.Layout, err = parseLayout(c.Layout, c.Epoch)
+	if err != nil {
+		return cfg, err
+	}
+	cfg.Manage, cfg.ManageInclude, cfg.ManageExclude = splitURLs(c.Manage), c.ManageInclude, c.ManageExclude
+	cfg.Range, err = rangeSize(c.Range)
 	if err != nil {
 		return cfg, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/cluster"
+	"github.com/seqwire/seqwire/internal/database/manage"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/proxy"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
@@ -27,7 +28,8 @@ type Node struct {
 	Registry    *registry.Registry
 	Snowflakes  *snowflake.Generator
 	Cluster     *cluster.Node
-	Proxy       *proxy.Proxy // nil without an upstream
+	Proxy       *proxy.Proxy    // nil without an upstream
+	Manager     *manage.Manager // nil without managed databases
 	Events      *Events
 	Memory      *budget.Budget // may be nil
 	Connections func() int

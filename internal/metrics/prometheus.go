@@ -130,6 +130,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 		}
 	}
 	c.collectSequences(out)
+	c.collectRanges(out)
 
 	if node.Proxy != nil {
 		out.put(upstreamUp, one(node.Proxy.Upstream().Up()))

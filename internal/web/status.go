@@ -25,6 +25,8 @@ type status struct {
 	Nodes      []nodeRow `json:"nodes"`
 	NodesError string    `json:"nodesError,omitempty"`
 
+	Managed *managedStatus `json:"managed,omitempty"`
+
 	Total     int           `json:"total"`
 	Troubled  int           `json:"troubled"`
 	Matched   int           `json:"matched"`
@@ -96,6 +98,7 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request, admin bool) {
 
 	layoutLeft := time.Until(layout.End())
 	words := strings.Fields(searchable(r.URL.Query().Get("q")))
+	st.Managed = s.managed(words)
 	top := metrics.NewTop(pageRows, order(r.URL.Query().Get("sort"), strings.Join(words, " ")))
 	s.monitor.EachSequence(admin, func(seq metrics.Sequence) {
 		st.Total++

@@ -25,6 +25,7 @@ type Command struct {
 	Seqwire   *Seqwire
 	Databases []*inspect.Database
 	Names     []string // as in SQL; none means all
+	Filter    Filter   // narrows all
 	App       string
 	Range     int64
 	DryRun    bool
@@ -158,7 +159,7 @@ func (c *Command) choose(ctx context.Context, catalogs []*inspect.Catalog) (map[
 	chosen := map[*inspect.Catalog][]inspect.Native{}
 	if len(c.Names) == 0 {
 		for _, db := range catalogs {
-			chosen[db] = db.Sequences
+			chosen[db] = slices.DeleteFunc(slices.Clone(db.Sequences), func(n inspect.Native) bool { return !c.Filter.Allows(n.Name) })
 		}
 	}
 	for _, name := range c.Names {

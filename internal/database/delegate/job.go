@@ -69,6 +69,7 @@ type Member struct {
 type Sighting struct {
 	Database sharing.Database
 	Native   inspect.Native
+	Stale    bool // the database has not answered since
 }
 
 // Job is one shared sequence, and the native ones that are to have ranges of it.
@@ -394,7 +395,7 @@ func (s Standing) Remedy(n inspect.Native, shared *sqlclient.Shared) string {
 	switch limit := s.axis.value(s.Limit); {
 	case s.Narrow != nil:
 		return fmt.Sprintf("run ALTER TABLE %s ALTER %s TYPE bigint", s.Narrow.Table, s.Narrow.Name)
-	case !s.outgrows(shared) && s.axis.value(shared.Sequence().End()) < limit:
+	case shared.Increment != 0 && !s.outgrows(shared) && s.axis.value(shared.Sequence().End()) < limit:
 		return fmt.Sprintf("in seqwire, run ALTER SEQUENCE %s NO %s", shared.Name, bound)
 	case limit == s.axis.span(inspect.TypeRange(n.Type)).Max:
 		return fmt.Sprintf("make the columns that it feeds bigint, and run ALTER SEQUENCE %s AS bigint", n.Name)

@@ -103,7 +103,7 @@ func (p *pass) prepare(ctx context.Context) error {
 func (p *pass) pastLostRanges() (int64, error) {
 	seen := slices.Clone(p.Others)
 	for _, m := range p.members {
-		seen = append(seen, Sighting{m.DB.Identity, m.Native})
+		seen = append(seen, Sighting{Database: m.DB.Identity, Native: m.Native})
 	}
 	a, floor := axisOf(p.shared.Increment), int64(math.MinInt64)
 	var witness *Sighting
@@ -113,7 +113,7 @@ func (p *pass) pastLostRanges() (int64, error) {
 			floor, witness = max(floor, a.span(s.Native.Bounds()).Max), &seen[i]
 		}
 		unseen.Remove(func(u sharing.Use) bool {
-			return u.Way != sharing.Delegated || s.Database.Is(u.Database) || s.Database.Succeeds(u.Database)
+			return u.Way != sharing.Delegated || !s.Stale && (s.Database.Is(u.Database) || s.Database.Succeeds(u.Database))
 		})
 	}
 	if witness == nil {

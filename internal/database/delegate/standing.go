@@ -35,8 +35,8 @@ type Standing struct {
 	// Lost says that the bounds are a range that the store has no memory of.
 	Lost bool
 
-	axis  axis
-	spent int64 // mapped
+	axis       axis
+	spent, end int64 // mapped
 }
 
 // Assess compares a native sequence with the store's record. It does no I/O.
@@ -80,8 +80,22 @@ func Assess(db sharing.Database, n inspect.Native, columns []inspect.Column, sha
 		}
 	}
 	s.Limit = s.axis.value(limit)
-	s.Left = s.axis.count(s.spent, min(limit, s.axis.span(n.Bounds()).Max))
+	s.end = min(limit, s.axis.span(n.Bounds()).Max)
+	s.Left = s.axis.count(s.spent, s.end)
 	return s
+}
+
+// LeftAt returns what Left is at a later position of the same sequence.
+func (s Standing) LeftAt(n inspect.Native) uint64 {
+	if s.Hold == "" {
+		return 0
+	}
+	return s.axis.count(s.axis.spent(n.Sequence), s.end)
+}
+
+// WillIssue reports whether a value lies between the sequence's next and its end.
+func (s Standing) WillIssue(v int64) bool {
+	return s.axis.value(v) >= plus(s.spent, s.axis.step) && s.axis.value(v) <= s.end
 }
 
 // retyped follows ALTER SEQUENCE ... AS: a bound at the old type's end goes to the new one's.

@@ -11,7 +11,9 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -37,27 +39,49 @@ const (
 
 // Database is an application's database. It is safe for concurrent use.
 type Database struct {
-	Address string // host:port/name; it holds no password
-	App     string // from the URL; may be empty
+	Address   string // host:port/name; it holds no password
+	PublicURL string // for messages; it holds no password either
+	App       string // from the URL; may be empty
 
 	pool *pgxpool.Pool
 }
 
 // Open reads a connection string. It connects only when there is something to read.
-func Open(url string) (*Database, error) {
-	conn, err := sqlclient.ParseURL(url)
+func Open(connString string) (*Database, error) {
+	conn, err := sqlclient.ParseURL(connString)
 	if err != nil {
-		return nil, err
+		return nil, withoutSecrets(connString, err)
 	}
-	cfg, err := pgxpool.ParseConfig(url)
+	cfg, err := pgxpool.ParseConfig(connString)
 	if err != nil {
-		return nil, err
+		return nil, withoutSecrets(connString, err)
 	}
-	d := &Database{Address: Address(conn), App: conn.RuntimeParams[appParameter]}
+	d := &Database{Address: Address(conn), PublicURL: PublicURL(conn), App: conn.RuntimeParams[appParameter]}
 	delete(conn.RuntimeParams, appParameter)
 	cfg.ConnConfig, cfg.MaxConns, cfg.MaxConnIdleTime = conn, MaxConnections, idleTime
 	d.pool, err = pgxpool.NewWithConfig(context.Background(), cfg)
 	return d, err
+}
+
+// withoutSecrets keeps a connection string out of its error. In a URL that cannot
+// be split, any part that the error quotes may be the password.
+func withoutSecrets(connString string, err error) error {
+	if _, malformed := url.Parse(connString); malformed != nil && strings.Contains(connString, "://") {
+		return errors.New("a URL is malformed; percent-encode the punctuation in its password")
+	}
+	if e, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		e.ConnString = "..."
+	}
+	return err
+}
+
+// PublicURL returns a URL with only a configuration's user, first host and database.
+func PublicURL(cfg *pgx.ConnConfig) string {
+	u := url.URL{Scheme: "postgres", User: url.User(cfg.User), Host: net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))), Path: "/" + cfg.Database}
+	if strings.HasPrefix(cfg.Host, "/") {
+		u.Host, u.RawQuery = "", url.Values{"host": {cfg.Host}, "port": {strconv.Itoa(int(cfg.Port))}}.Encode()
+	}
+	return u.String()
 }
 
 // Address names the database that a configuration leads to, without its password.

@@ -121,6 +121,29 @@ function nodeRow(n) {
     el('td', '', el('span', `badge ${tone}`, state)));
 }
 
+function rangeRow(r) {
+  const share = r.range ? Number(r.range.left) / Number(r.range.size) : 1;
+  const tone = share === 0 ? 'bad' : share < 0.2 ? 'warn' : r.secondsLeft === undefined ? 'muted' : '';
+  const row = el('tr', '',
+    el('td', 'name', r.schema !== 'public' && el('span', 'muted', `${r.schema}.`), el('bdi', '', r.name), r.error && el('small', 'bad', r.error)),
+    el('td', '', el('bdi', '', r.database)));
+  if (!r.range) row.append(note(4, 'It has no range of its own yet.'));
+  else row.append(el('td', '', `${whole(r.range.first)} to ${whole(r.range.last)}`), bufferCell('current', r.range),
+    el('td', 'number', perSecond(r.rate)), el('td', `number ${tone}`, r.secondsLeft === undefined ? 'idle' : duration(r.secondsLeft)));
+  return row;
+}
+
+function showManaged(managed) {
+  $('managed').hidden = !managed;
+  if (!managed) return;
+  const { databases, ranges, total } = managed;
+  const failing = databases.filter((d) => d.error);
+  update($('ranges-shown'), `${whole(ranges.length)} of ${whole(total)}, worst first; ${databases.length - failing.length} of ${databases.length} databases answer`);
+  $('databases').hidden = failing.length === 0;
+  update($('databases'), ...failing.map((d) => el('p', 'bad', `${d.address} is not being managed: ${d.error}`)));
+  update($('ranges'), ...ranges.map(rangeRow));
+}
+
 function showHealth(tone, label, alert) {
   $('health').className = `badge ${tone}`;
   update($('health'), label);
@@ -146,6 +169,8 @@ function showStatus(status) {
   update($('connections'), whole(status.connections));
   update($('nodes'), ...(status.nodes ?? []).map(nodeRow));
   update($('nodes-error'), status.nodesError ? `Out of date: ${status.nodesError}` : '');
+
+  showManaged(status.managed);
 
   $('empty').hidden = total > 0 || Boolean(status.notReady); // a node that cannot read the store knows of none
   $('list').hidden = total === 0;

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/status"
+)
+
+type statusCommand struct {
+	databasesTarget
+	JSON   bool          `name:"json" env:"-" help:"Print JSON."`
+	Ignore []status.Kind `placeholder:"KIND" help:"Leave out findings of these kinds, such as keys-overlap."`
+}
+
+func (statusCommand) Help() string {
+	return `It exits 1 if something needs attention. Without --database, it lists the databases that the store remembers.
+
+Examples:
+
+  seqwire status postgres://127.0.0.1:7432
+  seqwire status postgres://127.0.0.1:7432 --database postgres://app@db1/shop --database postgres://app@db2/shop --json`
+}
+
+func (c *statusCommand) Run(ctx context.Context, std *streams) error {
+	for _, kind := range c.Ignore {
+		if !slices.Contains(status.Kinds, kind) {
+			return fmt.Errorf("--ignore: %q is none of %v", kind, status.Kinds)
+		}
+	}
+	cfg, err := sqlclient.ParseURL(c.URL)
+	if err != nil {
+		return err
+	}
+	cfg.Database = sqlclient.Database
+	seqwire, databases, done, err := c.open(ctx)
+	defer done()
+	if err != nil {
+		return err
+	}
+	report := status.Check(ctx, status.Options{
+		Seqwire: seqwire, SeqwireURL: inspect.PublicURL(cfg), Databases: databases, App: c.App, Filter: c.filter(), Ignore: c.Ignore,
+	})
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("interrupted")
+	case c.JSON:
+		encoder := json.NewEncoder(std.Out)
+		encoder.SetIndent("", "  ")
+		err = encoder.Encode(report)
+	default:
+		err = report.Print(std.Out)
+	}
+	if err == nil && len(report.Findings) > 0 {
+		err = fmt.Errorf("findings that need attention: %d", len(report.Findings))
+	}
+	return err
+}

@@ -1,0 +1,71 @@
+package status
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+)
+
+// Print writes the table, and then each finding with its remedy.
+func (r Report) Print(out io.Writer) error {
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	if len(r.Sequences) == 0 {
+		fmt.Fprintln(w, "no sequences to show")
+	} else {
+		fmt.Fprintln(w, "SEQUENCE\tDATABASE\tSTATE\tRANGE\tLAST VALUE\tLEFT\tLASTS")
+	}
+	for _, row := range r.Sequences {
+		state, bounds := row.State, "-"
+		if !row.Checked {
+			state += " (not checked)"
+		}
+		if row.Min != nil {
+			bounds = fmt.Sprintf("%d to %d", *row.Min, *row.Max)
+		}
+		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
+			printable(row.Sequence), printable(row.Database), state, bounds, number(row.Last), number(row.Left), duration(row.SecondsLeft))
+	}
+	for _, f := range r.Findings {
+		subject := strings.Trim(f.Database+": "+f.Sequence, ": ")
+		if subject != "" {
+			subject += ": "
+		}
+		fmt.Fprintf(w, "\n[%s] %s\n  %s\n", f.Kind, printable(subject+f.Problem), printable(f.Remedy))
+	}
+	return w.Flush()
+}
+
+// printable keeps a name's tabs, newlines and escapes out of the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+func number[N int64 | uint64](n *N) string {
+	if n == nil {
+		return "-"
+	}
+	return fmt.Sprint(*n)
+}
+
+func duration(seconds *float64) string {
+	if seconds == nil {
+		return "-"
+	}
+	for _, unit := range []struct {
+		seconds float64
+		name    string
+	}{{365 * 86400, "years"}, {86400, "days"}, {3600, "h"}, {60, "min"}} {
+		if *seconds >= 2*unit.seconds {
+			return strconv.FormatFloat(*seconds/unit.seconds, 'f', 0, 64) + " " + unit.name
+		}
+	}
+	return fmt.Sprintf("%.0f s", *seconds)
+}

@@ -1,0 +1,198 @@
+package status
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/delegate"
+	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+const (
+	// A sequence that is being moved, or that a migration has locked, is read again.
+	readTries = 10
+	readPause = 100 * time.Millisecond
+
+	// leastRateWindow keeps a range that was just given from seeming to last seconds.
+	leastRateWindow = time.Minute
+)
+
+var errMoving = errors.New("it keeps changing")
+
+// sequence is all that is known of one name in seqwire.
+type sequence struct {
+	opts     Options
+	shared   *sqlclient.Shared // has only its name if seqwire has no such sequence
+	members  []*member         // in the databases that were given
+	findings []Finding
+
+	duplicates []inspect.Duplicate
+}
+
+// member is a native sequence.
+type member struct {
+	db     *inspect.Catalog
+	app    string
+	native inspect.Native
+	delegate.Standing
+	columns []inspect.Column
+	keys    []int64 // the furthest in its tables, and in each database's range
+}
+
+// group returns the sequences of the databases or, with none given, all that the store remembers.
+func group(directory *delegate.Directory, catalogs []*inspect.Catalog, opts Options) map[sqlclient.Name]*sequence {
+	all := map[sqlclient.Name]*sequence{}
+	named := func(name sqlclient.Name) *sequence {
+		if all[name] == nil {
+			all[name] = &sequence{opts: opts, shared: &sqlclient.Shared{Name: name}}
+		}
+		return all[name]
+	}
+	for _, db := range catalogs {
+		for _, n := range db.Sequences {
+			name, app, err := directory.Lookup(db, n, opts.App)
+			if err == nil && !n.Extension && opts.Filter.Allows(n.Name) {
+				s := named(name)
+				s.members = append(s.members, &member{db: db, app: app, native: n})
+			}
+		}
+	}
+	for _, l := range directory.Listings {
+		if len(opts.Databases) == 0 && opts.Filter.Allows(l.Native) && (opts.App == "" || opts.App == l.App) {
+			named(l.Shared)
+		}
+	}
+	return all
+}
+
+// exists reports whether seqwire has the sequence.
+func (s *sequence) exists() bool { return s.shared.Increment != 0 }
+
+// read gathers the facts. A member that cannot be read gives way to a finding.
+func (s *sequence) read(ctx context.Context) {
+	for try := 1; ; try++ {
+		failed, err := s.readOnce(ctx)
+		switch {
+		case err == nil:
+			return
+		case (errors.Is(err, errMoving) || inspect.Busy(err)) && try < readTries:
+			time.Sleep(readPause)
+		case failed == nil:
+			s.findings = append(s.findings, Finding{Unreadable, "", s.shared.Name.String(), err.Error(), "see the logs of seqwire and of the databases"})
+			s.members = nil
+			return
+		default:
+			if !errors.Is(err, inspect.ErrGone) {
+				s.find(failed, Unreadable, "connect as its owner, or leave it out with --exclude", "%v", err)
+			}
+			s.members = slices.DeleteFunc(s.members, func(m *member) bool { return m == failed })
+		}
+	}
+}
+
+// readOnce reads keys before positions, and the record between two readings of
+// each definition, so that traffic and moves make no false findings.
+func (s *sequence) readOnce(ctx context.Context) (failed *member, err error) {
+	if err := s.readShared(ctx); err != nil {
+		return nil, err
+	}
+	within := []sharing.Range{inspect.Everything}
+	for _, u := range s.shared.Uses {
+		if u.Range.Exists() {
+			within = append(within, u.Range.Range)
+		}
+	}
+	var keyed []inspect.Keyed
+	for _, m := range s.members {
+		m.columns, err = m.db.Columns(ctx, m.native.OID)
+		if err == nil {
+			m.keys, err = m.db.FurthestKeys(ctx, inspect.Searchable(m.columns, false), m.native.Increment < 0, within...)
+		}
+		if err != nil {
+			return m, err
+		}
+		if !m.native.Cycle {
+			keyed = append(keyed, inspect.Keyed{Database: m.db.Database, Columns: inspect.Searchable(m.columns, false)})
+		}
+	}
+	s.duplicates, err = inspect.Duplicates(ctx, keyed, slices.Concat(within[1:], s.shared.Taken))
+	if err != nil {
+		return nil, err
+	}
+	if err := s.readShared(ctx); err != nil {
+		return nil, err
+	}
+	for _, m := range s.members {
+		before := m.native
+		m.native, err = m.db.Read(ctx, before)
+		if err == nil && !m.native.SameDefinition(before) {
+			err = errMoving
+		}
+		if err != nil {
+			return m, err
+		}
+		m.Standing = delegate.Assess(m.db.Identity, m.native, m.columns, s.shared)
+	}
+	return nil, nil
+}
+
+func (s *sequence) readShared(ctx context.Context) error {
+	return s.opts.Seqwire.With(ctx, func(c *sqlclient.Client) error {
+		shared, err := c.Shared(ctx, s.shared.Name)
+		if shared != nil && err == nil {
+			s.shared = shared
+		}
+		return err
+	})
+}
+
+// unlisted returns the uses by databases that were not given.
+func (s *sequence) unlisted() []sharing.Use {
+	r := s.shared.Clone()
+	for _, m := range s.members {
+		if own := s.shared.Find(m.db.Identity, m.native.OID); own != nil {
+			r.Remove(func(u sharing.Use) bool { return u == *own })
+		}
+	}
+	return r.Uses
+}
+
+func (s *sequence) rows() (rows []Row) {
+	for _, m := range s.members {
+		row := Row{Database: m.db.Address, Sequence: m.native.Name.String(), State: string(m.Hold), Checked: true}
+		if m.Hold != delegate.Native || m.native.Adopted() {
+			row.Shared = s.shared.Name.String()
+		}
+		switch {
+		case m.native.Adopted():
+			row.State = string(sharing.Adopted)
+			if s.shared.Called {
+				row.Last = &s.shared.Last
+			}
+			rows = append(rows, row)
+			continue
+		case m.Hold == delegate.Delegated || m.Hold == delegate.Copied:
+			row.Min, row.Max = &m.native.Min, &m.native.Max
+		}
+		if m.native.Called {
+			row.Last = &m.native.Last
+		}
+		row.Left = &m.Left
+		if rate := m.Rate(time.Now(), leastRateWindow); rate > 0 && m.Hold == delegate.Delegated {
+			row.SecondsLeft = new(float64(m.Left) / rate)
+		}
+		rows = append(rows, row)
+	}
+	for _, u := range s.unlisted() {
+		row := Row{Database: u.Database.Address, Sequence: sqlclient.Name{Schema: u.Schema, Name: u.Name}.String(), Shared: s.shared.Name.String(), State: string(u.Way)}
+		if u.Range.Exists() {
+			row.Min, row.Max = &u.Range.Min, &u.Range.Max
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
