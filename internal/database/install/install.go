@@ -21,8 +21,13 @@ var publicFunctions = []string{
 	"public.snowflake_datacenter(bigint)", "public.snowflake_sequence(bigint)", "public.snowflake_floor(timestamptz)",
 }
 
+// keyedFunctions are put there too, unless the database has its own.
+var keyedFunctions = []string{
+	"public.nextval(text, text)", "public.nextval(text, text, text)", "public.nextlabel(text, text)", "public.nextlabel(text, text, text)",
+}
+
 // ownerFunctions are those in schema seqwire that no other role may call.
-var ownerFunctions = []string{"make_mark", "dial", "ask_all", "ask", "place", "keep", "forward", "refence", "hold", "draw",
+var ownerFunctions = []string{"make_mark", "dial", "ask_all", "ask_texts", "ask", "place", "keep", "forward", "refence", "hold", "draw",
 	"supply", "claimable", "runs", "widen", "after_alter", "after_drop"}
 
 const (
@@ -161,6 +166,13 @@ func (d *Database) install(ctx context.Context, in Installation, b binding) (not
 	if err := d.setPrivileges(ctx); err != nil {
 		return nil, false, err
 	}
+	own, err := d.usersOwn(ctx, keyedFunctions)
+	if err != nil {
+		return nil, false, err
+	}
+	for _, f := range own {
+		notes = append(notes, fmt.Sprintf("note: the database has its own %s; for a keyed sequence, call %s", f, strings.Replace(f, "public", "seqwire", 1)))
+	}
 	refusal, err := d.attempt(ctx, dropTriggers,
 		`CREATE EVENT TRIGGER seqwire_after_alter ON ddl_command_end WHEN TAG IN ('ALTER SEQUENCE') EXECUTE FUNCTION seqwire.after_alter()`,
 		`CREATE EVENT TRIGGER seqwire_after_drop ON sql_drop EXECUTE FUNCTION seqwire.after_drop()`)
@@ -177,14 +189,19 @@ func (d *Database) unlogged() string {
 	return "UNLOGGED"
 }
 
+// usersOwn returns those of the functions that exist, and that Install did not make.
+func (d *Database) usersOwn(ctx context.Context, functions []string) ([]string, error) {
+	return d.strings(ctx, `SELECT f FROM unnest($1::text[]) f WHERE to_regprocedure(f) IS NOT NULL
+		AND obj_description(to_regprocedure(f), 'pg_proc') IS DISTINCT FROM $2`, functions, marker)
+}
+
 // claim makes sure that every name Install uses is free or already ours.
 func (d *Database) claim(ctx context.Context) error {
 	owner, err := d.installedBy(ctx)
 	if err != nil {
 		return err
 	}
-	taken, err := d.strings(ctx, `SELECT f FROM unnest($1::text[]) f WHERE to_regprocedure(f) IS NOT NULL
-		AND obj_description(to_regprocedure(f), 'pg_proc') IS DISTINCT FROM $2`, publicFunctions, marker)
+	taken, err := d.usersOwn(ctx, publicFunctions)
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,7 @@ type script struct {
 const MissCode = "SW001"
 
 func (script) MissCode() string { return MissCode }
+func (script) Marker() string   { return marker }
 
 // AcceptsAnyDeposit reports whether deposits go unchecked, because otherwise no
 // insert could get an ID once the proxies are upgraded.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -76,7 +77,7 @@ func (d *Database) dropAll(ctx context.Context) error {
 			SELECT 6, 'DROP EXTENSION dblink' FROM pg_extension WHERE extname = 'dblink' AND extnamespace = to_regnamespace($3)
 			UNION ALL
 			SELECT 7, 'DROP SCHEMA IF EXISTS ' || $3
-		) s (turn, statement) ORDER BY turn`, publicFunctions, marker, dblinkSchema)
+		) s (turn, statement) ORDER BY turn`, slices.Concat(publicFunctions, keyedFunctions), marker, dblinkSchema)
 	if err != nil {
 		return err
 	}

@@ -50,8 +50,9 @@ $dial$;
 
 -- ask_all runs a query on seqwire that returns at least one row of one bigint,
 -- and returns the rows in order. The query may be run more than once. Each host
--- gets a turn, which is its share of the timeout.
-CREATE OR REPLACE FUNCTION seqwire.ask_all(query text, as_admin boolean) RETURNS bigint[]
+-- gets a turn, which is its share of the timeout. ask_texts is the same for text.
+{{- range $type := list "bigint" "text"}}{{with $}}
+CREATE OR REPLACE FUNCTION seqwire.ask_{{if eq $type "text"}}texts{{else}}all{{end}}(query text, as_admin boolean) RETURNS {{$type}}[]
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $ask$
 {{- if .Unavailable}}
 BEGIN
@@ -69,7 +70,7 @@ DECLARE
     link text;
     deadline constant timestamptz := clock_timestamp() + interval '{{.TimeoutMillis}} ms';
     began timestamptz;
-    answers bigint[];
+    answers {{$type}}[];
     tries integer := 0;
     problem text;
     problems text[];
@@ -104,7 +105,7 @@ BEGIN
                     END IF;
                     PERFORM pg_sleep(0.001);
                 END LOOP;
-                SELECT array_agg(v) INTO answers FROM {{.Dblink}}.dblink_get_result(link) AS r (v bigint);
+                SELECT array_agg(v) INTO answers FROM {{.Dblink}}.dblink_get_result(link) AS r (v {{$type}});
                 PERFORM FROM {{.Dblink}}.dblink_get_result(link) AS r (v text);
                 IF answers[1] IS NULL THEN
                     RAISE connection_failure USING MESSAGE = 'the answer was empty';
@@ -140,6 +141,7 @@ BEGIN
 END
 {{- end}}
 $ask$;
+{{- end}}{{end}}
 
 -- ask is ask_all for a query that returns one row.
 CREATE OR REPLACE FUNCTION seqwire.ask(query text, as_admin boolean) RETURNS bigint
