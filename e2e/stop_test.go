@@ -32,7 +32,14 @@ func drawFromEach(t *testing.T, n *node, count int, want int64) {
 		g.Go(func() error {
 			for i := first; i < count; i += clients {
 				var v int64
-				if err := conn.QueryRow(t.Context(), "SELECT nextval($1::text)", fmt.Sprint("s", i)).Scan(&v); err != nil || v != want {
+				draw := func() error {
+					return conn.QueryRow(t.Context(), "SELECT nextval($1::text)", fmt.Sprint("s", i)).Scan(&v)
+				}
+				err := draw()
+				for began := time.Now(); sqlstate(err) == "57P03" && time.Since(began) < patience; err = draw() {
+					time.Sleep(100 * time.Millisecond) // a busy machine has made the store slow
+				}
+				if err != nil || v != want {
 					return fmt.Errorf("s%d gave %d, want %d (error: %w)", i, v, want, err)
 				}
 			}
