@@ -30,6 +30,7 @@ type work struct {
 	cur, next span
 	issued    uint64
 	frozen    bool // the ranges may be given back, so nothing is drawn
+	drawing   bool // the write under way is the reserver's; needs the turn
 	reserving bool // the reserver goroutine is running
 
 	waiters []*waiter // oldest first

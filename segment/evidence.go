@@ -136,7 +136,7 @@ func (c *Counter) write(ctx context.Context, r *record, old store.Version) (stor
 	if w.closed != nil {
 		witness = nil // a give-back grants nothing
 	}
-	sync := !r.def.Ordered || !w.reserving || r.Generation != c.rec.Generation || !w.won.Called
+	sync := !r.def.Ordered || !w.drawing || !w.won.Called
 	c.mu.Unlock()
 	if witness == nil {
 		_, version, err := c.swap(ctx, r, old)

@@ -126,7 +126,9 @@ func (c *Counter) attempt() (report Reservation, pause time.Duration) {
 	s.to = mark{Position{first + (count-1)*r.def.Increment, true}, lap}
 	r.mark, r.step = s.to, count
 	sent := time.Now()
+	w.drawing = true
 	version, err := c.write(ctx, &r, c.version)
+	w.drawing = false
 	if err != nil {
 		report.Err = err // the range is abandoned, whatever became of the write
 		return report, 0

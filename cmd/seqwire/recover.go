@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/keys"
+	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/recovery"
 )
 
@@ -47,15 +47,11 @@ func (c *recoverCommand) Run(ctx context.Context, std *streams) error {
 	}
 	defer client.Close(ctx)
 
-	request := recovery.Request{Gap: c.Gap, Force: c.Force, DryRun: c.DryRun}
-	for _, url := range c.Databases {
-		found, err := readKeys(ctx, url, std.Out)
-		if err != nil {
-			return err
-		}
-		request.Keys = append(request.Keys, found...)
+	keys, err := c.readDatabases(ctx, cfg, std.Out)
+	if err != nil {
+		return err
 	}
-	report, err := client.Recover(ctx, request)
+	report, err := client.Recover(ctx, recovery.Request{Gap: c.Gap, Keys: keys, Force: c.Force, DryRun: c.DryRun})
 	if err != nil {
 		return err
 	}
@@ -63,32 +59,24 @@ func (c *recoverCommand) Run(ctx context.Context, std *streams) error {
 	return c.conclude(std.Out, report)
 }
 
-func readKeys(ctx context.Context, url string, out io.Writer) ([]recovery.Keys, error) {
-	cfg, err := sqlclient.ParseURL(url)
+func (c *recoverCommand) readDatabases(ctx context.Context, cfg *pgx.ConnConfig, out io.Writer) (all []recovery.Keys, _ error) {
+	if len(c.Databases) == 0 {
+		return nil, nil
+	}
+	seqwire := &delegate.Seqwire{Dial: func(ctx context.Context) (*sqlclient.Client, error) { return sqlclient.Dial(ctx, cfg) }}
+	defer seqwire.Close(ctx)
+	names, err := delegate.ReadDirectory(ctx, seqwire)
 	if err != nil {
 		return nil, err
 	}
-	where := fmt.Sprintf("database %s at %s:%d", cmp.Or(cfg.Database, cfg.User), cfg.Host, cfg.Port)
-	conn, err := pgx.ConnectConfig(ctx, cfg)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach %s: %w", where, err)
-	}
-	defer conn.Close(ctx)
-	uses, err := keys.Uses(ctx, conn)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", where, err)
-	}
-	fmt.Fprintf(out, "Read the keys of %d sequences in %s.\n", len(uses), where)
-	var found []recovery.Keys
-	for _, u := range uses {
-		if u.Keys != nil {
-			found = append(found, recovery.Keys{Schema: u.Name.Schema, Name: u.Name.Name, Low: u.Keys.Low, High: u.Keys.High, Adopted: u.Adopted})
+	for _, url := range c.Databases {
+		found, err := readKeys(ctx, names, url, out)
+		if err != nil {
+			return nil, err
 		}
-		if u.End != nil {
-			found = append(found, recovery.Keys{Schema: u.Name.Schema, Name: u.Name.Name, Low: *u.End, High: *u.End, Bound: true})
-		}
+		all = append(all, found...)
 	}
-	return found, nil
+	return all, nil
 }
 
 func printNodes(out io.Writer, report recovery.Report) {

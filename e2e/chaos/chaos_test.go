@@ -64,7 +64,7 @@ func runFaults(t *testing.T, c *cluster, l *load, random *rand.Rand) {
 	faults, rounds := 0, 0
 	var err error
 	for ; err == nil && (rounds == 0 || l.now() < *duration || l.count()*int64(len(stores)) < *minIDs); rounds++ {
-		for _, s := range deal(random, len(c.store.members)) {
+		for _, s := range append(deal(random, len(c.store.members)), dealRestore(random, l)) {
 			began := l.now()
 			err = c.suffer(s)
 			mended := l.now()

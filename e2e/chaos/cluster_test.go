@@ -70,6 +70,10 @@ type node struct {
 	// replaced counts the losses of its data directory. Each makes it a new node,
 	// which owes no order to the old one. A mere restart does not.
 	replaced atomic.Int64
+
+	// excusedLog is how much of its log came before the end of the latest restore,
+	// which rightly raises alarms.
+	excusedLog int
 }
 
 func (n *node) name() string { return fmt.Sprintf("%d.%d", n.index, n.replaced.Load()) }
@@ -105,12 +109,13 @@ func (n *node) exec(sql string) error {
 }
 
 type cluster struct {
-	store store
-	nodes []*node
+	binary string
+	store  store
+	nodes  []*node
 }
 
 func startCluster(t *testing.T, binary string, s store) *cluster {
-	c := &cluster{store: s}
+	c := &cluster{binary: binary, store: s}
 	for i := range nodeCount {
 		n, url := &node{index: i}, s.url
 		for _, member := range s.members {
@@ -138,8 +143,13 @@ func startCluster(t *testing.T, binary string, s store) *cluster {
 // a store that went backward or a clock that drifted.
 func (c *cluster) checkLogs() error {
 	for _, n := range c.nodes {
+		offset := 0
 		for line := range strings.Lines(n.Log()) {
-			alarms := []string{"level=ERROR", "went backward", "DATA RACE", "panic"}
+			alarms := []string{"DATA RACE", "panic"}
+			if offset >= n.excusedLog {
+				alarms = append(alarms, "level=ERROR", "went backward")
+			}
+			offset += len(line)
 			if slices.ContainsFunc(alarms, func(alarm string) bool { return strings.Contains(line, alarm) }) {
 				return fmt.Errorf("node %d logged: %s", n.index, line)
 			}

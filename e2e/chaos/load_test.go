@@ -101,6 +101,7 @@ type load struct {
 	served [nodeCount][len(sources)]atomic.Int64
 
 	refused, broken atomic.Int64 // requests told to retry, and connections lost or never made
+	stoppedUntil    atomic.Int64 // a request sent before this may meet the stop after a restore
 	unexpected      atomic.Pointer[error]
 
 	cancel  context.CancelFunc
@@ -140,6 +141,11 @@ func (l *load) drawUntilError(ctx context.Context, c client, n *node, s int) (er
 		sent := l.now()
 		values, err = c.draw(ctx, sources[s], values[:0])
 		l.ledgers[s].record(name, sent, l.now(), values)
+		if codeOf(err) == "XX001" && int64(sent) < l.stoppedUntil.Load() {
+			l.refused.Add(1)
+			time.Sleep(*pause)
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("%s on node %s: %w", sources[s].name, name, err)
 		}
@@ -149,15 +155,20 @@ func (l *load) drawUntilError(ctx context.Context, c client, n *node, s int) (er
 	return ctx.Err()
 }
 
+// codeOf returns an error's SQLSTATE, or "" if it has none.
+func codeOf(err error) string {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return e.Code
+	}
+	if e, ok := errors.AsType[*pq.Error](err); ok {
+		return string(e.Code)
+	}
+	return ""
+}
+
 // classify lets through only the errors that tell a client to try again.
 func (l *load) classify(err error) {
-	var code string
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
-		code = e.Code
-	} else if e, ok := errors.AsType[*pq.Error](err); ok {
-		code = string(e.Code)
-	}
-	switch code {
+	switch codeOf(err) {
 	case "57P03":
 		l.refused.Add(1)
 	case "", "57P01":

@@ -86,8 +86,10 @@ func (r Report) Missing() (missing int) {
 // the stop. It also works when there is none, as after a restore that no node
 // has evidence of.
 func (n *Node) Recover(ctx context.Context, req Request) (Report, error) {
-	n.recovering.Lock()
-	defer n.recovering.Unlock()
+	if err := n.recovering.Acquire(ctx, 1); err != nil {
+		return Report{}, err
+	}
+	defer n.recovering.Release(1)
 	stop, peers, err := n.callRoll(ctx)
 	if err != nil {
 		return Report{}, err

@@ -16,6 +16,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/seqwire/seqwire/internal/backend/storeid"
 	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
@@ -54,18 +56,21 @@ type Node struct {
 	running sync.WaitGroup
 
 	checkNow, announceNow chan struct{}
-	recovering            sync.Mutex // held for a call of Recover
+	recovering            *semaphore.Weighted // held for a call of Recover
 
 	peersMu sync.Mutex
 	peers   map[string]evidence.Node // as noted; nil until the first listing
 
-	mu       sync.Mutex       // held for a check, which may repair the store
-	memories []registry.Claim // from before the stop, until they are in the store
+	checking *semaphore.Weighted // held for a check, which may repair the store
+	memories []registry.Claim    // from before the stop, until they are in the store
 }
 
 // Start checks the store, repairs it if need be, and goes on watching it.
 func Start(ctx context.Context, cfg Config) *Node {
-	n := &Node{cfg: cfg, checkNow: make(chan struct{}, 1), announceNow: make(chan struct{}, 1)}
+	n := &Node{
+		cfg: cfg, checkNow: make(chan struct{}, 1), announceNow: make(chan struct{}, 1),
+		recovering: semaphore.NewWeighted(1), checking: semaphore.NewWeighted(1),
+	}
 	cfg.Witness.OnStop(func() {
 		cfg.Snowflakes.Recheck()
 		ring(n.checkNow)
@@ -139,8 +144,10 @@ func (n *Node) flush(ctx context.Context) {
 
 // check takes steps until this node and the store agree.
 func (n *Node) check(ctx context.Context) (evidence.Verdict, error) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
+	if err := n.checking.Acquire(ctx, 1); err != nil {
+		return evidence.Verdict{}, err
+	}
+	defer n.checking.Release(1)
 	for w := n.cfg.Witness; ; {
 		v, err := w.Verify(ctx)
 		switch {

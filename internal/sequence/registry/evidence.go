@@ -15,6 +15,7 @@ import (
 
 // A sequence has two notes in the data directory. One has its counter's key and
 // holds that record. The other has namePrefix before the key, and holds a naming.
+// A third holds its sharing record, if this node has written that.
 const namePrefix = "name/"
 
 // naming is what it takes to enter a sequence in the journal again.
@@ -155,7 +156,7 @@ func (r *Registry) noteNames(renamed, dropped []*Sequence) {
 }
 
 func retirement(key string) []evidence.Note {
-	return []evidence.Note{{Key: key}, {Key: namePrefix + key}}
+	return []evidence.Note{{Key: key}, {Key: namePrefix + key}, {Key: sharingKeyOf(key)}}
 }
 
 // audit compares the sequences that a start has loaded with the data directory,

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
 	"github.com/seqwire/seqwire/segment"
 	"github.com/seqwire/seqwire/store"
 )
@@ -24,6 +26,7 @@ const repairBatch = 5000
 type Claim struct {
 	key     string
 	record  []byte
+	sharing []byte // nil unless the store may have lost a write of it
 	name    naming // its Entry is nil if the name is unknown
 	hearsay bool   // it was read from the store, and may be another node's write
 	dropped bool   // later, so the claim holds only if the store has brought it back
@@ -54,7 +57,10 @@ func (r *Registry) Claims(notes map[string]evidence.Note, count int64) []Claim {
 		if json.Unmarshal(name.Value, &c.name) != nil {
 			c.name = naming{}
 		}
-		if max(note.Count, name.Count) > count || r.contradicts(c) {
+		if shared := notes[sharingKeyOf(key)]; shared.Count > count {
+			c.sharing = shared.Value
+		}
+		if max(note.Count, name.Count) > count || c.sharing != nil || r.contradicts(c) {
 			claims = append(claims, c)
 		}
 	}
@@ -221,6 +227,9 @@ func (r *Registry) push(ctx context.Context, c Claim) error {
 	if s == nil {
 		return nil
 	}
+	if err := s.restoreSharing(ctx, c.sharing); err != nil {
+		return err
+	}
 	if counter := s.engine.Load().counter; counter != nil && slices.Equal(counter.Evidence(), c.record) {
 		return nil
 	}
@@ -232,6 +241,30 @@ func (r *Registry) push(ctx context.Context, c Claim) error {
 		return err
 	}
 	return r.cfg.Witness.Jot(s.nameNote(), evidence.Note{Key: s.key(), Value: record})
+}
+
+// restoreSharing enters the uses of a lost record, unless the store has later ones.
+func (s *Sequence) restoreSharing(ctx context.Context, value []byte) error {
+	lost, err := sharing.Decode(value)
+	if err != nil {
+		return nil // there is none
+	}
+	since := func(u sharing.Use) int64 { return max(u.Range.Since, u.Offer.Since) }
+	for {
+		record, version, err := s.Sharing(ctx)
+		if err != nil {
+			return err
+		}
+		record.Original = cmp.Or(record.Original, lost.Original)
+		for _, u := range lost.Uses {
+			if stored := record.Find(u.Database, u.OID); stored == nil || since(*stored) <= since(u) {
+				record.Put(u)
+			}
+		}
+		if done, err := s.putSharing(ctx, record, version); done || err != nil {
+			return err
+		}
+	}
 }
 
 // reenter gives claims their names in the journal, in one transaction. It starts

@@ -8,6 +8,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/sharing"
@@ -22,8 +23,10 @@ const sharingPrefix = "sharing/"
 // maxReportedUses bounds the databases that one error names.
 const maxReportedUses = 100
 
-func (s *Sequence) sharingKey() string {
-	return sharingPrefix + strings.TrimPrefix(s.key(), counterPrefix)
+func (s *Sequence) sharingKey() string { return sharingKeyOf(s.key()) }
+
+func sharingKeyOf(counterKey string) string {
+	return sharingPrefix + strings.TrimPrefix(counterKey, counterPrefix)
 }
 
 // Reserve takes n consecutive values for the caller, and returns the first.
@@ -82,6 +85,13 @@ func (s *Sequence) SetSharing(ctx context.Context, record sharing.Record, old st
 	if s.engine.Load().private {
 		return false, sqlerr.New(codes.ObjectNotInPrerequisiteState, `sequence "%s" is temporary or not committed, so no database can use it`, s.name().Name)
 	}
+	if err := s.reg.Stopped(); err != nil {
+		return false, err
+	}
+	return s.putSharing(ctx, record, old)
+}
+
+func (s *Sequence) putSharing(ctx context.Context, record sharing.Record, old store.Version) (bool, error) {
 	value, err := record.Encode()
 	if err != nil {
 		return false, sqlerr.New(codes.ProgramLimitExceeded, `sequence "%s": %v`, s.name().Name, err)
@@ -96,6 +106,10 @@ func (s *Sequence) SetSharing(ctx context.Context, record sharing.Record, old st
 	}
 	if err == nil {
 		s.noteUsers(new(record.Clone()))
+	}
+	if err == nil && s.reg.cfg.Witness != nil {
+		// No value's uniqueness rests on the record, so the write stands without its note.
+		_ = s.reg.cfg.Witness.Jot(evidence.Note{Key: s.sharingKey(), Value: value})
 	}
 	return err == nil, clientError(ctx, err)
 }
