@@ -32,6 +32,7 @@ func TestRecover(t *testing.T) {
 		{"deliberate changes", testDeliberateChangesAreNoEvidence},
 		{"one record", testOneRecordPutBack},
 		{"keys in tables", testRecoverFromKeys},
+		{"delegated ranges", testRecoverDelegatedRanges},
 		{"setval forward", testForwardMeansForward},
 	} {
 		lanes.Go(func() error {
@@ -357,6 +358,31 @@ func testRecoverFromKeys(t *testing.T) {
 	db = connect(t, s.proxied)
 	wantEqual(t, "the next order", insert("orders", 1), refund+11)
 	wantEqual(t, "the next line", insert("lines", 1), line+11)
+}
+
+func testRecoverDelegatedRanges(t *testing.T) {
+	store, shard := postgresStore(t), sharedPostgres(t).NewDatabase(t)
+	db, p := connect(t, shard), startPeer(t, store)
+	mustExec(t, db, "CREATE TABLE orders (id bigserial PRIMARY KEY)")
+	p.exec("CREATE SEQUENCE orders_id_seq")
+	restore := backUp(t, store)
+	seqwire(t, "delegate", p.URL(), "--database", shard, "--all", "--range", "50000").ok(t)
+	end := value[int64](t, db, "SELECT max_value FROM pg_sequences")
+
+	p.Kill()
+	restore()
+	p.revive()
+	p.wantStopped("seqwire.reserve('orders_id_seq', 10)")
+	seqwire(t, "recover", p.URL()).ok(t)
+	wantAbove(t, "by the evidence", p.get("nextval('orders_id_seq')"), end)
+	wantText(t, wantError(t, p.conn, "55000", "SELECT setval('orders_id_seq', 1)").Message, "hold ranges")
+
+	p.Stop()
+	must(t, os.RemoveAll(p.DataDir))
+	restore()
+	p.revive()
+	seqwire(t, "recover", p.URL(), "--force", "--database", shard).ok(t)
+	wantEqual(t, "by the database's bounds", p.get("nextval('orders_id_seq')"), end+1)
 }
 
 func testForwardMeansForward(t *testing.T) {

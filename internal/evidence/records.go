@@ -38,6 +38,7 @@ type Node struct {
 type Stop struct {
 	Format int       `json:"format"`
 	ID     string    `json:"id"`
+	Number int64     `json:"number"` // counts stops; unlike ID, a restore can repeat it
 	Reason string    `json:"reason"`
 	Since  time.Time `json:"since"`
 	Lifted bool      `json:"lifted,omitempty"`
@@ -110,7 +111,7 @@ func (w *Witness) raiseCount(ctx context.Context, repaired *Verdict) (err error)
 
 	if repaired != nil {
 		// A conflict may be another restore, of which the repair knew nothing.
-		own.Count, own.Heard, w.version = max(own.Count, repaired.Own.Count+1), repaired.Stop.ID, 0
+		own.Count, own.Heard, w.version = max(own.Count, repaired.own.Count+1), repaired.Stop.ID, 0
 		_, err = put(ctx, w.cfg.Store, nodePrefix+w.id, own, repaired.ownVersion)
 		return err
 	}

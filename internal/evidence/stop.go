@@ -82,7 +82,10 @@ func (w *Witness) enforceStop() {
 // Verdict is how the store and this node stand to each other.
 type Verdict struct {
 	Stop Stop
-	Own  Node // as the store has it; the notes above its Count may be lost
+	Kept int64 // the notes above this count may be lost
+
+	// Testified says that this node's evidence has gone into the store during Stop.
+	Testified bool
 
 	Stopped bool // this node is
 
@@ -92,6 +95,7 @@ type Verdict struct {
 	// Missed says that a stop was lifted while this node was away.
 	Missed bool
 
+	own        Node // as the store has it
 	ownVersion store.Version
 }
 
@@ -101,11 +105,11 @@ func (w *Witness) Verify(ctx context.Context) (v Verdict, err error) {
 	ctx, cancel := context.WithTimeout(ctx, verifyTimeout)
 	defer cancel()
 	acknowledged := w.snapshot().Count
-	v.Own, v.ownVersion, err = get[Node](ctx, w.cfg.Store, nodePrefix+w.id)
+	v.own, v.ownVersion, err = get[Node](ctx, w.cfg.Store, nodePrefix+w.id)
 	if err != nil {
 		return v, err
 	}
-	w.compare(v.Own, acknowledged)
+	w.compare(v.own, acknowledged)
 	stop, version, err := get[Stop](ctx, w.cfg.Store, stopKey)
 	if err != nil {
 		return v, err
@@ -116,18 +120,26 @@ func (w *Witness) Verify(ctx context.Context) (v Verdict, err error) {
 	}
 	w.verified.Store(true)
 	s := w.snapshot()
-	v.Stopped, v.Alarm, v.Missed = s.Stop != "", s.Alarm, stop.Lifted && stop.ID != s.LastStop
+	v.Stopped, v.Alarm, v.Missed = s.Stop != "", s.Alarm, stop.Lifted && stop.Number > s.Lifted
+	v.Kept, v.Testified = v.own.Count, stop.Stands() && v.own.Heard == stop.ID && s.Heard == stop.ID
+	if stop.Stands() && v.own.Heard == stop.ID && !v.Testified {
+		v.Kept = 0 // a copy of this directory has testified, and raised the count
+	}
 	return v, nil
 }
 
 // Raise puts this node's stop in the store, in the place of old. It does nothing
 // if another node has been quicker.
 func (w *Witness) Raise(ctx context.Context, old Stop) error {
-	stop := Stop{Format: format, ID: rand.Text(), Reason: w.snapshot().Stop, Since: time.Now().UTC()}
-	if _, err := put(ctx, w.cfg.Store, stopKey, stop, old.version); !errors.Is(err, store.ErrConflict) {
+	if _, err := put(ctx, w.cfg.Store, stopKey, w.successor(old, w.snapshot().Stop), old.version); !errors.Is(err, store.ErrConflict) {
 		return err
 	}
 	return nil
+}
+
+func (w *Witness) successor(old Stop, reason string) Stop {
+	number := max(old.Number, w.snapshot().Lifted) + 1
+	return Stop{Format: format, ID: rand.Text(), Number: number, Reason: reason, Since: time.Now().UTC(), version: old.version}
 }
 
 // Testify records that all of this node's evidence is in the store. It returns
@@ -141,7 +153,7 @@ func (w *Witness) Testify(ctx context.Context, v Verdict) error {
 		return err
 	}
 	w.mu.Lock()
-	w.state.Alarm = false
+	w.state.Alarm, w.state.Heard = false, v.Stop.ID
 	w.mu.Unlock()
 	return w.persist()
 }
@@ -150,7 +162,7 @@ func (w *Witness) Testify(ctx context.Context, v Verdict) error {
 // returns store.ErrConflict if the record has changed since it was read.
 func (w *Witness) Lift(ctx context.Context, stop Stop) error {
 	if !stop.Stands() {
-		stop.ID, stop.Reason, stop.Since = rand.Text(), "an admin asked for a recovery", time.Now().UTC()
+		stop = w.successor(stop, "an admin asked for a recovery")
 	}
 	stop.Format, stop.Lifted = format, true
 	_, err := put(ctx, w.cfg.Store, stopKey, stop, stop.version)
@@ -163,7 +175,7 @@ func (w *Witness) Resume(v Verdict) error {
 	w.mu.Lock()
 	before := w.state
 	if !before.Alarm && v.Stopped == (before.Stop != "") {
-		w.state.Stop, w.state.LastStop = "", v.Stop.ID
+		w.state.Stop, w.state.Lifted = "", max(before.Lifted, v.Stop.Number)
 		w.stopped.Store(nil)
 	}
 	if before.Stop != w.state.Stop {

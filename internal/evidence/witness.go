@@ -60,9 +60,10 @@ type state struct {
 	ID     string `json:"id"`
 	Count  int64  `json:"count"` // the highest that the store has acknowledged
 
-	Stop     string `json:"stop,omitempty"`      // why the node is stopped
-	Alarm    bool   `json:"alarm,omitempty"`     // it has found a loss that it has not repaired
-	LastStop string `json:"last_stop,omitempty"` // the latest that it has seen lifted
+	Stop   string `json:"stop,omitempty"`   // why the node is stopped
+	Alarm  bool   `json:"alarm,omitempty"`  // it has found a loss that it has not repaired
+	Heard  string `json:"heard,omitempty"`  // the latest stop during which it has testified
+	Lifted int64  `json:"lifted,omitempty"` // the number of the latest stop that it has seen lifted
 }
 
 // Witness keeps one data directory's evidence. It is safe for concurrent use.

@@ -157,7 +157,7 @@ func (n *Node) check(ctx context.Context) (evidence.Verdict, error) {
 		case v.Alarm && !v.Stop.Stands():
 			err = w.Raise(ctx, v.Stop)
 			ring(n.announceNow)
-		case v.Stop.Stands() && (v.Alarm || v.Own.Heard != v.Stop.ID):
+		case v.Stop.Stands() && (v.Alarm || !v.Testified):
 			err = n.testify(ctx, v, nil)
 		case v.Stop.Stands():
 			return v, nil
@@ -206,7 +206,7 @@ func (n *Node) testify(ctx context.Context, v evidence.Verdict, covered func([]r
 	if err := reg.Reload(ctx); err != nil {
 		return err
 	}
-	claims := append(reg.Claims(notes, v.Own.Count), n.memories...)
+	claims := append(reg.Claims(notes, v.Kept), n.memories...)
 	if covered != nil && !covered(claims) {
 		return errUncovered
 	}
@@ -216,7 +216,7 @@ func (n *Node) testify(ctx context.Context, v evidence.Verdict, covered func([]r
 	if err := reg.Repair(ctx, claims); err != nil {
 		return err
 	}
-	lost, past := decodeNotes[snowflake.Reservation](notes, workerPrefix, v.Own.Count), decodeNotes[snowflake.Reservation](notes, workerPrefix, -1)
+	lost, past := decodeNotes[snowflake.Reservation](notes, workerPrefix, v.Kept), decodeNotes[snowflake.Reservation](notes, workerPrefix, -1)
 	if err := n.cfg.Snowflakes.Restore(ctx, lost, past); err != nil {
 		return err
 	}

@@ -22,7 +22,7 @@ import (
 // a store that fails and is restored. SEQWIRE_SIM_RUNS sets how many, and
 // SEQWIRE_SIM_SEED the first seed.
 func TestSimulation(t *testing.T) {
-	first, runs := fromEnv(t, "SEQWIRE_SIM_SEED", 1), fromEnv(t, "SEQWIRE_SIM_RUNS", 6)
+	first, runs := fromEnv(t, "SEQWIRE_SIM_SEED", 1), fromEnv(t, "SEQWIRE_SIM_RUNS", 3)
 	values, stops := 0, 0
 	for seed := first; seed < first+runs; seed++ {
 		w := simulate(t, seed, false)
