@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -101,4 +102,50 @@ func TestWhatDelegationChanges(t *testing.T) {
 	mustExec(t, conn, "TRUNCATE serials RESTART IDENTITY")
 	wantEqual(t, "the key after RESTART IDENTITY", value[int64](t, conn, "INSERT INTO serials (n) VALUES (1) RETURNING id"), first)
 	wantError(t, conn, "2200H", "INSERT INTO serials (n) SELECT generate_series(1, 1000)")
+}
+
+// LIKE copies an identity's bounds, which are a range of another sequence and no limit that the application chose.
+func TestDelegatingAnIdentityThatLikeCopied(t *testing.T) {
+	t.Parallel()
+	for _, by := range []string{"command", "manager"} {
+		t.Run(by, func(t *testing.T) {
+			n, shards := startNode(t), []string{applicationDatabase(t), applicationDatabase(t)}
+			each := func(sql string) {
+				for _, shard := range shards {
+					mustExec(t, connect(t, shard), sql)
+				}
+			}
+			each(`CREATE TABLE up (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, n int);
+				CREATE TABLE down (id bigint GENERATED ALWAYS AS IDENTITY (INCREMENT -1) PRIMARY KEY, n int)`)
+			delegateAll(t, n, shards, "--range", "10")
+			each(`CREATE TABLE like_up (LIKE up INCLUDING ALL); INSERT INTO like_up (n) VALUES (1);
+				CREATE TABLE like_down (LIKE down INCLUDING ALL); INSERT INTO like_down (n) VALUES (1);
+				CREATE TABLE capped (id int GENERATED ALWAYS AS IDENTITY (MAXVALUE 5000))`)
+			if by == "command" {
+				delegateAll(t, n, shards, "--range", "1000")
+			} else {
+				n.SetFlags("--manage", shards[0], "--manage", shards[1], "--range", "1000")
+				n.restart()
+				conn := connect(t, n.URL())
+				eventually(t, func() error {
+					if held := value[int64](t, conn, "SELECT count(range_max) FROM seqwire.databases"); held < 10 {
+						return fmt.Errorf("%d sequences have a range", held)
+					}
+					return nil
+				})
+				if strings.Contains(n.Log(), "lost writes") {
+					t.Error("the copy was taken for a range that the store has lost")
+				}
+				n.SetFlags()
+				n.restart()
+			}
+			each("INSERT INTO like_up (n) SELECT generate_series(1, 500); INSERT INTO like_down (n) SELECT generate_series(1, 500)")
+			wantDistinctKeys(t, "like_up", 501, shards...)
+			wantDistinctKeys(t, "like_down", 501, shards...)
+
+			seqwire(t, "undelegate", n.URL(), "--database", shards[1], "--all").ok(t)
+			wantEqual(t, "the bounds after undelegate", value[string](t, connect(t, shards[1]), `SELECT string_agg(min_value || ' ' || max_value, ', ' ORDER BY sequencename)
+				FROM pg_sequences WHERE sequencename ~ '^(like|capped)'`), "1 5000, -9223372036854775808 -1, 1 9223372036854775807")
+		})
+	}
 }

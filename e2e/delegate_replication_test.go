@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -89,6 +90,7 @@ func TestDelegatedTwoWayReplication(t *testing.T) {
 	ends := [2]int64{east.rangeEnd(t), west.rangeEnd(t)}
 	delegateAll(t, n, both, "--range", "1000")
 	wantEqual(t, "the ends of the ranges", [2]int64{east.rangeEnd(t), west.rangeEnd(t)}, ends)
+	seqwire(t, "status", n.URL(), "--database", east.url, "--database", west.url).ok(t)
 }
 
 func TestDelegatedLogicalUpgrade(t *testing.T) {
@@ -107,6 +109,7 @@ func TestDelegatedLogicalUpgrade(t *testing.T) {
 			upgraded.subscribe(t, name, old, "")
 			old.insert(t, 100)
 			upgraded.await(t, 300)
+			seqwire(t, "status", n.URL(), "--database", old.url, "--database", upgraded.url).ok(t)
 
 			// The cutover touches no sequence, and a client that is late to switch does no harm.
 			n.Kill()
@@ -116,7 +119,10 @@ func TestDelegatedLogicalUpgrade(t *testing.T) {
 			mustExec(t, upgraded.conn, "DROP SUBSCRIPTION "+name)
 
 			n.restart()
-			seqwire(t, "undelegate", n.URL(), "--database", upgraded.url, "--all").ok(t)
+			seqwire(t, "undelegate", n.URL(), "--forget", logical15(t).Addr+"/"+old.conn.Config().Database).ok(t)
+			if out := seqwire(t, "undelegate", n.URL(), "--database", upgraded.url, "--all").ok(t); strings.Contains(out, "warning") {
+				t.Error(out)
+			}
 			wantEqual(t, "the bound after undelegate", upgraded.rangeEnd(t), 1<<31-1)
 			upgraded.insert(t, 1000)
 		})

@@ -139,6 +139,7 @@ func (c *Command) jobs(ctx context.Context, wanted func(*inspect.Catalog, inspec
 			if !wanted(db, n) {
 				continue
 			}
+			n.Inherited = directory.Inherited(db, n)
 			name, app, err := directory.Lookup(db, n, c.App)
 			if err := errors.Join(err, CheckOwner(n)); err != nil {
 				c.fail(db, n, err)

@@ -22,6 +22,7 @@ type Directory struct {
 	byOID   map[ownedOID]sqlclient.Listing
 	byRange map[heldRange]sqlclient.Listing
 	byName  map[appName]sqlclient.Listing
+	held    map[databaseRange]bool
 	apps    map[string]string // by database ID
 }
 
@@ -34,6 +35,10 @@ type (
 		name   sqlclient.Name
 		bounds sharing.Range
 	}
+	databaseRange struct {
+		database string
+		bounds   sharing.Range
+	}
 	appName struct {
 		app  string
 		name sqlclient.Name
@@ -44,7 +49,7 @@ type (
 func ReadDirectory(ctx context.Context, s *Seqwire) (*Directory, error) {
 	d := &Directory{
 		byOID: map[ownedOID]sqlclient.Listing{}, byRange: map[heldRange]sqlclient.Listing{},
-		byName: map[appName]sqlclient.Listing{}, apps: map[string]string{},
+		byName: map[appName]sqlclient.Listing{}, apps: map[string]string{}, held: map[databaseRange]bool{},
 	}
 	err := s.With(ctx, func(c *sqlclient.Client) (err error) {
 		d.Listings, err = c.Listings(ctx)
@@ -56,6 +61,7 @@ func ReadDirectory(ctx context.Context, s *Seqwire) (*Directory, error) {
 		if l.Range == nil {
 			continue
 		}
+		d.held[databaseRange{l.ID, *l.Range}] = true
 		// Two applications may well have the same range of the same name. The
 		// one that has no name is what a command without --app asks for.
 		if rival, ok := d.byRange[heldRange{l.Native, *l.Range}]; !ok || rival.App != "" {
@@ -91,6 +97,17 @@ func (d *Directory) Lookup(db *inspect.Catalog, n inspect.Native, app string) (s
 		return shared, app, fmt.Errorf("its schema in seqwire, %s, would be over %d bytes long; choose a shorter --app", shared.Schema, maxNameBytes)
 	}
 	return shared, app, nil
+}
+
+// Inherited returns the range that CREATE TABLE ... LIKE has copied to a new
+// identity sequence from another in its database, or else the zero Range.
+func (d *Directory) Inherited(db *inspect.Catalog, n inspect.Native) sharing.Range {
+	_, known := d.byOID[ownedOID{db.Identity.ID, n.OID}]
+	_, restored := d.byRange[heldRange{n.Name, n.Bounds()}]
+	if n.Identity && !known && !restored && d.held[databaseRange{db.Identity.ID, n.Bounds()}] {
+		return n.Bounds()
+	}
+	return sharing.Range{}
 }
 
 // Unfit says why a sequence is never delegated, or is empty.

@@ -17,10 +17,10 @@ import (
 // blueprint returns the sequence that seqwire would need for the members: like
 // the first, and as wide as the widest.
 func blueprint(name sqlclient.Name, members []*Member) *sqlclient.Shared {
-	n := members[0].Native
+	n := members[0].Native.Intended()
 	s := sharing.State{Kind: kind.Plain, Type: n.Type, Increment: n.Increment, Min: n.Min, Max: n.Max, Last: n.Start}
 	for _, m := range members {
-		s.Min, s.Max = min(s.Min, m.Native.Min), max(s.Max, m.Native.Max)
+		s.Min, s.Max = min(s.Min, m.Native.Intended().Min), max(s.Max, m.Native.Intended().Max)
 		if inspect.TypeRange(m.Native.Type).Max > inspect.TypeRange(s.Type).Max {
 			s.Type = m.Native.Type
 		}

@@ -41,7 +41,8 @@ type Standing struct {
 
 // Assess compares a native sequence with the store's record. It does no I/O.
 func Assess(db sharing.Database, n inspect.Native, columns []inspect.Column, shared *sqlclient.Shared) Standing {
-	s := Standing{axis: axisOf(n.Increment), Original: sharing.Bounds{Type: n.Type, Min: n.Min, Max: n.Max, Start: n.Start}}
+	own := n.Intended()
+	s := Standing{axis: axisOf(n.Increment), Original: sharing.Bounds{Type: own.Type, Min: own.Min, Max: own.Max, Start: own.Start}}
 	s.spent = s.axis.spent(n.Sequence)
 	if u := shared.Find(db, n.OID); u != nil && u.Way == sharing.Delegated {
 		s.Use, s.Grant = *u, u.Range
@@ -115,7 +116,7 @@ func retyped(b sharing.Bounds, typeName string) sharing.Bounds {
 // stops short of the type's end and of the original limit. It lies among those
 // that were given out or, if the store has lost writes, starts after them all.
 func looksDelegated(n inspect.Native, r sharing.Record) bool {
-	if r.Delegated == nil || r.Original == nil {
+	if r.Delegated == nil || r.Original == nil || n.Inherits() {
 		return false
 	}
 	a, original := axisOf(n.Increment), retyped(*r.Original, n.Type)

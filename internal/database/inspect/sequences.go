@@ -28,6 +28,24 @@ type Native struct {
 	Mine      bool           // the role may alter it
 	Extension bool           // it belongs to one
 	AdoptedAs sqlclient.Name // the zero Name unless it is adopted
+	Identity  bool           // it belongs to an identity column
+
+	// Inherited is the range of another sequence, if LIKE copied that to this one.
+	Inherited sharing.Range
+}
+
+// Inherits reports whether its bounds are still those that LIKE copied.
+func (n Native) Inherits() bool { return n.Inherited == n.Bounds() }
+
+// Intended returns the sequence with the bounds that the application means it
+// to have: in place of inherited ones, the defaults.
+func (n Native) Intended() Native {
+	if all := TypeRange(n.Type); n.Inherits() && n.Increment > 0 {
+		n.Min, n.Max, n.Start = min(1, n.Min), all.Max, min(1, n.Min)
+	} else if n.Inherits() {
+		n.Min, n.Max, n.Start = all.Min, max(-1, n.Max), max(-1, n.Max)
+	}
+	return n
 }
 
 // Bounds returns the least and the greatest value that it may issue.
@@ -61,13 +79,14 @@ func (c *Catalog) Has(oid uint32) bool {
 const definitions = `
 SELECT c.oid, n.nspname, c.relname, format_type(s.seqtypid, NULL), s.seqstart, s.seqincrement, s.seqmin, s.seqmax, s.seqcache, s.seqcycle,
        pg_get_userbyid(c.relowner), pg_has_role(c.relowner, 'USAGE') AND has_schema_privilege(n.oid, 'USAGE'),
-       EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e')
+       EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'),
+       EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'i')
 FROM pg_sequence s JOIN pg_class c ON c.oid = s.seqrelid JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relpersistence <> 't' AND n.nspname <> 'seqwire'`
 
 func scanNative(row pgx.CollectableRow) (n Native, err error) {
 	err = row.Scan(&n.OID, &n.Name.Schema, &n.Name.Name, &n.Type, &n.Start, &n.Increment, &n.Min, &n.Max, &n.Cache, &n.Cycle,
-		&n.Owner, &n.Mine, &n.Extension)
+		&n.Owner, &n.Mine, &n.Extension, &n.Identity)
 	n.Kind, n.Last = kind.Plain, n.Start
 	return n, err
 }
@@ -152,7 +171,7 @@ func (d *Database) Read(ctx context.Context, n Native) (now Native, err error) {
 	if err != nil {
 		return n, err
 	}
-	now.Last, now.Called, now.AdoptedAs = last, called, n.AdoptedAs
+	now.Last, now.Called, now.AdoptedAs, now.Inherited = last, called, n.AdoptedAs, n.Inherited
 	return now, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
 )
 
 const (
@@ -25,6 +26,7 @@ var errBlocked = errors.New("an open transaction has drawn from it, or a migrati
 type tracked struct {
 	name, shared sqlclient.Name
 	nameErr      error
+	inherited    sharing.Range
 	job          *delegate.Job
 
 	seen   inspect.Native // at the latest look or job
@@ -49,7 +51,7 @@ type tracked struct {
 func track(directory *delegate.Directory, catalog *inspect.Catalog, n inspect.Native) *tracked {
 	shared, app, err := directory.Lookup(catalog, n, "")
 	job := &delegate.Job{Name: shared, Members: []*delegate.Member{{App: app}}}
-	return &tracked{name: n.Name, shared: shared, nameErr: err, job: job, stale: true}
+	return &tracked{name: n.Name, shared: shared, nameErr: err, inherited: directory.Inherited(catalog, n), job: job, stale: true}
 }
 
 // observe takes in a look that began at a time.
@@ -57,6 +59,7 @@ func (t *tracked) observe(n inspect.Native, at time.Time) {
 	if at.Before(t.seenAt) {
 		return // a job has read it since
 	}
+	n.Inherited = t.inherited
 	if n.SameDefinition(t.seen) && !n.Called {
 		n = t.seen // the look does not tell where it was set to
 	}

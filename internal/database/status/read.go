@@ -54,6 +54,7 @@ func group(directory *delegate.Directory, catalogs []*inspect.Catalog, opts Opti
 	}
 	for _, db := range catalogs {
 		for _, n := range db.Sequences {
+			n.Inherited = directory.Inherited(db, n)
 			name, app, err := directory.Lookup(db, n, opts.App)
 			if err == nil && !n.Extension && opts.Filter.Allows(n.Name) {
 				s := named(name)
