@@ -50,7 +50,7 @@ SELECT '1a'::pg_lsn /* fails */;
 -- The reg* types. ActiveRecord connects with the first query.
 SELECT typname FROM pg_type WHERE typinput = 'array_in(cstring,oid,integer)'::regprocedure AND typelem = 20;
 SELECT 'pg_catalog.setval ( regclass , int8,BOOL ) '::regprocedure, 'now()'::regprocedure, '"round"(numeric(4,2), int)'::regprocedure;
-SELECT 'nextval'::regproc::regprocedure, 'nextval(regclass)'::regprocedure::regproc, ARRAY['lastval()']::regprocedure[];
+SELECT 'lastval'::regproc::regprocedure, 'lastval()'::regprocedure::regproc, ARRAY['lastval()']::regprocedure[];
 SELECT '+(int4,int8)'::regoperator, '-(none, int2)'::regoperator::oid, 551::regoper, '||/'::regoper, 'pg_catalog.|/'::regoper::regoperator;
 SELECT '"C"'::regcollation, 'pg_catalog.default'::regcollation::oid, 'English'::regconfig, 'simple'::regconfig::oid, 'french_stem'::regdictionary;
 SELECT 0::regprocedure, 0::regoper, 0::regoperator, 0::regconfig, 0::regdictionary, 0::regcollation, '-'::regconfig::oid, '0'::regoper::oid;
