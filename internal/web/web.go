@@ -104,15 +104,18 @@ func (s *Server) routes() http.Handler {
 		"GET /page.js":    pageFile("page.js", "text/javascript; charset=utf-8"),
 		"GET /icon.svg":   pageFile("icon.svg", "image/svg+xml"),
 
-		"/api/segment/get/{name...}":  s.drawing(idLines(s.sequence)),
-		"/api/snowflake/get/{key...}": s.drawing(idLines(s.snowflakes)),
-		"/api/keyed/get/{name...}":    s.drawing(s.keyedLines(asNumbers)),
-		"/api/keyed/label/{name...}":  s.drawing(s.keyedLines(asLabels)),
+		segmentRoute + "{name...}":   s.drawing(idLines(s.sequence)),
+		snowflakeRoute + "{key...}":  s.drawing(idLines(s.snowflakes)),
+		"/api/keyed/get/{name...}":   s.drawing(s.keyedLines(asNumbers)),
+		"/api/keyed/label/{name...}": s.drawing(s.keyedLines(asLabels)),
 	} {
 		mux.Handle(pattern, s.guard(h))
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		defer panics.Catch(func() { panic(http.ErrAbortHandler) }) // which closes the connection
+		if s.quickDraw(w, r) {
+			return
+		}
 		h := w.Header()
 		h.Set("Cache-Control", "no-store")
 		h.Set("Content-Security-Policy", policy)
@@ -138,12 +141,12 @@ func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
 // client is whoever it says it is.
 func (s *Server) guard(h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if s.cfg.Certificate != nil && !s.cfg.AllowPlaintext && !encrypted(r) {
+		if s.needsTLS(r) {
 			fail(w, http.StatusForbidden, "this server requires TLS: use https://, or start it with --allow-plaintext")
 			return
 		}
-		user, password, given := r.BasicAuth()
-		if !s.cfg.Users.Trusting() && (!given || !s.cfg.Users.Check(user, password)) {
+		user, _, given := r.BasicAuth()
+		if !s.knows(r) {
 			if given {
 				s.cfg.Log.Info("refused an HTTP request", "client", r.RemoteAddr, "reason", "wrong user or password")
 			}
@@ -158,6 +161,19 @@ func (s *Server) guard(h handler) http.HandlerFunc {
 		}
 		h(w, r, s.cfg.Users.Admin(user))
 	}
+}
+
+func (s *Server) needsTLS(r *http.Request) bool {
+	return s.cfg.Certificate != nil && !s.cfg.AllowPlaintext && !encrypted(r)
+}
+
+// knows reports whether a request has a user's password, or needs none.
+func (s *Server) knows(r *http.Request) bool {
+	if s.cfg.Users.Trusting() {
+		return true
+	}
+	user, password, given := r.BasicAuth()
+	return given && s.cfg.Users.Check(user, password)
 }
 
 // listing queues the requests whose cost grows with the number of sequences,
