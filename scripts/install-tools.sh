@@ -30,6 +30,7 @@ php-pgsql /usr/lib/php/*/pdo_pgsql.so
 pgcli pgcli
 prometheus-postgres-exporter prometheus-postgres-exporter
 chromium chromium
+wrk wrk
 nodejs node
 npm npm
 "

@@ -29,7 +29,7 @@ type suite struct {
 }
 
 var suites = []suite{
-	{"core", core}, {"latency", latency}, {"scale", scale}, {"delegation", delegation}, {"proxy", proxy},
+	{"core", core}, {"latency", latency}, {"deployed", deployed}, {"scale", scale}, {"delegation", delegation}, {"proxy", proxy},
 	{"cluster", cluster}, {"kinds", kinds}, {"keyed", keyed}, {"keys", millionKeys}, {"libraries", libraries},
 }
 

@@ -22,9 +22,13 @@ const (
 	peerVariable  = "SEQWIRE_BENCH_PEER"
 	psqlWirePeer  = "psql-wire counter"
 	responderPeer = "do-nothing responder"
+	httpPeer      = "bare net/http handler"
+
+	// certVariable names the directory of a certificate, for the responder to speak TLS.
+	certVariable = "SEQWIRE_BENCH_CERT"
 )
 
-func (b *bench) startPeer(name string) (endpoint, error) {
+func (b *bench) startPeer(name string, env ...string) (endpoint, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return endpoint{}, err
@@ -40,7 +44,7 @@ func (b *bench) startPeer(name string) (endpoint, error) {
 	}
 	defer socket.Close()
 	cmd := exec.Command(self)
-	cmd.Env, cmd.ExtraFiles, cmd.Stderr = []string{peerVariable + "=" + name}, []*os.File{socket}, os.Stderr
+	cmd.Env, cmd.ExtraFiles, cmd.Stderr = append(env, peerVariable+"="+name), []*os.File{socket}, os.Stderr
 	leash, err := cmd.StdinPipe()
 	if err != nil {
 		return endpoint{}, err
@@ -65,7 +69,9 @@ func servePeer(name string) error {
 	case psqlWirePeer:
 		return servePsqlWire(os.NewFile(3, "listener"))
 	case responderPeer:
-		return serveResponder(3)
+		return serveResponder(3, os.Getenv(certVariable))
+	case httpPeer:
+		return serveBareHTTP(os.NewFile(3, "listener"))
 	}
 	return fmt.Errorf("there is no peer %q", name)
 }

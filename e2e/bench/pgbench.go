@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,6 +63,19 @@ func (e endpoint) running(name, statement string) endpoint {
 	return e
 }
 
+// encrypted returns the same server under another name, reached over TLS.
+func (e endpoint) encrypted(name string) endpoint {
+	address, _, _ := strings.Cut(e.url, "?")
+	e.name, e.url = name, address+"?sslmode=require"
+	return e
+}
+
+// address returns the host and port of the server's URL.
+func (e endpoint) address() string {
+	u, _ := url.Parse(e.url) // the benchmarks made it
+	return u.Host
+}
+
 func (e endpoint) label() string { return e.name }
 
 func (e endpoint) takes(w workload) bool { return w.batch || !e.batchOnly }
@@ -81,24 +95,17 @@ func (e endpoint) drive(ctx context.Context, b *bench, w workload) (sample, erro
 	cmd.Dir, cmd.Stdin = dir, strings.NewReader(script)
 	cmd.Env = []string{"LC_ALL=C", "PGSSLMODE=disable", "PGGSSENCMODE=disable"}
 
-	before, err := treeCPU(e.pid)
+	s, err := measure(e.pid, func() (done, perSecond float64, err error) {
+		out, err := cmd.CombinedOutput()
+		if err != nil {
+			return 0, 0, fmt.Errorf("pgbench: %w\n%s", err, out)
+		}
+		done, perSecond, err = parsePgbench(string(out))
+		return done * float64(rows), perSecond * float64(rows), err
+	})
 	if err != nil {
 		return unmeasured, err
 	}
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		return unmeasured, fmt.Errorf("pgbench: %w\n%s", err, out)
-	}
-	after, err := treeCPU(e.pid)
-	if err != nil {
-		return unmeasured, err
-	}
-	done, perSecond, err := parsePgbench(string(out))
-	if err != nil {
-		return unmeasured, err
-	}
-	s := unmeasured
-	s.rate, s.cpu = perSecond*float64(rows), float64((after-before).Microseconds())/(done*float64(rows))
 	if w.timed {
 		latencies, err := readLatencies(dir)
 		if err != nil {

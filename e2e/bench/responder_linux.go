@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"runtime"
 	"slices"
 	"unsafe"
@@ -18,8 +19,12 @@ import (
 // it one read and one write on one epoll thread, none of which the Go scheduler
 // hears of, so what it reaches is the limit of the client and the kernel. It
 // trusts its clients, and blocks on one that does not read.
-func serveResponder(listener int) error {
+func serveResponder(listener int, certDir string) error {
 	runtime.LockOSThread()
+	secure, err := responderTLS(certDir)
+	if err != nil {
+		return err
+	}
 	epoll, err := unix.EpollCreate1(0)
 	if err != nil {
 		return err
@@ -43,7 +48,7 @@ func serveResponder(listener int) error {
 		for _, event := range events[:n] {
 			fd := int(event.Fd)
 			if fd != listener {
-				if !clients[fd].serve(fd) {
+				if !clients[fd].serve() {
 					_ = unix.Close(fd)
 				}
 				continue
@@ -52,8 +57,12 @@ func serveResponder(listener int) error {
 			if err != nil {
 				return err
 			}
-			clients[fd] = &cannedClient{in: make([]byte, 0, 64<<10)}
-			if err := errors.Join(unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1), watch(fd)); err != nil {
+			client := &cannedClient{in: make([]byte, 0, 64<<10), conn: rawSocket{fd: fd}}
+			if secure != nil {
+				client.conn, err = acceptTLS(fd, secure)
+			}
+			clients[fd] = client
+			if err := errors.Join(err, unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1), watch(fd)); err != nil {
 				return err
 			}
 		}
@@ -61,49 +70,37 @@ func serveResponder(listener int) error {
 }
 
 var (
-	cannedReady   = canned(&pgproto3.ReadyForQuery{TxStatus: 'I'})
-	cannedWelcome = slices.Concat(canned(&pgproto3.AuthenticationOk{}), cannedReady)
-	cannedParsed  = canned(&pgproto3.ParseComplete{})
-	cannedBound   = canned(&pgproto3.BindComplete{})
-	cannedColumns = canned(&pgproto3.RowDescription{Fields: []pgproto3.FieldDescription{
+	cannedReady   = encode(&pgproto3.ReadyForQuery{TxStatus: 'I'})
+	cannedWelcome = slices.Concat(encode(&pgproto3.AuthenticationOk{}), cannedReady)
+	cannedParsed  = encode(&pgproto3.ParseComplete{})
+	cannedBound   = encode(&pgproto3.BindComplete{})
+	cannedColumns = encode(&pgproto3.RowDescription{Fields: []pgproto3.FieldDescription{
 		{Name: []byte("nextval"), DataTypeOID: pgtype.Int8OID, DataTypeSize: 8, TypeModifier: -1},
 	}})
 	cannedOne, cannedBatch = cannedRows(1), cannedRows(batchRows)
 )
 
-func canned(m pgproto3.BackendMessage) []byte {
-	encoded, err := m.Encode(nil)
-	if err != nil {
-		panic(err) // only for a gigabyte
-	}
-	return encoded
-}
-
 func cannedRows(n int) []byte {
-	row := canned(&pgproto3.DataRow{Values: [][]byte{[]byte("1234567")}})
-	return append(bytes.Repeat(row, n), canned(&pgproto3.CommandComplete{CommandTag: fmt.Append(nil, "SELECT ", n)})...)
+	row := encode(&pgproto3.DataRow{Values: [][]byte{[]byte("1234567")}})
+	return append(bytes.Repeat(row, n), encode(&pgproto3.CommandComplete{CommandTag: fmt.Append(nil, "SELECT ", n)})...)
 }
 
 type cannedClient struct {
+	conn    io.ReadWriter
 	in, out []byte
 	rows    []byte // the answer to its latest statement; nil until it has logged in
 }
 
 // serve answers what the client has sent, and reports whether it is still there.
-func (c *cannedClient) serve(fd int) bool {
-	n := transfer(unix.SYS_RECVFROM, fd, c.in[len(c.in):cap(c.in)])
-	if n <= 0 {
+func (c *cannedClient) serve() bool {
+	n, err := c.conn.Read(c.in[len(c.in):cap(c.in)])
+	if err != nil {
 		return false
 	}
 	rest := c.answer(c.in[:len(c.in)+n])
 	c.in = append(c.in[:0], rest...)
-	for out := c.out; len(out) > 0; out = out[n:] {
-		n = transfer(unix.SYS_SENDTO, fd, out)
-		if n <= 0 {
-			return false
-		}
-	}
-	return len(c.in) < cap(c.in)
+	_, err = c.conn.Write(c.out)
+	return err == nil && len(c.in) < cap(c.in)
 }
 
 func transfer(call uintptr, fd int, p []byte) int {

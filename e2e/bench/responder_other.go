@@ -2,6 +2,13 @@
 
 package main
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
-func serveResponder(int) error { return errors.New("the responder needs epoll") }
+var errNoEpoll = errors.New("the responder and the load generator need epoll")
+
+func serveResponder(int, string) error { return errNoEpoll }
+
+func generate(string, int, time.Duration, exchange) (int, error) { return 0, errNoEpoll }

@@ -26,6 +26,22 @@ type driver interface {
 	drive(context.Context, *bench, workload) (sample, error)
 }
 
+// measure runs a load that counts its IDs, and adds the server's CPU time for each.
+func measure(pid int, load func() (done, perSecond float64, err error)) (sample, error) {
+	before, err := treeCPU(pid)
+	if err != nil {
+		return unmeasured, err
+	}
+	done, perSecond, err := load()
+	if err != nil {
+		return unmeasured, err
+	}
+	after, err := treeCPU(pid)
+	s := unmeasured
+	s.rate, s.cpu = perSecond, float64((after-before).Microseconds())/done
+	return s, err
+}
+
 // results hold every round of some trials.
 type results map[trial][]sample
 

@@ -1,0 +1,108 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/seqwire/seqwire/internal/testing/testenv"
+)
+
+// deployed measures the paths that production uses, and the server's own limit.
+func deployed(ctx context.Context, b *bench) error {
+	for _, part := range []func(context.Context, *bench) error{overTLS, overHTTP, ownLimit} {
+		if err := part(ctx, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func overTLS(ctx context.Context, b *bench) error {
+	dir, err := os.MkdirTemp("", "seqwire-bench")
+	if err != nil {
+		return err
+	}
+	b.closers = append(b.closers, func() { _ = os.RemoveAll(dir) })
+	cert, err := testenv.WriteCert(dir)
+	if err != nil {
+		return err
+	}
+	n, err := b.startNode(ctx, "seqwire, no TLS", "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile, "--allow-plaintext")
+	if err != nil {
+		return err
+	}
+	postgres, err := b.startPostgresWith(ctx, cert)
+	if err != nil {
+		return err
+	}
+	responder, err := b.startPeer(responderPeer, certVariable+"="+dir)
+	if err != nil {
+		return err
+	}
+	ours, peer, limit := n.encrypted("seqwire"), postgres.encrypted("PostgreSQL"), responder.encrypted(responderPeer)
+	w := workload{name: "16 clients over TLS", clients: 16}
+	works, servers := []workload{w}, []driver{ours, n, peer, limit}
+	all, err := b.alternate(ctx, works, servers...)
+	if err != nil {
+		return err
+	}
+	b.rates("`nextval`, IDs a second", all, works, servers, peer)
+	b.check("over TLS: against PostgreSQL", atLeast(3, times), all.ratio(w, ours, peer))
+	b.check("over TLS: against the responder (either of the two will do)", atLeast(0.9, percent), all.ratio(w, ours, limit))
+	return nil
+}
+
+func overHTTP(ctx context.Context, b *bench) error {
+	addr, err := b.reservePort()
+	if err != nil {
+		return err
+	}
+	n, err := b.startNode(ctx, "seqwire", "--http", addr)
+	if err != nil {
+		return err
+	}
+	peer, err := b.startPeer(httpPeer)
+	if err != nil {
+		return err
+	}
+	ours, bare := website{"seqwire", addr, n.pid}, website{httpPeer, peer.address(), peer.pid}
+	w := workload{name: "Leaf's route, 16 connections", clients: 16}
+	works, servers := []workload{w}, []driver{ours, bare}
+	all, err := b.alternate(ctx, works, servers...)
+	if err != nil {
+		return err
+	}
+	b.rates("Requests a second, under wrk", all, works, servers, bare)
+	b.check("Leaf's segment route: against a bare handler", atLeast(0.9, percent), all.ratio(w, ours, bare))
+	return nil
+}
+
+func ownLimit(ctx context.Context, b *bench) error {
+	n, err := b.startNode(ctx, "seqwire")
+	if err != nil {
+		return err
+	}
+	responder, err := b.startPeer(responderPeer)
+	if err != nil {
+		return err
+	}
+	volatile, err := b.startRedis("Redis, no persistence", map[string]string{"appendonly": "no"})
+	if err != nil {
+		return err
+	}
+	ours, limit := generated{n.name, n.address(), n.pid, postgresExchange}, generated{responder.name, responder.address(), responder.pid, postgresExchange}
+	redis := generated{volatile.name, volatile.server.Addr, volatile.server.PID(), redisExchange}
+	works := []workload{{name: "16 light clients", clients: 16}, {name: "light pipelines of 100", clients: 4, pipeline: 100}}
+	servers := []driver{ours, redis, limit}
+	all, err := b.alternate(ctx, works, servers...)
+	if err != nil {
+		return err
+	}
+	b.rates("IDs a second", all, works, servers, redis)
+	b.cpu("Server CPU per ID, µs", all, works, servers)
+	for _, w := range works {
+		b.check(w.name+": against the responder", atLeast(0.9, percent), all.ratio(w, ours, limit))
+		b.check(w.name+": against Redis", atLeast(1.5, times), all.ratio(w, ours, redis))
+	}
+	return nil
+}
