@@ -2,6 +2,7 @@ package bolt
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -13,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"go.etcd.io/bbolt"
 
@@ -237,4 +239,22 @@ func TestARecordThatVanishedOrWentBackIsNoticed(t *testing.T) {
 		s.Close()
 		refuses(t, dir, "damaged", "do not add up")
 	}
+}
+
+// bbolt shows a commit before its last fsync has returned.
+func TestOnlyTheRecordsBeingWrittenWaitForACommit(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		s := mustOpen(t, dir)
+		testenv.Check(t, s.turns.Acquire(t.Context(), maxReaders))
+		s.committing.Store(&[]*write{{key: "written"}})
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		if _, err := s.Get(ctx, "other"); !errors.Is(err, store.ErrNotFound) {
+			t.Errorf("another record: %v", err)
+		}
+		if _, err := s.Get(ctx, "written"); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("the record being written: %v", err)
+		}
+	})
 }
