@@ -211,3 +211,12 @@ func TestRevokingACredential(t *testing.T) {
 	wantEqual(t, "what was forgotten", value[int](t, s.store, "SELECT seqwire.forget_database(database_id) FROM seqwire.credentials"), 2)
 	mustExec(t, s.store, "DROP SEQUENCE t_id_seq")
 }
+
+func TestACredentialUnderEnforcedGrants(t *testing.T) {
+	t.Parallel()
+	s := newService(t, sharedPostgres(t), "--enforce-grants")
+	mustExec(t, s.store, "CREATE SEQUENCE private; CREATE SEQUENCE open; GRANT USAGE ON SEQUENCE open TO PUBLIC")
+	d := s.adopted(t, "CREATE SCHEMA billing; CREATE TABLE billing.t (id serial)")
+	mustExec(t, d.db, "INSERT INTO billing.t DEFAULT VALUES; SELECT seqwire.setval('billing.t_id_seq', 50), seqwire.nextval('open')")
+	wantError(t, d.db, "42501", "SELECT seqwire.nextval('private')")
+}

@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/seqwire/seqwire/internal/database/inspect"
 )
 
 // marksAtOnce bounds the sequences that one transaction locks.
@@ -30,8 +32,7 @@ func (d *Database) eachChunk(ctx context.Context, what string, adoptions []adopt
 func (d *Database) marks(ctx context.Context, adoptions []adoption) (map[uint32]int64, error) {
 	marks := map[uint32]int64{}
 	return marks, d.eachChunk(ctx, "reading what the database has drawn", adoptions, func(oids []uint32) error {
-		rows, _ := d.conn.Query(ctx, `SELECT * FROM (SELECT native::oid, pg_sequence_last_value(to_regclass(replace(shadow, '.last_', '.mark_')))
-			FROM seqwire.adopted WHERE native::oid = ANY ($1::oid[]) OFFSET 0) m (oid, mark) WHERE mark IS NOT NULL`, oids) // ForEachRow has the error
+		rows, _ := d.conn.Query(ctx, inspect.MarksSQL, oids) // ForEachRow has the error
 		var oid uint32
 		var mark int64
 		_, err := pgx.ForEachRow(rows, []any{&oid, &mark}, func() error {

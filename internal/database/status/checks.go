@@ -16,7 +16,7 @@ const nearEnd = 0.9
 
 // checks each add their findings to a sequence. None does any I/O.
 var checks = []func(*sequence){
-	checkStore, eachOwn(checkHold), checkDuplicates, eachOwn(checkKeys), eachOwn(checkType), checkSharedType,
+	checkStore, checkAdopted, eachOwn(checkHold), checkDuplicates, eachOwn(checkKeys), eachOwn(checkType), checkSharedType,
 }
 
 // eachOwn runs a check on every member that issues its own values.
@@ -48,11 +48,16 @@ func (s *sequence) command(name string, args ...string) string {
 	}
 	words = append(words, args...)
 	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
+		words[i] = shellWord(word)
 	}
 	return strings.Join(words, " ")
+}
+
+func shellWord(word string) string {
+	if plainWord.MatchString(word) {
+		return word
+	}
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 func (s *sequence) delegateCommand(m *member) string {

@@ -28,6 +28,12 @@ func (r Report) Print(out io.Writer) error {
 		fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n",
 			printable(row.Sequence), printable(row.Database), state, bounds, number(row.Last), number(row.Left), duration(row.SecondsLeft))
 	}
+	for i, in := range r.Installations {
+		if i == 0 {
+			fmt.Fprintln(w, "\nINSTALLED IN\tCALLBACK")
+		}
+		fmt.Fprintf(w, "%s\t%s\n", printable(in.Database), in.Callback)
+	}
 	for _, f := range r.Findings {
 		subject := strings.Trim(f.Database+": "+f.Sequence, ": ")
 		if subject != "" {

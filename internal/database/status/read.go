@@ -39,6 +39,7 @@ type member struct {
 	app    string
 	native inspect.Native
 	delegate.Standing
+	drawn   *int64 // the furthest value that an adopter has taken, if that is known
 	columns []inspect.Column
 	keys    []int64 // the furthest in its tables, and in each database's range
 }

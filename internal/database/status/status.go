@@ -26,6 +26,8 @@ const parallelReads = 4
 type Report struct {
 	Sequences []Row     `json:"sequences"`
 	Findings  []Finding `json:"findings"`
+
+	Installations []Installation `json:"installations,omitempty"`
 }
 
 // Row is one sequence in one database. What is not known is nil.
@@ -51,6 +53,10 @@ const (
 	SickNode        Kind = "sick-node"
 	Unreadable      Kind = "unreadable"
 	StoreBehind     Kind = "store-behind"
+	WrongStore      Kind = "wrong-store"
+	CallbackBroken  Kind = "callback"
+	Copy            Kind = "copy"
+	OldInstall      Kind = "old-install"
 	NotShared       Kind = "not-shared"
 	BoundsLifted    Kind = "bounds-lifted"
 	RangesOverlap   Kind = "ranges-overlap"
@@ -62,7 +68,8 @@ const (
 )
 
 // Kinds lists them all.
-var Kinds = []Kind{SickNode, Unreadable, StoreBehind, NotShared, BoundsLifted, RangesOverlap, KeysOverlap, KeyAhead, RangeNearItsEnd, TypeNearItsEnd, Cycles}
+var Kinds = []Kind{SickNode, Unreadable, WrongStore, StoreBehind, CallbackBroken, Copy, OldInstall,
+	NotShared, BoundsLifted, RangesOverlap, KeysOverlap, KeyAhead, RangeNearItsEnd, TypeNearItsEnd, Cycles}
 
 // Finding is something that needs attention.
 type Finding struct {
@@ -99,10 +106,20 @@ func Check(ctx context.Context, opts Options) Report {
 		return r.sorted(opts.Ignore)
 	}
 
+	drawn := map[*inspect.Catalog]map[uint32]int64{}
+	for _, db := range catalogs {
+		drawn[db] = r.checkInstallation(ctx, opts, db)
+	}
+
 	var mu sync.Mutex
 	var g errgroup.Group
 	g.SetLimit(parallelReads)
 	for _, s := range group(directory, catalogs, opts) {
+		for _, m := range s.members {
+			if value, known := drawn[m.db][m.native.OID]; known {
+				m.drawn = &value
+			}
+		}
 		g.Go(func() error {
 			s.read(ctx)
 			for _, check := range checks {

@@ -13,6 +13,9 @@ import (
 // usersLife is the age at which a sequence's users are read again.
 const usersLife = time.Second
 
+// drawnWait is how long CheckDrawn waits for the store.
+const drawnWait = time.Second
+
 // users is a sequence's record of databases, as this node last saw it.
 type users struct {
 	record *sharing.Record // nil if no database has ever used the sequence
@@ -65,9 +68,13 @@ func (s *Sequence) CheckDrawn(ctx context.Context, drawn int64) error {
 	if passed() {
 		return nil
 	}
-	last, called, err = s.Position(ctx) // another node may have issued it
+	// Another node may have issued it. In an outage there is no telling, and the
+	// node goes on with the values that it holds.
+	brief, cancel := context.WithTimeout(ctx, drawnWait)
+	defer cancel()
+	last, called, err = s.Position(brief)
 	if err != nil || passed() {
-		return err
+		return ctx.Err()
 	}
 	return sqlerr.New(codes.DataCorrupted, `sequence "%s" stands at %d in seqwire, behind the %d that this database has drawn`, s.name().Name, last, drawn).
 		WithDetail("The store was restored from a backup, or the sequence was set back, so IDs would repeat.").

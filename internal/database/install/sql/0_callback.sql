@@ -14,8 +14,9 @@ SELECT setval('seqwire.last_host', 1);
 -- dial opens a link to the host after the one that failed, or with NULL to the
 -- one that last worked. From PostgreSQL 16 nothing can time out a connection
 -- to a frozen process, so an attempt is noted before it begins, and other
--- sessions pass over a host that is keeping one waiting.
-CREATE OR REPLACE FUNCTION seqwire.dial(server text, failed integer, OUT host integer, OUT problem text)
+-- sessions pass over a host that is keeping one waiting. A link's name holds its
+-- host, and is never used again.
+CREATE OR REPLACE FUNCTION seqwire.dial(server text, failed integer, OUT host integer, OUT link text, OUT problem text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $dial$
 {{- if .Unavailable}}
 BEGIN
@@ -37,7 +38,8 @@ BEGIN
     IF shared AND (failed IS NOT NULL OR noted < 256) THEN
         PERFORM setval('seqwire.last_host', millis * 256 + host);
     END IF;
-    PERFORM {{.Dblink}}.dblink_connect(server || '_{{.Stamp}}_' || host, server || CASE host WHEN 1 THEN '' ELSE '_' || host END);
+    link := concat_ws('_', server, '{{.Stamp}}', host, (date_part('epoch', clock_timestamp()) * 1e6)::bigint);
+    PERFORM {{.Dblink}}.dblink_connect(link, server || CASE host WHEN 1 THEN '' ELSE '_' || host END);
     IF shared THEN
         PERFORM setval('seqwire.last_host', host);
     END IF;
@@ -51,8 +53,12 @@ $dial$;
 -- ask_all runs a query on seqwire that returns at least one row of one bigint,
 -- and returns the rows in order. The query may be run more than once. Each host
 -- gets a turn, which is its share of the timeout. ask_texts is the same for text.
+--
+-- guard is a call that seqwire makes first, and that fails if the query must not
+-- run. With a topic, it is made only once on each link.
 {{- range $type := list "bigint" "text"}}{{with $}}
-CREATE OR REPLACE FUNCTION seqwire.ask_{{if eq $type "text"}}texts{{else}}all{{end}}(query text, as_admin boolean) RETURNS {{$type}}[]
+CREATE OR REPLACE FUNCTION seqwire.ask_{{if eq $type "text"}}texts{{else}}all{{end}}(query text, as_admin boolean, guard text DEFAULT '', topic text DEFAULT '')
+RETURNS {{$type}}[]
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET client_min_messages = warning AS $ask$
 {{- if .Unavailable}}
 BEGIN
@@ -65,9 +71,10 @@ DECLARE
     -- Any role that may run dblink can use a named link, so the one that stays
     -- open cannot administer, and the one that can is closed at once.
     server constant text := CASE WHEN as_admin THEN 'seqwire_admin' ELSE 'seqwire_draw' END;
-    links constant text[] := {{.Dblink}}.dblink_get_connections();
-    host integer := CASE{{range .Hosts}} WHEN server || '_{{$.Stamp}}_{{.}}' = ANY (links) THEN {{.}}{{end}} END;
-    link text;
+    link text := substring({{.Dblink}}.dblink_get_connections()::text, server || '_{{.Stamp}}_[0-9_]+');
+    host integer;
+    guarded boolean;
+    old_hosts integer[]; -- of the first release, which knows no guard
     deadline constant timestamptz := clock_timestamp() + interval '{{.TimeoutMillis}} ms';
     began timestamptz;
     answers {{$type}}[];
@@ -84,13 +91,14 @@ BEGIN
     LOOP
         tries := tries + 1;
         began := clock_timestamp();
-        IF host IS NULL OR tries > 1 THEN
-            SELECT * INTO host, problem FROM seqwire.dial(server, host);
+        IF link IS NULL OR tries > 1 THEN
+            SELECT * INTO host, link, problem FROM seqwire.dial(server, host);
         END IF;
-        link := server || '_{{.Stamp}}_' || host;
+        guarded := guard <> '' AND (host = ANY (old_hosts)) IS NOT TRUE
+                   AND (topic = '' OR current_setting('seqwire.checked_' || topic, true) IS DISTINCT FROM link);
         IF problem IS NULL THEN
             BEGIN
-                IF {{.Dblink}}.dblink_send_query(link, query) <> 1 THEN
+                IF {{.Dblink}}.dblink_send_query(link, CASE WHEN guarded THEN format('%s WHERE %s IS NOT NULL', query, guard) ELSE query END) <> 1 THEN
                     RAISE connection_failure;
                 END IF;
                 -- dblink has no timed wait. Most answers come sooner than the
@@ -112,6 +120,8 @@ BEGIN
                 END IF;
                 IF as_admin THEN
                     PERFORM {{.Dblink}}.dblink_disconnect(link);
+                ELSIF guarded AND topic <> '' THEN
+                    PERFORM set_config('seqwire.checked_' || topic, link, false);
                 END IF;
                 RETURN answers;
             EXCEPTION WHEN OTHERS OR query_canceled THEN
@@ -119,9 +129,12 @@ BEGIN
                 IF link = ANY ({{.Dblink}}.dblink_get_connections()) THEN
                     PERFORM {{.Dblink}}.dblink_disconnect(link);
                 END IF;
-                IF SQLSTATE NOT LIKE '08%' AND SQLSTATE NOT LIKE '57P%' AND SQLSTATE <> '28000' THEN
+                IF guarded AND SQLSTATE = '42883' THEN
+                    old_hosts := old_hosts || split_part(link, '_', 4)::integer;
+                ELSIF SQLSTATE NOT LIKE '08%' AND SQLSTATE NOT LIKE '57P%' AND SQLSTATE <> '28000' THEN
                     RAISE;
                 END IF;
+                host := split_part(link, '_', 4);
                 problem := SQLERRM;
             END;
         END IF;

@@ -41,6 +41,12 @@ BEGIN
             RETURN false;
         END IF;
     END IF;
+    -- A copy is refused only a move that would have an effect.
+    IF seqwire.is_copy() THEN
+        IF sign(target - seqwire.ask(format('SELECT last_value FROM %s', name), false)) <> sign(options.increment) THEN
+            RETURN false;
+        END IF;
+    END IF;
     moved := seqwire.ask(format('SELECT seqwire.advance(%L, %L)', name, target), true) = target;
     PERFORM nextval('seqwire.last_change');
     RETURN moved;
@@ -186,6 +192,9 @@ BEGIN
                 RETURNING shadow LOOP
         IF to_regclass(gone) IS NOT NULL THEN
             EXECUTE format('DROP SEQUENCE %s', to_regclass(gone));
+        END IF;
+        IF {{template "mark" "gone"}} IS NOT NULL THEN
+            EXECUTE format('DROP SEQUENCE %s', {{template "mark" "gone"}});
         END IF;
     END LOOP;
 END

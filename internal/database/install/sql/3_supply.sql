@@ -130,6 +130,8 @@ DECLARE
     stamp constant text := CASE WHEN a.shadow IS NULL THEN '' ELSE {{template "stamp"}} END;
     statement constant text := CASE name WHEN '' THEN {{.SnowflakeStatement}}
                                  ELSE {{statement}} END;
+    mark constant regclass := CASE WHEN a.kind IN ('plain', 'ordered') THEN {{template "mark" "a.shadow"}} END;
+    drawn constant bigint := pg_sequence_last_value(mark);
     list text := current_setting('seqwire.held', true);
     held text[] := '{"","",0,0}';
     entry integer;
@@ -178,7 +180,10 @@ BEGIN
             held[entry + 2] := concat(statement, '/', txid_current_snapshot());
         END IF;
         ids := seqwire.ask_all(CASE name WHEN '' THEN 'SELECT snowflake_id()' ELSE format('SELECT nextval(%L)', name) END
-                               || CASE size WHEN 1 THEN '' ELSE format(' FROM generate_series(1, %s)', size) END, false);
+                               || CASE size WHEN 1 THEN '' ELSE format(' FROM generate_series(1, %s)', size) END, false,
+            CASE WHEN name <> '' AND a.shadow IS NULL THEN format('seqwire.unclaimed(%L)', name)
+                 WHEN drawn IS NOT NULL THEN format('seqwire.check_drawn(%L, %L)', name, drawn) ELSE '' END,
+            coalesce('m' || mark::oid, ''));
         ignored := set_config('seqwire.called_back', 'on', true);
         -- IDs that form no runs make a long list, and a batch that reached past
         -- the sequence's end would fail a statement that does not.
@@ -194,6 +199,9 @@ BEGIN
     held[entry + 4] := substr(held[entry + 4], length(run) + 2);
     id := split_part(run, ':', 1);
     last := split_part(run, ':', 2);
+    IF mark IS NOT NULL AND ((last > pg_sequence_last_value(mark)) = (a.increment > 0)) IS NOT FALSE THEN
+        ignored := setval(mark, last);
+    END IF;
     IF id < last AND (name = '' OR a.shadow IS NOT NULL) THEN
         held[1] := entry;
         ignored := concat(setval('seqwire.run_first', id), setval('seqwire.run_at', id), setval('seqwire.run_last', last),

@@ -16,14 +16,15 @@ BEGIN
 END
 $$;
 
--- source gives the key and stamp of an adopted sequence, or NULL for any other.
+-- source gives the key, stamp and mark of an adopted sequence, or NULL for any other.
 CREATE OR REPLACE FUNCTION seqwire.source(seq regclass) RETURNS jsonb
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     a constant seqwire.adopted := seqwire.adoption(seq);
     name constant text := CASE WHEN a.shadow IS NOT NULL THEN {{template "store name"}} END;
 BEGIN
-    RETURN CASE WHEN name IS NOT NULL THEN jsonb_build_object('key', {{template "key" "name"}}, 'stamp', {{template "stamp"}}) END;
+    RETURN CASE WHEN name IS NOT NULL THEN jsonb_build_object('key', {{template "key" "name"}}, 'stamp', {{template "stamp"}},
+        'drawn', pg_sequence_last_value({{template "mark" "a.shadow"}})) END;
 END
 $$;
 
@@ -31,7 +32,7 @@ $$;
 CREATE OR REPLACE FUNCTION seqwire.describe(rel regclass, space text, name text) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan SET jit = off AS $$
 DECLARE
-    guess jsonb := jsonb_build_object('relation', rel::bigint, 'verifier', '{{.Verifier}}',
+    guess jsonb := jsonb_build_object('relation', rel::bigint, 'store', {{literal .Store}}, 'verifier', '{{.Verifier}}',
         'acceptsAny', {{.AcceptsAnyDeposit}}, 'callback', {{not .Unavailable}});
     class record;
 BEGIN
