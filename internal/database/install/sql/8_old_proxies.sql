@@ -115,6 +115,7 @@ BEGIN
         'setOperators', EXISTS (SELECT FROM pg_operator o WHERE o.oid >= 16384
                                 AND (SELECT proretset FROM pg_proc WHERE oid = o.oprcode)),
         'rivals', EXISTS (SELECT FROM pg_proc WHERE proname IN ('nextval', 'currval', 'setval')
+                          AND obj_description(oid, 'pg_proc') IS DISTINCT FROM {{literal .Marker}}
                           AND (SELECT nspname <> ALL ('{pg_catalog,seqwire}') AND nspname = ANY (path)
                                FROM pg_namespace WHERE oid = pronamespace)),
         'snowflake', has_function_privilege(installed, 'EXECUTE'),
