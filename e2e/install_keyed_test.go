@@ -24,7 +24,12 @@ func TestKeyedInAnInstalledDatabase(t *testing.T) {
 	mustExec(t, s.store, "CREATE SEQUENCE invoice USING keyed WITH (format = '{key}/{number:2}'); CREATE SEQUENCE ticket USING keyed")
 	role := url.User(plainRole(t, s.db))
 
-	for way, address := range map[string]string{"direct": s.direct, "proxied": s.proxied} {
+	pooler := testenv.Start(t, testenv.StartPgBouncer, testenv.PgBouncerOptions{Upstream: sharedPostgres(t).Addr, User: role.Username()})
+	pooled, err := url.Parse(s.direct)
+	must(t, err)
+	pooled.Host, pooled.RawQuery = pooler.Addr, "default_query_exec_mode=exec"
+
+	for way, address := range map[string]string{"direct": s.direct, "proxied": s.proxied, "pooled": pooled.String()} {
 		conn, tenant := connect(t, withLogin(t, address, role)), way+oddKey
 		const number = "UPDATE invoice SET label = nextlabel('invoice', tenant, id::text) WHERE label IS NULL"
 		_, err := conn.Exec(t.Context(), "INSERT INTO invoice (tenant) VALUES ($1), ($1)", tenant)

@@ -5,12 +5,14 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
@@ -259,4 +261,28 @@ func TestDropDeletesTheKeys(t *testing.T) {
 	})
 	wantError(t, a.conn, "42P01", "SELECT nextval('s', 'k1')")
 	wantEqual(t, "the other sequence", b.get("nextval('kept', 'k1')"), 2)
+}
+
+func TestNodesShareABusyKey(t *testing.T) {
+	t.Parallel()
+	store := postgresStore(t)
+	peers := []*peer{startPeer(t, store), startPeer(t, store), startPeer(t, store)}
+	peers[0].exec("CREATE SEQUENCE s USING keyed")
+	const clients, draws = 12, 40
+	var g errgroup.Group
+	numbers := make([]int64, clients*draws)
+	for i := range clients {
+		conn := connect(t, peers[i%len(peers)].URL())
+		g.Go(func() (err error) {
+			for j := 0; j < draws && err == nil; j++ {
+				err = conn.QueryRow(t.Context(), "SELECT nextval('s', 'busy')").Scan(&numbers[i*draws+j])
+			}
+			return err
+		})
+	}
+	must(t, g.Wait())
+	slices.Sort(numbers)
+	for i, n := range numbers {
+		wantEqual(t, "the numbers in order", n, int64(i+1))
+	}
 }
