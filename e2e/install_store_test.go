@@ -164,6 +164,28 @@ func TestACopyDrawsButMovesNothing(t *testing.T) {
 	wantEqual(t, "production's next ID", value[int](t, production.db, "INSERT INTO t DEFAULT VALUES RETURNING id"), 9001)
 }
 
+// After pg_upgrade a database has its old OID, in a cluster with another identifier.
+func TestAnUpgradedDatabaseDrawsUntilItIsInstalledAgain(t *testing.T) {
+	t.Parallel()
+	old, upgraded := sharedPostgres(t), testenv.Start(t, testenv.StartPostgres18, testenv.Options{})
+	s := newService(t, old)
+	d := s.adopted(t, "CREATE TABLE t (id serial); INSERT INTO t DEFAULT VALUES")
+	name, oid := d.db.Config().Database, value[uint32](t, d.db, "SELECT oid FROM pg_database WHERE datname = current_database()")
+	must(t, upgraded.Exec("CREATE ROLE "+s.owner+" LOGIN"))
+	must(t, upgraded.Exec(fmt.Sprintf("CREATE DATABASE %s OWNER %s OID %d", name, s.owner, oid)))
+	psql(t, upgraded.DatabaseURL(name), "-c", "CREATE EXTENSION dblink; GRANT USAGE ON FOREIGN DATA WRAPPER dblink_fdw TO "+s.owner,
+		"-f", writeFile(t, "dump.sql", runProgram(t, "", testenv.Need(t, "pg_dump"), old.DatabaseURL(name)).ok(t))).ok(t)
+
+	after := s.shard(t, upgraded.DatabaseURL(name))
+	wantEqual(t, "the next ID", value[int](t, after.db, "INSERT INTO t DEFAULT VALUES RETURNING id"), 2)
+	wantError(t, after.db, "42501", "SELECT seqwire.setval('t_id_seq', 100)")
+	seqwire(t, "install", after.direct, "--admin-url", withLogin(t, s.node.URL(), s.login)).ok(t)
+	mustExec(t, s.store, fmt.Sprintf("SELECT seqwire.forget_database(database_id) FROM seqwire.credentials WHERE database = '%s/%s'", s.node.Addr, name))
+	mustExec(t, after.db, "SELECT seqwire.setval('t_id_seq', 100)")
+	wantEqual(t, "the next ID", value[int](t, after.db, "INSERT INTO t DEFAULT VALUES RETURNING id"), 101)
+	wantEqual(t, "uses", value[int](t, s.store, "SELECT count(*) FROM seqwire.databases"), 1)
+}
+
 // A standby that is promoted is the same database. A physical clone looks the same
 // too, and must not take anything from its original.
 func TestAFailoverNeedsNothingAndACloneTakesNothing(t *testing.T) {
