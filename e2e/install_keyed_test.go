@@ -58,7 +58,8 @@ func TestKeyedInAnInstalledDatabase(t *testing.T) {
 	psql(t, restored, "-f", writeFile(t, "dump.sql", runProgram(t, "", testenv.Need(t, "pg_dump"), s.direct).ok(t))).ok(t)
 	wantText(t, wantError(t, connect(t, restored), "42501", "INSERT INTO ticket VALUES ('direct')").Message, "a copy")
 
-	s.run(t, "uninstall").ok(t)
+	s.run(t, "uninstall").fails(t, "number_ticket() calls nextval")
+	s.run(t, "uninstall", "--force").ok(t)
 	wantDefinition(t, "after uninstall", s.definition(t), before)
 }
 

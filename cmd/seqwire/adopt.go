@@ -12,11 +12,13 @@ type adoptCommand struct {
 	storeTarget
 	Names []string `arg:"" name:"name" optional:"" sep:"none" help:"Sequences, written as in SQL."`
 	All   bool     `env:"-" help:"Adopt every sequence that no extension owns."`
-	Force bool     `env:"-" help:"Go on even though a trigger, a rule or the lack of dblink will make some inserts fail."`
+	Force bool     `env:"-" help:"Go on even though code that calls nextval or currval, or the lack of dblink, will make some statements fail."`
 }
 
 func (adoptCommand) Help() string {
-	return `Examples:
+	return `Run it again to repair what a migration has changed.
+
+Examples:
 
   seqwire adopt postgres://postgres@127.0.0.1:7432/shop orders_id_seq billing.invoices_id_seq
   seqwire adopt postgres://postgres@127.0.0.1:7432/shop --all --dry-run`

@@ -25,6 +25,7 @@ type commands struct {
 	Uninstall  uninstallCommand  `cmd:"" help:"Remove them again."`
 	Adopt      adoptCommand      `cmd:"" help:"Take over a database's sequences."`
 	Release    releaseCommand    `cmd:"" help:"Hand adopted sequences back."`
+	Detach     detachCommand     `cmd:"" help:"Make a copy of a database independent, for staging or a laptop."`
 	Dump       dumpCommand       `cmd:"" help:"Write a script that restores every sequence."`
 	Import     importCommand     `cmd:"" help:"Copy sequences from PostgreSQL, Leaf or another seqwire."`
 	Recover    recoverCommand    `cmd:"" help:"Go on safely after the store has lost writes."`

@@ -13,13 +13,16 @@ type releaseCommand struct {
 	storeTarget
 	Names     []string `arg:"" name:"name" optional:"" sep:"none" help:"Sequences, written as in SQL."`
 	All       bool     `env:"-" help:"Release every adopted sequence."`
-	LastValue *int64   `env:"-" placeholder:"N" help:"Go on after N, without asking seqwire. For one sequence, when the store is lost; URL may then be the database's own."`
+	LastValue *int64   `env:"-" placeholder:"N" xor:"source" help:"Go on after N, without asking seqwire. For one sequence, when the store is lost; URL may then be the database's own."`
+	Delegate  bool     `env:"-" xor:"source" help:"Give each sequence a range of its own in the same step, as seqwire delegate does."`
+	Range     *int64   `env:"-" placeholder:"N" help:"With --delegate, the values in a range."`
 }
 
 func (releaseCommand) Help() string {
 	return `Examples:
 
   seqwire release postgres://postgres@127.0.0.1:7432/shop orders_id_seq
+  seqwire release postgres://postgres@127.0.0.1:7432/shop --all --delegate
   seqwire release postgres://postgres@127.0.0.1:5432/shop orders_id_seq --last-value 9000000`
 }
 
@@ -29,6 +32,13 @@ func (c *releaseCommand) Run(ctx context.Context, std *streams) error {
 	}
 	if c.LastValue != nil && len(c.Names) != 1 {
 		return errors.New("--last-value is for one named sequence")
+	}
+	if c.Range != nil && !c.Delegate {
+		return errors.New("--range needs --delegate")
+	}
+	size, err := rangeSize(c.Range)
+	if err != nil {
+		return err
 	}
 	db, err := c.open(ctx, std)
 	if err != nil {
@@ -43,5 +53,5 @@ func (c *releaseCommand) Run(ctx context.Context, std *streams) error {
 		}
 		defer store.Close(ctx)
 	}
-	return db.Release(ctx, store, install.Handback{Names: c.Names, Last: c.LastValue})
+	return db.Release(ctx, store, install.Handback{Names: c.Names, Last: c.LastValue, Delegate: c.Delegate, Range: size})
 }

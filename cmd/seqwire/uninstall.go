@@ -4,6 +4,7 @@ import "context"
 
 type uninstallCommand struct {
 	upstreamTarget
+	Force bool `env:"-" help:"Go on although a function still calls one of seqwire's."`
 }
 
 func (uninstallCommand) Help() string {
@@ -20,5 +21,5 @@ func (c *uninstallCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	defer db.Close(ctx)
-	return db.Uninstall(ctx)
+	return db.Uninstall(ctx, c.Force)
 }

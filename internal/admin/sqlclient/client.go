@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -111,6 +112,40 @@ func (c *Client) Find(ctx context.Context, name Name) (*Sequence, error) {
 	}
 	seq.Spec = using[name]
 	return &seq, c.Refresh(ctx, &seq)
+}
+
+// FindAll is Find for many names, in little more time than one takes.
+func (c *Client) FindAll(ctx context.Context, names []Name) (map[Name]*Sequence, error) {
+	all, err := Definitions(ctx, c.conn)
+	if err != nil {
+		return nil, err
+	}
+	using, err := c.specs(ctx, "")
+	if err != nil {
+		return nil, fmt.Errorf("reading seqwire.segments: %w", err)
+	}
+	wanted := make(map[Name]bool, len(names))
+	for _, name := range names {
+		_, wanted[name] = using[name]
+	}
+	all = slices.DeleteFunc(all, func(s Sequence) bool { return !wanted[s.Name] })
+	found := make(map[Name]*Sequence, len(all))
+	for i := range all {
+		all[i].Spec, found[all[i].Name] = using[all[i].Name], &all[i]
+	}
+	return found, ReadPositions(ctx, c.conn, all)
+}
+
+// Extend takes the limit of a sequence out to that of one like it.
+func (c *Client) Extend(ctx context.Context, name Name, like Sequence) error {
+	bound := "MAXVALUE"
+	if like.Increment < 0 {
+		bound = "MINVALUE"
+	}
+	if _, err := c.conn.Exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s AS %s %s %d", name, like.Type, bound, like.End())); err != nil {
+		return fmt.Errorf("widening %s in seqwire: %w", name, err)
+	}
+	return nil
 }
 
 // Refresh reads a sequence's position again. Unlike Find, it takes no longer in

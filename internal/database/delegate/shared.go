@@ -246,7 +246,7 @@ func (p *pass) take(ctx context.Context, all ...sharing.Range) (bool, error) {
 
 func (p *pass) widen(ctx context.Context, typeName string) error {
 	if p.DryRun {
-		wide := retyped(sharing.Bounds{Type: p.shared.Type, Min: p.shared.Min, Max: p.shared.Max}, typeName)
+		wide := inspect.Retyped(sharing.Bounds{Type: p.shared.Type, Min: p.shared.Min, Max: p.shared.Max}, typeName)
 		p.shared.Type, p.shared.Min, p.shared.Max = wide.Type, wide.Min, wide.Max
 		return nil
 	}

@@ -66,9 +66,9 @@ func Assess(db sharing.Database, n inspect.Native, columns []inspect.Column, sha
 	switch {
 	case s.Hold == Native:
 	case s.Use.Way != "":
-		s.Original = retyped(s.Use.Original, n.Type)
+		s.Original = inspect.Retyped(s.Use.Original, n.Type)
 	case shared.Original != nil:
-		s.Original = retyped(*shared.Original, n.Type)
+		s.Original = inspect.Retyped(*shared.Original, n.Type)
 	}
 	if s.Hold == Lifted { // a migration may have meant to raise the limit
 		s.Original.Min, s.Original.Max = min(s.Original.Min, n.Min), max(s.Original.Max, n.Max)
@@ -99,19 +99,6 @@ func (s Standing) WillIssue(v int64) bool {
 	return s.axis.value(v) >= plus(s.spent, s.axis.step) && s.axis.value(v) <= s.end
 }
 
-// retyped follows ALTER SEQUENCE ... AS: a bound at the old type's end goes to the new one's.
-func retyped(b sharing.Bounds, typeName string) sharing.Bounds {
-	from, to := inspect.TypeRange(b.Type), inspect.TypeRange(typeName)
-	if b.Min == from.Min || b.Min < to.Min {
-		b.Min = to.Min
-	}
-	if b.Max == from.Max || b.Max > to.Max {
-		b.Max = to.Max
-	}
-	b.Type, b.Start = typeName, min(max(b.Start, b.Min), b.Max)
-	return b
-}
-
 // looksDelegated tells a range from bounds that an application chose. A range
 // stops short of the type's end and of the original limit. It lies among those
 // that were given out or, if the store has lost writes, starts after them all.
@@ -119,7 +106,7 @@ func looksDelegated(n inspect.Native, r sharing.Record) bool {
 	if r.Delegated == nil || r.Original == nil || n.Inherits() {
 		return false
 	}
-	a, original := axisOf(n.Increment), retyped(*r.Original, n.Type)
+	a, original := axisOf(n.Increment), inspect.Retyped(*r.Original, n.Type)
 	if end := a.span(n.Bounds()).Max; end == a.span(inspect.TypeRange(n.Type)).Max || end == a.span(sharing.Range{Min: original.Min, Max: original.Max}).Max {
 		return false
 	}

@@ -56,6 +56,19 @@ func Open(connString string) (*Database, error) {
 	if err != nil {
 		return nil, withoutSecrets(connString, err)
 	}
+	return open(cfg, conn)
+}
+
+// OpenConfig is Open for a connection string that has been read already.
+func OpenConfig(conn *pgx.ConnConfig) (*Database, error) {
+	cfg, err := pgxpool.ParseConfig("")
+	if err != nil {
+		return nil, err
+	}
+	return open(cfg, conn)
+}
+
+func open(cfg *pgxpool.Config, conn *pgx.ConnConfig) (_ *Database, err error) {
 	d := &Database{Address: Address(conn), PublicURL: PublicURL(conn), App: conn.RuntimeParams[appParameter]}
 	delete(conn.RuntimeParams, appParameter)
 	cfg.ConnConfig, cfg.MaxConns, cfg.MaxConnIdleTime = conn, MaxConnections, idleTime
@@ -92,6 +105,9 @@ func Address(cfg *pgx.ConnConfig) string {
 	}
 	return net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))) + "/" + name
 }
+
+// Config returns what a connection of one's own to the database needs.
+func (d *Database) Config() *pgx.ConnConfig { return d.pool.Config().ConnConfig }
 
 // Close closes the connections.
 func (d *Database) Close() { d.pool.Close() }

@@ -25,6 +25,19 @@ func TypeRange(name string) sharing.Range {
 	return Everything
 }
 
+// Retyped follows ALTER SEQUENCE ... AS: a bound at the old type's end goes to the new one's.
+func Retyped(b sharing.Bounds, typeName string) sharing.Bounds {
+	from, to := TypeRange(b.Type), TypeRange(typeName)
+	if b.Min == from.Min || b.Min < to.Min {
+		b.Min = to.Min
+	}
+	if b.Max == from.Max || b.Max > to.Max {
+		b.Max = to.Max
+	}
+	b.Type, b.Start = typeName, min(max(b.Start, b.Min), b.Max)
+	return b
+}
+
 // Column holds a sequence's values.
 type Column struct {
 	Table, Name string // as SQL
@@ -72,6 +85,12 @@ ORDER BY refers, 1, 2`
 // keys that refer to those.
 func (d *Database) Columns(ctx context.Context, sequence uint32) ([]Column, error) {
 	return collect(ctx, d, pgx.RowToStructByPos[Column], columns, sequence)
+}
+
+// ReadColumns is Columns on a connection whose search_path is pg_catalog.
+func ReadColumns(ctx context.Context, conn *pgx.Conn, sequence uint32) ([]Column, error) {
+	rows, _ := conn.Query(ctx, columns, sequence) // CollectRows has the error
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[Column])
 }
 
 // Searchable returns the fed columns whose keys can be read. Unless scan is set,

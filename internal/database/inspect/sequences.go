@@ -65,6 +65,7 @@ type Catalog struct {
 	*Database
 	Identity  sharing.Database
 	ReadOnly  bool
+	Installed bool     // seqwire install has been run in it
 	Sequences []Native // in order of name, each standing at its START
 
 	byOID map[uint32]int
@@ -107,19 +108,18 @@ func (d *Database) Look(ctx context.Context) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	var installed bool
 	err = d.read(ctx, func(b *pgx.Batch) {
 		b.Queue(definitions + " ORDER BY 2, 3").Query(func(rows pgx.Rows) (err error) {
 			c.Sequences, err = pgx.CollectRows(rows, scanNative)
 			return err
 		})
 		b.Queue(`SELECT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE nspname = 'seqwire' AND relname = 'adopted')`).
-			QueryRow(func(row pgx.Row) error { return row.Scan(&installed) })
+			QueryRow(func(row pgx.Row) error { return row.Scan(&c.Installed) })
 	})
 	for i, n := range c.Sequences {
 		c.byOID[n.OID] = i
 	}
-	if err == nil && installed {
+	if err == nil && c.Installed {
 		err = c.markAdopted(ctx)
 	}
 	if err != nil {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,12 +16,13 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/inspect"
 )
 
 // marker is the comment by which Install and Uninstall know their own objects.
 const marker = "Managed by seqwire install."
 
-// commandLock is the advisory lock that lets one command at a time work on a
+// commandLock is the advisory lock that lets one step at a time change a
 // database: "seqwire" in ASCII.
 const commandLock = 0x73657177697265
 
@@ -29,6 +32,11 @@ const (
 	firstLockWait = 50 * time.Millisecond
 	// leaseWait also covers a statement sent as its proxy's lease ended.
 	leaseWait = Lease + 250*time.Millisecond
+
+	// batchSize bounds the sequences that one transaction locks.
+	batchSize = 100
+	// quietTime is how long a command may say nothing before it reports its progress.
+	quietTime = 2 * time.Second
 )
 
 // Options apply to every command.
@@ -38,17 +46,20 @@ type Options struct {
 	Out      io.Writer     // gets a line for each thing done; may be nil
 }
 
-// Database is an application's database, held for one command.
+// Database is an application's database, held for one command. All its work is
+// done in transactions that leave nothing in the session, so a pooler may give
+// each to another server connection.
 type Database struct {
 	conn        *pgx.Conn
 	opts        Options
 	version     int           // server_version_num
 	maxLockWait time.Duration // half of deadlock_timeout, so that we give way first
 	searchPath  string        // the user's own, for the names they give
+	published   bool          // a publication is FOR ALL TABLES
+	spoke       time.Time     // when Out last got a line
 }
 
-// Open connects to a database, through the proxy or not, and waits for any
-// other command on it to finish.
+// Open connects to a database, through the proxy or not.
 func Open(ctx context.Context, cfg *pgx.ConnConfig, opts Options) (*Database, error) {
 	if opts.LockWait <= 0 {
 		opts.LockWait = time.Minute
@@ -60,7 +71,7 @@ func Open(ctx context.Context, cfg *pgx.ConnConfig, opts Options) (*Database, er
 	if err != nil {
 		return nil, err
 	}
-	d := &Database{conn: conn, opts: opts}
+	d := &Database{conn: conn, opts: opts, spoke: time.Now()}
 	if err := d.prepare(ctx); err != nil {
 		conn.Close(ctx)
 		return nil, err
@@ -78,8 +89,8 @@ func (d *Database) prepare(ctx context.Context) error {
 	}
 	var deadlockMillis int64
 	err = d.conn.QueryRow(ctx, `SELECT pg_catalog.current_setting('server_version_num')::int,
-		pg_catalog.current_setting('search_path'), setting::bigint
-		FROM pg_catalog.pg_settings WHERE name = 'deadlock_timeout'`).Scan(&d.version, &d.searchPath, &deadlockMillis)
+		pg_catalog.current_setting('search_path'), setting::bigint, EXISTS (SELECT FROM pg_catalog.pg_publication WHERE puballtables)
+		FROM pg_catalog.pg_settings WHERE name = 'deadlock_timeout'`).Scan(&d.version, &d.searchPath, &deadlockMillis, &d.published)
 	if err != nil {
 		return err
 	}
@@ -87,22 +98,23 @@ func (d *Database) prepare(ctx context.Context) error {
 		return errors.New("the database must be PostgreSQL 12 or newer")
 	}
 	d.maxLockWait = max(time.Millisecond, min(time.Duration(deadlockMillis)*time.Millisecond/2, 2*time.Second))
-	// With this search_path the catalog's functions print every name in full.
-	// seqwire.moving keeps the event triggers out of our own changes.
-	_, err = d.conn.Exec(ctx, fmt.Sprintf(`SET search_path = pg_catalog, pg_temp; SET standard_conforming_strings = on;
-		SET quote_all_identifiers = off; SET default_transaction_isolation = 'read committed';
-		SET statement_timeout = 0; SET seqwire.moving = on; SET lock_timeout = %d; SELECT pg_advisory_lock(%d)`,
-		d.opts.LockWait.Milliseconds(), commandLock))
-	if hasCode(err, codes.LockNotAvailable) {
-		return errors.New("another seqwire command is still working on this database")
-	}
-	return err
+	return nil
 }
 
 // Close closes the connection.
 func (d *Database) Close(ctx context.Context) { d.conn.Close(ctx) }
 
-func (d *Database) say(format string, args ...any) { fmt.Fprintf(d.opts.Out, format+"\n", args...) }
+func (d *Database) say(format string, args ...any) {
+	fmt.Fprintf(d.opts.Out, format+"\n", args...)
+	d.spoke = time.Now()
+}
+
+// progress says how far a long piece of work is, if nothing else was said lately.
+func (d *Database) progress(what string, done, total int) {
+	if time.Since(d.spoke) > quietTime {
+		d.say("%s: %d of %d sequences", what, done, total)
+	}
+}
 
 func (d *Database) exec(ctx context.Context, statements ...string) error {
 	_, err := d.conn.Exec(ctx, strings.Join(statements, ";\n"))
@@ -114,25 +126,53 @@ func (d *Database) strings(ctx context.Context, query string, args ...any) ([]st
 	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
-// step runs work in a transaction, again and again until it gets its locks. It
-// never queues for long, because the application's statements queue behind it.
-// In a dry run the transaction is rolled back.
+// begin opens a transaction. With this search_path the catalog's functions print
+// every name in full. seqwire.moving keeps the event triggers out of our own changes.
+const begin = `BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = pg_catalog, pg_temp;
+	SET LOCAL standard_conforming_strings = on; SET LOCAL quote_all_identifiers = off;
+	SET LOCAL statement_timeout = 0; SET LOCAL jit = off; SET LOCAL seqwire.moving = on`
+
+// tidy ends what no rollback does: the callback's connections, and each currval.
+const tidy = `DISCARD SEQUENCES; DO $$ DECLARE dblink regnamespace; BEGIN
+	SELECT pronamespace INTO dblink FROM pg_proc WHERE proname = 'dblink_get_connections' AND probin = '$libdir/dblink'
+		AND has_schema_privilege(pronamespace, 'USAGE') AND has_function_privilege(oid, 'EXECUTE');
+	IF FOUND THEN
+		EXECUTE format('SELECT %s.dblink_disconnect(l) FROM unnest(%1$s.dblink_get_connections()) l WHERE l ~ %L', dblink, '^seqwire_');
+	END IF; END $$`
+
+// step runs work in a transaction, while no other command's step runs. Another
+// command may run between two steps, so each checks what it relies on. In a dry
+// run the transaction is rolled back.
 func (d *Database) step(ctx context.Context, what string, work func() error) error {
+	return d.transact(ctx, what, fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", commandLock), work)
+}
+
+// look is step for work that only reads, and need not wait for other commands.
+func (d *Database) look(ctx context.Context, what string, work func() error) error {
+	return d.transact(ctx, what, "", work)
+}
+
+// transact runs work again and again until it gets its locks. It never queues
+// for long, because the application's statements queue behind it.
+func (d *Database) transact(ctx context.Context, what, first string, work func() error) error {
+	end := "COMMIT"
+	if d.opts.DryRun {
+		end = "ROLLBACK"
+	}
 	deadline := time.Now().Add(d.opts.LockWait)
 	for wait := firstLockWait; ; wait += wait / 2 {
 		wait = min(wait, d.maxLockWait)
-		err := d.exec(ctx, "BEGIN", fmt.Sprintf("SET LOCAL lock_timeout = %d", wait.Milliseconds()))
+		err := d.exec(ctx, begin, fmt.Sprintf("SET LOCAL lock_timeout = %d", wait.Milliseconds()), first)
 		if err == nil {
 			err = work()
 		}
-		if err == nil && !d.opts.DryRun {
-			return d.exec(ctx, "COMMIT")
+		if err == nil {
+			return d.exec(ctx, "SET LOCAL search_path = pg_catalog, pg_temp", tidy, end)
 		}
-		rollback := d.exec(ctx, "ROLLBACK")
+		// One message reaches one server connection. The error to report is the first.
+		_ = d.exec(ctx, "ROLLBACK", begin, tidy, "ROLLBACK")
 		switch {
-		case err == nil:
-			return rollback
-		case !hasCode(err, codes.LockNotAvailable) && !hasCode(err, codes.DeadlockDetected):
+		case !inspect.Busy(err):
 			return fmt.Errorf("%s: %w", what, explain(err))
 		case time.Now().After(deadline):
 			return fmt.Errorf("%s: other transactions held their locks for all of %s; end long transactions or raise --lock-wait, and run the command again",
@@ -144,6 +184,33 @@ func (d *Database) step(ctx context.Context, what string, work func() error) err
 	}
 }
 
+// inBatches gives work a few of the sequences at a time.
+func (d *Database) inBatches(what string, natives []*native, work func([]*native) error) error {
+	done := 0
+	for batch := range slices.Chunk(natives, batchSize) {
+		d.progress(what, done, len(natives))
+		if err := work(batch); err != nil {
+			return err
+		}
+		done += len(batch)
+	}
+	return nil
+}
+
+// forEach goes on past a sequence that fails, since each is either done or left working.
+func (d *Database) forEach(ctx context.Context, what string, natives []*native, work func(*native) error) error {
+	var problems []error
+	for i, n := range natives {
+		d.progress(what, i, len(natives))
+		err := work(n)
+		problems = append(problems, err)
+		if _, lost := errors.AsType[net.Error](err); lost || errors.Is(err, pgconn.ErrConnClosed) || ctx.Err() != nil {
+			break
+		}
+	}
+	return errors.Join(problems...)
+}
+
 // hurry follows a step's first lock. To wait for a second while holding it could
 // make one of the application's transactions the victim of a deadlock.
 const hurry = "SET LOCAL lock_timeout = 2"
@@ -152,8 +219,8 @@ const hurry = "SET LOCAL lock_timeout = 2"
 // schema. It fails unless the schema is ours and the current role can act as its owner.
 func (d *Database) installedBy(ctx context.Context) (owner string, err error) {
 	var ours, member bool
-	err = d.conn.QueryRow(ctx, `SELECT nspowner::regrole::text, obj_description(oid, 'pg_namespace') IS NOT DISTINCT FROM $1,
-		pg_has_role(nspowner, 'USAGE') FROM pg_namespace WHERE nspname = 'seqwire'`, marker).Scan(&owner, &ours, &member)
+	err = d.conn.QueryRow(ctx, `SELECT nspowner::regrole::text, pg_catalog.obj_description(oid, 'pg_namespace') IS NOT DISTINCT FROM $1,
+		pg_catalog.pg_has_role(nspowner, 'USAGE') FROM pg_catalog.pg_namespace WHERE nspname = 'seqwire'`, marker).Scan(&owner, &ours, &member)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):
 		return "", nil

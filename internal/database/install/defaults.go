@@ -70,14 +70,10 @@ func toNative(function string) string {
 
 // misdirected returns the users whose defaults rename would change, as changed.
 func (d *Database) misdirected(ctx context.Context, n *native, rename func(string) string) ([]user, error) {
-	var printed string
-	if err := d.conn.QueryRow(ctx, "SELECT $1::oid::regclass::text", n.oid).Scan(&printed); err != nil {
-		return nil, err
-	}
 	all, err := d.users(ctx, n)
 	var changed []user
 	for _, u := range all {
-		if expression := recall(u.Default, printed, rename); expression != u.Default {
+		if expression := recall(u.Default, n.printed, rename); expression != u.Default {
 			u.Default = expression
 			changed = append(changed, u)
 		}
@@ -85,15 +81,60 @@ func (d *Database) misdirected(ctx context.Context, n *native, rename func(strin
 	return changed, err
 }
 
-// repoint changes the defaults one table at a time. Either form of a default
+// ownDefault is what the default of the column that owns an adopted sequence is.
+func (n *native) ownDefault() string {
+	function := "nextval"
+	if n.wasIdentity != "" {
+		function = "identity_nextval"
+	}
+	return fmt.Sprintf("seqwire.%s('%s'::regclass)", function, strings.ReplaceAll(n.printed, "'", "''"))
+}
+
+// bare returns the columns that should have n's own default and have none, with
+// that default. Since PostgreSQL 17, partitions share their parent's identity.
+func (d *Database) bare(ctx context.Context, n *native) ([]user, error) {
+	partitions := n.wasIdentity != "" && n.partitioned && d.version >= 170000
+	if !n.fed || n.isIdentity != "" || n.columnDefault == otherDefault || n.columnDefault != noDefault && !partitions {
+		return nil, nil
+	}
+	rows, _ := d.conn.Query(ctx, `
+		SELECT format('%s.%I', attrelid::regclass, attname), format('ALTER TABLE ONLY %s ALTER COLUMN %I', attrelid::regclass, attname),
+		       $3::text, attrelid = $1::regclass, attrelid <> $1::regclass
+		FROM pg_attribute
+		WHERE attrelid IN (SELECT $1::regclass UNION SELECT relid FROM pg_partition_tree($1::regclass) WHERE $4)
+		  AND quote_ident(attname) = $2 AND NOT atthasdef AND attidentity = ''
+		ORDER BY 1`, n.table, n.column, n.ownDefault(), partitions || n.columnDefault == noDefault && n.wasIdentity == "") // CollectRows has the error
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[user])
+}
+
+// astray returns the defaults that adopt must set.
+func (d *Database) astray(ctx context.Context, n *native) ([]user, error) {
+	users, err := d.misdirected(ctx, n, toSeqwire)
+	if err != nil {
+		return nil, err
+	}
+	bare, err := d.bare(ctx, n)
+	return append(users, bare...), err
+}
+
+// repoint sets the defaults that find returns, one table at a time. Either form
 // works while the database owns the sequence, so they need not change together.
-func (d *Database) repoint(ctx context.Context, n *native, rename func(string) string) error {
-	users, err := d.misdirected(ctx, n, rename)
+func (d *Database) repoint(ctx context.Context, n *native, find func() ([]user, error)) error {
+	var users []user
+	err := d.look(ctx, "reading the defaults that use "+n.Name.String(), func() (err error) {
+		users, err = find()
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	for _, u := range users {
-		err := d.step(ctx, fmt.Sprintf("changing the default of %s", u.Name), func() error { return d.exec(ctx, u.set(u.Default)) })
+		err := d.step(ctx, "changing the default of "+u.Name, func() error {
+			if err := d.stillOurs(ctx, n); err != nil {
+				return err
+			}
+			return d.exec(ctx, u.set(u.Default))
+		})
 		if err != nil {
 			return err
 		}

@@ -46,18 +46,16 @@ func (d *Database) restoreIdentity(ctx context.Context, n *native) error {
 // seqwire.adopted. Afterwards n is the new sequence.
 func (d *Database) replace(ctx context.Context, n *native, swap func(column string) []string) error {
 	// Since PostgreSQL 17, partitions share their parent's identity.
-	table, shared := "ONLY "+n.table, false
-	if d.version >= 170000 {
-		err := d.conn.QueryRow(ctx, "SELECT relkind = 'p' FROM pg_class WHERE oid = $1::regclass", n.table).Scan(&shared)
-		if err != nil {
-			return err
-		}
-		if shared {
-			table = n.table
-		}
+	table, shared := "ONLY "+n.table, n.partitioned && d.version >= 170000
+	if shared {
+		table = n.table
 	}
+	var replaced *native
 	tableFirst := false
 	err := d.step(ctx, fmt.Sprintf("changing the identity of %s.%s", n.table, n.column), func() error {
+		if err := d.stillOurs(ctx, n); err != nil {
+			return err
+		}
 		// Look first: while the table is locked, every query here is a pause for the application.
 		users, err := d.users(ctx, n)
 		if err != nil {
@@ -90,17 +88,43 @@ func (d *Database) replace(ctx context.Context, n *native, swap func(column stri
 		if err := d.revokeAll(ctx, n.Name); err != nil {
 			return err
 		}
-		return d.exec(ctx, append(after, place(n.Name, n.Last, n.Called),
-			fmt.Sprintf("UPDATE seqwire.adopted SET native = %s WHERE native = %d", n.Name.Literal(), n.oid))...)
-	})
-	if err != nil {
+		err = d.exec(ctx, append(after, place(n.Name, n.Last, n.Called),
+			d.unpublished(fmt.Sprintf("UPDATE seqwire.adopted SET native = %s WHERE native = %d", n.Name.Literal(), n.oid)))...)
+		if err == nil {
+			replaced, err = d.reload(ctx, n)
+		}
 		return err
-	}
-	replaced, err := d.load(ctx, n.Name)
+	})
 	if err == nil {
 		*n = *replaced
 	}
 	return err
+}
+
+// identityLosses is what adopt says before it takes an identity away.
+func (n *native) identityLosses() string {
+	losses := "ALTER COLUMN ... SET GENERATED, RESTART and DROP IDENTITY fail, OVERRIDING USER VALUE has no effect, and tools see a serial column"
+	if n.isIdentity == "a" {
+		losses = "GENERATED ALWAYS is not enforced, " + losses
+	}
+	return fmt.Sprintf("note: %s.%s gives up its identity until it is released: %s. seqwire delegate keeps an identity as it is.", n.table, n.column, losses)
+}
+
+// whyNoIdentity says what keeps n's column from being an identity again, if anything.
+func (n *native) whyNoIdentity() string {
+	switch {
+	case !isInteger(n.columnType):
+		return "its type is " + n.columnType
+	case !n.notNull:
+		return "it allows NULL"
+	case n.columnDefault == otherDefault:
+		return "it has another default"
+	}
+	return ""
+}
+
+func isInteger(typeName string) bool {
+	return typeName == "smallint" || typeName == "integer" || typeName == "bigint"
 }
 
 // belongings returns statements that give a new sequence of n's name its

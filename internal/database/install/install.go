@@ -27,8 +27,8 @@ var keyedFunctions = []string{
 }
 
 // ownerFunctions are those in schema seqwire that no other role may call.
-var ownerFunctions = []string{"make_mark", "dial", "ask_all", "ask_texts", "ask", "place", "keep", "forward", "refence", "hold", "draw",
-	"supply", "claimable", "runs", "widen", "after_alter", "after_drop"}
+var ownerFunctions = []string{"make_mark", "dial", "ask_all", "ask_texts", "ask", "place", "keep", "forward", "is_fence", "refence", "hold", "draw",
+	"supply", "claimable", "runs", "widen", "before_alter", "after_alter", "after_table", "after_drop"}
 
 const (
 	// dblinkSchema holds dblink if Install had to create it. No other role may use it.
@@ -38,7 +38,8 @@ const (
 		FOR server IN ` + ourServers + ` LOOP
 			EXECUTE format('DROP SERVER %I CASCADE', server);
 		END LOOP; END $$`
-	dropTriggers = "DROP EVENT TRIGGER IF EXISTS seqwire_after_alter; DROP EVENT TRIGGER IF EXISTS seqwire_after_drop"
+	dropTriggers = `DROP EVENT TRIGGER IF EXISTS seqwire_before_alter; DROP EVENT TRIGGER IF EXISTS seqwire_after_alter;
+		DROP EVENT TRIGGER IF EXISTS seqwire_after_table; DROP EVENT TRIGGER IF EXISTS seqwire_after_drop`
 )
 
 // Installation says what Install builds into the functions.
@@ -174,10 +175,15 @@ func (d *Database) install(ctx context.Context, in Installation, b binding) (not
 		notes = append(notes, fmt.Sprintf("note: the database has its own %s; for a keyed sequence, call %s", f, strings.Replace(f, "public", "seqwire", 1)))
 	}
 	refusal, err := d.attempt(ctx, dropTriggers,
+		`CREATE EVENT TRIGGER seqwire_before_alter ON ddl_command_start WHEN TAG IN ('ALTER SEQUENCE') EXECUTE FUNCTION seqwire.before_alter()`,
+		`CREATE EVENT TRIGGER seqwire_after_table ON ddl_command_end WHEN TAG IN ('CREATE TABLE', 'ALTER TABLE') EXECUTE FUNCTION seqwire.after_table()`,
 		`CREATE EVENT TRIGGER seqwire_after_alter ON ddl_command_end WHEN TAG IN ('ALTER SEQUENCE') EXECUTE FUNCTION seqwire.after_alter()`,
 		`CREATE EVENT TRIGGER seqwire_after_drop ON sql_drop EXECUTE FUNCTION seqwire.after_drop()`)
 	if refusal != "" {
-		notes = append(notes, "note: this role cannot create event triggers, so run seqwire adopt again after any ALTER SEQUENCE on an adopted sequence")
+		notes = append(notes, "note: this role cannot create event triggers, so run seqwire adopt again after a migration that alters an adopted sequence or its column")
+	}
+	if d.published {
+		notes = append(notes, publishedNote)
 	}
 	return notes, s.Unavailable == "", err
 }
@@ -192,7 +198,7 @@ func (d *Database) unlogged() string {
 // usersOwn returns those of the functions that exist, and that Install did not make.
 func (d *Database) usersOwn(ctx context.Context, functions []string) ([]string, error) {
 	return d.strings(ctx, `SELECT f FROM unnest($1::text[]) f WHERE to_regprocedure(f) IS NOT NULL
-		AND obj_description(to_regprocedure(f), 'pg_proc') IS DISTINCT FROM $2`, functions, marker)
+		AND starts_with(obj_description(to_regprocedure(f), 'pg_proc'), $2) IS NOT TRUE`, functions, marker)
 }
 
 // claim makes sure that every name Install uses is free or already ours.

@@ -10,12 +10,9 @@ import (
 	"github.com/seqwire/seqwire/internal/database/inspect"
 )
 
-// marksAtOnce bounds the sequences that one transaction locks.
-const marksAtOnce = 100
-
 // eachChunk runs work in a transaction for each few adoptions, given their OIDs.
 func (d *Database) eachChunk(ctx context.Context, what string, adoptions []adoption, work func(oids []uint32) error) error {
-	for chunk := range slices.Chunk(adoptions, marksAtOnce) {
+	for chunk := range slices.Chunk(adoptions, batchSize) {
 		var oids []uint32
 		for _, a := range chunk {
 			oids = append(oids, a.oid)

@@ -2,56 +2,135 @@ package install
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
 )
 
 // native is one of the database's sequences, with its row in seqwire.adopted.
 type native struct {
-	sqlclient.Sequence
-	oid   uint32
-	owner string // quoted
-	mine  bool   // the current role may alter it
+	sqlclient.Sequence        // an adopted identity's type is its column's
+	declaredType       string // differs from Type until the sequence has followed its column
+	oid                uint32
+	printed            string // as PostgreSQL prints its regclass
+	owner              string // quoted
+	mine               bool   // the current role may alter it
+	extension          bool   // it belongs to one
+	reachable          bool   // the role that installed may read and set it
 
 	table, column string // that own it, quoted; empty if none
+	partitioned   bool
+	columnType    string
+	notNull       bool
+	columnDefault defaultKind
 	isIdentity    string // the column's attidentity now
 
-	state       string // empty if it has no row
-	store       sqlclient.Name
-	wasIdentity string
-	cycled      bool
-	fence       int64
-	shadow      string // empty while the database owns the sequence
+	listing
+	shadowOpen bool // every role may use the shadow
+
+	ours *sqlclient.Sequence // the store's; nil if it has none, or was not asked
 }
 
-// load reads all of that but the position.
-func (d *Database) load(ctx context.Context, name sqlclient.Name) (*native, error) {
-	seq, err := sqlclient.Definition(ctx, d.conn, name)
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
+// findInStore fills in ours.
+func findInStore(ctx context.Context, store *sqlclient.Client, natives []*native) error {
+	names := make([]sqlclient.Name, len(natives))
+	for i, n := range natives {
+		names[i] = n.store
 	}
-	n := &native{Sequence: seq}
-	err = d.conn.QueryRow(ctx, `
-		SELECT c.oid, c.relowner::regrole::text, pg_has_role(c.relowner, 'USAGE'),
-		       coalesce(t.attrelid::regclass::text, ''), coalesce(quote_ident(t.attname), ''),
-		       CASE d.deptype WHEN 'i' THEN t.attidentity::text ELSE '' END,
-		       coalesce(a.state, ''), coalesce(a.store_schema, $2), coalesce(a.store_name, c.relname),
-		       coalesce(a.identity, ''), coalesce(a.cycles, false), coalesce(a.fence, 0), coalesce(to_regclass(a.shadow)::text, '')
-		FROM pg_class c
-		LEFT JOIN pg_depend d ON d.classid = 'pg_class'::regclass AND d.objid = c.oid
-		                     AND d.refclassid = 'pg_class'::regclass AND d.deptype IN ('a', 'i')
-		LEFT JOIN pg_attribute t ON t.attrelid = d.refobjid AND t.attnum = d.refobjsubid
-		LEFT JOIN seqwire.adopted a ON a.native = c.oid
-		WHERE c.oid = $1::regclass`, name.String(), name.Schema).
-		Scan(&n.oid, &n.owner, &n.mine, &n.table, &n.column, &n.isIdentity,
-			&n.state, &n.store.Schema, &n.store.Name, &n.wasIdentity, &n.cycled, &n.fence, &n.shadow)
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", name, err)
+	found, err := store.FindAll(ctx, names)
+	for _, n := range natives {
+		n.ours = found[n.store]
 	}
-	return n, nil
+	return err
+}
+
+// defaultKind is what the default of the column that owns a sequence does.
+type defaultKind string
+
+// The query below gives these too.
+const (
+	noDefault       defaultKind = "none"
+	identityDefault defaultKind = "identity" // it calls seqwire.identity_nextval on the sequence
+	otherDefault    defaultKind = "other"    // it does not name the sequence
+)
+
+const nativesQuery = `
+SELECT c.oid, c.oid::regclass::text, n.nspname, c.relname, format_type(s.seqtypid, NULL), s.seqstart, s.seqincrement, s.seqmin, s.seqmax,
+       s.seqcache, s.seqcycle, coalesce(obj_description(c.oid, 'pg_class'), ''), c.relowner::regrole::text, pg_has_role(c.relowner, 'USAGE'),
+       EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e' OFFSET 0),
+       coalesce(has_sequence_privilege(installer, c.oid, 'SELECT') AND has_sequence_privilege(installer, c.oid, 'UPDATE'), false),
+       coalesce(t.relation, ''), coalesce(t.name, ''), coalesce(t.partitioned, false), coalesce(t.type, ''), coalesce(t.not_null, false),
+       coalesce(t.identity, ''), coalesce(t.default_kind, ''),
+       coalesce(a.state, ''), coalesce(a.store_schema, n.nspname), coalesce(a.store_name, c.relname), coalesce(a.identity, ''),
+       coalesce(a.cycles, false), coalesce(a.fence, 0), coalesce(a.increment, 0), a.shadow IS NOT NULL, coalesce(to_regclass(a.shadow)::text, ''),
+       coalesce(obj_description(to_regclass(a.shadow), 'pg_class'), ''),
+       coalesce(has_sequence_privilege('public', to_regclass(a.shadow), 'SELECT') AND has_sequence_privilege('public', to_regclass(a.shadow), 'UPDATE'), false)
+FROM pg_class c JOIN pg_sequence s ON s.seqrelid = c.oid JOIN pg_namespace n ON n.oid = c.relnamespace
+CROSS JOIN (SELECT (SELECT nspowner FROM pg_namespace WHERE nspname = 'seqwire')) i (installer)
+LEFT JOIN LATERAL (
+    SELECT attrelid::regclass::text, quote_ident(attname), (SELECT relkind = 'p' FROM pg_class WHERE oid = attrelid),
+           format_type(atttypid, NULL), attnotnull, CASE d.deptype WHEN 'i' THEN attidentity::text ELSE '' END,
+           CASE WHEN NOT atthasdef THEN 'none' ELSE (
+               SELECT CASE WHEN NOT bool_or(uses.refclassid = 'pg_class'::regclass AND uses.refobjid = c.oid) THEN 'other'
+                           WHEN bool_or(uses.refclassid = 'pg_proc'::regclass AND uses.refobjid::regproc::text = 'seqwire.identity_nextval') THEN 'identity'
+                           ELSE 'sequence' END
+               FROM pg_depend uses WHERE uses.classid = 'pg_attrdef'::regclass
+                AND uses.objid = (SELECT oid FROM pg_attrdef WHERE adrelid = attrelid AND adnum = attnum)) END
+    FROM pg_depend d JOIN pg_attribute ON attrelid = d.refobjid AND attnum = d.refobjsubid
+    WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.refclassid = 'pg_class'::regclass AND d.deptype IN ('a', 'i')
+    LIMIT 1) t (relation, name, partitioned, type, not_null, identity, default_kind) ON true
+LEFT JOIN LATERAL (SELECT * FROM seqwire.adopted a WHERE a.native = c.oid LIMIT 1) a ON true
+WHERE c.relpersistence <> 't' AND n.nspname <> 'seqwire' AND `
+
+// load reads the sequences that a condition picks, all but their positions.
+func (d *Database) load(ctx context.Context, condition string, args ...any) ([]*native, error) {
+	rows, _ := d.conn.Query(ctx, nativesQuery+condition+" ORDER BY n.nspname, c.relname", args...) // CollectRows has the error
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (*native, error) {
+		n := new(native)
+		var comment string
+		err := row.Scan(&n.oid, &n.printed, &n.Name.Schema, &n.Name.Name, &n.Type, &n.Start, &n.Increment, &n.Min, &n.Max,
+			&n.Cache, &n.Cycle, &n.Comment, &n.owner, &n.mine, &n.extension, &n.reachable,
+			&n.table, &n.column, &n.partitioned, &n.columnType, &n.notNull, &n.isIdentity, &n.columnDefault,
+			&n.state, &n.store.Schema, &n.store.Name, &n.wasIdentity, &n.cycled, &n.fence, &n.increment, &n.held, &n.shadow, &comment, &n.shadowOpen)
+		n.Kind, n.declaredType = kind.Plain, n.Type
+		var note shadowNote
+		n.noted = json.Unmarshal([]byte(comment), &note) == nil
+		// The first release kept no note, and a serial column is NOT NULL.
+		n.fed = n.held && n.table != "" && (note.Fed || !n.noted && n.notNull)
+		n.followColumn()
+		return n, err
+	})
+}
+
+// followColumn gives an adopted identity the type of its column, as PostgreSQL
+// would have. Only redefine changes the sequence itself.
+func (n *native) followColumn() {
+	if n.wasIdentity != "" && n.isIdentity == "" && isInteger(n.columnType) {
+		b := inspect.Retyped(sharing.Bounds{Type: n.Type, Min: n.Min, Max: n.Max, Start: n.Start}, n.columnType)
+		n.Type, n.Min, n.Max, n.Start = b.Type, b.Min, b.Max, b.Start
+	}
+}
+
+// reload returns n as it is now, with the position and the store's sequence that n has.
+func (d *Database) reload(ctx context.Context, n *native) (*native, error) {
+	found, err := d.load(ctx, "c.oid = to_regclass($1)", n.Name.String())
+	if err != nil {
+		return nil, err
+	}
+	if len(found) == 0 {
+		return nil, inspect.ErrGone
+	}
+	found[0].Last, found[0].Called, found[0].ours = n.Last, n.Called, n.ours
+	return found[0], nil
 }
 
 // lock shuts out nextval until the transaction ends, and reads the position.
@@ -64,19 +143,66 @@ func (d *Database) lock(ctx context.Context, n *native) error {
 	return sqlclient.ReadPosition(ctx, d.conn, &n.Sequence)
 }
 
+// readPositions reads those of many sequences, without shutting anyone out.
+func (d *Database) readPositions(ctx context.Context, natives []*native) error {
+	return d.inBatches("reading positions", natives, func(batch []*native) error {
+		return d.look(ctx, "reading positions", func() error {
+			sequences := make([]sqlclient.Sequence, len(batch))
+			for i, n := range batch {
+				sequences[i] = n.Sequence
+			}
+			err := sqlclient.ReadPositions(ctx, d.conn, sequences)
+			for i, n := range batch {
+				n.Sequence = sequences[i]
+			}
+			return err
+		})
+	})
+}
+
 // place returns the statement that sets a native sequence's position.
 func place(name sqlclient.Name, last int64, called bool) string {
 	return fmt.Sprintf("SELECT seqwire.place(%s, '%d', %t)", name.Literal(), last, called)
 }
 
-// parked reports whether the position is the fence, and so says nothing about
-// which values are in use.
-func (n *native) parked() bool { return n.shadow != "" && (n.Last == n.fence || n.Last == n.End()) }
+// redefine returns the statement that gives a sequence n's definition. It loses
+// the position, which the caller must place.
+func (n *native) redefine() string {
+	cycle := "NO CYCLE"
+	if n.Cycle {
+		cycle = "CYCLE"
+	}
+	return fmt.Sprintf("ALTER SEQUENCE %s AS %s MINVALUE %d MAXVALUE %d START WITH %d RESTART %s", n.Name, n.Type, n.Min, n.Max, n.Start, cycle)
+}
 
-// selection loads the sequences that a command names, as the user's search_path
-// resolves them. With no names it loads those that the condition all selects.
-// It also returns the role that owns the installation.
-func (d *Database) selection(ctx context.Context, names []string, all string) (_ []*native, owner string, err error) {
+// atAFence reports whether the position is one that a fence may have given it.
+// seqwire.is_fence is the same in SQL.
+func (n *native) atAFence() bool {
+	return n.Last == n.End() || n.Last == math.MaxInt32 || n.Last == math.MinInt32 || n.held && n.Last == n.fence
+}
+
+// parked reports whether the position says nothing about which values are in use.
+func (n *native) parked() bool { return n.held && n.atAFence() }
+
+// survey loads the sequences of these names, as the user's search_path resolves
+// them, or with none all. It finds the adoptions that have lost their rows.
+func (d *Database) survey(ctx context.Context, names []string) (natives []*native, _ error) {
+	err := d.look(ctx, "reading the database's sequences", func() error {
+		oids, err := d.resolve(ctx, names)
+		if err == nil {
+			natives, err = d.load(ctx, "($1::oid[] IS NULL OR c.oid = ANY ($1::oid[]))", oids)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return natives, d.findLost(ctx, natives)
+}
+
+// selection returns the sequences that a command names, or else all that it wants,
+// with their positions. It also returns the role that owns the installation.
+func (d *Database) selection(ctx context.Context, names []string, wanted func(*native) bool) (_ []*native, owner string, err error) {
 	owner, err = d.installedBy(ctx)
 	if err != nil {
 		return nil, "", err
@@ -84,63 +210,34 @@ func (d *Database) selection(ctx context.Context, names []string, all string) (_
 	if owner == "" {
 		return nil, "", errors.New("seqwire is not installed in this database; run seqwire install first")
 	}
-	const sequences = `SELECT ARRAY[n.nspname, c.relname]::pg_catalog.text[]
-		FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-		WHERE c.relkind = 'S' AND c.relpersistence <> 't' AND n.nspname <> 'seqwire' AND `
-	var found []sqlclient.Name
-	if len(names) == 0 {
-		found, err = d.names(ctx, sequences+all+" ORDER BY 1")
-	} else {
-		found, err = d.resolve(ctx, sequences+"c.oid = pg_catalog.to_regclass($1)", names)
-	}
+	natives, err := d.survey(ctx, names)
 	if err != nil {
 		return nil, "", err
 	}
-	natives := make([]*native, len(found))
-	for i, name := range found {
-		natives[i], err = d.load(ctx, name)
-		if err != nil {
-			return nil, "", err
-		}
-		if !natives[i].mine {
-			return nil, "", fmt.Errorf("%s belongs to role %s; connect as a role that may alter it", name, natives[i].owner)
+	natives = slices.DeleteFunc(natives, func(n *native) bool { return len(names) == 0 && !wanted(n) })
+	for _, n := range natives {
+		if !n.mine {
+			return nil, "", fmt.Errorf("%s belongs to role %s; connect as a role that may alter it", n.Name, n.owner)
 		}
 	}
-	return natives, owner, nil
+	return natives, owner, d.readPositions(ctx, natives)
 }
 
-func (d *Database) resolve(ctx context.Context, query string, names []string) (found []sqlclient.Name, err error) {
-	if _, err := d.conn.Exec(ctx, "SELECT set_config('search_path', $1, false)", d.searchPath); err != nil {
+func (d *Database) resolve(ctx context.Context, names []string) (oids []uint32, _ error) {
+	if _, err := d.conn.Exec(ctx, "SELECT set_config('search_path', $1, true)", d.searchPath); err != nil {
 		return nil, err
 	}
 	for _, name := range names {
-		one, err := d.names(ctx, query, name)
+		var oid uint32
+		err := d.conn.QueryRow(ctx, `SELECT c.oid FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+			WHERE c.relkind = 'S' AND c.relpersistence <> 't' AND n.nspname <> 'seqwire' AND c.oid = pg_catalog.to_regclass($1)`, name).Scan(&oid)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return nil, fmt.Errorf("the database has no sequence %s (names are written as in SQL: schema.name, with double quotes around capitals)", name)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		if len(one) == 0 {
-			return nil, fmt.Errorf("the database has no sequence %s (names are written as in SQL: schema.name, with double quotes around capitals)", name)
-		}
-		if !slices.Contains(found, one[0]) {
-			found = append(found, one[0])
-		}
+		oids = append(oids, oid)
 	}
-	return found, d.exec(ctx, "SET search_path = pg_catalog, pg_temp")
-}
-
-func (d *Database) names(ctx context.Context, query string, args ...any) ([]sqlclient.Name, error) {
-	rows, err := d.conn.Query(ctx, query, args...)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	var names []sqlclient.Name
-	for rows.Next() {
-		var parts []string
-		if err := rows.Scan(&parts); err != nil {
-			return nil, err
-		}
-		names = append(names, sqlclient.Name{Schema: parts[0], Name: parts[1]})
-	}
-	return names, rows.Err()
+	return oids, d.exec(ctx, "SET LOCAL search_path = pg_catalog, pg_temp")
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 )
 
@@ -15,13 +17,17 @@ type Handback struct {
 	// Last stands in for the store's position when the store is lost. The
 	// sequence goes on after it.
 	Last *int64
+	// Delegate gives each sequence a range in the same step, of Range values or
+	// with 0 of the usual size.
+	Delegate bool
+	Range    int64
 }
 
 // Release hands sequences back to the database, above every value issued. The
 // store keeps its own, which other databases may share. It may be nil if
-// h.Last is set.
+// h.Last is set. A sequence that fails does not stop the others.
 func (d *Database) Release(ctx context.Context, store *sqlclient.Client, h Handback) error {
-	natives, _, err := d.selection(ctx, h.Names, "c.oid IN (SELECT native FROM seqwire.adopted)")
+	natives, _, err := d.selection(ctx, h.Names, (*native).listed)
 	if err != nil {
 		return err
 	}
@@ -29,93 +35,106 @@ func (d *Database) Release(ctx context.Context, store *sqlclient.Client, h Handb
 		d.say("no sequence is adopted")
 	}
 	natives = slices.DeleteFunc(natives, func(n *native) bool {
-		if n.state == "" {
+		if !n.listed() {
 			d.say("%s is not adopted", n.Name)
 		}
-		return n.state == ""
+		return !n.listed()
 	})
-	b, err := d.checkReleaser(ctx, store, natives)
+	b, err := d.checkReleaser(ctx, store, nil)
+	if err == nil && h.Last == nil {
+		err = findInStore(ctx, store, natives)
+	}
 	if err != nil {
 		return err
 	}
-	var problems []error
-	sources := make([]source, len(natives))
-	for i, n := range natives {
-		sources[i] = source{store: store, last: h.Last}
-		if h.Last == nil {
-			sources[i].ours, err = store.Find(ctx, n.store)
-			if err != nil {
-				return err
-			}
+	from := source{store, h.Last}
+	var ready []*native
+	refusals := d.forEach(ctx, "checking", natives, func(n *native) error {
+		resume, err := from.resumption(ctx, n)
+		if err == nil && n.held && b.store != "" {
+			err = d.checkSequences(ctx, store, []adoption{n.adoption()})
 		}
-		if err := sqlclient.ReadPosition(ctx, d.conn, &n.Sequence); err != nil {
-			return err
+		if err == nil && h.Delegate {
+			err = checkDelegable(n)
 		}
-		resume, err := sources[i].resumption(ctx, n)
-		problems = append(problems, err)
 		if err == nil && d.opts.DryRun {
 			d.say("would release %s at %d", n.Name, resume.Last)
+		} else if err == nil {
+			ready = append(ready, n)
 		}
-	}
-	if err := errors.Join(problems...); err != nil || d.opts.DryRun || len(natives) == 0 {
 		return err
+	})
+	if len(ready) == 0 {
+		return refusals
 	}
-
-	for _, n := range natives {
-		if err := d.exec(ctx, fmt.Sprintf("UPDATE seqwire.adopted SET state = 'releasing' WHERE native = %d", n.oid)); err != nil {
-			return err
-		}
+	if err := d.beginRelease(ctx, ready); err != nil {
+		return err
 	}
 	// After this no running proxy draws for itself, so every draw holds the native lock.
 	if err := sleep(ctx, leaseWait); err != nil {
 		return err
 	}
-	for i, n := range natives {
+	return errors.Join(refusals, d.forEach(ctx, "releasing", ready, func(n *native) error {
 		// One whose clocks stood still may yet, but only from an earlier generation.
-		if ours := sources[i].ours; ours != nil {
-			if err := store.NewGeneration(ctx, *ours); err != nil {
+		if n.ours != nil {
+			if err := store.NewGeneration(ctx, *n.ours); err != nil {
 				return err
 			}
 		}
-		if err := d.release(ctx, n, sources[i]); err != nil {
+		if h.Delegate {
+			return d.releaseToRange(ctx, store, b, n, h.Range)
+		}
+		if err := d.release(ctx, n, func(n *native) (sqlclient.Sequence, error) { return from.resumption(ctx, n) }); err != nil {
 			return err
 		}
-		if err := d.warnOfOthers(ctx, store, b, n); err != nil {
-			return err
+		d.say("released %s at %d", n.Name, n.Last)
+		return d.warnOfOthers(ctx, store, b, n)
+	}))
+}
+
+func (d *Database) beginRelease(ctx context.Context, natives []*native) error {
+	return d.inBatches("listing", natives, func(batch []*native) error {
+		err := d.step(ctx, "announcing the release", func() error { return d.list(ctx, batch, releasing) })
+		for _, n := range batch {
+			n.state = releasing
 		}
-	}
-	return nil
+		return err
+	})
 }
 
 // source is where an adopted sequence's position comes from.
 type source struct {
 	store *sqlclient.Client
-	ours  *sqlclient.Sequence // nil if the store lacks it
-	last  *int64              // overrides the store
+	last  *int64 // overrides the store
 }
 
 // resumption returns the position at which the native sequence can safely go on.
 // It needs n's position.
 func (s source) resumption(ctx context.Context, n *native) (resume sqlclient.Sequence, err error) {
 	switch {
-	case n.shadow == "":
+	case !n.held:
 		return n.Sequence, nil
 	case s.last != nil:
 		resume.Last, resume.Called = *s.last, true
-	case s.ours == nil:
+	case n.ours == nil:
 		return resume, missing(n)
 	default:
-		if err := s.store.Refresh(ctx, s.ours); err != nil {
+		if err := s.store.Refresh(ctx, n.ours); err != nil {
 			return resume, err
 		}
-		resume, err = s.store.AsPlain(ctx, *s.ours)
+		resume, err = s.store.AsPlain(ctx, *n.ours)
 		if err != nil {
 			return resume, err
 		}
 	}
+	return n.resumeAfter(resume)
+}
+
+// resumeAfter returns a position, or the native one if that is further.
+func (n *native) resumeAfter(resume sqlclient.Sequence) (sqlclient.Sequence, error) {
 	// Someone set the native sequence, and no draw has passed that on yet.
 	if !n.parked() && (n.Beyond(n.Last, resume.Last) || n.Last == resume.Last && n.Called) {
-		return n.Sequence, nil
+		resume = n.Sequence
 	}
 	if resume.Last < n.Min || resume.Last > n.Max {
 		return resume, fmt.Errorf("%s would go on from %d, which is outside its range here (%d to %d); widen it first", n.Name, resume.Last, n.Min, n.Max)
@@ -123,55 +142,74 @@ func (s source) resumption(ctx context.Context, n *native) (resume sqlclient.Seq
 	return resume, nil
 }
 
-func (d *Database) release(ctx context.Context, n *native, from source) error {
-	var resume sqlclient.Sequence
+// release makes a sequence native. resumption is given it under its lock, and may
+// change its bounds. Afterwards n is the sequence as released.
+func (d *Database) release(ctx context.Context, n *native, resumption func(*native) (sqlclient.Sequence, error)) error {
+	var now *native
 	err := d.step(ctx, "releasing "+n.Name.String(), func() (err error) {
-		if err := d.lock(ctx, n); err != nil {
+		now, err = d.lockAfresh(ctx, n)
+		if err != nil || !now.held {
 			return err
 		}
-		resume, err = from.resumption(ctx, n)
-		if err != nil || n.shadow == "" {
+		resume, err := resumption(now)
+		if err != nil {
 			return err
 		}
-		return d.handBack(ctx, n, resume)
+		now.Last, now.Called = resume.Last, resume.Called
+		return d.handBack(ctx, now)
 	})
 	if err != nil {
 		return err
 	}
-	n, err = d.load(ctx, n.Name)
-	if err != nil {
-		return err
-	}
+	*n = *now
 	// An identity column's own default goes with the identity, in one step:
 	// roles that insert there may have no privilege on the sequence.
 	if n.wasIdentity != "" && n.isIdentity == "" && n.table != "" {
-		if err := d.restoreIdentity(ctx, n); err != nil {
-			return err
+		reason := n.whyNoIdentity()
+		if reason == "" {
+			err := d.restoreIdentity(ctx, n)
+			refusal, refused := errors.AsType[*pgconn.PgError](err)
+			if err != nil && (!refused || !aboutTheSchema(refusal.Code)) {
+				return err
+			} else if err != nil {
+				reason = refusal.Message
+			}
+		}
+		if reason != "" {
+			d.say("warning: %s.%s cannot be an identity again, as %s; it keeps its default, and a role that draws from %s needs USAGE on it",
+				n.table, n.column, reason, n.Name)
 		}
 	}
-	if err := d.repoint(ctx, n, toNative); err != nil {
+	if err := d.repoint(ctx, n, func() ([]user, error) { return d.misdirected(ctx, n, toNative) }); err != nil {
 		return err
 	}
-	if err := d.exec(ctx, fmt.Sprintf("DELETE FROM seqwire.adopted WHERE native = %d", n.oid)); err != nil {
-		return err
-	}
-	d.say("released %s at %d", n.Name, resume.Last)
-	return nil
+	return d.step(ctx, "releasing "+n.Name.String(), func() error {
+		if err := d.stillOurs(ctx, n); err != nil {
+			return err
+		}
+		return d.exec(ctx, d.unpublished(fmt.Sprintf("DELETE FROM seqwire.adopted WHERE native = %d", n.oid)))
+	})
+}
+
+// aboutTheSchema reports whether an error would come again until a migration is
+// run, as when a view depends on the sequence.
+func aboutTheSchema(sqlstate string) bool {
+	return slices.Contains([]string{"0A", "22", "2B", "42", "55"}, sqlstate[:2]) && sqlstate != "42501"
 }
 
 // handBack is the one step that changes the owner. The shadow is renamed and not
 // dropped, because statements that a proxy prepared may still use it.
-func (d *Database) handBack(ctx context.Context, n *native, resume sqlclient.Sequence) error {
-	var shadow uint32
-	if err := d.conn.QueryRow(ctx, "SELECT $1::regclass::oid", n.shadow).Scan(&shadow); err != nil {
-		return err
+func (d *Database) handBack(ctx context.Context, n *native) error {
+	if n.shadow != "" {
+		var shadow uint32
+		if err := d.conn.QueryRow(ctx, "SELECT $1::regclass::oid", n.shadow).Scan(&shadow); err != nil {
+			return err
+		}
+		if err := d.exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s RENAME TO retired_%d", n.shadow, shadow)); err != nil {
+			return err
+		}
 	}
-	statements := []string{
-		fmt.Sprintf("ALTER SEQUENCE %s RENAME TO retired_%d", n.shadow, shadow),
-		fmt.Sprintf("UPDATE seqwire.adopted SET shadow = NULL WHERE native = %d", n.oid),
-	}
-	if n.cycled {
-		statements = append(statements, fmt.Sprintf("ALTER SEQUENCE %s CYCLE", n.Name))
-	}
-	return d.exec(ctx, append(statements, place(n.Name, resume.Last, resume.Called))...)
+	n.Cycle, n.held, n.shadow = n.Cycle || n.cycled, false, ""
+	return d.exec(ctx, d.unpublished(fmt.Sprintf("UPDATE seqwire.adopted SET shadow = NULL WHERE native = %d", n.oid)),
+		n.redefine(), place(n.Name, n.Last, n.Called))
 }

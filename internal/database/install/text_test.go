@@ -32,19 +32,54 @@ func TestRecallChangesOnlyCallsOnTheSequence(t *testing.T) {
 	}
 }
 
+var straySamples = map[string]bool{
+	`NEW.id := nextval('s')`:                           true,
+	`SELECT pg_catalog.NEXTVAL ( 'public."s"' )`:       true,
+	`EXECUTE 'SELECT nextval(''s'')'`:                  true,
+	`seqwire.nextval('s') + nextval('s'::regclass)`:    true,
+	`nextval(('s'::text)::regclass)`:                   true,
+	`"currval"('s')`:                                   true,
+	`nextval(pg_get_serial_sequence('t', 'id'))`:       true,
+	`currval(pg_get_serial_sequence('public.T','id'))`: true,
+	`name := 's'; RETURN nextval(name)`:                true,
+	`EXECUTE format('SELECT nextval(%L)', 's')`:        true,
+	`'--' || nextval('s')`:                             true,
+	`seqwire.nextval('s')`:                             false,
+	`nextval('s2'), nextval('other.s'), 's'`:           false,
+	`nextval(pg_get_serial_sequence('t', 'other'))`:    false,
+	`nextval('s', key)`:                                false,
+	`my_nextval('s')`:                                  false,
+	"/* nextval('s') */ -- currval('s')":               false,
+}
+
+func reachesS(all ...code) bool {
+	s := &native{Sequence: sqlclient.Sequence{Name: sqlclient.Name{Schema: "public", Name: "s"}}, table: "public.t", column: "id"}
+	return len(findStrays(all).of(s)) > 0
+}
+
 func TestStrayCalls(t *testing.T) {
-	for source, want := range map[string]bool{
-		`NEW.id := nextval('s')`:                        true,
-		`SELECT pg_catalog.NEXTVAL ( 'public."s"' )`:    true,
-		`EXECUTE 'SELECT nextval(''s'')'`:               true,
-		`seqwire.nextval('s') + nextval('s'::regclass)`: true,
-		`seqwire.nextval('s')`:                          false,
-		`nextval('s2'), nextval('other.s'), 's'`:        false,
-	} {
-		if got := (stray{Source: source}).calls(sqlclient.Name{Schema: "public", Name: "s"}); got != want {
+	for source, want := range straySamples {
+		if got := reachesS(code{Source: source}); got != want {
 			t.Errorf("%s: got %t", source, got)
 		}
 	}
+	inner, outer := code{Name: "inner", Source: "nextval($1)"}, code{Name: "outer", Source: "inner(TG_TABLE_NAME || '_seq') + outer()"}
+	for table, want := range map[string]bool{"t": true, "u": false} {
+		if got := reachesS(inner, outer, code{Source: "outer()", Table: table}); got != want {
+			t.Errorf("a trigger on %s: got %t", table, got)
+		}
+	}
+}
+
+func FuzzStrays(f *testing.F) {
+	for source := range straySamples {
+		f.Add(source)
+	}
+	f.Fuzz(func(t *testing.T, source string) {
+		if !reachesS(code{Source: "nextval('s') " + source}) {
+			t.Errorf("%q hides the call before it", source)
+		}
+	})
 }
 
 func TestCallback(t *testing.T) {

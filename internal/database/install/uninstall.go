@@ -11,8 +11,9 @@ import (
 )
 
 // Uninstall removes all that Install made. It refuses while a sequence is
-// adopted or anything of the user's depends on the functions.
-func (d *Database) Uninstall(ctx context.Context) error {
+// adopted or anything of the user's depends on the functions. With force, it goes
+// on although the body of a function calls them.
+func (d *Database) Uninstall(ctx context.Context, force bool) error {
 	owner, err := d.installedBy(ctx)
 	if err != nil {
 		return err
@@ -21,12 +22,8 @@ func (d *Database) Uninstall(ctx context.Context) error {
 		d.say("seqwire is not installed in this database")
 		return nil
 	}
-	adopted, err := d.strings(ctx, `SELECT native::text FROM seqwire.adopted JOIN pg_sequence ON seqrelid = native ORDER BY 1`)
-	if err != nil {
+	if err := d.checkUnused(ctx, force); err != nil {
 		return err
-	}
-	if len(adopted) > 0 {
-		return fmt.Errorf("still adopted: %s; run seqwire release first", strings.Join(adopted, ", "))
 	}
 	const dropViews = "DROP VIEW IF EXISTS seqwire.sequences, seqwire.defaults"
 	err = d.step(ctx, "uninstalling", func() error {
@@ -53,11 +50,44 @@ func (d *Database) Uninstall(ctx context.Context) error {
 	if err := sleep(ctx, leaseWait); err != nil {
 		return err
 	}
-	if err := d.step(ctx, "uninstalling", func() error { return d.dropAll(ctx) }); err != nil {
+	err = d.step(ctx, "uninstalling", func() error {
+		listed, err := d.strings(ctx, "SELECT native::text FROM seqwire.adopted JOIN pg_sequence ON seqrelid = native")
+		if err != nil {
+			return err
+		}
+		if len(listed) > 0 {
+			return errRival
+		}
+		return d.dropAll(ctx)
+	})
+	if err != nil {
 		return err
 	}
 	d.say("removed schema seqwire and the snowflake functions")
 	return nil
+}
+
+// checkUnused finds what PostgreSQL keeps no dependency for.
+func (d *Database) checkUnused(ctx context.Context, force bool) error {
+	natives, err := d.survey(ctx, nil)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, n := range natives {
+		if n.listed() {
+			names = append(names, n.printed)
+		}
+	}
+	if len(names) > 0 {
+		return fmt.Errorf("still adopted: %s; run seqwire release first", strings.Join(names, ", "))
+	}
+	callers, err := d.callersOfOurs(ctx)
+	r := risks{d: d, force: force}
+	for _, caller := range callers {
+		r.add("%s, which uninstall removes; change it first", caller)
+	}
+	return errors.Join(append(r.problems, err)...)
 }
 
 // dropAll never cascades, so that it cannot take a column's default with it.
@@ -65,7 +95,7 @@ func (d *Database) dropAll(ctx context.Context) error {
 	statements, err := d.strings(ctx, `SELECT statement FROM (
 			SELECT CASE WHEN proname IN ('require', 'require_writer', 'accept') THEN 3 ELSE 1 END, 'DROP FUNCTION ' || oid::regprocedure
 			FROM pg_proc WHERE pronamespace = 'seqwire'::regnamespace
-			   OR oid IN (SELECT to_regprocedure(f) FROM unnest($1::text[]) f) AND obj_description(oid, 'pg_proc') = $2
+			   OR oid IN (SELECT to_regprocedure(f) FROM unnest($1::text[]) f) AND starts_with(obj_description(oid, 'pg_proc'), $2)
 			UNION ALL
 			SELECT 2, 'DROP DOMAIN IF EXISTS seqwire.usable, seqwire.settable, seqwire.fillable, seqwire.seqwire_deposit'
 			UNION ALL

@@ -16,7 +16,7 @@ const nearEnd = 0.9
 
 // checks each add their findings to a sequence. None does any I/O.
 var checks = []func(*sequence){
-	checkStore, checkAdopted, eachOwn(checkHold), checkDuplicates, eachOwn(checkKeys), eachOwn(checkType), checkSharedType,
+	checkStore, checkAdopted, checkAdoptedKeys, eachOwn(checkHold), checkDuplicates, eachOwn(checkKeys), eachOwn(checkType), checkSharedType,
 }
 
 // eachOwn runs a check on every member that issues its own values.
@@ -46,7 +46,10 @@ func (s *sequence) command(name string, args ...string) string {
 	for _, db := range s.opts.Databases {
 		words = append(words, "--database", db.PublicURL)
 	}
-	words = append(words, args...)
+	return shellLine(append(words, args...))
+}
+
+func shellLine(words []string) string {
 	for i, word := range words {
 		words[i] = shellWord(word)
 	}

@@ -175,6 +175,10 @@ func (s *sequence) rows() (rows []Row) {
 			if s.shared.Called {
 				row.Last = &s.shared.Last
 			}
+			if s.exists() && s.shared.Sequence().Counts() {
+				_, standing := s.drawing(m)
+				row.Left = &standing.Left
+			}
 			rows = append(rows, row)
 			continue
 		case m.Hold == delegate.Delegated || m.Hold == delegate.Copied:

@@ -65,11 +65,14 @@ const (
 	RangeNearItsEnd Kind = "range-low"
 	TypeNearItsEnd  Kind = "type-near-end"
 	Cycles          Kind = "cycles"
+	Drifted         Kind = "drifted"
+	NativeCall      Kind = "native-call"
+	Detached        Kind = "detached"
 )
 
 // Kinds lists them all.
 var Kinds = []Kind{SickNode, Unreadable, WrongStore, StoreBehind, CallbackBroken, Copy, OldInstall,
-	NotShared, BoundsLifted, RangesOverlap, KeysOverlap, KeyAhead, RangeNearItsEnd, TypeNearItsEnd, Cycles}
+	NotShared, BoundsLifted, RangesOverlap, KeysOverlap, KeyAhead, RangeNearItsEnd, TypeNearItsEnd, Cycles, Drifted, NativeCall, Detached}
 
 // Finding is something that needs attention.
 type Finding struct {
@@ -108,7 +111,9 @@ func Check(ctx context.Context, opts Options) Report {
 
 	drawn := map[*inspect.Catalog]map[uint32]int64{}
 	for _, db := range catalogs {
-		drawn[db] = r.checkInstallation(ctx, opts, db)
+		if detached := r.checkDrift(ctx, opts, db); !detached {
+			drawn[db] = r.checkInstallation(ctx, opts, db)
+		}
 	}
 
 	var mu sync.Mutex

@@ -42,13 +42,10 @@ BEGIN
     IF to_regclass(a.shadow) IS NOT NULL THEN
         RETURN a;
     END IF;
-    a.shadow := NULL;
-    IF current_setting('transaction_isolation') <> 'read committed' THEN
-        a.shadow := to_regclass(seqwire.shadow_name(seq));
-    END IF;
+    a.shadow := to_regclass(seqwire.shadow_name(seq));
     IF a.shadow IS NOT NULL AND a.native IS NULL THEN
-        -- Adopted after the snapshot was taken. The shadow's name has just
-        -- shown that the sequence is still called what it was called then.
+        -- Adopted after the snapshot was taken, or the table was emptied. The
+        -- shadow's name has just shown that the sequence was not renamed.
         names := (pg_identify_object_as_address('pg_class'::regclass, seq, 0)).object_names;
         a.native := seq;
         a.store_schema := names[1];

@@ -34,7 +34,10 @@ BEGIN
     FROM pg_class c
     JOIN pg_depend d ON d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.refclassid = 'pg_class'::regclass
     WHERE c.relname = names[2]::name AND c.relnamespace = to_regnamespace(quote_ident(names[1]))
-      AND (d.deptype = 'i' OR EXISTS (SELECT FROM seqwire.adopted a WHERE a.native::oid = c.oid AND a.identity <> ''));
+      AND (d.deptype = 'i' OR EXISTS (SELECT FROM seqwire.adopted a WHERE a.native::oid = c.oid AND a.identity <> '')
+           OR EXISTS (SELECT FROM pg_attrdef f JOIN pg_depend calls ON calls.classid = 'pg_attrdef'::regclass AND calls.objid = f.oid
+                      WHERE f.adrelid = d.refobjid AND f.adnum = d.refobjsubid AND calls.refclassid = 'pg_proc'::regclass
+                        AND calls.refobjid = 'seqwire.identity_nextval(regclass)'::regprocedure));
     IF has_any_column_privilege(owner, 'INSERT, UPDATE') THEN
         RETURN true;
     END IF;

@@ -30,7 +30,8 @@ DECLARE
     moved boolean;
 BEGIN
     IF a.kind IS NULL THEN
-        RAISE serialization_failure USING MESSAGE = format('sequence %s was adopted during this transaction', a.native);
+        RAISE serialization_failure USING MESSAGE = format('sequence %s was adopted during this transaction', a.native),
+            HINT = 'If it was not, seqwire.adopted has been emptied. Run "seqwire adopt" to repair it.';
     ELSIF a.kind IN ('snowflake', 'scrambled') THEN
         RETURN false;
     ELSIF target NOT BETWEEN options.minimum_value AND options.maximum_value THEN
@@ -53,6 +54,16 @@ BEGIN
 END
 $$;
 
+-- is_fence reports whether a value may have been read from a fence, as pg_dump
+-- and last_value show it. To follow it could use up the sequence for every
+-- database that shares it. An integer's fence lives on in dumps and scripts
+-- after the key has become a bigint.
+CREATE OR REPLACE FUNCTION seqwire.is_fence(a seqwire.adopted, value bigint) RETURNS boolean
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT value IN (a.fence, 2147483647, -2147483648, CASE WHEN increment > 0 THEN maximum_value ELSE minimum_value END) IS TRUE
+    FROM pg_sequence_parameters(a.native)
+$$;
+
 -- refence parks a native sequence again after setval, ALTER SEQUENCE or
 -- TRUNCATE moved it, and takes the store's sequence forward to where it was put.
 -- The caller holds a lock on it.
@@ -68,7 +79,7 @@ BEGIN
     IF value = fence AND called THEN
         RETURN fence;
     END IF;
-    IF value IS DISTINCT FROM a.fence THEN
+    IF NOT seqwire.is_fence(a, value) THEN
         BEGIN
             IF NOT seqwire.forward(a, value, called) THEN
                 RAISE NOTICE 'sequence % is adopted by seqwire and only moves forward', a.native;
@@ -102,7 +113,7 @@ BEGIN
         RAISE read_only_sql_transaction USING MESSAGE = format('cannot execute %s() in a read-only transaction', action);
     END IF;
     IF (parked = a.fence) IS NOT TRUE THEN
-        PERFORM seqwire.refence(a);
+        a.fence := seqwire.refence(a);
     END IF;
     RETURN a;
 END
@@ -113,89 +124,18 @@ CREATE OR REPLACE FUNCTION seqwire.draw(seq regclass) RETURNS bigint
 LANGUAGE plpgsql STRICT AS $$
 DECLARE
     a constant seqwire.adopted := seqwire.hold(seq, 'nextval');
+    id bigint;
 BEGIN
     IF a.shadow IS NULL THEN
         RETURN NULL;
     END IF;
-    RETURN seqwire.keep(a.shadow::regclass, seqwire.supply({{template "store name"}}, a), true);
-END
-$$;
-
--- widen takes the limit of the store's sequence out to a native one's, as when a
--- key becomes bigint. It never brings it in, since other databases may share it.
-CREATE OR REPLACE FUNCTION seqwire.widen(name text, type regtype, increment bigint, wanted bigint) RETURNS void
-LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    bound constant text := CASE WHEN increment > 0 THEN 'MAX' ELSE 'MIN' END;
-    present constant bigint := seqwire.ask(format('SELECT seq%s FROM pg_sequence WHERE seqrelid = %L::regclass', bound, name), false);
-    statement constant text := format('ALTER SEQUENCE %s AS %s %sVALUE %s', name, type, bound, wanted);
-BEGIN
-    IF sign(wanted::numeric - present) = sign(increment) THEN
-        PERFORM seqwire.ask('SELECT 1; ' || statement, true);
+    id := seqwire.supply({{template "store name"}}, a);
+    -- The store's limit may be wider, for other databases. An identity's is its column's.
+    IF sign(id::numeric - a.fence) = sign(a.increment) AND (a.identity = '' OR a.fence NOT IN (32767, 2147483647)) THEN
+        RAISE sequence_generator_limit_exceeded USING MESSAGE = format('nextval: reached %s value of sequence "%s" (%s)',
+            CASE WHEN a.increment > 0 THEN 'maximum' ELSE 'minimum' END,
+            (pg_identify_object_as_address('pg_class'::regclass, seq, 0)).object_names[2], a.fence);
     END IF;
-EXCEPTION WHEN insufficient_privilege OR data_exception THEN
-    RAISE WARNING 'sequence % keeps its limit of % in seqwire: %', name, present, SQLERRM
-        USING HINT = format('In database seqwire, run %s.', statement);
-END
-$$;
-
--- after_alter keeps the fence up, and the store in step, through ALTER SEQUENCE.
-CREATE OR REPLACE FUNCTION seqwire.after_alter() RETURNS event_trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    a seqwire.adopted;
-    options record;
-    name text;
-    parked bigint;
-BEGIN
-    IF current_setting('seqwire.moving', true) = 'on' THEN
-        RETURN;
-    END IF;
-    FOR a IN SELECT DISTINCT x.* FROM pg_event_trigger_ddl_commands() c, seqwire.adoption(c.objid) x
-             WHERE c.object_type = 'sequence' AND x.shadow IS NOT NULL LOOP
-        options := pg_sequence_parameters(a.native);
-        name := format('%I.%I', a.store_schema, a.store_name);
-        IF options.cycle_option THEN
-            RAISE feature_not_supported USING MESSAGE = format('cannot set CYCLE on %s, which seqwire has adopted', a.native),
-                HINT = 'Run "seqwire release" first.';
-        END IF;
-        -- Hibernate takes a value as a block of this many.
-        IF options.increment <> a.increment THEN
-            IF options.increment <> seqwire.ask(format('SELECT seqincrement FROM pg_sequence WHERE seqrelid = %L::regclass', name), false) THEN
-                RAISE feature_not_supported USING MESSAGE = format('cannot change the increment of %s here, because seqwire has adopted it', a.native),
-                    HINT = format('In database seqwire, run ALTER SEQUENCE %s INCREMENT BY %s. Then run this again.', name, options.increment);
-            END IF;
-        END IF;
-        parked := seqwire.refence(a);
-        IF a.kind IN ('plain', 'ordered') AND sign(parked::numeric - a.fence) = sign(options.increment) THEN
-            PERFORM seqwire.widen(name, options.data_type, options.increment, parked);
-        END IF;
-        UPDATE seqwire.adopted SET fence = parked, increment = options.increment
-        WHERE native::oid = a.native::oid AND (fence, increment) <> (parked, options.increment);
-    END LOOP;
-END
-$$;
-
--- after_drop forgets adopted sequences that were dropped. The store keeps its
--- own, which other databases may share.
-CREATE OR REPLACE FUNCTION seqwire.after_drop() RETURNS event_trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    gone text;
-BEGIN
-    IF current_setting('seqwire.moving', true) = 'on' OR to_regclass('seqwire.adopted') IS NULL
-       OR NOT EXISTS (SELECT FROM pg_event_trigger_dropped_objects() WHERE object_type = 'sequence') THEN
-        RETURN;
-    END IF;
-    FOR gone IN DELETE FROM seqwire.adopted
-                WHERE native::oid IN (SELECT objid FROM pg_event_trigger_dropped_objects() WHERE object_type = 'sequence')
-                RETURNING shadow LOOP
-        IF to_regclass(gone) IS NOT NULL THEN
-            EXECUTE format('DROP SEQUENCE %s', to_regclass(gone));
-        END IF;
-        IF {{template "mark" "gone"}} IS NOT NULL THEN
-            EXECUTE format('DROP SEQUENCE %s', {{template "mark" "gone"}});
-        END IF;
-    END LOOP;
+    RETURN seqwire.keep(a.shadow::regclass, id, true);
 END
 $$;

@@ -202,7 +202,7 @@ BEGIN
     IF mark IS NOT NULL AND ((last > pg_sequence_last_value(mark)) = (a.increment > 0)) IS NOT FALSE THEN
         ignored := setval(mark, last);
     END IF;
-    IF id < last AND (name = '' OR a.shadow IS NOT NULL) THEN
+    IF id < last AND (name = '' OR a.shadow IS NOT NULL AND last <= a.fence) THEN
         held[1] := entry;
         ignored := concat(setval('seqwire.run_first', id), setval('seqwire.run_at', id), setval('seqwire.run_last', last),
             setval('seqwire.run_shadow', coalesce(a.shadow::regclass::bigint, 0)),

@@ -109,11 +109,10 @@ BEGIN
     IF value NOT BETWEEN options.minimum_value AND options.maximum_value THEN
         RETURN setval(seq, value); -- for its error
     END IF;
-    -- This is what pg_dump and last_value show. Following it would use up the
-    -- sequence for every database that shares it.
-    IF value = a.fence AND called THEN
+    IF seqwire.is_fence(a, value) THEN
         RAISE NOTICE 'sequence % is adopted by seqwire and was not moved', seq
-            USING DETAIL = format('%s is its fence, not a position.', value);
+            USING DETAIL = format('%s is where a fence stands, and not a position.', value),
+                  HINT = 'To move it there all the same, use the value before or after.';
         RETURN value;
     END IF;
     IF NOT seqwire.forward(a, value, called) THEN

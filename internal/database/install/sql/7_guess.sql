@@ -82,7 +82,8 @@ DECLARE
     a constant seqwire.adopted := seqwire.hold(seqwire.claimed(claim), 'nextval');
     name constant text := CASE WHEN a.shadow IS NOT NULL THEN {{template "store name"}} END;
 BEGIN
-    IF name IS NULL OR key <> {{template "key" "name"}} OR stamp <> {{template "stamp"}} THEN
+    IF name IS NULL OR key <> {{template "key" "name"}} OR stamp <> {{template "stamp"}}
+       OR sign(value::numeric - a.fence) = sign(a.increment) THEN
         RETURN false;
     END IF;
     RETURN seqwire.keep(a.shadow::regclass, value, true) IS NOT NULL;
