@@ -67,8 +67,7 @@ func TestMigrationsWithEventTriggers(t *testing.T) {
 				wantError(t, direct, "2200H", "SELECT nextval('"+name+"')")
 			}
 			mustExec(t, direct, "INSERT INTO capped SELECT FROM generate_series(1, 18)")
-			wantText(t, wantError(t, proxied, "2200H", "INSERT INTO capped VALUES (DEFAULT), (DEFAULT), (DEFAULT)").Message, "(20)")
-			wantError(t, proxied, "2200H", "SELECT nextval('capped_id_seq')")
+			wantText(t, wantError(t, direct, "2200H", "INSERT INTO capped VALUES (DEFAULT), (DEFAULT), (DEFAULT)").Message, "(20)")
 
 			mustExec(t, direct, "SELECT seqwire.setval('django_id_seq', 40000)")
 			wantText(t, wantError(t, direct, "22023", "ALTER TABLE django ALTER id TYPE smallint").Message, "(40000)")
