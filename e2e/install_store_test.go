@@ -71,6 +71,7 @@ func TestAStoreBehindTheDatabaseIsRefused(t *testing.T) {
 	must(t, os.CopyFS(backup, os.DirFS(s.node.DataDir)))
 	s.node.restart()
 	insertAll()
+	mustExec(t, d.db, "BEGIN; "+insert("called")+"; ROLLBACK") // no table shows these
 	s.node.Stop()
 	s.node.DataDir = backup
 	s.node.SetFlags(s.flags...)
@@ -87,7 +88,7 @@ func TestAStoreBehindTheDatabaseIsRefused(t *testing.T) {
 	wantEqual(t, "findings", strings.Count(d.status(t, s).out, "[store-behind]"), 3)
 
 	store := connect(t, withLogin(t, s.node.URL(), s.login))
-	mustExec(t, store, "SELECT setval('called_id_seq', 100), setval('falling_id_seq', -100), setval('supplied_id_seq', 100)")
+	seqwire(t, "recover", withLogin(t, s.node.URL(), s.login), "--database", d.direct).ok(t)
 	insertAll()
 	wantEqual(t, "repeated IDs", value[int](t, d.db, "SELECT count(*) - count(DISTINCT id) FROM called"), 0)
 

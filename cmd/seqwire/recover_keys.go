@@ -22,6 +22,10 @@ func readKeys(ctx context.Context, names *delegate.Directory, url string, out io
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", db.Address, err)
 	}
+	drawn, err := catalog.Drawn(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", db.Address, err)
+	}
 	var found []recovery.Keys
 	for _, native := range catalog.Sequences {
 		shared, _, err := names.Lookup(catalog, native, "")
@@ -31,6 +35,9 @@ func readKeys(ctx context.Context, names *delegate.Directory, url string, out io
 		keys, err := furthestKeys(ctx, db, native)
 		if err != nil {
 			return nil, fmt.Errorf("%s: reading the keys of %s: %w", db.Address, native.Name, err)
+		}
+		if value, known := drawn[native.OID]; known {
+			keys = append(keys, value)
 		}
 		if len(keys) > 0 {
 			found = append(found, recovery.Keys{Schema: shared.Schema, Name: shared.Name, Low: slices.Min(keys), High: slices.Max(keys), Adopted: native.Adopted()})

@@ -32,7 +32,7 @@ func (c *Catalog) Installation(ctx context.Context) (*Installation, error) {
 	if err != nil || len(functions) == 0 {
 		return nil, err
 	}
-	in := &Installation{Drawn: map[uint32]int64{}}
+	in := &Installation{}
 	bound := slices.Contains(functions, "store_id")
 	err = c.read(ctx, func(b *pgx.Batch) {
 		b.Queue("SELECT EXISTS (SELECT FROM pg_foreign_server WHERE srvname = 'seqwire_draw')").
@@ -42,7 +42,7 @@ func (c *Catalog) Installation(ctx context.Context) (*Installation, error) {
 		}
 	})
 	if err == nil {
-		err = c.readMarks(ctx, in.Drawn)
+		in.Drawn, err = c.Drawn(ctx)
 	}
 	if err == nil && in.HasCallback {
 		in.Problems, err = c.tryCallback(ctx, bound)
@@ -50,7 +50,9 @@ func (c *Catalog) Installation(ctx context.Context) (*Installation, error) {
 	return in, err
 }
 
-func (c *Catalog) readMarks(ctx context.Context, into map[uint32]int64) error {
+// Drawn returns the furthest value that the database has taken from each adopted
+// sequence, by its OID, where that is known.
+func (c *Catalog) Drawn(ctx context.Context) (map[uint32]int64, error) {
 	type mark struct {
 		OID   uint32
 		Value int64
@@ -61,16 +63,17 @@ func (c *Catalog) readMarks(ctx context.Context, into map[uint32]int64) error {
 			oids = append(oids, n.OID)
 		}
 	}
+	drawn := map[uint32]int64{}
 	for chunk := range slices.Chunk(oids, glancesPerQuery) {
 		marks, err := collect(ctx, c.Database, pgx.RowToStructByPos[mark], MarksSQL, chunk)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, m := range marks {
-			into[m.OID] = m.Value
+			drawn[m.OID] = m.Value
 		}
 	}
-	return nil
+	return drawn, nil
 }
 
 // tryCallback logs in at each host, where the installation can, and draws a snowflake.
