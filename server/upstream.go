@@ -23,6 +23,7 @@ func (s *Server) openProxy() (err error) {
 		Upstream:   s.cfg.Upstream,
 		Registry:   s.node.registry,
 		Snowflakes: s.node.snowflakes,
+		Key:        s.node.proxyKey,
 		Trust:      s.cfg.Trust || s.loopbackOnly(),
 		Loops:      s.loops,
 		Log:        s.log,

@@ -28,7 +28,7 @@ func TestReleaseStopsAProxyWhoseClocksStoodStill(t *testing.T) {
 	must(err)
 	frozen := time.Now()
 	s.proxy, err = proxy.New(proxy.Config{Upstream: s.cfg.Upstream, Registry: s.node.registry, Snowflakes: s.node.snowflakes,
-		Trust: true, Now: func() time.Time { return frozen }})
+		Key: s.node.proxyKey, Trust: true, Now: func() time.Time { return frozen }})
 	must(err)
 	go func() { _ = s.Serve() }()
 	defer func() { must(s.Shutdown(context.Background())) }()
@@ -84,7 +84,7 @@ func TestReleaseStopsAProxyWhoseClocksStoodStill(t *testing.T) {
 			draw(conns[i], path[0], path[1])
 		}
 	}
-	if stats := s.proxy.Stats(); stats.FastValues != 1 || stats.LocalValues != 1 {
+	if stats := s.proxy.Stats(); stats.DepositValues != 1 || stats.LocalValues != 1 {
 		t.Fatalf("the proxy did not draw for itself: %+v", stats)
 	}
 

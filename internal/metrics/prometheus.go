@@ -138,10 +138,10 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 		out.put(proxySessions, float64(p.Sessions))
 		out.put(proxyStatements, float64(p.PassThrough), "pass")
 		out.put(proxyStatements, float64(p.LocalAnswers), "local")
-		out.put(proxyStatements, float64(p.FastPath), "fast")
-		out.put(proxyStatements, float64(p.Floor), "floor")
+		out.put(proxyStatements, float64(p.Deposits), "fast")
+		out.put(proxyStatements, float64(p.Callbacks), "floor")
 		out.put(proxyValues, float64(p.LocalValues), "local")
-		out.put(proxyValues, float64(p.FastValues), "fast")
+		out.put(proxyValues, float64(p.DepositValues), "fast")
 		out.put(proxyLookups, float64(p.Lookups))
 	}
 }

@@ -20,8 +20,11 @@ const (
 
 func (s *session) currentDialect() dialect { return dialect(s.dialect.Load()) }
 
-// noteSetting takes in a setting that upstream has reported.
-func (s *session) noteSetting(name, value string) {
+// IsUTF8 implements pipeline.Observer.
+func (s *session) IsUTF8() bool { return s.currentDialect()&notUTF8 == 0 }
+
+// Setting takes in a setting that upstream has reported.
+func (s *session) Setting(name, value string) {
 	var mask, set dialect
 	switch name {
 	case "standard_conforming_strings":

@@ -2,98 +2,65 @@ package proxy
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/database/install"
-	"github.com/seqwire/seqwire/internal/proxy/sqltext"
+	"github.com/seqwire/seqwire/internal/proxy/rewrite"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
-// facts is what a session has learnt from its own upstream connection, where
-// search_path, role, temporary tables and uncommitted DDL all apply.
+// facts is what a session knows of its database, to reroute calls of nextval and
+// to ask more. They hold for the lease, which adopt and uninstall wait out. A
+// statement that only inserts needs none.
 type facts struct {
-	version  uint64 // names this set of facts; 0 when there are none
+	rewrite.Facts
+	version  uint64 // 0 when there are none
 	versions uint64
-	asked    time.Time // just before the first of them was asked for
-	epoch    uint64    // the database's, at that time
+	asked    time.Time
+	epoch    uint64 // the database's, at that time
+	unsteady bool   // they may rest on a SET that the transaction's end undoes
 
-	shaken      bool // code has run since, which could have changed search_path or role
-	provisional bool // they may depend on a transaction that is still open
-	inBlock     bool // and a Sync does not end it
-
-	installed     bool
-	seenInstalled time.Time // zero after anything that may have undone it
-	readOnly      bool
-	noSnowflake   bool // upstream has no snowflake_id() in sight
-	timeout       time.Duration
-	general
-
-	relations    map[relationName]*relation
-	setFunctions map[string]bool
+	depositType string // the OID of the domain that takes deposits; empty if the install has none
+	database    string
+	oldSnapshot bool // the transaction may not see an adoption
+	snowflakeID string
+	timeout     time.Duration
 }
 
-// general is the part of a survey that is about no name in particular.
-type general struct {
-	SetOperators     bool // some operator returns a set
-	Rivals           bool // an unqualified nextval may not be PostgreSQL's
-	Snowflake        bool // public.snowflake_id() may be called
-	SnowflakeVisible bool // and is what snowflake_id() means
-}
+// What an unqualified snowflake_id() means.
+const (
+	noFunction     = ""
+	publicFunction = "t" // the one in schema public, which the role may call
+)
 
-type relationName = sqltext.Relation
+// probe reads no table of seqwire's, and takes no privilege.
+const probe = `SELECT CASE WHEN usable THEN pg_catalog.has_table_privilege(pg_catalog.to_regclass('seqwire.adopted'), 'SELECT')
+  AND pg_catalog.to_regclass('seqwire.sequences') IS NOT NULL END,
+CASE WHEN usable THEN CASE WHEN pg_catalog.has_function_privilege(pg_catalog.to_regprocedure('seqwire.guess(pg_catalog.text, pg_catalog.text)'), 'EXECUTE')
+  THEN pg_catalog.to_regtype('seqwire.seqwire_deposit')::pg_catalog.oid END END,
+EXISTS (SELECT FROM pg_catalog.pg_proc WHERE proname IN ('nextval', 'currval', 'setval') AND pronamespace <> 11
+  AND pronamespace IS DISTINCT FROM pg_catalog.to_regnamespace('seqwire') AND pg_catalog.pg_function_is_visible(oid)),
+(SELECT pronamespace = pg_catalog.to_regnamespace('public') AND pg_catalog.has_function_privilege(oid, 'EXECUTE')
+  FROM pg_catalog.pg_proc WHERE oid = pg_catalog.to_regprocedure('snowflake_id()')),
+pg_catalog.current_setting('transaction_isolation') <> 'read committed', pg_catalog.current_setting('statement_timeout'),
+pg_catalog.encode(pg_catalog.convert_to(pg_catalog.current_database(), pg_catalog.getdatabaseencoding()), 'hex'),
+pg_catalog.current_setting('standard_conforming_strings'), pg_catalog.pg_client_encoding()
+FROM pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace('seqwire'), 'USAGE') usable`
 
-// relation is what a name resolves to.
-type relation struct {
-	Table    *table
-	Sequence *sequence
-	// Unclaimed says that upstream has nothing of the name, so it may be a
-	// sequence that only the store has.
-	Unclaimed bool
-
-	source *source // of a sequence that we may draw from
-}
-
-// table is one without rules, so that each row of VALUES is evaluated once.
-type table struct {
-	Triggers bool
-	Columns  []column
-}
-
-type column struct {
-	Name    string
-	Default *struct { // nil unless it is a call of ours
-		Sequence   *sequence // nil for snowflake_id()
-		Insertable bool
-	}
-	source *source // if the proxy may supply the default
-}
-
-type sequence struct {
-	OID, Shadow  uint32
-	Listed       bool // adopted, or on its way in or out
-	Fast         bool // this session may draw from it in-process
-	Schema, Name string
-}
-
-// question is the names that a statement depends on.
-type question struct {
-	Relations []relationName `json:"relations,omitempty"`
-	Functions []string       `json:"functions,omitempty"`
-}
-
-// forget drops all facts.
-func (k *facts) forget() { k.version, k.seenInstalled, k.provisional = 0, time.Time{}, false }
+// resolveNames works on an install of any version. It gives whether each name
+// exists, is adopted, and has an adopted namesake.
+const resolveNames = `SELECT r IS NOT NULL, EXISTS (SELECT FROM seqwire.adopted WHERE native::pg_catalog.oid = r),
+EXISTS (SELECT FROM pg_catalog.pg_class c JOIN seqwire.adopted a ON a.native::pg_catalog.oid = c.oid WHERE c.relname = name::pg_catalog.name)
+FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), pg_catalog.unnest($2::pg_catalog.text[])) WITH ORDINALITY n (space, name, i),
+CAST(CASE WHEN space = '' THEN pg_catalog.to_regclass(pg_catalog.quote_ident(name))
+  WHEN space = 'pg_temp' OR pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace(pg_catalog.quote_ident(space)), 'USAGE')
+  THEN pg_catalog.to_regclass(pg_catalog.format('%I.%I', space, name)) END AS pg_catalog.oid) r ORDER BY i`
 
 // after drops what a statement with these effects may have made untrue.
-func (k *facts) after(effects sqltext.Effects) {
-	if effects.Any(sqltext.Sets) || k.provisional && effects.Any(sqltext.Ends) {
-		k.forget()
-	}
-	k.shaken = k.shaken || effects.Any(sqltext.Opaque)
-}
-
-func (k *facts) transactionMayEnd() {
-	if k.provisional && !k.inBlock {
-		k.forget()
+func (k *facts) after(effects rewrite.Effects) {
+	if effects.Any(rewrite.Sets) || k.unsteady && effects.Any(rewrite.Ends) {
+		k.version, k.unsteady = 0, effects.Any(rewrite.Sets)
 	}
 }
 
@@ -103,77 +70,117 @@ func within(d time.Duration, then, now time.Time) bool {
 	return now.Sub(then) < d && now.UnixNano()-then.UnixNano() < int64(d)
 }
 
-// current reports whether the facts are recent, and no DDL has come through
-// this proxy since.
-func (f *front) current() bool {
-	k := &f.facts
-	return k.version != 0 && k.epoch == f.database.epoch.Load() && within(refreshAfter, k.asked, f.proxy.cfg.Now())
-}
-
-func (f *front) notInstalled() bool { return !f.facts.installed && f.current() }
-
-// learn makes the facts current, with an answer to q among them. It reports
-// false if upstream cannot be asked now.
-func (f *front) learn(q question) bool {
-	k := &f.facts
-	if f.current() && !k.shaken && (!k.installed || k.missing(q).empty()) {
+// learn makes the facts current, or reports that upstream cannot be asked now.
+func (f *front) learn() bool {
+	k, now, epoch := &f.facts, f.proxy.cfg.Now(), f.database.epoch.Load()
+	if k.version != 0 && k.epoch == epoch && within(factsLast, k.asked, now) && len(k.Sequences) < maxNames {
 		return true
 	}
-	if !f.mayAsk() {
+	rows := f.lookUp(probe)
+	if len(rows) != 1 || len(rows[0]) != 9 {
 		return false
 	}
-	now, epoch := f.proxy.cfg.Now(), f.database.epoch.Load()
-	if !f.current() || k.shaken || len(k.relations)+len(k.setFunctions) > maxNames-2*maxQuestion {
-		if k.epoch != epoch {
-			k.forget()
-		}
-		k.versions++
-		k.version, k.asked, k.epoch, k.shaken, k.provisional = k.versions, now, epoch, false, false
-		k.relations, k.setFunctions, k.general = map[relationName]*relation{}, map[string]bool{}, general{}
-	}
-	if f.state.changed.Any(sqltext.Sets | sqltext.Opaque) {
-		k.provisional, k.inBlock = true, f.state.inBlock
-	}
-
-	// Uninstall takes the view away a lease before the functions. So if the
-	// floor was there lately, one query can do for two.
-	sure := !k.seenInstalled.IsZero() && within((refreshAfter+install.Lease)/2, k.seenInstalled, now)
-	ok := sure || f.survey(nil)
-	if ok && (sure || k.installed) {
-		q = k.missing(q)
-		ok = f.survey(&q)
-	}
-	if !ok {
-		k.forget()
-		return false
-	}
-	if k.seenInstalled = (time.Time{}); k.installed {
-		k.seenInstalled = now
-	}
-	f.database.installed.Store(k.installed)
+	row := rows[0]
+	k.versions++
+	k.version, k.asked, k.epoch = k.versions, now, epoch
+	k.Facts = rewrite.Facts{Installed: row[0] == "t", Rivals: row[2] == "t", Sequences: map[rewrite.Relation]rewrite.Sequence{}}
+	k.depositType, k.snowflakeID, k.oldSnapshot, k.timeout, k.database = row[1], row[3], row[4] == "t", parseTimeout(row[5]), unhex(row[6])
+	f.Setting("standard_conforming_strings", row[7])
+	f.Setting("client_encoding", row[8])
+	f.database.installed.Store(k.Installed)
 	return true
 }
 
-func (q question) empty() bool { return len(q.Relations)+len(q.Functions) == 0 }
-
-func (k *facts) missing(q question) (m question) {
-	for _, name := range q.Relations {
-		if k.relations[name] == nil {
-			m.Relations = append(m.Relations, name)
-		}
-	}
-	for _, name := range q.Functions {
-		if _, known := k.setFunctions[name]; !known {
-			m.Functions = append(m.Functions, name)
-		}
-	}
-	return m
+func (f *front) lookUp(sql string, params ...string) [][]string {
+	f.proxy.count.lookups.Add(1)
+	return f.ask(sql, params...)
 }
 
-// add puts a name among names, unless it is there or they are too many.
-func add[T comparable](names []T, name T) []T {
-	if len(names) == maxQuestion || slices.Contains(names, name) {
-		return names
+// learnNames adds what these names mean to current facts.
+func (f *front) learnNames(names []rewrite.Relation) {
+	k := &f.facts
+	var asked []rewrite.Relation
+	var spaces, bare []string
+	for _, name := range names {
+		if _, known := k.Sequences[name]; !known && len(asked) < maxNames && f.portable(name) && !slices.Contains(asked, name) {
+			asked, spaces, bare = append(asked, cloneName(name)), append(spaces, name.Schema), append(bare, name.Name)
+		}
 	}
-	return append(names, name)
+	if asked == nil || !k.Installed {
+		return
+	}
+	rows := f.lookUp(resolveNames, arrayLiteral(spaces...), arrayLiteral(bare...))
+	if len(rows) != len(asked) {
+		return
+	}
+	// Outside a transaction block, the lookup has had a snapshot of its own.
+	unsure := k.oldSnapshot && f.pipe.State().Status != 'I'
+	for i, row := range rows {
+		s := rewrite.Sequence{Exists: row[0] == "t", Adopted: row[1] == "t", Namesake: row[2] == "t"}
+		s.Adopted = s.Adopted || s.Exists && unsure
+		s.InStore = !s.Exists && f.stored(storeName(asked[i])) != nil
+		k.Sequences[asked[i]] = s
+	}
+}
+
+// reroute returns what upstream is to get in place of a text, or nil for the text itself.
+func (f *front) reroute(p *prepared) *rewrite.Form {
+	if !p.Effects.Any(rewrite.Calls) {
+		return nil
+	}
+	k := &f.facts
+	if p.Effects.Any(rewrite.Defines) {
+		k.version = 0 // what goes into a definition stays there
+	}
+	switch {
+	case !f.learn():
+		if p.version == 0 {
+			p.form = rewrite.Reroute(p.Text, &rewrite.Facts{Installed: f.database.installed.Load()})
+		}
+	case p.version != k.version:
+		f.learnNames(p.Sequences())
+		p.form, p.version = rewrite.Reroute(p.Text, &k.Facts), k.version
+		if p.idQuery != nil && !k.Installed && f.answersSnowflakes(p) {
+			// The proxy answers this itself. Upstream only has to hold a statement like it.
+			if p.standIn == nil {
+				p.standIn = &rewrite.Form{SQL: p.idQuery.StandIn(`pg_catalog.current_setting('snowflake_id() here, before seqwire install')`)}
+			}
+			p.form = p.standIn
+		}
+	}
+	return p.form
+}
+
+// storeName is the name of a sequence that only seqwire has.
+func storeName(name rewrite.Relation) registry.Name {
+	if name.Schema == "" {
+		name.Schema = "public"
+	}
+	return registry.Name(name)
+}
+
+func cloneName(name rewrite.Relation) rewrite.Relation {
+	return rewrite.Relation{Schema: strings.Clone(name.Schema), Name: strings.Clone(name.Name)}
+}
+
+func (f *front) portable(name rewrite.Relation) bool {
+	d := f.currentDialect()
+	return name.Name != "" && d.portable(name.Schema) && d.portable(name.Name)
+}
+
+var arrayEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`)
+
+func arrayLiteral(elements ...string) string {
+	for i, e := range elements {
+		elements[i] = arrayEscapes.Replace(e)
+	}
+	return `{"` + strings.Join(elements, `","`) + `"}`
+}
+
+// parseTimeout reads a duration as SHOW prints it.
+func parseTimeout(text string) time.Duration {
+	digits := strings.TrimRight(text, "mindsh")
+	n, _ := strconv.Atoi(digits)
+	units := map[string]time.Duration{"ms": time.Millisecond, "s": time.Second, "min": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
+	return time.Duration(n) * units[text[len(digits):]]
 }

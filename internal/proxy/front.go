@@ -2,181 +2,174 @@ package proxy
 
 import (
 	"errors"
+	"hash/maphash"
 	"math"
 	"unsafe"
 
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
-	"github.com/seqwire/seqwire/internal/proxy/sqltext"
+	"github.com/seqwire/seqwire/internal/proxy/pipeline"
+	"github.com/seqwire/seqwire/internal/proxy/rewrite"
 )
 
 var errUpstreamWrite = errors.New("write to upstream failed")
 
-const (
-	flushMessage = "H\x00\x00\x00\x04"
-	syncMessage  = "S\x00\x00\x00\x04"
-)
-
-// front reads the client's messages, and forwards, rewrites or answers each.
-// Its fields belong to one goroutine at a time.
+// front is the half of a session that reads the client, and forwards or answers
+// each message. Its fields belong to one goroutine at a time.
 type front struct {
 	*session
+	login       string // the user, and the options that it connected with
+	replication bool   // such a connection speaks more than SQL, so it is only relayed
 
-	out      []byte    // for upstream
-	requests []request // those in out
-	answers  []byte    // for the client; they precede any reply to out
-	failure  error     // ends the front once the message in hand is dealt with
+	answers []byte // for the client; they precede any reply to what is staged
+	failure error  // ends the front once the message in hand is dealt with
 
 	unfinished int  // bytes still to come of a message being streamed
-	partial    bool // part of a message is waiting in the link's buffer
+	partial    bool // part of a message waits in the transport's buffer
+	pause      bool // the next message depends on whether a COPY has begun
+	copying    bool // the client is sending COPY data
+	gone       bool // the client has hung up, so the rest is forwarded without waiting
 
-	// state is upstream's. It is current while settled, which means that
-	// nothing has been sent since the last reply arrived.
-	state   state
-	settled bool
+	waiting  bool   // a statement that may wait for a lock is not known to have finished
+	chain    chain  // unless all such are runs of one INSERT
+	isolates bool   // a snapshot taken ahead of the Query in hand would break it
+	ownBatch uint64 // 1 more than the last batch that had a statement of the proxy's own
 
-	batch    uint64 // counts the requests that end in ReadyForQuery
-	unsynced bool   // upstream has had requests since the last of those
-	drawing  bool   // a statement that may take IDs is not known to have finished
-	pause    bool   // the next message depends on how the last statement went
-	copying  bool   // the client is sending COPY data
-
-	query simpleQuery
 	statements
-	portals
 	facts  facts
-	unsent unsent
+	scope  uint64  // stands for what the session has done to its search_path and role
 	values []int64 // scratch
+	buffer []byte  // scratch
 }
 
-func newFront(s *session) *front {
-	f := &front{session: s, settled: true, state: state{status: 'I'}}
-	f.named = map[string]*entry{}
-	f.texts = map[string]*prepared{}
-	f.namedPortals = map[string]portal{}
+func newFront(s *session, startup *wire.Startup) *front {
+	f := &front{session: s, login: startup.Value("user") + "\x00" + startup.Value("options") + "\x00" + startup.Value("search_path")}
+	f.named, f.namedPortals = map[string]*entry{}, map[string]portal{}
 	return f
 }
 
 // idle reports whether the session could end now without the client losing work.
 func (f *front) idle() bool {
-	s, owed := f.replies.peek()
-	return !owed && s.status == 'I' && !f.unsynced && !f.partial && f.unfinished == 0
+	s := f.pipe.State()
+	return !s.Owed && s.Status == 'I' && !f.pipe.Unsynced() && !f.partial && f.unfinished == 0
 }
 
-// Consume implements link.Consumer.
-func (f *front) Consume(data []byte) (used int, err error) {
+// feed deals with the whole messages in data, and returns their length.
+func (f *front) feed(data []byte) (used int, err error) {
 	if len(data) > flushBytes {
 		f.client.Block() // there may be much to analyse
+	}
+	if f.waiting && !f.pipe.State().Owed {
+		f.waiting = false
 	}
 	for f.failure == nil && used < len(data) {
 		if f.unfinished > 0 {
 			n := min(f.unfinished, len(data)-used)
-			f.out = append(f.out, data[used:used+n]...)
+			f.pipe.Write(data[used : used+n])
 			f.unfinished, used = f.unfinished-n, used+n
 			continue
 		}
-		n, ok := f.message(data[used:])
-		if !ok {
+		n := f.message(data[used:])
+		if n == 0 {
 			break
 		}
-		if used += n; len(f.out) > flushBytes || len(f.answers) > flushBytes {
+		used += n
+		if f.pipe.Staged() > flushBytes || len(f.answers) > flushBytes {
 			f.client.Block()
 			f.flush()
 		}
 	}
 	f.partial = used < len(data)
-	if f.flush(); f.failure == nil && f.proxy.draining.Load() && f.idle() {
-		f.wakeFront()
-	}
+	f.flush()
+	f.drain()
 	return used, f.failure
 }
 
-// message deals with the message at the start of data, or reports that too
-// little of it has come. It leaves a message it streams to Consume.
-func (f *front) message(data []byte) (used int, ok bool) {
+// message deals with the message at the start of data, and returns how much it
+// has used: 0 if too little has come, and only the header of one to be streamed.
+func (f *front) message(data []byte) (used int) {
 	if len(data) < wire.HeaderBytes {
-		return 0, false
+		return 0
 	}
 	size, err := wire.BodyLength(data, math.MaxInt32)
 	if err != nil {
 		f.failure = err
-		return 0, false
+		return 0
 	}
 	kind, end := data[0], wire.HeaderBytes+size
 	whole := false
 	switch kind {
 	case 'Q', 'P', 'B', 'D', 'E', 'C', 'S', 'H':
-		if whole = size <= maxReadBytes; whole && len(data) < end || !whole && len(data) < nameBytes {
-			return 0, false
+		whole = size <= maxReadBytes
+		if whole && len(data) < end || !whole && len(data) < nameBytes {
+			return 0
 		}
 	case 'X':
 		f.leaving.Store(true)
 	}
 	if f.pause {
-		f.resume()
+		f.pause, f.copying = false, f.wait().Copying
 	}
 	switch {
 	case f.replication:
+		f.pipe.Write(data[:wire.HeaderBytes])
 	case f.copying && f.stillCopying(kind):
 		if whole && (kind == 'S' || kind == 'H') {
-			return end, true
+			return end
 		}
+		f.pipe.Write(data[:wire.HeaderBytes])
 	case whole:
-		f.dispatch(kind, data[:end])
-		return end, true
+		return f.dispatch(data[:end], data[end:])
 	default:
-		f.streamed(kind, data[wire.HeaderBytes:min(end, len(data))])
+		f.streamed(data[:wire.HeaderBytes], wire.FieldsOf(data[wire.HeaderBytes:min(end, len(data))]))
 	}
-	f.unfinished = end
-	return 0, true
+	f.unfinished = size
+	return wire.HeaderBytes
 }
 
-func (f *front) dispatch(kind byte, m []byte) {
-	switch kind {
+// dispatch is message for a whole one, m. It may use some of what follows too.
+func (f *front) dispatch(m, following []byte) (used int) {
+	fields := wire.FieldsOf(m[wire.HeaderBytes:])
+	switch m[0] {
 	case 'Q':
-		f.simple(m)
+		f.query(m, fields)
 	case 'P':
-		f.parse(m)
+		f.parse(m, fields)
 	case 'B':
-		f.bind(m)
+		return f.bind(m, fields, following)
 	case 'D':
-		f.describe(m)
+		f.describe(m, fields)
 	case 'E':
-		f.execute(m)
+		f.execute(m, fields)
 	case 'C':
-		f.close(m)
+		f.close(m, fields)
 	case 'S':
 		f.sync(m)
 	case 'H':
-		if !f.settled {
-			f.out = append(f.out, m...)
+		if f.pipe.State().Owed {
+			f.pipe.Write(m)
+			f.mayWait()
 		}
 	}
+	return len(m)
 }
 
-// streamed accounts for a message that goes upstream unread, given its start.
-func (f *front) streamed(kind byte, head []byte) {
-	fields := wire.FieldsOf(head)
-	switch kind {
+// streamed sends the header of a message that goes upstream unread.
+func (f *front) streamed(header []byte, start wire.Fields) {
+	defer f.mayWait()
+	switch header[0] {
 	case 'Q':
-		f.queryUnread()
+		f.sendQuery(header, nil, unread)
 	case 'P':
-		f.parseUnread(fields.String())
+		f.pipe.Send(header, pipeline.Request{Result: f.enterPlain(start.String(), unread)})
 	case 'B':
-		f.bindUnread(fields.String(), fields.String())
+		f.sendBind(header, start.String(), start.String())
 	case 'F':
-		f.expect(request{kind: kind, effects: sqltext.Opaque})
-		f.running(sqltext.Opaque)
+		f.pipe.Send(header, pipeline.Request{})
 	case 'D', 'E', 'C', 'S':
-		f.expect(request{kind: kind}) // upstream will refuse one this long
+		f.pipe.Send(header, pipeline.Request{}) // upstream will refuse one this long
+	default:
+		f.pipe.Write(header)
 	}
-}
-
-// resume waits to learn what a COPY or a DEALLOCATE did.
-func (f *front) resume() {
-	f.pause = false
-	s := f.settle()
-	f.copying = s.copying
-	f.applyDrops(s.drops)
 }
 
 // stillCopying follows a COPY FROM STDIN. Upstream ignores a Sync during one,
@@ -187,89 +180,91 @@ func (f *front) stillCopying(kind byte) bool {
 	case 'd':
 		return true
 	case 'c', 'f':
-		f.replies.endCopy()
+		f.pipe.EndCopy()
 		f.copying, f.pause = false, true
 		return true
 	}
-	s, _ := f.replies.peek()
-	f.copying = s.copying
+	f.copying = f.pipe.State().Copying
 	return f.copying
 }
 
-// expect notes a request whose message the caller adds to out.
-func (f *front) expect(r request) {
-	f.requests = append(f.requests, r)
-	f.settled = false
-	if f.unsynced = !r.syncs(); !f.unsynced {
-		f.batch++
-		if !r.hidden {
-			f.facts.transactionMayEnd()
-		}
-	}
+// run is what running a text does, as far as the proxy cares.
+type run struct {
+	effects rewrite.Effects
+	scope   uint64    // the session's afterwards, if it has the effect Resolves
+	text    *prepared // nil if the proxy need not act on it
 }
 
-func (f *front) forward(m []byte, r request) {
-	f.out = append(f.out, m...)
-	f.expect(r)
-}
+// unread is assumed of a statement that the proxy does not know.
+var unread = run{effects: rewrite.Unknown}
+
+var scopeSeed = maphash.MakeSeed()
 
 // running accounts for a statement that has just been sent to run.
-func (f *front) running(effects sqltext.Effects) {
-	f.facts.after(effects)
-	f.drawing = f.drawing || effects.Any(sqltext.Draws)
-	f.pause = f.pause || effects.Any(sqltext.Copies)
+func (f *front) running(r run) {
+	f.facts.after(r.effects)
+	f.pause = f.pause || r.effects.Any(rewrite.Copies)
+	if r.effects.Any(rewrite.Waits | rewrite.Ends) {
+		f.mayWait()
+	}
+	if r.effects.Any(rewrite.Resolves) {
+		f.scope = r.scope
+	}
+	if r.effects.Any(rewrite.Defines) {
+		f.database.epoch.Add(1)
+		f.defining.Store(true)
+	}
+	if r.effects.Any(rewrite.Names) && r.text != nil {
+		f.dropNamed(r.text.Text)
+	}
 }
 
-// settle waits until upstream has answered all it was sent. Where it must, it
-// sends Flush, which unlike Sync has no effect on the transaction.
-func (f *front) settle() *state {
-	if !f.settled {
-		if f.unsynced {
-			f.out = append(f.out, flushMessage...)
+// mayWait notes that upstream has been sent something that may wait for a lock.
+func (f *front) mayWait() { f.waiting, f.chain = true, chain{} }
+
+// wait returns once upstream has answered all that it was sent. Where it must, it
+// sends Flush, which unlike Sync has no effect on the transaction. If the client
+// hangs up it returns early, so that upstream learns of that in time.
+func (f *front) wait() pipeline.State {
+	s := f.pipe.State()
+	if s.Owed && !f.gone {
+		if f.pipe.Unsynced() {
+			f.pipe.Write([]byte(pipeline.Flush))
 		}
 		f.flush()
-		if _, owed := f.replies.peek(); owed {
-			f.client.Block()
-		}
-		f.state = f.replies.wait()
-		f.settled, f.drawing = !f.state.copying, false
+		f.client.Block()
+		s = f.pipe.Wait(func() bool {
+			f.gone = f.client.HungUp()
+			return f.gone
+		})
 	}
-	return &f.state
+	f.waiting = f.waiting && s.Owed
+	return s
 }
 
 // flush writes all that is waiting, to the client first.
 func (f *front) flush() {
 	if len(f.answers) > 0 {
-		f.lockWriting(f.client)
-		err := f.client.Write(f.answers, f.client)
-		f.writing.Unlock()
-		if f.answers = reuse(f.answers); err != nil {
-			f.end(errClosed)
-			f.failure = errClosed
-		}
+		f.writeAnswers()
 	}
-	if len(f.requests) > 0 {
-		f.replies.expect(f.requests)
-		clear(f.requests)
-		f.requests = f.requests[:0]
+	if f.pipe.MidStatement() {
+		f.mayWait() // a Parse or a Bind takes locks too
 	}
-	if len(f.out) > 0 {
-		err := f.upstream.Write(f.out, f.client)
-		if f.out = reuse(f.out); err != nil && f.ctx.Err() == nil {
-			f.failure = errUpstreamWrite
-		}
+	if out := f.pipe.Take(); len(out) > 0 && f.upstream.Write(out, f.client) != nil && f.failure == nil {
+		f.failure = errUpstreamWrite
 	}
-	if f.failure == nil && f.ctx.Err() != nil {
+	if f.ctx.Err() != nil {
 		f.failure = errClosed
 	}
 }
 
-// reuse empties a buffer, and lets go of one that a large message grew.
-func reuse(buf []byte) []byte {
-	if cap(buf) > 8*flushBytes {
-		return nil
+func (f *front) writeAnswers() {
+	f.lockWriting(f.client)
+	defer f.writing.Unlock()
+	if f.ctx.Err() != nil || f.client.Write(f.answers, f.client) != nil {
+		f.failure = errClosed
 	}
-	return buf[:0]
+	f.answers = pipeline.Reuse(f.answers)
 }
 
 // view is b as a string, which must not outlive the message that b is in.

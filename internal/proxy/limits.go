@@ -6,7 +6,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/install"
 )
 
-// All that a session can grow. Past a limit the proxy still forwards; it only
+// All that a client can grow. Past a limit the proxy still forwards; it only
 // knows or does less.
 const (
 	// maxReadBytes is the longest Query, Parse or Bind that is read whole. A
@@ -14,39 +14,45 @@ const (
 	maxReadBytes = 16 << 20
 	// nameBytes is how much of a streamed Parse or Bind is read for its names.
 	nameBytes = 4 << 10
-	// maxErrorBytes is the longest error whose position is corrected.
-	maxErrorBytes = 1 << 20
 
-	// maxStatements and maxStatementBytes bound the prepared statements that
-	// are tracked. Others are left to the floor.
+	// maxStatements and maxStatementBytes bound the prepared statements that a
+	// session tracks, and maxPortals its named portals.
 	maxStatements     = 10_000
 	maxStatementBytes = 32 << 20
-	// maxPortals bounds the named portals that are tracked.
-	maxPortals = 1024
+	maxPortals        = 1024
+	// maxUnanswered is how many Parses of one name are tracked while their outcome is unknown.
+	maxUnanswered = 8
 
-	// maxTexts and maxTextBytes bound the cache of analysed texts.
-	maxTexts     = 256
-	maxTextBytes = 1 << 20
+	// maxNames bounds the sequences that a session knows of.
+	maxNames = 1024
+	// maxGuesses bounds those of one database, and maxIdleDatabases the databases
+	// whose guesses are kept while they have no session.
+	maxGuesses       = 4096
+	maxIdleDatabases = 64
 
-	// maxNames bounds the tables, sequences and functions that a session knows
-	// about, and maxQuestion those that one statement may ask about.
-	maxNames    = 1024
-	maxQuestion = 256
-	// maxUnsent bounds the sequences whose currval upstream has yet to learn.
-	maxUnsent = 256
+	// maxScattered is the most IDs that form no run in one deposit, if the callback
+	// can serve instead. The database takes time for each by the length of the list.
+	maxScattered = 64
 
-	// chunkValues is how many values of a batch are drawn at a time, and
+	// chunkValues is how many values of a local answer are drawn at a time, and
 	// flushBytes how much output is gathered before it is written.
-	chunkValues = 1024
+	chunkValues = 16 << 10
 	flushBytes  = 64 << 10
 )
 
 const (
-	// refreshAfter is the age at which a session asks upstream again. It is the
-	// bound on seeing a change made past the proxy. The rest of the lease is
-	// for a statement that was forwarded just before.
-	refreshAfter = install.Lease / 2
+	// factsLast is the age at which a session asks upstream again. The rest of
+	// the lease is for a statement that was forwarded just before.
+	factsLast = install.Lease / 2
+	// guessesLast bounds the time for which a guess that is wrong, and that
+	// nothing shows to be, costs gaps or callbacks.
+	guessesLast = 30 * time.Second
+	// missRest keeps a guess that always misses from costing a lookup each time.
+	missRest = 100 * time.Millisecond
 
+	// guessTimeout is how long a statement waits for the store on the strength of
+	// a guess. Then it goes ahead, and calls back if it does want IDs.
+	guessTimeout = time.Second
 	// farewellTimeout is how long a client has to take its last message.
 	farewellTimeout = time.Second
 )

@@ -2,8 +2,11 @@ package proxy
 
 import (
 	"context"
+	"encoding/hex"
+	"fmt"
 	"slices"
-	"time"
+	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -11,280 +14,311 @@ import (
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
-	"github.com/seqwire/seqwire/internal/proxy/sqltext"
-	"github.com/seqwire/seqwire/internal/sql/idquery"
+	"github.com/seqwire/seqwire/internal/proxy/pipeline"
+	"github.com/seqwire/seqwire/internal/proxy/rewrite"
+	"github.com/seqwire/seqwire/sqlparse"
 )
 
-// answer is a batch with its names resolved and its rows counted.
+// answer is an ID query that the proxy runs itself.
 type answer struct {
-	demand
-	rows        int64
-	asked       time.Time // when the facts behind it were asked for
-	description []byte    // the RowDescription for text results
+	names   []rewrite.Relation // of each column's sequence; empty for a snowflake
+	rows    int64
+	formats wire.Formats
+	head    []byte // goes before the first row
+
+	sources  []source
+	fillers  []filler
+	callback bool // upstream could run the query instead
 }
 
-// localPortal is a batch that the proxy runs itself.
-type localPortal struct {
-	*answer
-	prepared *prepared
-	left     int64
-	started  bool
-	endings  uint64 // upstream's count when it was bound
+// outcome is what came of trying to answer.
+type outcome int
 
-	bind    bindMessage // aliases message
-	message []byte
-}
+const (
+	declined outcome = iota // nothing was sent, and upstream must run it
+	answered
+	failed // the client has been sent an error, and upstream discards all until a Sync
+)
 
-// answerFor returns how to answer a batch in-process, or nil if upstream must.
-// It leaves upstream settled. b is nil for a Query.
-func (f *front) answerFor(p *prepared, b *bindMessage) *answer {
-	if a := f.answerOnce(p, b); a == nil || !a.overtaken() {
-		return a
-	}
-	f.facts.forget()
-	return f.answerOnce(p, b)
-}
-
-func (f *front) answerOnce(p *prepared, b *bindMessage) *answer {
-	if p.batch == nil || b == nil && p.params() > 0 || !f.plan(p).local || !f.settle().usable() {
-		return nil
-	}
-	plan := f.plan(p) // the wait may have been long
-	if f.confirmCurrvals(); !plan.local || len(f.unsent.values)+len(p.batch.Calls) > maxUnsent {
-		return nil
-	}
-	if plan.answer != nil {
-		return plan.answer
-	}
-
-	var q question
-	names := make([]relationName, len(p.batch.Calls))
-	for i, column := range p.batch.Calls {
-		if column.Snowflake {
-			continue
-		}
-		var ok bool
-		if names[i], ok = nameOperand(column.Sequence, p, b); !ok {
-			return nil
-		}
-		q.Relations = add(q.Relations, names[i])
-	}
-	first, firstOK := numberOperand(p.batch.First, p, b)
-	last, lastOK := numberOperand(p.batch.Last, p, b)
-	if !firstOK || !lastOK || !f.learn(q) {
-		return nil
-	}
-	a := &answer{rows: max(0, last-first+1), asked: f.facts.asked}
-	for i, name := range names {
-		s := f.callSource(&p.text.Statements[0].Calls[i], f.facts.relations[name])
-		if s == nil {
-			return nil
-		}
-		a.add(s)
-	}
-	if p.params() == 0 {
-		plan.answer = a
-	}
-	return a
-}
-
-func nameOperand(o idquery.Operand, p *prepared, b *bindMessage) (relationName, bool) {
-	if o.Param == 0 {
-		return parseName(o.Text)
-	}
-	value, format := b.value(o.Param)
-	isText := format == wire.Text || format == wire.Binary && p.batch.ParamTypes[o.Param-1] != sqltext.RegclassOID
-	if !isText || !p.dialect.portable(view(value)) {
-		return relationName{}, false
-	}
-	return parseName(string(value))
-}
-
-var binarySizes = map[uint32]int{pgtype.Int2OID: 2, pgtype.Int4OID: 4, pgtype.Int8OID: 8}
-
-func numberOperand(o idquery.Operand, p *prepared, b *bindMessage) (int64, bool) {
-	if o.Param == 0 {
-		return idquery.Number(o.Text)
-	}
-	value, format := b.value(o.Param)
-	size := binarySizes[p.batch.ParamTypes[o.Param-1]]
-	if format == wire.Binary && len(value) == size {
-		return idquery.BinaryNumber(value)
-	}
-	n, ok := idquery.Number(value)
-	return n, ok && format == wire.Text && (size > 2 || n == int64(int16(n)))
-}
-
-// answerQuery answers a Query.
-func (f *front) answerQuery(p *prepared, a *answer) {
-	if a.description == nil {
-		a.description = appendColumns(nil, p.batch, nil)
-	}
-	f.answers = append(f.answers, a.description...)
-	f.proxy.count.localAnswers.Add(1)
-	if !f.emit(&localPortal{answer: a, prepared: p}, a.rows) {
-		f.finishQuery()
-		return
-	}
-	f.answers = wire.AppendReady(wire.AppendSelectTag(f.answers, a.rows), f.state.status)
-	f.queryReplacesUnnamed(true)
-}
-
-// bindLocal makes the unnamed portal a local one, if it can be. A named portal
-// is always upstream's, where SQL's FETCH and CLOSE can find it.
-func (f *front) bindLocal(portalName []byte, b *bindMessage, p *prepared) bool {
-	if len(portalName) > 0 || p.batch == nil || b.results.Len() > 1 && b.results.Len() != len(p.batch.Calls) {
+// answerQuery answers a Query, or reports that upstream must.
+func (f *front) answerQuery(p *prepared) bool {
+	a := &answer{head: appendColumns(nil, p.idQuery, nil)}
+	var ok bool
+	a.names, a.rows, ok = p.idQuery.Operands(nil, nil, p.dialect.portable)
+	if !ok || f.pipe.Unsynced() {
 		return false
 	}
-	for i := range b.results.Len() {
-		if format := b.results.At(i); format != wire.Text && format != wire.Binary {
-			return false
-		}
-	}
-	a := f.answerFor(p, b)
-	if a == nil {
+	switch f.answer(p, a) {
+	case declined:
 		return false
+	case answered:
+		f.answers = wire.AppendReady(wire.AppendSelectTag(f.answers, a.rows), f.pipe.State().Status)
+	case failed:
+		f.pipe.Send([]byte(pipeline.Sync), pipeline.Request{})
 	}
-	l := &f.localSpace
-	*l = localPortal{answer: a, prepared: p, left: a.rows, endings: f.state.endings, message: append(reuse(l.message), b.whole...)}
-	fields := wire.FieldsOf(l.message[wire.HeaderBytes+len(b.names):])
-	l.bind, _ = readBind(l.message, fields, p.params())
-	f.local, f.unnamedPortal = l, portal{replaced: true}
-	f.answers = append(f.answers, wire.BindComplete...)
+	f.unnamedPortal = portal{local: true}
+	if f.unnamed == nil || !f.unnamed.outlived {
+		f.unnamed = &entry{closed: true, outlived: true}
+	}
 	return true
 }
 
-// keepsLocal reports whether the proxy is to deal with a message for the
-// unnamed portal. If things have changed since the Bind so that it no longer
-// can, it hands the portal to upstream.
-func (f *front) keepsLocal() bool {
-	l := f.local
-	if l == nil {
+// portalUse is what a client does with the unnamed portal straight after its Bind.
+type portalUse struct {
+	describes, executes bool
+	limit               int64
+	bytes               int
+}
+
+const (
+	describeUnnamed = "D\x00\x00\x00\x06P\x00"
+	executeUnnamed  = "E\x00\x00\x00\x09\x00" // and the limit
+)
+
+// readPortalUse reports whether enough has come to tell. A client is owed no reply
+// to a Bind until it sends more.
+func readPortalUse(data []byte) (use portalUse, complete bool) {
+	rest, describes := strings.CutPrefix(view(data), describeUnnamed)
+	if strings.HasPrefix(describeUnnamed, rest) || strings.HasPrefix(executeUnnamed, rest) {
+		return use, false
+	}
+	limit, executes := strings.CutPrefix(rest, executeUnnamed)
+	if !executes || len(limit) < 4 {
+		return use, !executes
+	}
+	fields := wire.FieldsOf([]byte(limit[:4]))
+	return portalUse{describes, true, int64(fields.Int32()), len(data) - len(limit) + 4}, true
+}
+
+// answerPortal answers a Bind and its use, or reports that upstream must. fields
+// is the Bind after its names.
+func (f *front) answerPortal(p *prepared, fields wire.Fields, use portalUse) bool {
+	formats := fields.Formats()
+	params := make([][]byte, fields.Uint16())
+	for i := range params {
+		params[i] = fields.Value()
+	}
+	a := &answer{formats: fields.Formats(), head: []byte(wire.BindComplete)}
+	if fields.Done() != nil || !validFormats(formats, len(params)) || !validFormats(a.formats, len(p.idQuery.Calls)) {
 		return false
 	}
-	s := f.settle()
-	switch {
-	case s.skipping:
+	var ok bool
+	a.names, a.rows, ok = p.idQuery.Operands(params, formats.At, p.dialect.portable)
+	if !ok || use.limit > 0 && use.limit < a.rows {
 		return false
-	case s.endings != l.endings:
-		f.local = nil // its transaction is over
+	}
+	if use.describes {
+		a.head = appendColumns(a.head, p.idQuery, a.formats)
+	}
+	switch result := f.answer(p, a); {
+	case result == declined:
 		return false
-	case s.aborted:
-		// Upstream refuses to parse it, as it would have refused to run it.
-	case l.started, !f.facts.shaken && l.asked.Equal(f.facts.asked) && f.current() && !l.overtaken():
-		return true
+	case result == failed:
+	case use.limit > 0 && use.limit == a.rows:
+		f.answers = append(f.answers, wire.PortalSuspended...)
 	default:
-		if a := f.answerFor(l.prepared, &l.bind); a != nil {
-			l.answer = a
-			return true
+		f.answers = wire.AppendSelectTag(f.answers, a.rows)
+	}
+	f.unnamedPortal = portal{local: true, finished: p.idQuery, formats: string(a.formats), endings: f.pipe.State().Endings}
+	return true
+}
+
+func validFormats(formats wire.Formats, n int) bool {
+	for i := range formats.Len() {
+		if formats.At(i) != wire.Text && formats.At(i) != wire.Binary {
+			return false
 		}
 	}
-	plan := f.plan(l.prepared)
-	form := plan.floorForm(l.prepared)
-	f.out = appendClose(f.out, 'S', ownName)
-	f.out = appendParse(f.out, ownName, form, l.prepared.batch.ParamTypes, l.prepared.params())
-	l.bind.names = []byte("\x00" + ownName + "\x00")
-	f.out = appendClose(l.bind.appendWith(f.out, nil), 'S', ownName)
-	for _, kind := range []byte("CPBC") {
-		f.expect(request{kind: kind, hidden: true, form: form})
-	}
-	f.local, f.unnamedPortal = nil, portal{run: plan.floor, form: form, bound: true}
-	return false
+	return formats.Len() <= 1 || formats.Len() == n
 }
 
-// executeLocal runs the local portal, up to limit rows if that is positive.
-func (f *front) executeLocal(limit int64) {
-	l := f.local
-	rows := l.left
-	if limit > 0 {
-		rows = min(rows, limit)
+// answer draws and sends the rows, in bounded memory. Upstream confirms each chunk
+// of a sequence's values before the client gets it.
+func (f *front) answer(p *prepared, a *answer) outcome {
+	if !f.findSources(p, a, f.guess) || f.waiting && !f.wait().Usable() {
+		return declined
 	}
-	if !l.started {
-		l.started = true
-		f.proxy.count.localAnswers.Add(1)
-	}
-	f.confirmCurrvals()
-	if l.left -= rows; !f.emit(l, rows) {
-		return
-	}
-	if limit > 0 && rows == limit {
-		f.answers = append(f.answers, wire.PortalSuspended...)
-	} else {
-		f.answers = wire.AppendSelectTag(f.answers, rows)
-	}
-}
-
-// emit draws and sends rows, in bounded memory. It reports false if it failed,
-// and has then arranged for the error.
-func (f *front) emit(l *localPortal, rows int64) bool {
-	width := len(l.slots)
+	width := len(a.names)
 	chunk := int64(max(1, chunkValues/width))
-	ctx := f.ctx
-	if rows > chunk {
-		var done func()
-		ctx, done = f.cancelable()
-		defer done()
+	slow := func() (context.Context, func()) {
+		return f.cancelable(f.facts.timeout, errCanceled("statement timeout"))
 	}
-	for rows > 0 && f.failure == nil {
-		n := min(rows, chunk)
-		values, err := f.take(ctx, &l.demand, int(n))
-		if err == nil && ctx.Err() != nil {
+	ctx := f.ctx
+	if a.rows > chunk {
+		var done func()
+		ctx, done = slow()
+		defer done()
+		slow = func() (context.Context, func()) { return ctx, func() {} }
+	}
+	for left, misses := a.rows, 0; a.head != nil || left > 0 && f.failure == nil; {
+		if s := f.pipe.State(); !s.Owed && !s.Usable() {
+			return f.giveUp(a, nil)
+		}
+		values, err := f.draw(a, int(min(left, chunk)), slow)
+		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
 		if err != nil {
-			f.fail(err)
-			return false
+			return f.giveUp(a, err)
 		}
-		if !f.mayGive(&l.demand, l.asked) {
-			if !f.renew(l) {
-				return false
+		if !f.confirm(a, values) {
+			before := slices.Clone(a.fillers)
+			misses++
+			if misses > 2 || !f.findSources(p, a, f.guessAgain) || a.head == nil && !slices.Equal(before, a.fillers) {
+				return f.giveUp(a, nil)
 			}
 			continue
 		}
-		f.appendRows(l, values)
-		if rows -= n; len(f.answers) > flushBytes {
-			f.client.Block()
-			f.flush()
+		f.answers, misses, left = append(f.answers, a.head...), 0, left-min(left, chunk)
+		if a.head != nil {
+			a.head = nil
+			f.proxy.count.localAnswers.Add(1)
 		}
+		f.appendRows(a, values)
 	}
-	return f.failure == nil
+	return answered
 }
 
-// renew asks upstream again in the midst of a batch that has outlasted its lease
-// or its sequence's generation.
-func (f *front) renew(l *localPortal) bool {
-	a := f.answerFor(l.prepared, &l.bind)
-	if a != nil && slices.EqualFunc(a.slots, l.slots, func(a, b *source) bool { return a.values == b.values }) {
-		l.answer = a
-		return true
+// giveUp leaves a query to upstream if it can, and otherwise fails it.
+func (f *front) giveUp(a *answer, err error) outcome {
+	switch {
+	case a.head != nil && (err == nil || a.callback && sqlerr.From(err).Code != codes.QueryCanceled):
+		return declined
+	case err == nil:
+		err = sqlerr.New(codes.SerializationFailure, "a sequence changed hands while this statement drew from it").WithHint("Run the statement again.")
 	}
-	if (!f.query.active || !f.query.answered) && !f.settle().skipping {
-		f.fail(sqlerr.New(codes.SerializationFailure, "a sequence changed hands while this statement drew from it").
-			WithHint("Run the statement again."))
+	if !f.wait().Skipping {
+		f.answers = append(f.answers, a.head...)
+		f.fail(err)
 	}
-	return false
+	return failed
 }
 
-func (f *front) appendRows(l *localPortal, values []int64) {
-	width := len(l.slots)
+// findSources reports whether every column is guessed to draw from seqwire.
+func (f *front) findSources(p *prepared, a *answer, guessFor func(rewrite.Relation) *guess) bool {
+	a.sources, a.fillers, a.callback = a.sources[:0], a.fillers[:0], false
+	if !f.learn() {
+		return false
+	}
+	for i, name := range a.names {
+		s, call := snowflakes, &p.Statements[0].Calls[i]
+		switch {
+		case call.Func == rewrite.SnowflakeID:
+			if !f.answersSnowflake(call) {
+				return false
+			}
+		case !f.facts.Installed || f.facts.Rivals && !call.Qualified || a.rows == 0:
+			return false
+		case f.facts.depositType == "":
+			// An older install cannot confirm an adopted sequence's values.
+			f.learnNames(a.names)
+			if seq := f.facts.Sequences[name]; !seq.InStore || seq.Namesake {
+				return false
+			}
+			n := storeName(name)
+			s.Key += hex.EncodeToString([]byte(sqlparse.QuoteIdent(n.Schema) + "." + sqlparse.QuoteIdent(n.Name)))
+		default:
+			g := guessFor(name)
+			if g == nil || g.Sequence == nil || g.token == "" {
+				return false
+			}
+			s, a.callback = *g.Sequence, g.Callback
+		}
+		a.sources, a.fillers = append(a.sources, s), append(a.fillers, f.filler(s))
+	}
+	return !slices.Contains(a.fillers, nil)
+}
+
+// answersSnowflake reports whether a call of snowflake_id is one that upstream
+// would serve from this node's store, or has no function for.
+func (f *front) answersSnowflake(c *rewrite.Call) bool {
+	if !f.facts.Installed {
+		return f.facts.snowflakeID == noFunction && !c.Qualified
+	}
+	anyName := rewrite.Relation{Schema: "pg_catalog", Name: "pg_class"}
+	g := f.remembered(anyName)
+	if g == nil {
+		g = f.guessAgain(anyName)
+	}
+	return f.facts.snowflakeID == publicFunction && g != nil && (g.token != "" || g.Verifier == "")
+}
+
+// answersSnowflakes reports whether all of a text's calls are such.
+func (f *front) answersSnowflakes(p *prepared) bool {
+	return !slices.ContainsFunc(p.Statements[0].Calls, func(c rewrite.Call) bool { return c.Func != rewrite.SnowflakeID || !f.answersSnowflake(&c) })
+}
+
+// draw returns the values of so many rows. Each source's ascend through them.
+func (f *front) draw(a *answer, rows int, slow func() (context.Context, func())) ([]int64, error) {
+	width := len(a.fillers)
 	if width == 1 {
-		f.answers = wire.AppendIntRows(f.answers, values, l.bind.results.At(0))
-	} else {
-		for row := range slices.Chunk(values, width) {
-			f.answers = wire.AppendIntRow(f.answers, row, l.bind.results)
+		values := f.scratch(rows)
+		return values, f.fill(a.fillers[0], values, slow)
+	}
+	values := make([]int64, rows*width)
+	for first, from := range a.fillers {
+		if slices.Index(a.fillers, from) < first {
+			continue
+		}
+		var columns []int
+		for i, other := range a.fillers {
+			if other == from {
+				columns = append(columns, i)
+			}
+		}
+		drawn := f.scratch(rows * len(columns))
+		if err := f.fill(from, drawn, slow); err != nil {
+			return nil, err
+		}
+		for i, v := range drawn {
+			values[i/len(columns)*width+columns[i%len(columns)]] = v
 		}
 	}
-	for i, v := range values[len(values)-width:] {
-		if l.slots[i].isSequence() {
-			f.unsent.add(l.slots[i], v)
+	return values, nil
+}
+
+// confirm asks upstream whether nextval could have given these values, and makes
+// the last row's the session's currval. If so, it leaves upstream owing nothing.
+func (f *front) confirm(a *answer, values []int64) bool {
+	var calls, params []string
+	for i, s := range a.sources {
+		if s == snowflakes {
+			continue
+		}
+		value, n := strconv.FormatInt(values[len(values)-len(a.sources)+i], 10), len(params)
+		if f.facts.depositType == "" {
+			calls = append(calls, fmt.Sprintf("seqwire.remember($%d::pg_catalog.text, $%d)", n+1, n+2))
+			params = append(params, unhex(s.Key[1:]), value)
+		} else {
+			calls = append(calls, fmt.Sprintf("seqwire.confirm($%d, $%d, $%d, $%d, $%d)", n+1, n+2, n+3, n+4, n+5))
+			params = append(params, a.names[i].Schema, a.names[i].Name, s.Key, s.Stamp, value)
+		}
+	}
+	if calls == nil {
+		return f.wait().Usable()
+	}
+	rows := f.ask("SELECT "+strings.Join(calls, " AND "), params...)
+	return len(rows) == 1 && rows[0][0] == "t"
+}
+
+func (f *front) appendRows(a *answer, values []int64) {
+	if len(a.names) == 1 {
+		f.answers = wire.AppendIntRows(f.answers, values, a.formats.At(0))
+	} else {
+		for row := range slices.Chunk(values, len(a.names)) {
+			f.answers = wire.AppendIntRow(f.answers, row, a.formats)
 		}
 	}
 	f.proxy.count.localValues.Add(uint64(len(values)))
+	if len(f.answers) > flushBytes {
+		f.client.Block()
+		f.flush()
+	}
 }
 
-func appendColumns(dst []byte, b *sqltext.Batch, formats wire.Formats) []byte {
-	description := pgproto3.RowDescription{Fields: make([]pgproto3.FieldDescription, len(b.Calls))}
-	for i, c := range b.Calls {
+func appendColumns(dst []byte, q *rewrite.IDQuery, formats wire.Formats) []byte {
+	description := pgproto3.RowDescription{Fields: make([]pgproto3.FieldDescription, len(q.Calls))}
+	for i, c := range q.Calls {
 		description.Fields[i] = pgproto3.FieldDescription{
 			Name: []byte(c.Column), DataTypeOID: pgtype.Int8OID, DataTypeSize: 8, TypeModifier: -1, Format: int16(formats.At(i)),
 		}

@@ -1,16 +1,14 @@
 // Package proxy stands between a client and a real PostgreSQL, and supplies
 // the IDs of the sequences that seqwire owns.
 //
-// Its invariant is that a value it supplies is evaluated at most once, and
-// only for a sequence that upstream said was ours within the last lease, and
-// within the generation that the value comes from.
-// Everything else passes through, where the functions that `seqwire install`
-// made (the floor) fetch a value for each row. So rewriting is only ever an
-// optimisation, and in doubt the proxy forwards.
+// Its invariant is that the proxy only guesses, and PostgreSQL decides. An INSERT
+// goes upstream as it is, behind a deposit of the IDs that it is likely to take.
+// The functions that `seqwire install` made check each ID as they take it, and
+// call back for any that they lack. So a wrong guess costs a gap or a callback.
 //
-// A session has two halves, which run side by side. The front reads the client, decides, and
-// writes to upstream. The back reads upstream and writes to the client. They
-// share the queue of replies that upstream owes.
+// A session has two halves, which run side by side. The front reads the client,
+// decides, and writes to upstream. The other reads upstream and writes to the
+// client. They share the pipeline.
 package proxy
 
 import (
@@ -26,8 +24,9 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/netloop/link"
+	"github.com/seqwire/seqwire/internal/backend/proxykey"
 	"github.com/seqwire/seqwire/internal/netloop/poll"
+	"github.com/seqwire/seqwire/internal/netloop/transport"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/upstream"
@@ -39,6 +38,7 @@ type Config struct {
 	Upstream   string // postgres://host:port, with libpq's ssl parameters
 	Registry   *registry.Registry
 	Snowflakes registry.Snowflakes
+	Key        *proxykey.Key
 
 	// Trust admits a client that upstream did not challenge. Set it on a
 	// loopback listener, or when the operator asks.
@@ -53,39 +53,31 @@ type Config struct {
 
 // Stats counts what the proxy has done since it started.
 type Stats struct {
-	Sessions     int    // open now
-	PassThrough  uint64 // statements run upstream that wanted nothing of ours, as far as their text shows
-	LocalAnswers uint64 // statements answered in-process
-	LocalValues  uint64 // values in those answers
-	FastPath     uint64 // INSERTs that were given their values
-	FastValues   uint64 // values given to them
-	Floor        uint64 // statements seen to want IDs, and left to fetch them through the floor
-	Lookups      uint64 // the proxy's own queries of upstream's catalog
+	Sessions      int    // open now
+	PassThrough   uint64 // statements run upstream that wanted nothing of ours, as far as their text shows
+	LocalAnswers  uint64 // statements answered in-process
+	LocalValues   uint64 // values in those answers
+	Deposits      uint64 // INSERTs that had IDs deposited ahead of them
+	DepositValues uint64 // those IDs
+	Callbacks     uint64 // statements seen to want IDs, and left to fetch them by the callback
+	Lookups       uint64 // the proxy's own queries of upstream's catalog
 }
 
 type counters struct {
-	passThrough, localAnswers, localValues, fastPath, fastValues, floor, lookups atomic.Uint64
+	passThrough, localAnswers, localValues, deposits, depositValues, callbacks, lookups atomic.Uint64
 }
 
 // Proxy serves clients of one upstream server.
 type Proxy struct {
-	cfg        Config
-	upstream   *upstream.Server
-	snowflakes *source
-	count      counters
-	draining   atomic.Bool
+	cfg      Config
+	upstream *upstream.Server
+	count    counters
+	draining atomic.Bool
 
 	mu        sync.Mutex
 	sessions  map[*session]struct{}
 	byKey     map[wire.CancelKey]*session
-	databases map[string]*database // only those with a session
-}
-
-// database is what the sessions of one upstream database share.
-type database struct {
-	sessions  int           // guarded by Proxy.mu
-	epoch     atomic.Uint64 // raised when a session may have changed the catalog
-	installed atomic.Bool   // as last seen by any session
+	databases map[string]*database
 }
 
 // New checks cfg. It does not connect.
@@ -101,7 +93,7 @@ func New(cfg Config) (*Proxy, error) {
 		cfg.Now = time.Now
 	}
 	return &Proxy{
-		cfg: cfg, upstream: server, snowflakes: &source{values: cfg.Snowflakes},
+		cfg: cfg, upstream: server,
 		sessions: map[*session]struct{}{}, byKey: map[wire.CancelKey]*session{}, databases: map[string]*database{},
 	}, nil
 }
@@ -113,28 +105,28 @@ func (p *Proxy) Upstream() *upstream.Server { return p.upstream }
 // read. It reports every failure to the client itself, and closes conn. When
 // ctx ends, so does the session, with 57P01.
 func (p *Proxy) Serve(ctx context.Context, conn net.Conn, startup *wire.Startup) {
-	client := link.New(conn)
-	defer client.Close()
-	err := p.serve(ctx, conn, client, startup)
-	if report, ok := errors.AsType[*sqlerr.Error](err); ok {
-		if report.Code != codes.AdminShutdown {
-			p.cfg.Log.Warn("proxy session failed", "client", conn.RemoteAddr().String(), "database", startup.Database,
-				"error", report.Message, "detail", report.Detail)
-		}
-		client.LimitWrites(farewellTimeout)
-		_ = client.Write(wire.AppendError(nil, report, ""), client)
+	err := p.serve(ctx, conn, startup)
+	if report, ok := errors.AsType[*sqlerr.Error](err); ok && report.Code != codes.AdminShutdown {
+		p.cfg.Log.Warn("proxy session failed", "client", conn.RemoteAddr().String(), "database", startup.Database,
+			"error", report.Message, "detail", report.Detail)
 	}
 }
 
-func (p *Proxy) serve(ctx context.Context, conn net.Conn, client *link.Link, startup *wire.Startup) error {
+func (p *Proxy) serve(ctx context.Context, conn net.Conn, startup *wire.Startup) error {
 	up, greeting, err := p.upstream.Connect(ctx, conn, startup, p.policy())
 	if err != nil {
+		if report, ok := errors.AsType[*sqlerr.Error](err); ok {
+			_ = conn.SetWriteDeadline(time.Now().Add(farewellTimeout))
+			_, _ = conn.Write(wire.AppendError(nil, report, ""))
+		}
+		_ = conn.Close()
 		return err
 	}
-	server := link.New(up.Conn)
-	defer server.Close()
-	link.Join(p.cfg.Loops, client, server)
-	s := newSession(ctx, p, client, server, up, startup, greeting)
+	s := newSession(p, startup, greeting)
+	s.upstreamConn = up
+	s.client, s.upstream = transport.Join(p.cfg.Loops, conn, up.Conn)
+	defer s.client.Close()
+	defer s.upstream.Close()
 	p.add(s, startup.Database)
 	defer p.remove(s, startup.Database)
 	return s.run(ctx, greeting.Messages)
@@ -170,7 +162,7 @@ func (p *Proxy) add(s *session, name string) {
 func (p *Proxy) remove(s *session, name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s.database.sessions--; s.database.sessions == 0 {
+	if s.database.sessions--; s.database.sessions == 0 && len(p.databases) > maxIdleDatabases+len(p.sessions) {
 		delete(p.databases, name)
 	}
 	delete(p.sessions, s)
@@ -185,8 +177,11 @@ func (p *Proxy) Cancel(ctx context.Context, key wire.CancelKey) {
 	p.mu.Lock()
 	s := p.byKey[key]
 	p.mu.Unlock()
-	if s == nil || s.interrupt.fire() {
+	if s == nil {
 		return
+	}
+	if cancel := s.interrupt.Load(); cancel != nil {
+		(*cancel)(errCanceled("user request"))
 	}
 	if err := s.upstreamConn.Cancel(ctx, key); err != nil {
 		p.cfg.Log.Warn("could not pass a cancel request upstream", "error", err)
@@ -196,11 +191,13 @@ func (p *Proxy) Cancel(ctx context.Context, key wire.CancelKey) {
 // Drain ends each session with 57P01 as soon as it is outside a transaction
 // and owed no reply. It does not wait.
 func (p *Proxy) Drain() {
-	p.draining.Store(true)
+	if p.draining.Swap(true) {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for s := range p.sessions {
-		s.wakeFront()
+		s.drain()
 	}
 }
 
@@ -212,7 +209,7 @@ func (p *Proxy) Stats() Stats {
 	return Stats{
 		Sessions: len(p.sessions), PassThrough: c.passThrough.Load(),
 		LocalAnswers: c.localAnswers.Load(), LocalValues: c.localValues.Load(),
-		FastPath: c.fastPath.Load(), FastValues: c.fastValues.Load(),
-		Floor: c.floor.Load(), Lookups: c.lookups.Load(),
+		Deposits: c.deposits.Load(), DepositValues: c.depositValues.Load(),
+		Callbacks: c.callbacks.Load(), Lookups: c.lookups.Load(),
 	}
 }

@@ -7,16 +7,14 @@ import (
 	"net"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	psqlwire "github.com/jeroenrinzema/psql-wire"
 
-	"github.com/seqwire/seqwire/internal/database/install"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/proxy/upstream"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
-	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 func listen(t *testing.T) net.Listener {
@@ -75,86 +73,6 @@ func TestUnchallengedLoginNeedsTrust(t *testing.T) {
 	}
 }
 
-func TestFailedLookupStandsForTheStatement(t *testing.T) {
-	p, conn, err := connect(t, Config{Upstream: scriptedUpstream(t), Trust: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	if _, err := conn.Exec(t.Context(), "SELECT snowflake_id()").ReadAll(); err == nil {
-		t.Fatal("it was answered without upstream's word")
-	}
-	// The client got exactly one reply, so the next one is in step.
-	if results, err := conn.Exec(t.Context(), "ping").ReadAll(); err != nil || results[0].CommandTag.String() != "PONG" {
-		t.Fatalf("got %v, %v", results, err)
-	}
-	if got, want := p.Stats(), (Stats{Sessions: 1, PassThrough: 1, Lookups: 1}); got != want {
-		t.Errorf("stats %+v, want %+v", got, want)
-	}
-}
-
-// slowSource stands for a process that is paused as it draws.
-type slowSource struct {
-	now   *time.Time
-	pause time.Duration
-}
-
-func (s slowSource) TryFill(dst []int64) int {
-	*s.now = s.now.Add(s.pause)
-	return len(dst)
-}
-
-func (s slowSource) Fill(_ context.Context, dst []int64) (int, error) { return s.TryFill(dst), nil }
-
-func TestValueDrawnAfterTheLeaseIsDropped(t *testing.T) {
-	for pause, want := range map[time.Duration]int{install.Lease - 1: 1, install.Lease: 0} {
-		now := time.Unix(1e9, 0)
-		f := newFront(&session{proxy: &Proxy{cfg: Config{Now: func() time.Time { return now }}}})
-		p := &plan{asked: now, demand: &demand{}}
-		p.demand.add(&source{values: slowSource{&now, pause}, native: 1})
-		if values, err := f.supply(p); len(values) != want || err != nil {
-			t.Errorf("after %v: %d values and %v, want %d", pause, len(values), err, want)
-		}
-	}
-}
-
-// changingSource stands for a release that comes just before a draw.
-type changingSource struct {
-	*registry.Sequence
-	t *testing.T
-}
-
-func (s changingSource) TryFill([]int64) int {
-	if _, _, err := s.Advance(s.t.Context(), 1); err != nil {
-		s.t.Fatal(err)
-	}
-	return 0
-}
-
-func TestValueOfANewGenerationIsDropped(t *testing.T) {
-	reg, err := registry.Open(t.Context(), registry.Config{Store: faultstore.New()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = reg.Close(t.Context()) }()
-	view := reg.NewView()
-	defer view.Close()
-	public, _ := view.Schema("public")
-	seq, err := view.Create(t.Context(), registry.Blueprint{Schema: public, Name: "s", Options: registry.DefaultOptions(), First: 1})
-	if err != nil {
-		t.Fatal(err)
-	}
-	now := time.Unix(1e9, 0)
-	f := newFront(&session{ctx: t.Context(), proxy: &Proxy{cfg: Config{Now: func() time.Time { return now }}}})
-	for want, values := range []registry.Snowflakes{changingSource{seq, t}, seq} {
-		seq.UnchangedSince(0)
-		p := &plan{asked: now, demand: &demand{}}
-		p.demand.add(&source{values: values, native: 1, adopted: seq, asked: reg.Now()})
-		if got, err := f.supply(p); len(got) != want || err != nil {
-			t.Errorf("%d values and %v, want %d", len(got), err, want)
-		}
-	}
-}
-
 func TestPassThroughAllocatesNothing(t *testing.T) {
 	encode := func(messages ...pgproto3.Message) (out []byte) {
 		for _, m := range messages {
@@ -167,20 +85,17 @@ func TestPassThroughAllocatesNothing(t *testing.T) {
 	result := encode(&pgproto3.DataRow{Values: [][]byte{{'1'}}}, &pgproto3.CommandComplete{CommandTag: []byte("SELECT 1")}, &pgproto3.ReadyForQuery{TxStatus: 'I'})
 	replies := slices.Concat(result, []byte(wire.ParseComplete+wire.BindComplete), result)
 
-	s := &session{proxy: &Proxy{}}
-	s.replies.init()
-	f, b := newFront(s), &back{session: s}
+	s := newSession(&Proxy{}, &wire.Startup{}, &upstream.Greeting{})
+	s.database = &database{}
 	allocations := testing.AllocsPerRun(100, func() {
 		for rest := requests; len(rest) > 0; {
-			n, _ := f.message(rest)
-			rest = rest[n:]
+			rest = rest[s.front.message(rest):]
 		}
-		s.replies.expect(f.requests)
-		out, _, err := b.filter(replies)
-		if string(f.out) != string(requests) || string(out) != string(replies) || err != nil || s.replies.first() != nil {
-			t.Fatalf("sent %q, returned %q, error %v", f.out, out, err)
+		sent := s.pipe.Take()
+		out, _, err := s.replies.Filter(replies)
+		if string(sent) != string(requests) || string(out) != string(replies) || err != nil || s.pipe.State().Owed {
+			t.Fatalf("sent %q, returned %q, error %v", sent, out, err)
 		}
-		f.out, f.requests = f.out[:0], f.requests[:0]
 	})
 	if allocations != 0 {
 		t.Errorf("%v allocations", allocations)

@@ -3,149 +3,193 @@ package proxy
 import (
 	"context"
 	"errors"
-	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
-	"github.com/seqwire/seqwire/internal/netloop/link"
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/database/install"
+	"github.com/seqwire/seqwire/internal/netloop/transport"
 	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/proxy/pipeline"
 	"github.com/seqwire/seqwire/internal/proxy/upstream"
 )
 
 // errClosed ends a session of which the client needs to be told nothing.
 var errClosed = errors.New("session closed")
 
-// session is what a connection's two halves, and Cancel, share.
+// session is what a connection's two halves, and Cancel, share. Its own methods
+// are the half that reads upstream.
 type session struct {
 	proxy    *Proxy
 	database *database
+	front    *front
 	key      wire.CancelKey
 
 	ctx context.Context
 	end context.CancelCauseFunc // the first cause is the one reported
 
-	upstreamConn *upstream.Conn
-	client       *link.Link
-	upstream     *link.Link
+	upstreamConn     *upstream.Conn
+	client, upstream *transport.Leg
+	pipe             *pipeline.Pipeline
+	replies          *pipeline.Replies
 
-	// writing is held to write to the client. The back keeps it while a
-	// message is partly sent.
+	// writing is held to write to the client, and for as long as a message is partly sent.
 	writing sync.Mutex
 
-	replies   replies
 	dialect   atomic.Uint32
-	leaving   atomic.Bool // the client has said it is done
-	interrupt interrupt
-
-	// replication connections speak more than SQL, so they are only relayed.
-	replication bool
+	leaving   atomic.Bool                             // the client has said it is done
+	defining  atomic.Bool                             // DDL has been sent, and may not be committed
+	lastGuess atomic.Pointer[guess]                   // behind the latest deposit
+	interrupt atomic.Pointer[context.CancelCauseFunc] // stops work that is done in-process
 }
 
-func newSession(ctx context.Context, p *Proxy, client, server *link.Link, up *upstream.Conn, startup *wire.Startup, g *upstream.Greeting) *session {
-	s := &session{proxy: p, key: g.Key, upstreamConn: up, client: client, upstream: server}
-	s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	s.replies.init()
-	for name, value := range g.Settings {
-		s.noteSetting(name, value)
+func newSession(p *Proxy, startup *wire.Startup, greeting *upstream.Greeting) *session {
+	s := &session{proxy: p, key: greeting.Key, pipe: pipeline.New()}
+	s.ctx, s.end = context.WithCancelCause(context.Background())
+	s.replies, s.front = s.pipe.Replies(s), newFront(s, startup)
+	for name, value := range greeting.Settings {
+		s.Setting(name, value)
 	}
-	s.replication = slices.ContainsFunc(startup.Parameters, func(p wire.Parameter) bool {
+	s.front.replication = slices.ContainsFunc(startup.Parameters, func(p wire.Parameter) bool {
 		return p.Name == "replication" && !slices.Contains([]string{"false", "off", "no", "0"}, p.Value)
 	})
 	return s
 }
 
-// run relays until the session ends, and returns what to tell the client.
+// run relays until the session ends, tells the client why, and returns that.
 func (s *session) run(ctx context.Context, greeting []byte) error {
 	defer context.AfterFunc(ctx, func() { s.end(errShutdown()) })()
-	stopped := make(chan struct{})
-	context.AfterFunc(s.ctx, func() {
-		defer close(stopped)
-		s.replies.stop()
-		s.upstream.LimitWrites(0)
-		s.upstream.Wake()
-		s.client.LimitWrites(farewellTimeout)
-		s.client.Wake()
+	s.tell(greeting)
+	frontEnded, backEnded := make(chan struct{}), make(chan struct{})
+	s.upstream.Read(s.relay, func(err error) {
+		defer close(backEnded)
+		s.upstreamEnded(err)
 	})
-	if s.client.Write(greeting, s.client) != nil {
-		s.end(errClosed)
-	}
+	s.client.Read(s.front.feed, func(err error) {
+		defer close(frontEnded)
+		s.clientEnded(err)
+	})
+	s.drain()
 
-	b := &back{session: s}
-	var done sync.WaitGroup
-	done.Go(func() { s.contain(b.run) })
-	s.contain(s.runFront)
-	done.Wait()
-	<-stopped
-	if b.unfinished > 0 {
-		return errClosed // an error now would be read as part of a message
+	<-s.ctx.Done()
+	defer time.AfterFunc(farewellTimeout, s.client.Sever).Stop()
+	s.pipe.Stop()
+	s.upstream.Sever()
+	<-backEnded
+	// After part of a message, an error would be read as the rest of it.
+	if report, ok := errors.AsType[*sqlerr.Error](context.Cause(s.ctx)); ok && s.replies.Unfinished == 0 {
+		s.tell(wire.AppendError(nil, report, ""))
 	}
+	s.client.Sever()
+	<-frontEnded
 	return context.Cause(s.ctx)
 }
 
-// contain runs one half, and ends the session if it panics.
-func (s *session) contain(half func()) {
-	defer panics.Catch(func() { s.end(sqlerr.Panicked()) })
-	half()
-}
-
-func (s *session) runFront() {
-	f := newFront(s)
-	for s.ctx.Err() == nil {
-		if s.proxy.draining.Load() && f.idle() {
-			s.end(errShutdown())
-			return
-		}
-		err := s.client.Pump(f)
-		_, isReport := errors.AsType[*sqlerr.Error](err)
-		switch {
-		case errors.Is(err, link.ErrWoken):
-		case isReport:
-			s.end(err)
-		case errors.Is(err, errUpstreamWrite):
-			return // the back will read the reason
-		case errors.Is(err, io.EOF):
-			// Upstream finishes what it was sent, as it would for the client.
-			s.leaving.Store(true)
-			s.upstream.CloseWrite()
-			return
-		default:
+// tell writes to the client while neither half does.
+func (s *session) tell(message []byte) {
+	s.client.Between(func() {
+		if s.client.Write(message, s.client) != nil {
 			s.end(errClosed)
 		}
+	})
+}
+
+func (s *session) clientEnded(err error) {
+	switch {
+	case err == nil:
+		// Upstream finishes what it was sent, or notices, as it would for the client.
+		s.leaving.Store(true)
+		s.upstream.CloseWrite()
+	case !errors.Is(err, errUpstreamWrite): // for which upstream's half will read the reason
+		s.end(err)
 	}
 }
 
-// wakeFront makes the front check whether the session should end.
-func (s *session) wakeFront() { s.client.Wake() }
+func (s *session) upstreamEnded(err error) {
+	_, isReport := errors.AsType[*sqlerr.Error](err)
+	switch {
+	case isReport:
+		s.end(err)
+	case err != nil, s.replies.Fatal, s.leaving.Load():
+		s.end(errClosed)
+	default:
+		s.end(upstream.Lost(errors.New("upstream closed the connection")))
+	}
+	if s.replies.Unfinished > 0 {
+		s.writing.Unlock()
+	}
+}
 
-// lockWriting takes the turn to write to the client, for the consumer of from.
-func (s *session) lockWriting(from *link.Link) {
+// drain ends the session if the proxy is draining and the client would lose no
+// work. It does not wait.
+func (s *session) drain() {
+	if !s.proxy.draining.Load() {
+		return
+	}
+	go s.client.Between(func() {
+		defer panics.Catch(func() { s.end(sqlerr.Panicked()) })
+		if s.front.idle() {
+			s.end(errShutdown())
+		}
+	})
+}
+
+// relay carries upstream's messages to the client.
+func (s *session) relay(data []byte) (used int, err error) {
+	if s.replies.Unfinished == 0 {
+		s.lockWriting(s.upstream)
+	}
+	defer func() {
+		if s.replies.Unfinished == 0 {
+			s.writing.Unlock()
+		}
+	}()
+	out, used, err := s.replies.Filter(data)
+	if len(out) > 0 && s.client.Write(out, s.upstream) != nil {
+		return used, errClosed
+	}
+	return used, err
+}
+
+// lockWriting takes the turn to write to the client, for the half that reads from.
+func (s *session) lockWriting(from *transport.Leg) {
 	if !s.writing.TryLock() {
 		from.Block()
 		s.writing.Lock()
 	}
 }
 
-// interrupt lets a cancel request stop work that is done in-process.
-type interrupt struct {
-	mu     sync.Mutex
-	cancel context.CancelCauseFunc
-}
-
-func (i *interrupt) set(cancel context.CancelCauseFunc) {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	i.cancel = cancel
-}
-
-// fire reports whether there was work to stop.
-func (i *interrupt) fire() bool {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	if i.cancel != nil {
-		i.cancel(errCanceled("user request"))
+// Idle implements pipeline.Observer.
+func (s *session) Idle() {
+	if s.defining.Swap(false) {
+		s.database.epoch.Add(1)
 	}
-	return i.cancel != nil
+	s.drain()
+}
+
+// The first release's functions give oldHint when they cannot call back. They
+// take no deposits, so through this proxy it is untrue.
+const (
+	oldHint     = `INSERT ... VALUES through the seqwire proxy needs no dblink. For other statements, make dblink available and run "seqwire install" again.`
+	upgradeHint = `An older seqwire installed this database without dblink. Run "seqwire install" again, and INSERT ... VALUES through the proxy will get IDs.`
+)
+
+// Report implements pipeline.Observer.
+func (s *session) Report(code, hint []byte) (newHint []byte, pass bool) {
+	switch g := s.lastGuess.Load(); {
+	case string(code) == install.MissCode && g != nil:
+		g.missed.Store(true)
+		return nil, false
+	case string(code) == string(codes.FeatureNotSupported):
+		s.database.epoch.Add(1) // it may have wanted a deposit that no guess foresaw
+	}
+	if string(hint) == oldHint {
+		return []byte(upgradeHint), true
+	}
+	return hint, true
 }

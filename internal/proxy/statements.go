@@ -2,75 +2,125 @@ package proxy
 
 import (
 	"encoding/binary"
-	"maps"
-	"sync/atomic"
+	"hash/maphash"
+	"slices"
+	"strings"
 
-	"github.com/jackc/pgx/v5/pgtype"
-
-	"github.com/seqwire/seqwire/internal/pgwire/wire"
-	"github.com/seqwire/seqwire/internal/proxy/sqltext"
+	"github.com/seqwire/seqwire/internal/proxy/pipeline"
+	"github.com/seqwire/seqwire/internal/proxy/rewrite"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
 // prepared is a client's text that the proxy may have to act on.
 type prepared struct {
-	text     *sqltext.Text
+	*rewrite.Text
 	dialect  dialect
-	declared []uint32 // the parameter types that Parse gave
-	batch    *sqltext.Batch
-	plan     *plan // the last one made
+	declared []byte // the parameter types that Parse gave
+	idQuery  *rewrite.IDQuery
+
+	form    *rewrite.Form // under the facts of this version
+	version uint64
+	standIn *rewrite.Form // for an ID query, while upstream has no snowflake_id()
+
+	hashed, hash string // see queryHash
 }
 
-// params is how many parameters the client binds.
-func (p *prepared) params() int { return max(p.text.Params, len(p.declared)) }
-
-// form is a client's text as upstream is given it.
-type form struct {
-	original, sql string
-	shifts        []sqltext.Shift // nil if the two are the same
-	extra         int             // parameters added after the client's
-}
-
-func newForm(original string, edits []sqltext.Edit, value func(dst []byte, n int) []byte) *form {
-	if len(edits) == 0 {
-		return &form{original: original, sql: original}
+// read classifies a text, and analyses it if the proxy may have to act on it. Unless
+// told to keep them, the result lasts only as long as sql and declared.
+func (f *front) read(sql string, declared []byte, keep bool) run {
+	d := f.currentDialect()
+	if !d.readable(sql) {
+		return unread
 	}
-	sql, shifts := sqltext.Apply(make([]byte, 0, len(original)+64*len(edits)), original, edits, value)
-	return &form{original: original, sql: view(sql), shifts: shifts}
+	r := run{effects: rewrite.Classify(sql, d.options())}
+	if r.effects.Any(rewrite.Calls) && f.facts.version == 0 && dependsOnDialect(sql) {
+		// Upstream may have yet to report a SET that changes how the text reads.
+		f.isolates = r.effects.Any(rewrite.Isolates)
+		f.learn()
+		f.isolates = false
+		if f.currentDialect() != d {
+			return f.read(sql, declared, keep)
+		}
+	}
+	if r.effects.Any(rewrite.Resolves) {
+		r.scope = maphash.String(scopeSeed, sql)
+	}
+	if r.effects.Any(rewrite.Calls | rewrite.Inserts | rewrite.Names) {
+		if keep {
+			sql, declared = strings.Clone(sql), slices.Clone(declared)
+		}
+		r.text = &prepared{dialect: d, declared: declared}
+		r.text.analyze(sql)
+	}
+	return r
 }
 
-// placeholder only keeps a name taken. An empty statement can be parsed in any
-// transaction, and takes no snapshot.
-var placeholder = &form{}
+func (p *prepared) analyze(sql string) {
+	p.Text = rewrite.Analyze(sql, p.dialect.options())
+	if p.Effects.Any(rewrite.Calls) && p.dialect.portable(sql) {
+		var types []uint32
+		for oid := range slices.Chunk(p.declared, 4) {
+			types = append(types, binary.BigEndian.Uint32(oid))
+		}
+		p.idQuery = p.IDQuery(p.dialect.options(), types)
+	}
+}
+
+// types returns the parameter types with which to parse a form.
+func (p *prepared) types(form *rewrite.Form) (types []byte) {
+	if form == nil || form != p.standIn {
+		return p.declared
+	}
+	for _, oid := range p.idQuery.ParamTypes {
+		types = binary.BigEndian.AppendUint32(types, oid)
+	}
+	return types
+}
 
 // entry is what a statement's name means, provided that the Parse or Close
 // which made it succeeds. Until that is known, the entry before it is kept.
+// To lose an entry is safe: its statement then only passes through.
 type entry struct {
-	closed   bool
-	effects  sqltext.Effects
-	prepared *prepared // nil if the statement only passes through
-	form     *form     // what upstream holds for prepared; nil for nothing
+	run
+	form   *rewrite.Form // what upstream holds, if not the client's text
+	absent bool          // upstream holds nothing, as the proxy closed it to parse it again
+	closed bool
+	// outlived says that a local answer has dropped it, and upstream's with it.
+	outlived bool
 
-	// described is the parameter types that the client was told. They are
-	// kept when the statement is parsed again.
-	described *atomic.Pointer[[]uint32]
-
-	fate     fate
+	result   pipeline.Result
 	batch    uint64
-	previous *entry // the back clears it on success; read it only after a failure
+	previous *entry
+	depth    int // of that chain
 }
 
-// statements tracks the client's prepared statements.
+// reusable reports whether it makes no odds if the Parse that replaces e is discarded.
+func (e *entry) reusable() bool {
+	return e.text == nil && !e.closed && !e.effects.Any(rewrite.Copies) && e.result.Outcome() == pipeline.Succeeded
+}
+
+// portal is one that the client has bound.
+type portal struct {
+	run
+	form           *rewrite.Form
+	bound, started bool
+
+	// local says that the proxy has replaced or dropped the unnamed portal, while
+	// upstream still has its own. finished is the one that the proxy ran.
+	local    bool
+	finished *rewrite.IDQuery
+	formats  string
+	endings  uint64 // upstream's count at that time
+}
+
+// statements tracks the client's prepared statements and portals.
 type statements struct {
 	unnamed    *entry
 	named      map[string]*entry
 	namedBytes int // at least the size of the texts in named
 
-	texts     map[string]*prepared // by the part of a message that they came from
-	textBytes int
-
-	dropping []*sqltext.Reference // sent, with their outcome unknown
-	drops    int                  // the last count seen of those completed
+	unnamedPortal portal
+	namedPortals  map[string]portal
 }
 
 // key cuts a name to the bytes by which upstream tells names apart.
@@ -83,10 +133,13 @@ func (f *front) latest(name []byte) *entry {
 		e = f.named[string(key(name))]
 	}
 	for ; e != nil; e = e.previous {
-		switch fate := e.fate.Load(); {
-		case fate == pending, fate == succeeded:
+		switch outcome := e.result.Outcome(); {
+		case outcome == pipeline.Succeeded:
+			e.previous, e.depth = nil, 0
 			return e
-		case fate == failed && len(name) == 0:
+		case outcome == pipeline.Pending:
+			return e
+		case outcome == pipeline.Failed && len(name) == 0 && (e.previous == nil || !e.previous.absent):
 			return nil // a Parse drops the unnamed statement before it can fail
 		}
 	}
@@ -98,8 +151,8 @@ func (f *front) statement(name []byte) *entry {
 	e := f.latest(name)
 	// Within one batch there is no need to know: if the Parse fails, upstream
 	// discards what follows.
-	if e != nil && e.batch != f.batch && e.fate.Load() == pending {
-		f.settle()
+	if e != nil && !e.outlived && e.batch != f.pipe.Batch() && e.result.Outcome() == pipeline.Pending {
+		f.wait()
 		e = f.latest(name)
 	}
 	if e == nil || e.closed {
@@ -108,29 +161,46 @@ func (f *front) statement(name []byte) *entry {
 	return e
 }
 
-// enter gives a name a new entry.
-func (f *front) enter(name []byte, e *entry) *entry {
-	if e.batch = f.batch; e.fate.Load() == pending {
-		e.previous = f.latest(name)
+// enter gives a name a new entry, and returns where its message's outcome goes.
+func (f *front) enter(name []byte, e *entry) *pipeline.Result {
+	e.batch = f.pipe.Batch()
+	if previous := f.latest(name); previous != nil && previous.depth < maxUnanswered {
+		e.previous, e.depth = previous, previous.depth+1
 	}
-	if len(name) == 0 {
+	switch {
+	case len(name) == 0:
 		f.unnamed = e
-	} else {
+	case f.roomFor(e):
 		f.named[string(key(name))] = e
+	default:
+		delete(f.named, string(key(name)))
 	}
-	return e
+	return &e.result
 }
 
-// roomFor reports whether another named statement of this size can be tracked.
-func (f *front) roomFor(size int) bool {
+// enterPlain tracks a statement that only passes through. The commonest case,
+// one unnamed statement after another, allocates nothing.
+func (f *front) enterPlain(name []byte, r run) *pipeline.Result {
+	if e := f.unnamed; len(name) == 0 && e != nil && e.reusable() && !r.effects.Any(rewrite.Copies) {
+		e.run = r
+		return nil
+	}
+	return f.enter(name, &entry{run: r})
+}
+
+func (f *front) roomFor(e *entry) bool {
+	size := 0
+	if e.text != nil {
+		size = len(e.text.SQL)
+	}
 	full := func() bool { return len(f.named) >= maxStatements || f.namedBytes+size > maxStatementBytes }
 	if full() {
 		f.namedBytes = 0
-		for name := range maps.Keys(f.named) {
-			if e := f.latest([]byte(name)); e == nil || e.closed && e.fate.Load() == succeeded {
+		for name := range f.named {
+			if e := f.latest([]byte(name)); e == nil || e.closed {
 				delete(f.named, name)
-			} else if e.prepared != nil {
-				f.namedBytes += len(e.prepared.text.SQL)
+			} else if e.text != nil {
+				f.namedBytes += len(e.text.SQL)
 			}
 		}
 	}
@@ -141,137 +211,97 @@ func (f *front) roomFor(size int) bool {
 	return true
 }
 
-// hold makes upstream hold a statement as want, parsing it again out of the
-// client's sight if it holds something else.
-func (f *front) hold(name []byte, e *entry, want *form) *entry {
-	if e.form != nil && e.form.extra == want.extra && e.form.sql == want.sql {
+// current is statement for a message that upstream is about to get. A statement
+// that calls a sequence function is first parsed again, if an adoption or a
+// release has changed which of its calls must be rerouted.
+func (f *front) current(name []byte) *entry {
+	if e := f.latest(name); e != nil && e.outlived {
+		f.sendOwn(f.encode('C', "S"), nil)
+	}
+	e := f.statement(name)
+	if e == nil || e.text == nil || !e.effects.Any(rewrite.Calls) {
 		return e
 	}
-	next := func(form *form) *entry {
-		return f.enter(name, &entry{effects: e.effects, prepared: e.prepared, described: e.described, form: form})
+	form := f.reroute(e.text)
+	if !e.absent && (form == e.form || form != nil && e.form != nil && form.SQL == e.form.SQL) {
+		return e
 	}
-	f.out = appendClose(f.out, 'S', view(name))
-	f.expect(request{kind: 'C', hidden: true, entry: next(nil)})
-
-	types := e.prepared.declared
-	if told := e.described.Load(); told != nil {
-		types = *told
+	types := e.text.types(form)
+	if !e.absent && f.facts.Installed && (e.form == nil || e.form != e.text.standIn) {
+		// This fails as the client's Bind would if the result's type has changed,
+		// and keeps the parameters' types as they were first inferred.
+		var described pipeline.Result
+		f.sendOwn(f.encode('D', "S"+string(name)), &described)
+		if f.wait().Owed || len(described.Rows) == 0 || described.Outcome() != pipeline.Succeeded {
+			return e
+		}
+		types = described.Rows[0][2:]
 	}
-	if want == placeholder {
-		types = nil
-	}
-	f.out = appendParse(f.out, view(name), want, types, e.prepared.params())
-	held := next(want)
-	f.expect(request{kind: 'P', hidden: true, entry: held, form: want})
-	return held
+	f.sendOwn(f.encode('C', "S"+string(name)), f.enter(name, &entry{run: e.run, absent: true}))
+	e = &entry{run: e.run, form: form}
+	f.pipe.Send(f.encodeParse(view(name), sqlOf(e.text, form), types), pipeline.Request{Own: true, Result: f.enter(name, e)})
+	return e
 }
 
-// exposeNamed readies the statements that a text refers to by name. SQL's
-// EXECUTE cannot bind our parameters, and DEALLOCATE needs something to drop.
-func (f *front) exposeNamed(text *sqltext.Text) {
-	for i := range text.Statements {
-		use := text.Statements[i].Use
-		if use == nil || use.Name == "" {
-			continue
-		}
-		name := []byte(use.Name)
-		switch e := f.statement(name); {
-		case e == nil || e.prepared == nil:
-		case use.Executes:
-			f.hold(name, e, f.plan(e.prepared).floorForm(e.prepared))
-		case e.form == nil:
-			f.hold(name, e, placeholder)
+func sqlOf(p *prepared, form *rewrite.Form) string {
+	if form != nil {
+		return form.SQL
+	}
+	return p.SQL
+}
+
+// refreshNamed readies the statements that SQL's EXECUTE names in a text.
+func (f *front) refreshNamed(text *rewrite.Text) {
+	for _, s := range text.Statements {
+		if s.Use != nil && s.Use.Executes && s.Use.Name != "" {
+			f.current([]byte(s.Use.Name))
 		}
 	}
 }
 
-// applyDrops acts on those of the statements in dropping that completed.
-func (f *front) applyDrops(completed int) {
-	n := min(completed-f.drops, len(f.dropping))
-	for _, use := range f.dropping[:n] {
+// dropNamed forgets the statements that a text may deallocate or replace.
+func (f *front) dropNamed(text *rewrite.Text) {
+	for _, s := range text.Statements {
 		switch {
-		case use.Drops && use.Name == "":
+		case s.Use == nil || s.Use.Executes:
+		case s.Use.DropsAll:
 			clear(f.named)
-		case use.Drops:
-			delete(f.named, use.Name)
+		default:
+			delete(f.named, s.Use.Name)
 		}
-		if use.Sequences {
-			f.unsent = unsent{}
-		}
-	}
-	f.dropping, f.drops = f.dropping[n:], completed
-	if !f.copying {
-		f.dropping = nil
 	}
 }
 
-func (f *front) cachedText(message []byte) *prepared {
-	if p := f.texts[string(message)]; p != nil && p.dialect == f.currentDialect() && !f.dialectInDoubt(p.text.SQL) {
-		return p
-	}
-	return nil
-}
-
-func (f *front) cacheText(message []byte, p *prepared) {
-	if len(message) > maxTextBytes/16 {
+func (f *front) setPortal(name []byte, p portal) {
+	if len(name) == 0 {
+		f.unnamedPortal = p
 		return
 	}
-	if f.textBytes += len(message); len(f.texts) >= maxTexts || f.textBytes > maxTextBytes {
-		clear(f.texts)
-		f.textBytes = len(message)
+	if len(f.namedPortals) >= maxPortals {
+		clear(f.namedPortals)
 	}
-	f.texts[string(message)] = p
+	f.namedPortals[string(key(name))] = p
 }
 
-// dialectInDoubt reports whether a SET that upstream has yet to report could
-// change how sql reads.
-func (f *front) dialectInDoubt(sql string) bool {
-	return (!f.settled || f.unsynced) && f.facts.version == 0 && dependsOnDialect(sql)
-}
-
-// analyze reads a text in full. It returns nil if the text cannot be trusted
-// to mean to upstream what it means to us.
-func (f *front) analyze(sql string, declared []uint32) *prepared {
-	if f.dialectInDoubt(sql) {
-		if effects, _ := f.classify(sql); effects.Any(sqltext.Evaluates) {
-			f.learn(question{})
-		}
+// portal returns what an Execute or Describe names. After a local answer, it
+// first leaves upstream's unnamed portal as that would have.
+func (f *front) portal(name []byte) portal {
+	p := f.unnamedPortal
+	switch {
+	case len(name) > 0:
+		p = f.namedPortals[string(key(name))]
+	case !p.local:
+	case p.finished != nil && f.wait().Endings == p.endings:
+		f.sendOwn(f.encode('C', "S"+ownName), nil)
+		f.sendOwn(f.encodeParse(ownName, p.finished.StandIn("0")+" WHERE false", nil), nil)
+		m := binary.BigEndian.AppendUint16(append(f.encode('B', "", ownName), 0, 0, 0, 0), uint16(len(p.formats)/2))
+		f.sendOwn(framed(append(m, p.formats...)), nil)
+		f.sendOwn(f.encode('C', "S"+ownName), nil)
+	default:
+		f.sendOwn(f.encode('C', "P"), nil)
 	}
-	d := f.currentDialect()
-	if !d.readable(sql) {
-		return nil
-	}
-	p := &prepared{text: sqltext.Analyze(sql, d.options()), dialect: d, declared: declared}
-	if len(p.text.Statements) == 0 || p.params() > sqltext.MaxParams {
-		return nil
-	}
-	if p.text.Effects.Any(sqltext.Calls) && d.portable(sql) {
-		p.batch = p.text.Batch(d.options(), declared)
+	if !p.bound {
+		p.run = unread
 	}
 	return p
-}
-
-// appendParse appends a Parse of form, whose own parameters follow the client's.
-func appendParse(dst []byte, name string, form *form, types []uint32, params int) []byte {
-	dst, start := wire.Begin(dst, 'P')
-	dst = append(append(append(append(dst, name...), 0), form.sql...), 0)
-	if form.extra == 0 {
-		params = len(types)
-	}
-	dst = binary.BigEndian.AppendUint16(dst, uint16(params+form.extra))
-	for i := range params + form.extra {
-		var t uint32
-		if i >= params {
-			t = pgtype.Int8OID
-		} else if i < len(types) {
-			t = types[i]
-		}
-		dst = binary.BigEndian.AppendUint32(dst, t)
-	}
-	return wire.End(dst, start)
-}
-
-func appendClose(dst []byte, what byte, name string) []byte {
-	dst, start := wire.Begin(dst, 'C')
-	return wire.End(append(append(append(dst, what), name...), 0), start)
 }

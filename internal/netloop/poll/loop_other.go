@@ -27,3 +27,7 @@ func (*Socket) Write([]byte, *Socket) error { return errors.ErrUnsupported }
 func (*Socket) CloseWrite()                 {}
 func (*Socket) Sever()                      {}
 func (*Socket) Close()                      {}
+func (*Socket) HungUp() bool                { return false }
+
+// HungUp cannot tell here.
+func HungUp(net.Conn) bool { return false }

@@ -50,6 +50,8 @@ type Conn struct {
 	socket socket
 	ending atomic.Pointer[ending]
 
+	maxReadBytes int // what a goroutine's read buffer may grow to
+
 	mu       sync.Mutex
 	session  Session
 	partial  []byte // the start of a message that has not all come

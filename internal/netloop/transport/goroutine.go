@@ -30,6 +30,9 @@ func (c *Conn) serve() {
 		if closed {
 			return
 		}
+		if n == len(buffer) && n < c.maxReadBytes {
+			buffer = make([]byte, 2*n)
+		}
 	}
 }
 

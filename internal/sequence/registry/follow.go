@@ -31,6 +31,7 @@ func (r *Registry) Refresh(ctx context.Context) error {
 // Changed is the handler for other nodes' broadcasts. When it returns nil, this
 // node serves nothing that the subjects' changes have made void.
 func (r *Registry) Changed(ctx context.Context, subjects []string, everything bool) error {
+	defer r.changes.Add(1)
 	err := r.sync(ctx)
 	if everything || slices.Contains(subjects, credentialsSubject) {
 		err = errors.Join(err, r.loadCredentials(ctx))
@@ -49,9 +50,13 @@ func (r *Registry) Changed(ctx context.Context, subjects []string, everything bo
 	return errors.Join(err, untilError(named, func(s *Sequence) error { return s.refresh(ctx) }))
 }
 
+// Changes rises whenever this node makes or hears of a change to any sequence.
+func (r *Registry) Changes() uint64 { return r.changes.Load() }
+
 // announce tells the other nodes of a change that has been made, and returns
 // those that may not know of it yet.
 func (r *Registry) announce(ctx context.Context, subject string) (lagging []string) {
+	r.changes.Add(1)
 	if r.cfg.Cluster == nil {
 		return nil
 	}

@@ -87,7 +87,7 @@ type Registry struct {
 
 	loaded    atomic.Bool
 	stamp     atomic.Uint64
-	moments   atomic.Uint64
+	changes   atomic.Uint64
 	temps     atomic.Uint32 // temporary OIDs handed out
 	tempNames atomic.Uint32 // temporary schemas named
 

@@ -22,7 +22,6 @@ type Sequence struct {
 	changed   atomic.Bool  // by setval or ALTER, on this node
 	keysNoted atomic.Int64 // the witness's count when a use of its keys was last noted
 	nameNoted atomic.Bool  // this process has put its name in the evidence
-	seen      atomic.Pointer[sighting]
 	users     atomic.Pointer[users]
 }
 

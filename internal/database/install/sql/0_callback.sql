@@ -64,7 +64,7 @@ LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp SET client_min_mes
 BEGIN
     RAISE EXCEPTION 'this statement must fetch an ID from seqwire, and the database cannot use dblink'
         USING ERRCODE = 'feature_not_supported', DETAIL = {{literal .Unavailable}},
-              HINT = 'INSERT ... VALUES through the seqwire proxy needs no dblink. For other statements, make dblink available and run "seqwire install" again.';
+              HINT = 'INSERT ... VALUES through the seqwire proxy needs no dblink, unless the database has been renamed or copied, or the proxy is on another store. Run "seqwire install" again after those, or once dblink is available.';
 END
 {{- else}}
 DECLARE

@@ -1,6 +1,10 @@
-package sqltext
+package rewrite
 
-import "github.com/seqwire/seqwire/sqlparse"
+import (
+	"strings"
+
+	"github.com/seqwire/seqwire/sqlparse"
+)
 
 // Func is one of the functions that concern us.
 type Func uint8
@@ -10,7 +14,6 @@ const (
 	Nextval Func = iota
 	Currval
 	Setval
-	Lastval
 	SnowflakeID
 )
 
@@ -23,7 +26,6 @@ var functions = map[string]struct {
 	"nextval":      {Nextval, "pg_catalog", 1, 1},
 	"currval":      {Currval, "pg_catalog", 1, 1},
 	"setval":       {Setval, "pg_catalog", 2, 3},
-	"lastval":      {Lastval, "pg_catalog", 0, 0},
 	"snowflake_id": {SnowflakeID, "public", 0, 0},
 }
 
@@ -43,8 +45,28 @@ type Call struct {
 	Literal sqlparse.Token
 }
 
-// HasLiteral reports whether the text names the call's sequence.
-func (c *Call) HasLiteral() bool { return c.Literal.Kind == sqlparse.StringToken }
+// Sequence returns the name of the call's sequence, if the text gives it.
+func (c *Call) Sequence() (Relation, bool) {
+	if c.Literal.Kind != sqlparse.StringToken {
+		return Relation{}, false
+	}
+	return ParseName(c.Literal.Value())
+}
+
+// draws reports whether the text shows where the call takes an ID from.
+func (c *Call) draws() bool {
+	return c.Func == SnowflakeID || c.Func == Nextval && c.Literal.Kind == sqlparse.StringToken
+}
+
+// ParseName reads a name as regclass does. It declines an OID, and a name that
+// includes the database.
+func ParseName(text string) (Relation, bool) {
+	name, err := sqlparse.ParseName(text)
+	if err != nil || name.Catalog != "" || name.Name == "" || strings.Trim(text, "0123456789") == "" || strings.Contains(text, "\x00") {
+		return Relation{}, false
+	}
+	return Relation{Schema: name.Schema, Name: name.Name}, true
+}
 
 type openCall struct {
 	Call
@@ -53,35 +75,39 @@ type openCall struct {
 
 // enter looks at a name that an opening parenthesis follows.
 func (w *walker) enter(s *Statement, n name, last sqlparse.Token, depth int) {
-	if introducesRelation(n.before) {
-		return
-	}
-	effects, known := lookup(calm, last)
-	if !known || n.parts > 1 && !n.qualifier.Is("pg_catalog") && !effects.Any(Calls) {
-		effects |= Opaque
-	}
-	if s.Effects |= effects; !effects.Any(Calls) {
-		return
-	}
-	s.Effects |= Evaluates
-	if !w.collect {
-		if n.parts > 1 && !n.qualifier.Is("pg_catalog") && !n.qualifier.Is("public") {
-			s.Effects |= Opaque
-		}
-		return
-	}
-	f := functions[last.Value()]
 	ahead := w.scanner
+	if last.Is("set_config") {
+		s.Effects |= configures(ahead.Next())
+	}
+	f, ours := lookup(functions, last)
+	if !ours || introducesRelation(n.before) {
+		return
+	}
+	s.Effects |= Calls
+	if !w.collect {
+		return
+	}
 	first := ahead.Next()
 	mayBeAlias := isName(first) && !startsExpression(n.before)
 	if n.parts > 2 || n.parts == 2 && n.qualifier.Value() != f.schema || mayBeAlias {
-		s.Effects |= Opaque
 		return
 	}
 	c := Call{Func: f.fn, Qualified: n.parts == 2, NameStart: last.Start}
 	c.Start = n.start
 	c.Arg.Start, c.Literal = first.Start, literalName(first, ahead)
 	w.open = append(w.open, openCall{Call: c, depth: depth, least: f.least, most: f.most})
+}
+
+// configures returns the effects of set_config, given its first token. A name
+// with a dot is an application's own setting, which means nothing to the proxy.
+func configures(name sqlparse.Token) Effects {
+	switch {
+	case name.Kind != sqlparse.StringToken, name.Text == "'search_path'", name.Text == "'role'":
+		return Sets | Resolves
+	case strings.Contains(name.Text, "."):
+		return 0
+	}
+	return Sets
 }
 
 // delimit ends an argument of the innermost open call, if t belongs to it.

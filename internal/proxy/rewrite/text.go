@@ -1,6 +1,8 @@
-package sqltext
+package rewrite
 
 import (
+	"cmp"
+	"slices"
 	"strconv"
 
 	"github.com/seqwire/seqwire/sqlparse"
@@ -21,9 +23,8 @@ type Text struct {
 type Statement struct {
 	Effects Effects
 	Life    Life
-	Calls   []Call     // in order of their closing parentheses
-	Target  Relation   // of a statement that begins with INSERT
-	Insert  *Insert    // set for an INSERT … VALUES
+	Calls   []Call // in order of their starts
+	Insert  *Insert
 	Use     *Reference // set when Effects has Names
 }
 
@@ -44,10 +45,9 @@ const (
 
 // Reference is what a statement does to the session's prepared statements.
 type Reference struct {
-	Name      string // empty for none, or for all
-	Executes  bool
-	Drops     bool // DEALLOCATE, DISCARD ALL
-	Sequences bool // DISCARD ALL, DISCARD SEQUENCES: currval is forgotten
+	Name     string // empty for none, or for all
+	Executes bool
+	DropsAll bool
 }
 
 // Analyze reads sql. The result refers to it.
@@ -61,8 +61,9 @@ func Analyze(sql string, o sqlparse.Options) *Text {
 		if w.empty {
 			continue
 		}
+		slices.SortFunc(s.Calls, func(a, b Call) int { return cmp.Compare(a.Start, b.Start) })
 		if s.Effects.Any(Inserts) {
-			s.Target, s.Insert = readInsert(start, s.Calls)
+			s.Insert = readInsert(start, s.Calls)
 		}
 		if s.Effects.Any(Names) {
 			s.Use = readReference(start)
@@ -148,6 +149,9 @@ func (w *walker) statement(s *Statement) (more bool) {
 		if count == 0 {
 			first, w.empty = t, false
 			s.begin(t)
+			if t.Is("set") {
+				s.Effects |= sets(w.scanner)
+			}
 		}
 		previous = t
 	}
@@ -159,9 +163,9 @@ func (s *Statement) begin(t sqlparse.Token) {
 	known = known && t.Kind == sqlparse.WordToken
 	switch {
 	case t.Is("("):
-		effects = Evaluates
+		effects = Waits
 	case !known:
-		effects, s.Life = Sets|Defines, Stored
+		effects, s.Life = Waits|Sets|Defines, Stored
 	case t.Is("prepare"), t.Is("declare"):
 		s.Life = Later
 	}
@@ -174,7 +178,7 @@ func (s *Statement) word(first, previous, t sqlparse.Token, count int, blocks *i
 	case s.Life == Stored:
 		switch {
 		case count == 1 && (t.Is("temp") || t.Is("temporary")):
-			s.Effects &^= Defines
+			s.Effects = s.Effects&^Defines | Resolves
 		case t.Is("atomic") && previous.Is("begin"), *blocks > 0 && t.Is("case"):
 			*blocks++
 		case *blocks > 0 && t.Is("end"):
@@ -184,29 +188,41 @@ func (s *Statement) word(first, previous, t sqlparse.Token, count int, blocks *i
 		case t.Is("execute") && previous.Is("as"):
 			s.Effects |= Names
 		}
-	case t.Is("insert"), t.Is("default"):
-		s.Effects |= Fills
 	case t.Is("into") && !previous.Is("insert") && !previous.Is("merge"):
 		s.Effects |= Sets // SELECT INTO makes a table
 	case t.Is("execute") && first.Is("explain"):
-		s.Effects |= Opaque | Names
-	case s.Effects.Any(Evaluates):
-	case previous.Is("read") && (t.Is("only") || t.Is("write")):
-		s.Effects |= Sets | Isolates
-	case t.Is("isolation"), t.Is("deferrable"), t.Is("snapshot"), t.Is("transaction_isolation"):
-		s.Effects |= Isolates
+		s.Effects |= Names
 	case count == 1 && first.Is("prepare") && t.Is("transaction"):
 		s.Effects |= Ends
-	case count == 1 && t.Is("prepared") && s.Effects.Any(Ends):
-		s.Effects |= Sets | Defines
+	case s.Effects.Any(Waits):
+	case previous.Is("read") && (t.Is("only") || t.Is("write")),
+		t.Is("isolation"), t.Is("deferrable"), t.Is("snapshot"), t.Is("transaction_isolation"):
+		s.Effects |= Isolates
+	case t.Is("constraints"):
+		s.Effects |= Waits // it runs deferred triggers
+	case count <= 2 && s.Effects.Any(Sets):
+		effects, _ := lookup(resolvers, t)
+		s.Effects |= effects
 	}
+}
+
+// sets returns the effects of a SET, given what follows the word. A name with a
+// dot is an application's own setting, which means nothing to the proxy.
+func sets(rest sqlparse.Scanner) Effects {
+	if t := rest.Next(); t.Is("local") || t.Is("session") {
+		rest.Next()
+	}
+	if rest.Next().Is(".") {
+		return 0
+	}
+	return Sets
 }
 
 func readReference(scanner sqlparse.Scanner) *Reference {
 	first, t := scanner.Next(), scanner.Next()
 	switch {
 	case first.Is("discard"):
-		return &Reference{Drops: t.Is("all"), Sequences: t.Is("all") || t.Is("sequences")}
+		return &Reference{DropsAll: t.Is("all")}
 	case first.Is("prepare"):
 		return &Reference{Name: t.Value()}
 	case first.Is("deallocate"):
@@ -214,9 +230,9 @@ func readReference(scanner sqlparse.Scanner) *Reference {
 			t = next
 		}
 		if t.Is("all") {
-			return &Reference{Drops: true}
+			return &Reference{DropsAll: true}
 		}
-		return &Reference{Name: t.Value(), Drops: true}
+		return &Reference{Name: t.Value()}
 	}
 	for !first.Is("execute") && t.Kind != sqlparse.EOFToken {
 		first, t = t, scanner.Next()

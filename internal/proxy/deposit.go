@@ -1,0 +1,204 @@
+package proxy
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/proxy/rewrite"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+)
+
+// makeDeposit makes a value of the domain whose check keeps the deposit. If the
+// domain is gone it does nothing, so no guess is too old for it.
+const makeDeposit = `SELECT pg_catalog.domain_in($1, $2, -1) IS NULL WHERE pg_catalog.textlike(pg_catalog.format_type($2, NULL), '%seqwire_deposit')`
+
+// demand is the IDs that a text is guessed to take.
+type demand struct {
+	guess *guess // of its first table
+	wants []want
+}
+
+type want struct {
+	source
+	count int
+}
+
+// chain is a run of one INSERT within a batch. Each may be given its IDs before
+// those ahead of it have finished, as they take the same locks.
+type chain struct {
+	hash  string
+	batch uint64
+	demand
+}
+
+// deposit puts IDs in the transaction ahead of an INSERT that is about to be sent
+// to run, and reports whether it did. Whatever the INSERT needs beyond them, it
+// fetches by the callback.
+func (f *front) deposit(p *prepared, form *rewrite.Form) bool {
+	if !p.Effects.Any(rewrite.Inserts) {
+		return false
+	}
+	chained := f.waiting && f.chain.guess != nil && f.chain.batch == f.pipe.Batch() && f.chain.hash == p.queryHash(form)
+	d := f.chain.demand
+	if !chained {
+		d = f.demandOf(p)
+		// IDs must follow lock order, so they are drawn after any wait for a lock.
+		if len(d.wants) > 0 && f.waiting {
+			if !f.wait().Usable() {
+				return false
+			}
+			d = f.demandOf(p) // what it waited for may have set the sequence
+		}
+	}
+	if s := f.pipe.State(); len(d.wants) == 0 || s.Skipping || s.Aborted && !s.Owed {
+		return false
+	}
+	text := []string{d.guess.token, strconv.FormatBool(chained)[:1], p.queryHash(form), strconv.FormatUint(uint64(d.guess.Relation), 10)}
+	total := 0
+	for _, w := range d.wants {
+		runs, err := f.drawRuns(w, d.guess)
+		if err != nil {
+			f.fail(err)
+			return false
+		}
+		if runs != "" {
+			text, total = append(text, w.Key, w.Stamp, "", "1", runs), total+w.count
+		}
+	}
+	if total == 0 {
+		return false
+	}
+	// It goes before the INSERT's Parse and Bind, so that upstream can tell how
+	// long those waited for their locks.
+	f.pipe.Ahead(func() { f.runOwn(nil, makeDeposit, arrayLiteral(text...), d.guess.depositType) })
+	f.lastGuess.Store(d.guess)
+	f.chain = chain{p.queryHash(form), f.pipe.Batch(), d}
+	f.proxy.count.depositValues.Add(uint64(total))
+	return true
+}
+
+// demandOf guesses what a text's leading INSERT takes. Without a callback it is all
+// of its INSERTs, even at the cost of their order.
+func (f *front) demandOf(p *prepared) (d demand) {
+	inserts := p.Leading(false)
+	if len(inserts) == 0 {
+		return d
+	}
+	d.guess = f.guess(inserts[0].Table)
+	if d.guess == nil || d.guess.token == "" || d.guess.Callback && (d.guess.Waits || !d.guess.takesIDs() && inserts[0].Calls == nil) {
+		return d
+	}
+	guesses := map[rewrite.Relation]*guess{inserts[0].Table: d.guess}
+	if d.guess.Callback {
+		inserts = p.Leading(true)
+	}
+	guessFor := func(name rewrite.Relation) *guess {
+		if guesses[name] == nil {
+			guesses[name] = f.guess(name)
+		}
+		return guesses[name]
+	}
+	for _, in := range inserts {
+		if g := guessFor(in.Table); g != nil {
+			for _, c := range g.Columns {
+				d.add(c.source, in.Defaults(string(c.Name), c.Position))
+			}
+		}
+		for _, c := range in.Calls {
+			if name, named := c.Sequence(); !named && c.Func == rewrite.SnowflakeID {
+				d.add(snowflakes, 1)
+			} else if g := guessFor(name); g != nil && g.Sequence != nil {
+				d.add(*g.Sequence, 1)
+			}
+		}
+	}
+	return d
+}
+
+func (d *demand) add(s source, count int) {
+	if i := slices.IndexFunc(d.wants, func(w want) bool { return w.Key == s.Key }); i >= 0 {
+		d.wants[i].count += count
+	} else if count > 0 {
+		d.wants = append(d.wants, want{s, count})
+	}
+}
+
+var errGuessTimeout = errors.New("the store is slow")
+
+// drawRuns draws IDs and writes them as runs: 5:8 11:11. It returns none if they
+// are better left to the callback, which also reports a failure if the statement
+// does want them.
+func (f *front) drawRuns(w want, g *guess) (string, error) {
+	from := f.filler(w.source)
+	if from == nil {
+		return "", nil
+	}
+	if seq, ok := from.(*registry.Sequence); ok && g.Callback && w.count > maxScattered {
+		if info := seq.Info(); seq.Spec().Kind == kind.Scrambled || info.Increment != 1 {
+			return "", nil
+		}
+	}
+	ids := f.scratch(w.count)
+	err := f.fill(from, ids, func() (context.Context, func()) {
+		if g.Callback {
+			return f.cancelable(guessTimeout, errGuessTimeout)
+		}
+		return f.cancelable(f.facts.timeout, errCanceled("statement timeout"))
+	})
+	if err != nil && g.Callback && sqlerr.From(err).Code != codes.QueryCanceled {
+		return "", nil
+	}
+	if err != nil {
+		return "", err
+	}
+	runs := append(strconv.AppendInt(nil, ids[0], 10), ':')
+	for i := 1; i < len(ids); i++ {
+		if ids[i] <= ids[i-1] || ids[i]-1 != ids[i-1] {
+			runs = append(strconv.AppendInt(append(strconv.AppendInt(runs, ids[i-1], 10), ' '), ids[i], 10), ':')
+		}
+	}
+	return string(strconv.AppendInt(runs, ids[len(ids)-1], 10)), nil
+}
+
+// scratch returns room for n values, valid until the next call.
+func (f *front) scratch(n int) []int64 {
+	if n > 1024 {
+		return make([]int64, n)
+	}
+	f.values = slices.Grow(f.values[:0], n)
+	return f.values[:n]
+}
+
+// queryHash is how upstream knows the statement that a deposit is for.
+func (p *prepared) queryHash(form *rewrite.Form) string {
+	if sql := sqlOf(p, form); sql != p.hashed {
+		sum := sha256.Sum256([]byte(sql))
+		p.hashed, p.hash = sql, hex.EncodeToString(sum[:])
+	}
+	return p.hash
+}
+
+// wantsIDs reports whether a text is seen to take IDs of ours, without asking upstream.
+func (f *front) wantsIDs(p *prepared, form *rewrite.Form) bool {
+	for _, s := range p.Statements {
+		if s.Insert != nil {
+			if g := f.remembered(s.Insert.Table); g != nil && g.takesIDs() {
+				return true
+			}
+		}
+		for _, c := range s.Calls {
+			if s.Life != rewrite.Stored && (c.Func == rewrite.SnowflakeID || c.Func == rewrite.Nextval && form != nil) {
+				return true
+			}
+		}
+	}
+	return false
+}
