@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgproto3/v2"
+
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // twinSchema is loaded into two databases. One stays as it is and is reached
@@ -34,6 +36,9 @@ CREATE VIEW over_t AS SELECT * FROM t;
 CREATE TABLE watched (id bigint DEFAULT nextval('s'), seen bigint);
 CREATE FUNCTION watch() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.seen = lastval(); RETURN NEW; END';
 CREATE TRIGGER w BEFORE INSERT ON watched FOR EACH ROW EXECUTE FUNCTION watch();
+CREATE SEQUENCE invoices START 8000000;
+CREATE TABLE invoice (first bigint DEFAULT nextval('native'), id bigint DEFAULT nextval('invoices'), ref text DEFAULT 'INV-' || currval('invoices'), v int);
+CREATE TABLE deferred (id bigint DEFAULT nextval('s'), n int UNIQUE DEFERRABLE INITIALLY DEFERRED);
 CREATE SEQUENCE to_oid MINVALUE -9 START -9;
 CREATE SEQUENCE tiny START 7000000 MAXVALUE 7000002;
 GRANT ALL ON t, tail TO PUBLIC; GRANT INSERT (name) ON b.t TO PUBLIC; GRANT USAGE ON SCHEMA b TO PUBLIC; GRANT USAGE ON b.s TO PUBLIC;
@@ -100,16 +105,31 @@ func exchange(t *testing.T, lines ...string) (out messages) {
 	return out
 }
 
-var twinID = regexp.MustCompile(`\b[1-7]\d{6}\b`)
+var twinID = regexp.MustCompile(`\b[1-8]\d{6}\b`)
+
+// migration begins a line that another session runs, once the lines before it
+// have been answered and their transaction has ended.
+const migration = "other "
 
 // transcribe sends lines as one pipeline and returns all the replies. An ID is
 // shown as its sequence and its rank among those seen, since gaps are allowed.
-func transcribe(t *testing.T, addr, url string, lines []string) []string {
+func transcribe(t *testing.T, addr, url string, lines []string, migrate func(sql string)) []string {
 	t.Helper()
 	c := loginRaw(t, addr, databaseOf(url))
 	defer c.conn.Close()
+	var replies []string
+	for {
+		i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, migration) })
+		if i < 0 {
+			break
+		}
+		c.send(exchange(t, append(slices.Clone(lines[:i]), "S", "Q COMMIT", "Q SELECT 'pause'")...)...)
+		replies = slices.Concat(replies, c.until(`Row "pause"`), c.until("Ready"))
+		migrate(strings.TrimPrefix(lines[i], migration))
+		lines = lines[i+1:]
+	}
 	c.send(append(exchange(t, lines...), &pgproto3.Sync{}, &pgproto3.Terminate{})...)
-	text := strings.Join(c.until("Closed"), "\n")
+	text := strings.Join(append(replies, c.until("Closed")...), "\n")
 	ids := twinID.FindAllString(text, -1)
 	slices.Sort(ids)
 	ids = slices.Compact(ids)
@@ -129,6 +149,22 @@ var twinCases = map[string][]string{
 		"Q SELECT currval(pg_catalog.nextval('to_oid'))", "Q SELECT nextval('s')", "Q SELECT currval(nextval('s') * 0 + 's'::regclass::oid::bigint)",
 		"X SELECT pg_catalog.nextval(pg_catalog.currval('s') * 0 + 'a.s'::regclass::oid::bigint)", "Q SELECT currval(lastval() * 0 + 's'::regclass::oid::bigint)",
 		"Q SELECT setval('s', nextval('s') + 10), currval('s')", "Q SELECT nextval(nextval(nextval('to_oid')))",
+	},
+	"defaults in column order": {
+		"Q INSERT INTO invoice (v) VALUES (1), (2), (3) RETURNING *", "Q SELECT lastval()", "X INSERT INTO invoice (v) VALUES (4) RETURNING *", "X SELECT lastval()",
+		"Q INSERT INTO invoice (v) SELECT generate_series(1, 9) RETURNING *, lastval()",
+	},
+	"a result that changes type": {
+		"Q BEGIN", "P p INSERT INTO invoice (v) VALUES (1) RETURNING v", "B - p", "E -", "S",
+		"Q ALTER TABLE invoice ALTER v TYPE text", "B - p", "E -", "S", "Q ROLLBACK",
+	},
+	"a deposit that its statement does not take": {
+		"Q INSERT INTO t (name) VALUES ('x')", "Q BEGIN", "Q DO $$BEGIN ALTER TABLE t ALTER id SET DEFAULT -1; END$$",
+		"Q INSERT INTO t (name) VALUES ('x') RETURNING id", "Q SELECT nextval('t_id_seq')", "Q SELECT nextval('t_id_seq') + 0", "Q ROLLBACK",
+	},
+	"a Query commits behind its deposit": {
+		"Q INSERT INTO deferred (n) VALUES (1)", "Q ROLLBACK", "Q DELETE FROM deferred RETURNING n",
+		"Q BEGIN; INSERT INTO deferred (n) VALUES (1), (1)", "Q COMMIT", "Q INSERT INTO deferred (n) VALUES (1/0)", "Q SELECT count(*) FROM deferred",
 	},
 	"search_path": {
 		"Q SET search_path = b", "Q SELECT nextval('s')", "Q INSERT INTO t (name) VALUES ('x') RETURNING id",
@@ -262,6 +298,19 @@ var twinSteps = [][]string{
 	{"SELECT nextval('s')"}, {"SELECT nextval('s')"}, {"SELECT nextval('native')"}, {"SELECT nextval('s') + 0"}, {"SELECT currval('s')"},
 	{"INSERT INTO t (name) VALUES ('x'), ('y') RETURNING id"}, {"INSERT INTO plain VALUES (nextval('s')) RETURNING id"},
 	{"INSERT INTO t (name) SELECT 'x' RETURNING id"}, {"SELECT lastval()"},
+	{"INSERT INTO t (name) VALUES ('x') RETURNING id"}, {"INSERT INTO tail (name) VALUES ('x') RETURNING id"}, {"SELECT currval('t_id_seq')"},
+	{"INSERT INTO invoice (v) VALUES (1), (2) RETURNING *"}, {"INSERT INTO t (name) SELECT 'x' FROM generate_series(1, 4) RETURNING id"},
+	{"SELECT setval('t_id_seq', nextval('t_id_seq') + 20)"}, {"SAVEPOINT p"}, {"RELEASE p"}, {"DISCARD SEQUENCES"},
+	{"ALTER TABLE t ALTER id SET DEFAULT nextval('public.s')"}, {"ALTER TABLE public.t ALTER id SET DEFAULT nextval('t_id_seq')"},
+}
+
+// twinMigrations are run by another session, past the proxy, between the parts of
+// a random pipeline. Functions in capitals are seqwire's where it is installed.
+var twinMigrations = []string{
+	"ALTER TABLE t ALTER id SET DEFAULT -1", "ALTER TABLE t ALTER id SET DEFAULT NEXTVAL('t_id_seq'::regclass)",
+	"ALTER TABLE t ALTER id SET DEFAULT NEXTVAL('s'::regclass)", "ALTER TABLE invoice ALTER v TYPE bigint",
+	"CREATE OR REPLACE RULE r AS ON INSERT TO tail DO ALSO INSERT INTO echo VALUES (NEW.id)", "DROP RULE IF EXISTS r ON tail",
+	"SELECT setval('t_id_seq', NEXTVAL('t_id_seq'::regclass) + 50)", "SELECT SETVAL('s'::regclass, NEXTVAL('s'::regclass) + 50)",
 }
 
 func randomExchange(seed uint64) (lines []string) {
@@ -272,21 +321,32 @@ func randomExchange(seed uint64) (lines []string) {
 			step = []string{[]string{"Q ", "X "}[r.IntN(2)] + step[0]}
 		}
 		lines = append(lines, step...)
+		if r.IntN(20) == 0 {
+			lines = append(lines, migration+twinMigrations[r.IntN(len(twinMigrations))])
+		}
 	}
 	return lines
 }
 
 func TestProxiedAgainstDirect(t *testing.T) {
 	t.Parallel()
-	pg := sharedPostgres(t)
-	direct := pg.NewDatabase(t)
-	mustExec(t, connect(t, direct), twinSchema)
-	s := newShard(t, twinSchema)
-	s.run(t, "install").ok(t)
-	s.run(t, "adopt", "s", "a.s", "b.s", "t_id_seq", "tail_id_seq", "tiny", "to_oid").ok(t)
+	onBothVersions(t, compareWithDirect)
+}
+
+func compareWithDirect(t *testing.T, pg *testenv.Postgres) {
+	direct, adopted := pg.NewDatabase(t), pg.NewDatabase(t)
+	native, past := connect(t, direct), connect(t, adopted)
+	mustExec(t, native, twinSchema)
+	mustExec(t, past, twinSchema)
+	n := startNode(t, "--upstream", "postgres://"+pg.Addr)
+	seqwire(t, "install", n.via(adopted)).ok(t)
+	seqwire(t, "adopt", n.via(adopted), "s", "a.s", "b.s", "t_id_seq", "tail_id_seq", "tiny", "to_oid", "invoices").ok(t)
 
 	compare := func(t *testing.T, lines []string) {
-		want, got := transcribe(t, pg.Addr, direct, lines), transcribe(t, s.node.Addr, s.direct, lines)
+		want := transcribe(t, pg.Addr, direct, lines, func(sql string) { mustExec(t, native, sql) })
+		got := transcribe(t, n.Addr, adopted, lines, func(sql string) {
+			mustExec(t, past, strings.NewReplacer("NEXTVAL", "seqwire.nextval", "SETVAL", "seqwire.setval").Replace(sql))
+		})
 		for i := range max(len(want), len(got)) {
 			if i == min(len(want), len(got)) || got[i] != want[i] {
 				around := func(replies []string) string { return strings.Join(replies[max(0, i-8):min(len(replies), i+3)], "\n") }

@@ -10,8 +10,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// usedFloor reports whether a session's backend has ever called back.
-func usedFloor(t *testing.T, conn *pgx.Conn) bool {
+// calledBack reports whether a session's backend has ever called back.
+func calledBack(t *testing.T, conn *pgx.Conn) bool {
 	t.Helper()
 	return value[bool](t, conn, "SELECT seqwire_dblink.dblink_get_connections() IS NOT NULL")
 }
@@ -54,10 +54,10 @@ func TestProxySuppliesIDs(t *testing.T) {
 			}
 			last := value[int64](t, conn, "SELECT nextval($1)", "orders_id_seq")
 			wantEqual(t, "currval", value[int64](t, conn, "SELECT currval(pg_get_serial_sequence('orders', 'id'))"), last)
-			wantEqual(t, "the floor was used", usedFloor(t, conn), false)
+			wantEqual(t, "the callback was used", calledBack(t, conn), false)
 
 			wantAscending(t, "a table's rows", column[int64](t, conn, "SELECT snowflake_id() FROM three"), 3)
-			wantEqual(t, "the floor was used", usedFloor(t, conn), true)
+			wantEqual(t, "the callback was used", calledBack(t, conn), true)
 		})
 	}
 
@@ -68,8 +68,8 @@ func TestProxySuppliesIDs(t *testing.T) {
 		)
 		for i := range ids {
 			batch.Queue([]string{
-				"INSERT INTO orders (name) SELECT 'floor' FROM pg_sleep(0.01) RETURNING id",
-				"INSERT INTO orders (name) VALUES ('fast') RETURNING id",
+				"INSERT INTO orders (name) SELECT 'called' FROM pg_sleep(0.01) RETURNING id",
+				"INSERT INTO orders (name) VALUES ('deposited') RETURNING id",
 				"SELECT nextval('orders_id_seq')",
 			}[i%3]).QueryRow(func(row pgx.Row) error { return row.Scan(&ids[i]) })
 		}
@@ -85,7 +85,7 @@ func TestProxySuppliesIDs(t *testing.T) {
 			ids = append(ids, value[int64](t, conn, "SELECT nextval($1)", name))
 			ids = append(ids, value[int64](t, conn, fmt.Sprintf("INSERT INTO events VALUES (nextval('%s')) RETURNING id", name)))
 			wantEqual(t, "currval", value[int64](t, conn, fmt.Sprintf("SELECT currval('%s')", name)), ids[4])
-			wantEqual(t, "the floor was used", usedFloor(t, conn), false)
+			wantEqual(t, "the callback was used", calledBack(t, conn), false)
 			mustExec(t, conn, fmt.Sprintf("CREATE TABLE of_%[1]s (id bigint DEFAULT nextval('%[1]s'))", name))
 			ids = append(ids, column[int64](t, conn, "INSERT INTO of_"+name+" SELECT FROM three RETURNING id")...)
 			if kind == "scrambled" {
@@ -127,15 +127,15 @@ func TestProxySuppliesIDs(t *testing.T) {
 		}
 		mustExec(t, other, "ALTER TABLE changing ALTER id SET DEFAULT snowflake_id()")
 		mustExec(t, conn, insert)
-		mustExec(t, s.db, "ALTER TABLE changing ALTER id SET DEFAULT -2; SELECT pg_sleep(1)")
-		wantEqual(t, "a second after a change past the proxy", value[int64](t, conn, insert), -2)
+		mustExec(t, s.db, "ALTER TABLE changing ALTER id SET DEFAULT -2")
+		wantEqual(t, "after a change past the proxy", value[int64](t, conn, insert), -2)
 	})
 
-	t.Run("a batch can be cancelled, and outlasts its lease", func(t *testing.T) {
+	t.Run("a batch can be cancelled, and outlasts a setval", func(t *testing.T) {
 		conn := connect(t, s.proxied)
 		rows, _ := conn.Query(t.Context(), "SELECT nextval('orders_id_seq') FROM generate_series(1, 2000000000)")
 		wantEqual(t, "a first row", rows.Next(), true)
-		mustExec(t, s.db, "SELECT pg_sleep(2.1)")
+		mustExec(t, s.db, "SELECT seqwire.setval('orders_id_seq', 2)")
 		for range 1_500_000 {
 			if !rows.Next() {
 				t.Fatal(rows.Err())

@@ -20,13 +20,15 @@ func (s *Server) openProxy() (err error) {
 		return nil
 	}
 	cfg := proxy.Config{
-		Upstream:   s.cfg.Upstream,
-		Registry:   s.node.registry,
-		Snowflakes: s.node.snowflakes,
-		Key:        s.node.proxyKey,
-		Trust:      s.cfg.Trust || s.loopbackOnly(),
-		Loops:      s.loops,
-		Log:        s.log,
+		Upstream:      s.cfg.Upstream,
+		Registry:      s.node.registry,
+		Snowflakes:    s.node.snowflakes,
+		Key:           s.node.proxyKey,
+		StoreID:       s.node.storeID,
+		EnforceGrants: s.cfg.EnforceGrants,
+		Trust:         s.cfg.Trust || s.loopbackOnly(),
+		Loops:         s.loops,
+		Log:           s.log,
 	}
 	if s.certificate != nil {
 		cfg.Certificate = func() *tls.Certificate { return &s.certificate.Config().Certificates[0] }

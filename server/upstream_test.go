@@ -28,7 +28,7 @@ func TestReleaseStopsAProxyWhoseClocksStoodStill(t *testing.T) {
 	must(err)
 	frozen := time.Now()
 	s.proxy, err = proxy.New(proxy.Config{Upstream: s.cfg.Upstream, Registry: s.node.registry, Snowflakes: s.node.snowflakes,
-		Key: s.node.proxyKey, Trust: true, Now: func() time.Time { return frozen }})
+		Key: s.node.proxyKey, StoreID: s.node.storeID, Trust: true, Now: func() time.Time { return frozen }})
 	must(err)
 	go func() { _ = s.Serve() }()
 	defer func() { must(s.Shutdown(context.Background())) }()

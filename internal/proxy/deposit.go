@@ -22,8 +22,9 @@ const makeDeposit = `SELECT pg_catalog.domain_in($1, $2, -1) IS NULL WHERE pg_ca
 
 // demand is the IDs that a text is guessed to take.
 type demand struct {
-	guess *guess // of its first table
-	wants []want
+	guess   *guess // of its first table
+	wants   []want
+	refusal error
 }
 
 type want struct {
@@ -61,6 +62,12 @@ func (f *front) deposit(p *prepared, form *rewrite.Form) bool {
 	if s := f.pipe.State(); len(d.wants) == 0 || s.Skipping || s.Aborted && !s.Owed {
 		return false
 	}
+	if d.refusal != nil {
+		f.fail(d.refusal)
+	}
+	if d.refusal != nil || d.guess.token == "" {
+		return false
+	}
 	text := []string{d.guess.token, strconv.FormatBool(chained)[:1], p.queryHash(form), strconv.FormatUint(uint64(d.guess.Relation), 10)}
 	total := 0
 	for _, w := range d.wants {
@@ -93,7 +100,7 @@ func (f *front) demandOf(p *prepared) (d demand) {
 		return d
 	}
 	d.guess = f.guess(inserts[0].Table)
-	if d.guess == nil || d.guess.token == "" || d.guess.Callback && (d.guess.Waits || !d.guess.takesIDs() && inserts[0].Calls == nil) {
+	if d.guess == nil || !d.guess.answered || d.guess.Callback && (d.guess.Waits || !d.guess.takesIDs() && inserts[0].Calls == nil) {
 		return d
 	}
 	guesses := map[rewrite.Relation]*guess{inserts[0].Table: d.guess}
@@ -103,6 +110,9 @@ func (f *front) demandOf(p *prepared) (d demand) {
 	guessFor := func(name rewrite.Relation) *guess {
 		if guesses[name] == nil {
 			guesses[name] = f.guess(name)
+		}
+		if g := guesses[name]; g != nil && g.refusal != nil {
+			d.refusal = g.refusal
 		}
 		return guesses[name]
 	}

@@ -39,8 +39,8 @@ const probe = `SELECT CASE WHEN usable THEN pg_catalog.has_table_privilege(pg_ca
   AND pg_catalog.to_regclass('seqwire.sequences') IS NOT NULL END,
 CASE WHEN usable THEN CASE WHEN pg_catalog.has_function_privilege(pg_catalog.to_regprocedure('seqwire.guess(pg_catalog.text, pg_catalog.text)'), 'EXECUTE')
   THEN pg_catalog.to_regtype('seqwire.seqwire_deposit')::pg_catalog.oid END END,
-EXISTS (SELECT FROM pg_catalog.pg_proc WHERE proname IN ('nextval', 'currval', 'setval') AND pronamespace <> 11
-  AND pronamespace IS DISTINCT FROM pg_catalog.to_regnamespace('seqwire') AND pg_catalog.pg_function_is_visible(oid)),
+EXISTS (SELECT FROM pg_catalog.pg_proc WHERE proname IN ('nextval', 'currval', 'setval') AND (proname = 'setval' OR pronargs - pronargdefaults < 2)
+  AND pronamespace::pg_catalog.regnamespace::pg_catalog.text NOT IN ('pg_catalog', 'seqwire') AND pg_catalog.pg_function_is_visible(oid)),
 (SELECT pronamespace = pg_catalog.to_regnamespace('public') AND pg_catalog.has_function_privilege(oid, 'EXECUTE')
   FROM pg_catalog.pg_proc WHERE oid = pg_catalog.to_regprocedure('snowflake_id()')),
 pg_catalog.current_setting('transaction_isolation') <> 'read committed', pg_catalog.current_setting('statement_timeout'),
@@ -140,7 +140,8 @@ func (f *front) reroute(p *prepared) *rewrite.Form {
 	case p.version != k.version:
 		f.learnNames(p.Sequences())
 		p.form, p.version = rewrite.Reroute(p.Text, &k.Facts), k.version
-		if p.idQuery != nil && !k.Installed && f.answersSnowflakes(p) {
+		other := func(c rewrite.Call) bool { return c.Func != rewrite.SnowflakeID || c.Qualified }
+		if p.idQuery != nil && !k.Installed && k.snowflakeID == noFunction && !slices.ContainsFunc(p.Statements[0].Calls, other) {
 			// The proxy answers this itself. Upstream only has to hold a statement like it.
 			if p.standIn == nil {
 				p.standIn = &rewrite.Form{SQL: p.idQuery.StandIn(`pg_catalog.current_setting('snowflake_id() here, before seqwire install')`)}

@@ -9,8 +9,12 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/jeroenrinzema/psql-wire/codes"
+
 	"github.com/seqwire/seqwire/internal/backend/proxykey"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/proxy/rewrite"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
@@ -41,12 +45,14 @@ type guess struct {
 	Waits      bool // a statement trigger or a rule may take a lock before the first row
 	Sequence   *source
 	Callback   bool
+	Store      string
 	Verifier   string
 	AcceptsAny bool
 
 	answered    bool // the install is one that takes deposits
 	depositType string
 	token       string // empty if upstream would not take this node's IDs
+	refusal     error  // why this node's IDs could repeat the database's
 
 	made           time.Time
 	epoch, changes uint64
@@ -62,7 +68,8 @@ type column struct {
 // source is a sequence of the store, or the snowflake generator, as upstream knows it.
 type source struct {
 	Key   string // # and the sequence's name in hex
-	Stamp string // changes when the sequence is set, released or replaced
+	Stamp string // changes when the sequence is set, released or replaced; empty unless it is adopted
+	Drawn *int64 // the furthest value that the database has drawn
 }
 
 var snowflakes = source{Key: "#"}
@@ -104,9 +111,9 @@ func (f *front) remembered(name rewrite.Relation) *guess {
 }
 
 // guess returns the guess for a name, or nil if upstream cannot be asked now.
-// Where there is no callback to make up for a wrong one, it asks each time.
+// Where a wrong one would fail a statement, it asks each time.
 func (f *front) guess(name rewrite.Relation) *guess {
-	if g := f.remembered(name); g != nil && !g.lacksCallback() {
+	if g := f.remembered(name); g != nil && !g.lacksCallback() && g.refusal == nil {
 		return g
 	}
 	return f.guessAgain(name)
@@ -124,6 +131,7 @@ func (f *front) guessAgain(name rewrite.Relation) *guess {
 		}
 		g.answered, g.depositType = true, f.facts.depositType
 		f.sign(g)
+		g.refusal = f.check(g)
 	}
 	d := f.database
 	d.mu.Lock()
@@ -157,23 +165,56 @@ func (f *front) sign(g *guess) {
 	}
 }
 
+// check fails if a guess shows that this node is on another store
+// than the database's, or on one that stands behind it.
+func (f *front) check(g *guess) error {
+	if g.Store != "" && g.Store != f.proxy.cfg.StoreID {
+		return sqlerr.New(codes.ObjectNotInPrerequisiteState, "the database was installed with another store than this proxy's").
+			WithHint("Check the node's --store, --namespace and --data-dir. After a move to another store, run seqwire install --new-store.")
+	}
+	sources := []*source{g.Sequence}
+	for i := range g.Columns {
+		sources = append(sources, &g.Columns[i].source)
+	}
+	for _, s := range sources {
+		if s == nil || s.Drawn == nil {
+			continue
+		}
+		if seq, ok := f.filler(*s).(*registry.Sequence); ok {
+			f.client.Block()
+			if err := seq.CheckDrawn(f.ctx, *s.Drawn); err != nil && sqlerr.From(err).Code == codes.DataCorrupted {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // filler is anything that IDs are drawn from.
 type filler interface {
 	TryFill(dst []int64) int
 	Fill(ctx context.Context, dst []int64) (int, error)
 }
 
-// filler returns nil if the store has no such sequence, or cannot say. The
-// callback then gives the error.
+// filler returns nil if the store has no such sequence for this database, or
+// cannot say. The callback then gives the error.
 func (f *front) filler(s source) filler {
 	if s == snowflakes {
 		return f.proxy.cfg.Snowflakes
 	}
 	name, _ := rewrite.ParseName(unhex(strings.TrimPrefix(s.Key, "#")))
-	if seq := f.stored(registry.Name(name)); seq != nil {
-		return seq
+	seq := f.stored(registry.Name(name))
+	if seq == nil {
+		return nil
 	}
-	return nil
+	// Any role may draw by name alone, so that reaches only what no database has made its own.
+	if s.Stamp == "" {
+		f.client.Block()
+		if open, _ := seq.OpenTo(f.ctx, ""); !open || f.proxy.cfg.EnforceGrants && !seq.MayDraw(acl.Public) {
+			return nil
+		}
+	}
+	return seq
 }
 
 func (f *front) stored(name registry.Name) *registry.Sequence {

@@ -29,6 +29,7 @@ type answer struct {
 	sources  []source
 	fillers  []filler
 	callback bool // upstream could run the query instead
+	refusal  error
 }
 
 // outcome is what came of trying to answer.
@@ -135,7 +136,11 @@ func validFormats(formats wire.Formats, n int) bool {
 // answer draws and sends the rows, in bounded memory. Upstream confirms each chunk
 // of a sequence's values before the client gets it.
 func (f *front) answer(p *prepared, a *answer) outcome {
-	if !f.findSources(p, a, f.guess) || f.waiting && !f.wait().Usable() {
+	if !f.findSources(p, a, f.guess) {
+		a.callback = false
+		return f.giveUp(a, a.refusal)
+	}
+	if f.waiting && (!f.wait().Usable() || !f.findSources(p, a, f.guess)) {
 		return declined
 	}
 	width := len(a.names)
@@ -204,7 +209,9 @@ func (f *front) findSources(p *prepared, a *answer, guessFor func(rewrite.Relati
 		s, call := snowflakes, &p.Statements[0].Calls[i]
 		switch {
 		case call.Func == rewrite.SnowflakeID:
-			if !f.answersSnowflake(call) {
+			var ours bool
+			ours, a.refusal = f.answersSnowflake(call)
+			if !ours {
 				return false
 			}
 		case !f.facts.Installed || f.facts.Rivals && !call.Qualified || a.rows == 0:
@@ -219,7 +226,13 @@ func (f *front) findSources(p *prepared, a *answer, guessFor func(rewrite.Relati
 			s.Key += hex.EncodeToString([]byte(sqlparse.QuoteIdent(n.Schema) + "." + sqlparse.QuoteIdent(n.Name)))
 		default:
 			g := guessFor(name)
-			if g == nil || g.Sequence == nil || g.token == "" {
+			if g == nil || g.Sequence == nil {
+				return false
+			}
+			if g.Sequence.Stamp != "" || f.filler(*g.Sequence) != nil {
+				a.refusal = g.refusal
+			}
+			if g.refusal != nil || g.token == "" {
 				return false
 			}
 			s, a.callback = *g.Sequence, g.Callback
@@ -231,21 +244,19 @@ func (f *front) findSources(p *prepared, a *answer, guessFor func(rewrite.Relati
 
 // answersSnowflake reports whether a call of snowflake_id is one that upstream
 // would serve from this node's store, or has no function for.
-func (f *front) answersSnowflake(c *rewrite.Call) bool {
+func (f *front) answersSnowflake(c *rewrite.Call) (ours bool, refusal error) {
 	if !f.facts.Installed {
-		return f.facts.snowflakeID == noFunction && !c.Qualified
+		return f.facts.snowflakeID == noFunction && !c.Qualified, nil
 	}
 	anyName := rewrite.Relation{Schema: "pg_catalog", Name: "pg_class"}
 	g := f.remembered(anyName)
-	if g == nil {
+	if g == nil || g.refusal != nil {
 		g = f.guessAgain(anyName)
 	}
-	return f.facts.snowflakeID == publicFunction && g != nil && (g.token != "" || g.Verifier == "")
-}
-
-// answersSnowflakes reports whether all of a text's calls are such.
-func (f *front) answersSnowflakes(p *prepared) bool {
-	return !slices.ContainsFunc(p.Statements[0].Calls, func(c rewrite.Call) bool { return c.Func != rewrite.SnowflakeID || !f.answersSnowflake(&c) })
+	if g == nil || f.facts.snowflakeID != publicFunction {
+		return false, nil
+	}
+	return g.refusal == nil, g.refusal
 }
 
 // draw returns the values of so many rows. Each source's ascend through them.

@@ -39,6 +39,9 @@ type Config struct {
 	Registry   *registry.Registry
 	Snowflakes registry.Snowflakes
 	Key        *proxykey.Key
+	StoreID    string
+	// EnforceGrants keeps a sequence that only seqwire has from a database, unless PUBLIC may use it.
+	EnforceGrants bool
 
 	// Trust admits a client that upstream did not challenge. Set it on a
 	// loopback listener, or when the operator asks.

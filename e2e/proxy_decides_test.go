@@ -1,0 +1,333 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/seqwire/seqwire/internal/testing/testenv"
+)
+
+// adoptedShard is a database on pg in which every sequence is adopted.
+func adoptedShard(t *testing.T, pg *testenv.Postgres, schema string, installFlags ...string) *shard {
+	t.Helper()
+	n, direct := startNode(t, "--upstream", "postgres://"+pg.Addr), pg.NewDatabase(t)
+	s := &shard{node: n, direct: direct, proxied: n.via(direct), db: connect(t, direct), store: connect(t, n.URL())}
+	s.run(t, "install", installFlags...).ok(t)
+	mustExec(t, s.db, schema)
+	s.run(t, "adopt", "--all", "--force").ok(t)
+	return s
+}
+
+// behindLock runs sql on conn while the shard's own connection holds a lock and
+// then does meanwhile. It returns the first column.
+func (s *shard) behindLock(t *testing.T, conn *pgx.Conn, sql, lock, meanwhile string) []int64 {
+	t.Helper()
+	mustExec(t, s.db, "BEGIN; "+lock)
+	var ids []int64
+	done := make(chan error)
+	go func() {
+		rows, _ := conn.Query(t.Context(), sql) // CollectRows has the error
+		var err error
+		ids, err = pgx.CollectRows(rows, pgx.RowTo[int64])
+		done <- err
+	}()
+	eventually(t, func() error {
+		if !value[bool](t, s.db, "SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pid = $1)", conn.PgConn().PID()) {
+			return errors.New("the statement is not waiting")
+		}
+		return nil
+	})
+	mustExec(t, s.db, "SELECT pg_sleep(0.005); "+meanwhile+"; COMMIT")
+	must(t, <-done)
+	return ids
+}
+
+func TestPostgresDecidesAfterTheLocks(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, pg *testenv.Postgres) {
+		modes := []string{"cache_statement", "simple_protocol"}
+		var schema string
+		for _, mode := range modes {
+			schema += fmt.Sprintf(`CREATE SCHEMA %s; CREATE TABLE %[1]s.t (id bigserial, v text); CREATE TABLE %[1]s.echo (id bigint);
+				CREATE FUNCTION %[1]s.f() RETURNS text LANGUAGE sql AS 'SELECT 1';`, mode)
+		}
+		s := adoptedShard(t, pg, schema)
+		for _, mode := range modes {
+			const insert, lock = "INSERT INTO t (v) VALUES (f()) RETURNING id", "LOCK t"
+			conn := connect(t, s.proxied+"&search_path="+mode+"&default_query_exec_mode="+mode)
+			mustExec(t, s.db, "SET search_path = "+mode)
+			wantEqual(t, "the first", value[int](t, conn, insert), 1)
+			wantEqual(t, "the callback was used", calledBack(t, conn), false)
+
+			got := s.behindLock(t, conn, insert, lock, "INSERT INTO t SELECT generate_series(2, 100); SELECT setval('t_id_seq', 100)")
+			wantEqual(t, "behind a load and a setval", fmt.Sprint(got), "[101]")
+			got = s.behindLock(t, conn, insert, lock, "SELECT seqwire.setval('t_id_seq', 200)")
+			wantEqual(t, "behind seqwire.setval", fmt.Sprint(got), "[201]")
+			for i, setval := range []string{"setval", "seqwire.setval"} {
+				for j, sql := range []string{insert, "SELECT nextval('t_id_seq')"} {
+					to := 300 + 200*i + 100*j
+					mustExec(t, s.db, fmt.Sprintf("SELECT %s('t_id_seq', %d)", setval, to))
+					wantEqual(t, sql+" after "+setval, value[int](t, conn, sql), to+1)
+					wantEqual(t, "and the next", value[int](t, conn, sql), to+2)
+				}
+			}
+			got = s.behindLock(t, conn, insert, lock, "INSERT INTO t (v) VALUES ('first')")
+			wantEqual(t, "the waiter's ID is the later", got[0] > value[int64](t, s.db, "SELECT id FROM t WHERE v = 'first'"), true)
+
+			got = s.behindLock(t, conn, insert, lock, "DROP FUNCTION f; CREATE FUNCTION f() RETURNS SETOF text LANGUAGE sql AS 'VALUES (1), (2), (3)'")
+			wantAscending(t, "a function that has come to return a set", got, 3)
+			s.behindLock(t, conn, "INSERT INTO t (v) VALUES ('renamed') RETURNING 1", lock, "ALTER TABLE t RENAME id TO key")
+			s.behindLock(t, conn, "INSERT INTO t (v) VALUES ('ruled') RETURNING 1", lock,
+				"CREATE RULE r AS ON INSERT TO t DO ALSO INSERT INTO echo VALUES (NEW.key), (NEW.key)")
+			wantEqual(t, "IDs under a new rule", value[int](t, s.db, "SELECT count(DISTINCT id) FROM (TABLE echo UNION ALL SELECT key FROM t WHERE v = 'ruled') x"), 3)
+		}
+	})
+}
+
+func TestIDsFollowLockOrder(t *testing.T) {
+	t.Parallel()
+	s := adoptedShard(t, sharedPostgres(t), `CREATE TABLE t (id bigserial, turn bigint); CREATE TABLE f (id bigint DEFAULT snowflake_id(), turn bigint);
+		CREATE TABLE other (id bigint DEFAULT snowflake_id());
+		CREATE FUNCTION turn() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.turn = extract(epoch FROM clock_timestamp()) * 1e6; RETURN NEW; END';
+		CREATE FUNCTION queue() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
+		CREATE TRIGGER turn BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION turn();
+		CREATE TRIGGER turn BEFORE INSERT ON f FOR EACH ROW EXECUTE FUNCTION turn()`)
+	conns := make([]*pgx.Conn, 6)
+	for i := range conns {
+		conns[i] = connect(t, s.proxied)
+	}
+	race := func(t *testing.T, table string, pipelined bool, statements ...string) {
+		mustExec(t, s.db, "DELETE FROM "+table)
+		var writers sync.WaitGroup
+		for _, conn := range conns {
+			writers.Go(func() {
+				for range 15 {
+					var batch pgx.Batch
+					for _, sql := range statements {
+						batch.Queue(sql)
+					}
+					var err error
+					if pipelined {
+						err = conn.SendBatch(t.Context(), &batch).Close()
+					} else {
+						_, err = conn.Exec(t.Context(), strings.Join(statements, ";"))
+					}
+					if err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		writers.Wait()
+		wantAscending(t, "IDs in the order of the lock", column[int64](t, s.db, "SELECT id FROM "+table+" ORDER BY turn"), 15*len(conns))
+	}
+	for _, table := range []string{"t", "f"} {
+		insert, lock := "INSERT INTO "+table+" DEFAULT VALUES", "LOCK "+table+" IN EXCLUSIVE MODE"
+		t.Run("one string", func(t *testing.T) { race(t, table, false, "BEGIN", lock, insert, "COMMIT") })
+		t.Run("a pipeline", func(t *testing.T) { race(t, table, true, "BEGIN", lock, insert, "COMMIT") })
+		t.Run("after a batch that has IDs left", func(t *testing.T) {
+			race(t, table, false, "BEGIN", "INSERT INTO other SELECT FROM generate_series(1, 2)", lock, insert, "COMMIT")
+		})
+		t.Run("a statement trigger that the proxy has not seen", func(t *testing.T) {
+			mustExec(t, s.db, "CREATE TRIGGER queue BEFORE INSERT ON "+table+" EXECUTE FUNCTION queue()")
+			race(t, table, false, insert)
+		})
+	}
+}
+
+func TestHeldIDsAreTakenOnceAndCannotBeChosen(t *testing.T) {
+	t.Parallel()
+	s := adoptedShard(t, sharedPostgres(t), `CREATE TABLE t (id bigserial, v text); CREATE TABLE f (id bigint DEFAULT snowflake_id(), v text);
+		GRANT INSERT (v), SELECT ON t, f TO PUBLIC; GRANT USAGE ON t_id_seq TO PUBLIC;
+		CREATE SEQUENCE short MAXVALUE 100;
+		CREATE FUNCTION undone() RETURNS bigint LANGUAGE plpgsql AS $$DECLARE id bigint;
+			BEGIN id := seqwire.nextval('t_id_seq'); RAISE 'undo'; EXCEPTION WHEN raise_exception THEN RETURN id; END$$;
+		CREATE TABLE early (first bigint DEFAULT undone(), id bigint DEFAULT nextval('t_id_seq'))`)
+	conn := connect(t, s.proxied)
+	last := func() int { return value[int](t, s.store, "SELECT last_value FROM t_id_seq") }
+
+	t.Run("a caught exception", func(t *testing.T) {
+		mustExec(t, conn, "INSERT INTO early DEFAULT VALUES")
+		mustExec(t, conn, "INSERT INTO early VALUES (DEFAULT), (DEFAULT), (DEFAULT)")
+		mustExec(t, conn, "INSERT INTO early SELECT FROM generate_series(1, 96)")
+		wantEqual(t, "distinct IDs", value[int](t, conn, "SELECT count(DISTINCT x) FROM early, unnest(ARRAY[first, id]) x"), 200)
+	})
+	t.Run("a batch's gap is no more than its rows", func(t *testing.T) {
+		for _, rows := range []int{1, 2, 4, 100, 5000} {
+			before := last()
+			mustExec(t, s.db, fmt.Sprintf("INSERT INTO t SELECT FROM generate_series(1, %d)", rows))
+			if gap := last() - before - rows; gap < 0 || gap > rows || rows > 1 && gap == 0 {
+				t.Errorf("%d rows left a gap of %d", rows, gap)
+			}
+		}
+		wantAscending(t, "a sequence to its end", column[int64](t, s.db, "SELECT seqwire.nextval('short') FROM generate_series(1, 100)"), 100)
+	})
+	t.Run("a setval voids the batch", func(t *testing.T) {
+		for i, setval := range []string{"setval", "seqwire.setval"} {
+			mustExec(t, s.db, fmt.Sprintf("INSERT INTO t SELECT FROM generate_series(1, 4); SELECT %s('t_id_seq', %d00000); INSERT INTO t (v) VALUES ('%[1]s')", setval, i+1))
+			wantEqual(t, "after "+setval, value[int](t, s.db, "SELECT id FROM t WHERE v = $1", setval), (i+1)*100000+1)
+		}
+	})
+	t.Run("a role's own deposit", func(t *testing.T) {
+		user := connect(t, withLogin(t, s.proxied, url.User(plainRole(t, s.db)))+"&default_query_exec_mode=simple_protocol")
+		for table, column := range map[string]string{"t": "seqwire.guess('', 't') -> 'columns' -> 0", "f": `'{"key": "#"}'::jsonb`} {
+			// Each is right in all but the token or the seal.
+			entry := fmt.Sprintf(`encode(sha256(current_query()::bytea), 'hex'), '0', %[1]s ->> 'key', coalesce(%[1]s ->> 'stamp', ''), '', '1', '-7:-7'`, column)
+			for _, forge := range []string{
+				"ARRAY['guessed', 'f', " + entry + "]::seqwire.seqwire_deposit",
+				"set_config('seqwire.held', ARRAY['', " + strings.Replace(entry, "'0',", "'1e12', '0',", 1) + "]::text, true)",
+			} {
+				id := value[int64](t, user, "INSERT INTO "+table+" (v) SELECT 'x' WHERE "+forge+" IS NOT NULL RETURNING id")
+				wantEqual(t, "the key is seqwire's, after "+forge, id > 0, true)
+			}
+			mustExec(t, user, "INSERT INTO "+table+" (v) SELECT 'x' FROM generate_series(1, 20) g WHERE g < 6 OR setval('seqwire.run_at', -g) < 0")
+			wantEqual(t, "keys chosen through run_at", value[int](t, user, "SELECT count(*) FROM "+table+" WHERE id < 0"), 0)
+		}
+	})
+}
+
+func TestProxyFailsNoStatementOfItsOwn(t *testing.T) {
+	t.Parallel()
+	s := newShard(t, "REVOKE ALL ON SCHEMA public FROM PUBLIC; CREATE SCHEMA app; CREATE TABLE app.plain (n int); CREATE SEQUENCE app.s")
+	role := plainRole(t, s.db)
+	mustExec(t, s.db, "GRANT USAGE ON SCHEMA app TO PUBLIC; GRANT ALL ON app.plain, app.s TO PUBLIC")
+	s.run(t, "install").ok(t)
+	work := func(address string) {
+		conn := connect(t, withLogin(t, address, url.User(role)))
+		mustExec(t, conn, "INSERT INTO app.plain VALUES (1)")
+		mustExec(t, conn, "INSERT INTO app.plain VALUES (nextval('app.s'))")
+	}
+	work(s.proxied)
+	work(startReleased(t, "--upstream", "postgres://"+sharedPostgres(t).Addr).via(s.direct))
+	for _, revoke := range []string{"ALL ON ALL FUNCTIONS IN SCHEMA", "ALL ON ALL TABLES IN SCHEMA", "ALL ON SCHEMA"} {
+		mustExec(t, connect(t, s.proxied), "REVOKE "+revoke+" seqwire FROM PUBLIC")
+		work(s.proxied)
+	}
+
+	// The proxy goes on depositing for a table whose default has gone, with all that was installed.
+	conn := connect(t, s.proxied)
+	mustExec(t, conn, "CREATE TABLE t (id bigint DEFAULT snowflake_id())")
+	mustExec(t, conn, "INSERT INTO t DEFAULT VALUES")
+	mustExec(t, s.db, "ALTER TABLE t ALTER id SET DEFAULT -1; DROP SCHEMA seqwire CASCADE")
+	wantEqual(t, "the new default", value[int](t, conn, "INSERT INTO t DEFAULT VALUES RETURNING id"), -1)
+}
+
+func TestVanishedClientCommitsNothing(t *testing.T) {
+	t.Parallel()
+	eachTransport(t, func(t *testing.T, flags ...string) {
+		s := newShard(t, "", flags...)
+		s.run(t, "install").ok(t)
+		mustExec(t, s.db, "CREATE TABLE t (id bigint DEFAULT snowflake_id()); SELECT pg_advisory_lock(1)")
+		c := loginRaw(t, s.node.Addr, databaseOf(s.direct))
+		c.query("SET client_connection_check_interval = 20")
+		c.send(exchange(t, "X SELECT pg_advisory_lock(1)", "X INSERT INTO t DEFAULT VALUES", "S")...)
+		waiting := func(want int) {
+			eventually(t, func() error {
+				const waiters = "SELECT count(*) FROM pg_locks WHERE NOT granted AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+				if got := value[int](t, s.db, waiters); got != want {
+					return fmt.Errorf("%d sessions wait, want %d", got, want)
+				}
+				return nil
+			})
+		}
+		waiting(1)
+		must(t, c.conn.Close())
+		waiting(0)
+		wantEqual(t, "rows", value[int](t, s.db, "SELECT count(*) FROM t"), 0)
+	})
+}
+
+// With no callback, an INSERT works only if its deposit does.
+func TestDepositsBehindPgBouncer(t *testing.T) {
+	t.Parallel()
+	pg := sharedPostgres(t)
+	pool := func(upstream string) string {
+		return testenv.Start(t, testenv.StartPgBouncer, testenv.PgBouncerOptions{Upstream: upstream, Settings: map[string]string{"default_pool_size": "2"}}).Addr
+	}
+	n, direct := startNode(t, "--upstream", "postgres://"+pool(pg.Addr)), pg.NewDatabase(t)
+	db := connect(t, direct)
+	seqwire(t, "install", direct, "--admin-url", n.URL(), "--no-dblink").ok(t)
+	mustExec(t, db, "CREATE TABLE t (id bigserial PRIMARY KEY, flake bigint DEFAULT snowflake_id() UNIQUE, v text)")
+	seqwire(t, "adopt", direct, "--admin-url", n.URL(), "--all", "--force").ok(t)
+	var clients sync.WaitGroup
+	for _, addr := range []string{n.Addr, pool(n.Addr)} {
+		for _, mode := range []string{"exec", "simple_protocol"} {
+			conn := connect(t, strings.Replace(direct, pg.Addr, addr, 1)+"&default_query_exec_mode="+mode)
+			clients.Go(func() {
+				for range 10 {
+					var batch pgx.Batch
+					batch.Queue("INSERT INTO t (v) VALUES ($1), ($1)", "a")
+					batch.Queue("INSERT INTO t (v) VALUES ($1), ($1)", "b")
+					_, err := conn.Exec(t.Context(), "SELECT nextval($1), snowflake_id()", "t_id_seq")
+					if err := errors.Join(err, conn.SendBatch(t.Context(), &batch).Close()); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+	}
+	clients.Wait()
+	wantEqual(t, "rows", value[int](t, db, "SELECT count(*) FROM t"), 160)
+}
+
+func TestProxyOnTheWrongStoreIsRefused(t *testing.T) {
+	t.Parallel()
+	pg := sharedPostgres(t)
+	s := adoptedShard(t, pg, "CREATE TABLE t (id bigserial); CREATE TABLE f (id bigint DEFAULT snowflake_id()); CREATE TABLE plain (n int)")
+	stray := connect(t, startNode(t, "--upstream", "postgres://"+pg.Addr).via(s.direct))
+	for _, sql := range []string{"INSERT INTO t DEFAULT VALUES", "INSERT INTO f DEFAULT VALUES", "SELECT snowflake_id()", "SELECT nextval('t_id_seq')"} {
+		wantText(t, wantError(t, stray, "55000", sql).Message, "another store")
+	}
+	mustExec(t, stray, "INSERT INTO plain VALUES (1)")
+
+	conn := connect(t, s.proxied)
+	mustExec(t, conn, "INSERT INTO t VALUES (DEFAULT), (DEFAULT), (DEFAULT)")
+	mustExec(t, s.store, "SELECT setval('t_id_seq', 1)")
+	wantText(t, wantError(t, conn, "XX001", "INSERT INTO t DEFAULT VALUES").Message, "behind")
+
+	other := shardBehind(t, s.node, "SELECT")
+	other.run(t, "install").ok(t)
+	wantError(t, connect(t, other.proxied), "42P01", "SELECT nextval('t_id_seq')")
+}
+
+func TestUpgradeOfAnInstalledDatabase(t *testing.T) {
+	t.Parallel()
+	for _, flags := range [][]string{nil, {"--no-dblink"}} {
+		t.Run(fmt.Sprint(flags), func(t *testing.T) {
+			t.Parallel()
+			pg := sharedPostgres(t)
+			shared := []string{"--upstream", "postgres://" + pg.Addr, "--store", pg.NewDatabase(t)}
+			old, direct := startReleased(t, shared...), pg.NewDatabase(t)
+			s := &shard{node: startNode(t, shared...), direct: direct}
+			s.proxied = s.node.via(direct)
+			runProgram(t, "", testenv.Released(t), append([]string{"install", old.via(direct)}, flags...)...).ok(t)
+			mustExec(t, connect(t, direct), "CREATE TABLE t (id bigserial PRIMARY KEY, flake bigint DEFAULT snowflake_id() UNIQUE, v text)")
+			runProgram(t, "", testenv.Released(t), "adopt", old.via(direct), "--all", "--force").ok(t)
+			mustExec(t, connect(t, s.node.URL()), "CREATE SEQUENCE only_here")
+
+			const insert = "INSERT INTO t (v) VALUES ('a'), ('b')"
+			conn := connect(t, s.proxied)
+			wantEqual(t, "a sequence that only seqwire has", value[int](t, conn, "SELECT nextval($1)", "only_here"), 1)
+			mustExec(t, conn, "SELECT snowflake_id()")
+			tr := &traffic{t: t}
+			tr.repeat(old.via(direct), insert, "SELECT nextval('t_id_seq')")
+			if flags == nil {
+				tr.repeat(s.proxied, insert, "SELECT nextval('t_id_seq')")
+				tr.repeat(direct, "INSERT INTO t (v) SELECT 'c' FROM generate_series(1, 20)")
+			} else {
+				wantText(t, wantError(t, conn, "0A000", insert).Hint, "An older seqwire installed", `Run "seqwire install" again`)
+			}
+			tr.flow()
+			s.run(t, "install", flags...).ok(t)
+			tr.flow()
+			tr.stop()
+			mustExec(t, conn, insert)
+		})
+	}
+}
