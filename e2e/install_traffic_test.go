@@ -97,7 +97,7 @@ func TestAdoptAndReleaseUnderTraffic(t *testing.T) {
 	// Past the proxy, so that it learns of them only as another proxy would.
 	for _, command := range []string{"adopt", "release"} {
 		tr.flow()
-		time.Sleep(install.Lease) // for it to take up the fast path
+		time.Sleep(install.Lease) // for it to learn of the last change
 		seqwire(t, command, s.direct, "--all", "--admin-url", s.node.URL()).ok(t)
 	}
 	tr.flow()

@@ -26,9 +26,9 @@ func proxy(ctx context.Context, b *bench) error {
 		return err
 	}
 	err = execute(ctx, n.url, `
-		CREATE TABLE native (id bigserial PRIMARY KEY, n int);
-		CREATE TABLE adopted (id bigserial PRIMARY KEY, n int);
-		CREATE TABLE snowflakes (id bigint DEFAULT snowflake_id() PRIMARY KEY, n int);
+		CREATE TABLE native (id bigserial PRIMARY KEY, n int, v text);
+		CREATE TABLE adopted (id bigserial PRIMARY KEY, n int, v text);
+		CREATE TABLE snowflakes (id bigint DEFAULT snowflake_id() PRIMARY KEY, n int, v text);
 		CREATE TABLE sink (line text)`)
 	if err != nil {
 		return err
@@ -36,10 +36,15 @@ func proxy(ctx context.Context, b *bench) error {
 	if err := b.command(ctx, "adopt", n.url, "adopted_id_seq"); err != nil {
 		return err
 	}
-	if err := passThrough(ctx, b, db, n); err != nil {
+	pooler, err := testenv.StartPgBouncer(testenv.PgBouncerOptions{Upstream: db.server.Addr, Settings: map[string]string{"pool_mode": "session"}})
+	if err != nil {
 		return err
 	}
-	if err := inserts(ctx, b, db, n); err != nil {
+	b.own(pooler)
+	if err := passThrough(ctx, b, db, n, pooler); err != nil {
+		return err
+	}
+	if err := inserts(ctx, b, db, n.url, db.via(pooler.Addr)); err != nil {
 		return err
 	}
 	return largeCopy(ctx, b, db)
@@ -64,12 +69,7 @@ func (b *bench) command(ctx context.Context, args ...string) error {
 	return nil
 }
 
-func passThrough(ctx context.Context, b *bench, db database, n node) error {
-	pooler, err := testenv.StartPgBouncer(testenv.PgBouncerOptions{Upstream: db.server.Addr, Settings: map[string]string{"pool_mode": "session"}})
-	if err != nil {
-		return err
-	}
-	b.own(pooler)
+func passThrough(ctx context.Context, b *bench, db database, n node, pooler *testenv.Server) error {
 	const statement = "SELECT 1"
 	through := n.running("through seqwire", statement)
 	pgBouncer := endpoint{name: "through PgBouncer, session mode", url: db.via(pooler.Addr), pid: pooler.PID(), statement: statement}
@@ -84,36 +84,6 @@ func passThrough(ctx context.Context, b *bench, db database, n node) error {
 	for _, w := range works {
 		b.check("pass-through against PgBouncer, "+w.name, atLeast(1, times), all.ratio(w, through, pgBouncer))
 	}
-	return nil
-}
-
-func inserts(ctx context.Context, b *bench, db database, n node) error {
-	n.pid = db.pid // upstream does most of the work
-	into := func(source string) []driver {
-		return []driver{
-			n.running("native `bigserial`", "INSERT INTO native (n) "+source),
-			n.running("adopted `bigserial`", "INSERT INTO adopted (n) "+source),
-			n.running("`DEFAULT snowflake_id()`", "INSERT INTO snowflakes (n) "+source),
-		}
-	}
-	works, tables := []workload{oneClient, sixteen}, into("VALUES (1) RETURNING id")
-	all, err := b.alternate(ctx, works, tables...)
-	if err != nil {
-		return err
-	}
-	b.rates("Fast path: `INSERT … VALUES`, rows a second", all, works, tables, tables[0])
-	b.cpu("Upstream's CPU per row, µs", all, works, tables)
-	for _, w := range works {
-		b.check("fast path against native, "+w.name+": adopted, snowflake", atLeast(0.9, percent),
-			all.ratio(w, tables[1], tables[0]), all.ratio(w, tables[2], tables[0]))
-	}
-
-	works, tables = []workload{{name: "1 client, 1,000 rows a statement", clients: 1, batch: true}}, into("SELECT 1")
-	all, err = b.alternate(ctx, works, tables...)
-	if err != nil {
-		return err
-	}
-	b.grid("Floor: `INSERT … SELECT`, µs a row", works, tables, func(w workload, d driver) string { return number(1e6 / all.of(w, d).rate) })
 	return nil
 }
 

@@ -10,10 +10,9 @@ package install
 
 import "time"
 
-// Lease bounds how long a proxy may act on what it read from the view
-// seqwire.sequences. The proxy notes the time before it sends its query, and
-// checks the time after it has drawn a value. Adopt and Release announce
-// themselves in the view and wait this long before they change the owner, so
-// that no statement fails. Uniqueness does not rest on it: Release also starts
-// a new generation, whose values a proxy gives only after it has asked again.
+// Lease bounds how long a proxy may act on what it read of the installation and
+// of seqwire.adopted. Adopt, Release and Uninstall announce themselves and wait
+// this long, so that no statement fails. Uniqueness does not rest on it: the
+// database checks each ID, and for proxies of the first release, which write IDs
+// into statements, Release starts a new generation.
 const Lease = 2 * time.Second
