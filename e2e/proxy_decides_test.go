@@ -166,7 +166,7 @@ func TestHeldIDsAreTakenOnceAndCannotBeChosen(t *testing.T) {
 				t.Errorf("%d rows left a gap of %d", rows, gap)
 			}
 		}
-		wantAscending(t, "a sequence to its end", column[int64](t, s.db, "SELECT seqwire.nextval('short') FROM generate_series(1, 100)"), 100)
+		wantAscending(t, "a sequence to its end", column[int64](t, s.db, "INSERT INTO t SELECT seqwire.nextval('short') FROM generate_series(1, 100) RETURNING id"), 100)
 	})
 	t.Run("a setval voids the batch", func(t *testing.T) {
 		for i, setval := range []string{"setval", "seqwire.setval"} {
@@ -176,12 +176,14 @@ func TestHeldIDsAreTakenOnceAndCannotBeChosen(t *testing.T) {
 	})
 	t.Run("a role's own deposit", func(t *testing.T) {
 		user := connect(t, withLogin(t, s.proxied, url.User(plainRole(t, s.db)))+"&default_query_exec_mode=simple_protocol")
+		mustExec(t, user, "INSERT INTO t (v) VALUES ('so that the session has a seal')")
 		for table, column := range map[string]string{"t": "seqwire.guess('', 't') -> 'columns' -> 0", "f": `'{"key": "#"}'::jsonb`} {
 			// Each is right in all but the token or the seal.
 			entry := fmt.Sprintf(`encode(sha256(current_query()::bytea), 'hex'), '0', %[1]s ->> 'key', coalesce(%[1]s ->> 'stamp', ''), '', '1', '-7:-7'`, column)
 			for _, forge := range []string{
 				"ARRAY['guessed', 'f', " + entry + "]::seqwire.seqwire_deposit",
-				"set_config('seqwire.held', ARRAY['', " + strings.Replace(entry, "'0',", "'1e12', '0',", 1) + "]::text, true)",
+				"set_config('seqwire.held', ARRAY['', " + entry + "]::text, true)",
+				"set_config('seqwire.ticket', concat('{1,-7,0,', coalesce(" + column + " ->> 'ticket', '0'), '}'), true)",
 			} {
 				id := value[int64](t, user, "INSERT INTO "+table+" (v) SELECT 'x' WHERE "+forge+" IS NOT NULL RETURNING id")
 				wantEqual(t, "the key is seqwire's, after "+forge, id > 0, true)

@@ -328,6 +328,18 @@ func randomExchange(seed uint64) (lines []string) {
 	return lines
 }
 
+// syncBeforeQueries is for PostgreSQL 18, which gives an internal error after a
+// Query that follows an Execute with no Sync between.
+func syncBeforeQueries(lines []string) (synced []string) {
+	for _, line := range lines {
+		if strings.HasPrefix(line, "Q ") {
+			synced = append(synced, "S")
+		}
+		synced = append(synced, line)
+	}
+	return synced
+}
+
 func TestProxiedAgainstDirect(t *testing.T) {
 	t.Parallel()
 	onBothVersions(t, compareWithDirect)
@@ -342,7 +354,11 @@ func compareWithDirect(t *testing.T, pg *testenv.Postgres) {
 	seqwire(t, "install", n.via(adopted)).ok(t)
 	seqwire(t, "adopt", n.via(adopted), "s", "a.s", "b.s", "t_id_seq", "tail_id_seq", "tiny", "to_oid", "invoices").ok(t)
 
+	mishandlesQueries := value[bool](t, native, "SELECT current_setting('server_version_num')::int >= 180000")
 	compare := func(t *testing.T, lines []string) {
+		if mishandlesQueries {
+			lines = syncBeforeQueries(lines)
+		}
 		want := transcribe(t, pg.Addr, direct, lines, func(sql string) { mustExec(t, native, sql) })
 		got := transcribe(t, n.Addr, adopted, lines, func(sql string) {
 			mustExec(t, past, strings.NewReplacer("NEXTVAL", "seqwire.nextval", "SETVAL", "seqwire.setval").Replace(sql))

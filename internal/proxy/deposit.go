@@ -2,11 +2,14 @@ package proxy
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -83,6 +86,12 @@ func (f *front) deposit(p *prepared, form *rewrite.Form) bool {
 	if total == 0 {
 		return false
 	}
+	if w := d.wants[0]; total == 1 && len(d.wants) == 1 && w.Ticket != "" && d.guess.Callback {
+		id, _, _ := strings.Cut(text[len(text)-1], ":")
+		ticket := "{" + strconv.FormatUint(nonce(), 10) + "," + id + "," + text[3] + "," + w.Ticket + "}"
+		seal := sha256.Sum256([]byte(ticket + sqlOf(p, form)))
+		text = append(text[:2], ticket, strconv.FormatInt(int64(binary.BigEndian.Uint64(seal[:])), 10))
+	}
 	// It goes before the INSERT's Parse and Bind, so that upstream can tell how
 	// long those waited for their locks.
 	f.pipe.Ahead(func() { f.runOwn(nil, makeDeposit, arrayLiteral(text...), d.guess.depositType) })
@@ -126,7 +135,9 @@ func (f *front) demandOf(p *prepared) (d demand) {
 			if name, named := c.Sequence(); !named && c.Func == rewrite.SnowflakeID {
 				d.add(snowflakes, 1)
 			} else if g := guessFor(name); g != nil && g.Sequence != nil {
-				d.add(*g.Sequence, 1)
+				s := *g.Sequence
+				s.Ticket = "" // no table's lock keeps this one from being replaced
+				d.add(s, 1)
 			}
 		}
 	}
@@ -139,6 +150,13 @@ func (d *demand) add(s source, count int) {
 	} else if count > 0 {
 		d.wants = append(d.wants, want{s, count})
 	}
+}
+
+// nonce keeps a role from working out a ticket's seal ahead of time.
+func nonce() uint64 {
+	var b [8]byte
+	_, _ = rand.Read(b[:]) // it cannot fail
+	return binary.BigEndian.Uint64(b[:]) >> 1
 }
 
 var errGuessTimeout = errors.New("the store is slow")

@@ -67,9 +67,10 @@ type column struct {
 
 // source is a sequence of the store, or the snowflake generator, as upstream knows it.
 type source struct {
-	Key   string // # and the sequence's name in hex
-	Stamp string // changes when the sequence is set, released or replaced; empty unless it is adopted
-	Drawn *int64 // the furthest value that the database has drawn
+	Key    string // # and the sequence's name in hex
+	Stamp  string // changes when the sequence is set, released or replaced; empty unless it is adopted
+	Drawn  *int64 // the furthest value that the database has drawn
+	Ticket string // the end of a ticket for it, if it can have one
 }
 
 var snowflakes = source{Key: "#"}
@@ -199,7 +200,7 @@ type filler interface {
 // filler returns nil if the store has no such sequence for this database, or
 // cannot say. The callback then gives the error.
 func (f *front) filler(s source) filler {
-	if s == snowflakes {
+	if s.Key == snowflakes.Key {
 		return f.proxy.cfg.Snowflakes
 	}
 	name, _ := rewrite.ParseName(unhex(strings.TrimPrefix(s.Key, "#")))

@@ -314,7 +314,7 @@ func (d *Database) setPrivileges(ctx context.Context) error {
 			FROM pg_class WHERE relnamespace = 'seqwire'::regnamespace AND relkind IN ('r', 'v')
 			UNION ALL
 			SELECT 'SEQUENCE ' || oid::regclass, relowner, relacl, 'SELECT'
-			FROM pg_class WHERE relnamespace = 'seqwire'::regnamespace AND relname ~ '^(run_|held_seal$|last_change$)'
+			FROM pg_class WHERE relnamespace = 'seqwire'::regnamespace AND relname ~ '^(run_|held_|last_change$)'
 			UNION ALL
 			SELECT 'SCHEMA ' || nspname, nspowner, nspacl, CASE nspname WHEN 'seqwire' THEN 'USAGE' END
 			FROM pg_namespace WHERE nspname IN ('seqwire', $2) AND pg_has_role(nspowner, 'USAGE')

@@ -13,8 +13,8 @@ CREATE TABLE IF NOT EXISTS seqwire.adopted (
     shadow       text              -- see seqwire.adoption
 );
 
--- last_change rises after an adopted sequence is set. It is logged, because it
--- must never show the same value twice.
+-- last_change is the microsecond at which an adopted sequence was last set. It is
+-- logged, because it must never show an earlier value again.
 CREATE SEQUENCE IF NOT EXISTS seqwire.last_change;
 
 CREATE OR REPLACE FUNCTION seqwire.shadow_name(native regclass) RETURNS text

@@ -4,7 +4,7 @@
 -- it puts a lifted fence back, IDs that are still held become void.
 CREATE OR REPLACE FUNCTION seqwire.place(seq regclass, value bigint, called boolean) RETURNS bigint
 LANGUAGE sql STRICT SET search_path = pg_catalog, pg_temp AS $$
-    SELECT nextval('seqwire.last_change') FROM seqwire.adopted a
+    SELECT setval('seqwire.last_change', {{template "micros"}}) FROM seqwire.adopted a
     WHERE a.native = seq AND a.shadow IS NOT NULL AND pg_sequence_last_value(seq) IS DISTINCT FROM value;
     SELECT setval(seq, value, called)
 $$;
@@ -49,7 +49,7 @@ BEGIN
         END IF;
     END IF;
     moved := seqwire.ask(format('SELECT seqwire.advance(%L, %L)', name, target), true) = target;
-    PERFORM nextval('seqwire.last_change');
+    PERFORM setval('seqwire.last_change', {{template "micros"}});
     RETURN moved;
 END
 $$;

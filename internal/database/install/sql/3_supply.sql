@@ -6,12 +6,11 @@
 -- session's currval of a sequence that only the owner may set. That is why an ID
 -- is taken once, and no role can choose one.
 --
--- The list is an array. Its first four elements are
+-- The list is an array. Its first three elements are
 --
 --   1  the index of the entry whose first run is loaded, or ''
 --   2  the SHA-256 of the query that the deposit is for, or ''
---   3  when the deposit was made
---   4  the table that it is for
+--   3  the table that it is for
 --
 -- and each source of IDs then has an entry of five:
 --
@@ -24,7 +23,7 @@
 -- So that a row costs little, one run is loaded into the currvals of the
 -- sequences run_*, which the defaults read. Any role may move run_at, which at
 -- worst repeats an ID of its own statement within that statement.
-{{range $name := list "held_seal" "run_source" "run_shadow" "run_stamp" "run_first" "run_last" "run_at"}}
+{{range $name := list "held_seal" "held_since" "run_source" "run_shadow" "run_stamp" "run_first" "run_last" "run_at"}}
 CREATE {{$.Unlogged}} SEQUENCE IF NOT EXISTS seqwire.{{$name}} MINVALUE -9223372036854775808;
 {{- end}}
 {{- define "changes"}}coalesce(pg_catalog.pg_sequence_last_value('seqwire.last_change'), 0){{end}}
@@ -35,12 +34,13 @@ CREATE {{$.Unlogged}} SEQUENCE IF NOT EXISTS seqwire.{{$name}} MINVALUE -9223372
 {{- define "key"}}'#' || encode(convert_to({{.}}, 'UTF8'), 'hex'){{end}}
 {{- define "seal"}}hashtextextended(encode(sha256(textsend(list) || timestamptz_send(now())), 'hex'), 0){{end}}
 
--- accept keeps a deposit: the proxy's token, whether it follows another deposit
--- that may not have been taken yet, the query's hash, the table, and entries.
+-- accept keeps a deposit. That is the proxy's token, whether it follows another
+-- that may not have been taken yet, and then either a ticket and its seal, or the
+-- query's hash, the table and entries.
 CREATE OR REPLACE FUNCTION seqwire.accept(deposit text[]) RETURNS boolean
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    list constant text := ARRAY['', deposit[3], date_part('epoch', clock_timestamp())::text] || deposit[4:];
+    list text;
 BEGIN
     IF {{if .AcceptsAnyDeposit}}false{{else}}sha256(textsend(deposit[1])) IS DISTINCT FROM decode('{{.Verifier}}', 'hex'){{end}}
        OR current_setting('transaction_read_only') = 'on' THEN
@@ -53,6 +53,10 @@ BEGIN
         END IF;
         PERFORM set_config('seqwire.called_back', '', true);
     END IF;
+    IF setval('seqwire.held_since', {{template "micros"}}) IS NOT NULL AND deposit[5] IS NULL THEN
+        RETURN setval('seqwire.held_seal', deposit[4]::bigint, set_config('seqwire.ticket', deposit[3], true) IS NOT NULL) IS NOT NULL;
+    END IF;
+    list := ''::text || deposit[3:];
     RETURN setval('seqwire.held_seal', {{template "seal"}}, set_config('seqwire.held', list, true) IS NOT NULL) IS NOT NULL;
 END
 $$;
@@ -79,17 +83,19 @@ BEGIN
     RETURN stamp_holds;
 {{- else}}
     -- A statement trigger may have waited for a lock, and IDs must follow lock order.
-    PERFORM FROM pg_trigger WHERE tgrelid = held[4]::oid AND {{template "before insert"}};
+    PERFORM FROM pg_trigger WHERE tgrelid = held[3]::oid AND {{template "before insert"}};
     IF FOUND OR stamp_holds IS NOT TRUE THEN
         RAISE INFO 'seqwire cannot use the deposit' USING ERRCODE = '{{.MissCode}}';
         RETURN false;
     END IF;
     -- So may the statement itself, if it was slow to get here while others drew.
-    RETURN date_part('epoch', clock_timestamp()) < held[3]::float8 + 0.002
-        OR pg_sequence_last_value('seqwire.held_seal') = currval('seqwire.held_seal');
+    RETURN {{template "is recent"}} OR NOT {{template "overtaken"}};
 {{- end}}
 END
 $$;
+{{- define "micros"}}(date_part('epoch', clock_timestamp()) * 1e6)::bigint{{end}}
+{{- define "is recent"}}{{template "micros"}} < currval('seqwire.held_since') + 2000{{end}}
+{{- define "overtaken"}}(pg_sequence_last_value('seqwire.held_seal') <> currval('seqwire.held_seal')){{end}}
 {{- define "before insert"}}tgtype & 7 = 6{{end}}
 
 -- runs writes IDs as runs. Where they ascend, it finds each run's end by bisection.
@@ -133,7 +139,7 @@ DECLARE
     mark constant regclass := CASE WHEN a.kind IN ('plain', 'ordered') THEN {{template "mark" "a.shadow"}} END;
     drawn constant bigint := pg_sequence_last_value(mark);
     list text := current_setting('seqwire.held', true);
-    held text[] := '{"","",0,0}';
+    held text[] := '{"","",0}';
     entry integer;
     size integer;
     ids bigint[];
@@ -164,7 +170,7 @@ BEGIN
     IF held[2] <> '' AND coalesce(held[entry + 2], '') = '' AND seqwire.claimable(held, held[entry + 1] = stamp) THEN
         held[entry + 2] := statement;
     ELSIF entry IS NULL THEN
-        held := CASE WHEN cardinality(held) < 500 THEN held ELSE '{"","",0,0}' END || ARRAY[key, stamp, statement, '1', ''];
+        held := CASE WHEN cardinality(held) < 500 THEN held ELSE '{"","",0}' END || ARRAY[key, stamp, statement, '1', ''];
         entry := cardinality(held) - 4;
     ELSIF held[entry + 1] <> stamp OR split_part(held[entry + 2], '/', 1) <> statement THEN
         held[entry + 1 : entry + 4] := ARRAY[stamp, statement, '1', ''];
@@ -241,8 +247,12 @@ pg_catalog.texteq(pg_catalog.current_setting('seqwire.run', true), {{.}})
 {{- end}}
 {{- define "advance"}}pg_catalog.setval('seqwire.run_at', pg_catalog.int8inc(pg_catalog.currval('seqwire.run_at'))){{end}}
 
+{{- define "has ticket"}}pg_catalog.textne(pg_catalog.current_setting('seqwire.ticket', true), ''){{end}}
+
 {{- define "take snowflake" -}}
-IF {{template "run is for" .SnowflakeStatement}} THEN
+IF {{template "has ticket"}} THEN
+        RETURN coalesce(seqwire.take_ticket(0), seqwire.supply_snowflake());
+    ELSIF {{template "run is for" .SnowflakeStatement}} THEN
         RETURN CASE
             WHEN pg_catalog.int8eq(pg_catalog.currval('seqwire.run_source'), 0)
              AND {{template "run has more"}}
@@ -253,7 +263,11 @@ IF {{template "run is for" .SnowflakeStatement}} THEN
 
 {{- /* It is given 'nextval' or 'identity'. */}}
 {{- define "take" -}}
-IF {{template "run is for" statement}} THEN
+IF {{template "has ticket"}} THEN
+        RETURN coalesce({{if eq . "identity"}}seqwire.take_ticket(seq::bigint)
+                        {{- else}}CASE WHEN pg_catalog.has_sequence_privilege(seq, 'USAGE, UPDATE') THEN seqwire.take_ticket(seq::bigint) END{{end}},
+                        seqwire.supply_{{.}}(seq));
+    ELSIF {{template "run is for" statement}} THEN
         RETURN CASE
             WHEN pg_catalog.int8eq(pg_catalog.currval('seqwire.run_source'), seq::bigint)
              AND {{template "run has more"}}

@@ -16,7 +16,8 @@ BEGIN
 END
 $$;
 
--- source gives the key, stamp and mark of an adopted sequence, or NULL for any other.
+-- source gives the key, stamp and mark of an adopted sequence, and the end of its
+-- tickets. It is NULL for any other.
 CREATE OR REPLACE FUNCTION seqwire.source(seq regclass) RETURNS jsonb
 LANGUAGE plpgsql STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -24,7 +25,10 @@ DECLARE
     name constant text := CASE WHEN a.shadow IS NOT NULL THEN {{template "store name"}} END;
 BEGIN
     RETURN CASE WHEN name IS NOT NULL THEN jsonb_build_object('key', {{template "key" "name"}}, 'stamp', {{template "stamp"}},
-        'drawn', pg_sequence_last_value({{template "mark" "a.shadow"}})) END;
+        'drawn', pg_sequence_last_value({{template "mark" "a.shadow"}}),
+        'ticket', CASE WHEN a.fence IS NOT NULL THEN concat_ws(',', seq::oid, a.shadow::regclass::oid,
+            coalesce(CASE WHEN a.kind IN ('plain', 'ordered') THEN {{template "mark" "a.shadow"}}::oid END, 0),
+            a.fence, {{template "changes"}}, (a.increment > 0)::integer) END) END;
 END
 $$;
 
@@ -53,7 +57,7 @@ BEGIN
         JOIN pg_attribute ON attrelid = d.adrelid AND attnum = d.adnum
         JOIN pg_depend calls ON calls.classid = 'pg_attrdef'::regclass AND calls.objid = d.oid AND calls.refclassid = 'pg_proc'::regclass,
         LATERAL (
-            SELECT '{"key": "#"}'::jsonb WHERE calls.refobjid = {{template "snowflake_id"}}
+            SELECT '{"key": "#", "ticket": "0"}'::jsonb WHERE calls.refobjid = {{template "snowflake_id"}}
             UNION ALL
             SELECT seqwire.source(named.refobjid) FROM pg_depend named
             WHERE named.classid = 'pg_attrdef'::regclass AND named.objid = d.oid AND named.refclassid = 'pg_class'::regclass
