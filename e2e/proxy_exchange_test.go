@@ -313,10 +313,13 @@ var twinMigrations = []string{
 	"SELECT setval('t_id_seq', NEXTVAL('t_id_seq'::regclass) + 50)", "SELECT SETVAL('s'::regclass, NEXTVAL('s'::regclass) + 50)",
 }
 
-func randomExchange(seed uint64) (lines []string) {
+func randomExchange(seed uint64, is18 bool) (lines []string) {
 	r := rand.New(rand.NewPCG(seed, 0))
 	for range 80 {
 		step := twinSteps[r.IntN(len(twinSteps))]
+		if is18 && step[0] == "E -" {
+			continue // PostgreSQL 18 crashes on an Execute of a failed portal in an aborted transaction
+		}
 		if verb, _, _ := strings.Cut(step[0], " "); len(verb) > 2 {
 			step = []string{[]string{"Q ", "X "}[r.IntN(2)] + step[0]}
 		}
@@ -354,9 +357,9 @@ func compareWithDirect(t *testing.T, pg *testenv.Postgres) {
 	seqwire(t, "install", n.via(adopted)).ok(t)
 	seqwire(t, "adopt", n.via(adopted), "s", "a.s", "b.s", "t_id_seq", "tail_id_seq", "tiny", "to_oid", "invoices").ok(t)
 
-	mishandlesQueries := value[bool](t, native, "SELECT current_setting('server_version_num')::int >= 180000")
+	is18 := value[bool](t, native, "SELECT current_setting('server_version_num')::int >= 180000")
 	compare := func(t *testing.T, lines []string) {
-		if mishandlesQueries {
+		if is18 {
 			lines = syncBeforeQueries(lines)
 		}
 		want := transcribe(t, pg.Addr, direct, lines, func(sql string) { mustExec(t, native, sql) })
@@ -374,6 +377,6 @@ func compareWithDirect(t *testing.T, pg *testenv.Postgres) {
 		t.Run(name, func(t *testing.T) { compare(t, lines) })
 	}
 	for seed := range *proxySeeds {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { compare(t, randomExchange(seed)) })
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { compare(t, randomExchange(seed, is18)) })
 	}
 }

@@ -104,7 +104,7 @@ BEGIN
                 -- dblink has no timed wait. Most answers come sooner than the
                 -- shortest sleep, so look a few times before sleeping.
                 WHILE {{.Dblink}}.dblink_is_busy(link) = 1 LOOP
-                    CONTINUE WHEN clock_timestamp() < began + interval '400 microseconds';
+                    CONTINUE WHEN clock_timestamp() < began + interval '200 microseconds';
                     -- An admin's change waits for the other nodes, which may
                     -- take longer than a turn.
                     IF clock_timestamp() > began + interval '{{.TurnMillis}} ms' AND NOT as_admin
