@@ -69,7 +69,12 @@ func TestStoredDatabases(t *testing.T) {
 				}
 				wantEqual(t, "seqwire issued it", value[int64](t, s.store, "SELECT last_value FROM orders_id_seq") >= last["orders"], true)
 			}
-			use()
+			if flags == nil {
+				use()
+			} else {
+				// With neither deposits nor a callback, it must be installed again first.
+				wantText(t, wantError(t, connect(t, s.proxied), "0A000", "INSERT INTO orders DEFAULT VALUES").Hint, `Run "seqwire install" again`)
+			}
 			s.run(t, "install", flags...).ok(t)
 			use()
 
