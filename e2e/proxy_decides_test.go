@@ -13,8 +13,8 @@ import (
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
-// adoptedShard is a database on pg in which every sequence is adopted.
-func adoptedShard(t *testing.T, pg *testenv.Postgres, schema string, installFlags ...string) *shard {
+// allAdopted is a database on pg in which every sequence is adopted.
+func allAdopted(t *testing.T, pg *testenv.Postgres, schema string, installFlags ...string) *shard {
 	t.Helper()
 	n, direct := startNode(t, "--upstream", "postgres://"+pg.Addr), pg.NewDatabase(t)
 	s := &shard{node: n, direct: direct, proxied: n.via(direct), db: connect(t, direct), store: connect(t, n.URL())}
@@ -57,7 +57,7 @@ func TestPostgresDecidesAfterTheLocks(t *testing.T) {
 			schema += fmt.Sprintf(`CREATE SCHEMA %s; CREATE TABLE %[1]s.t (id bigserial, v text); CREATE TABLE %[1]s.echo (id bigint);
 				CREATE FUNCTION %[1]s.f() RETURNS text LANGUAGE sql AS 'SELECT 1';`, mode)
 		}
-		s := adoptedShard(t, pg, schema)
+		s := allAdopted(t, pg, schema)
 		for _, mode := range modes {
 			const insert, lock = "INSERT INTO t (v) VALUES (f()) RETURNING id", "LOCK t"
 			conn := connect(t, s.proxied+"&search_path="+mode+"&default_query_exec_mode="+mode)
@@ -92,7 +92,7 @@ func TestPostgresDecidesAfterTheLocks(t *testing.T) {
 
 func TestIDsFollowLockOrder(t *testing.T) {
 	t.Parallel()
-	s := adoptedShard(t, sharedPostgres(t), `CREATE TABLE t (id bigserial, turn bigint); CREATE TABLE f (id bigint DEFAULT snowflake_id(), turn bigint);
+	s := allAdopted(t, sharedPostgres(t), `CREATE TABLE t (id bigserial, turn bigint); CREATE TABLE f (id bigint DEFAULT snowflake_id(), turn bigint);
 		CREATE TABLE other (id bigint DEFAULT snowflake_id());
 		CREATE FUNCTION turn() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.turn = extract(epoch FROM clock_timestamp()) * 1e6; RETURN NEW; END';
 		CREATE FUNCTION queue() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NULL; END';
@@ -143,7 +143,7 @@ func TestIDsFollowLockOrder(t *testing.T) {
 
 func TestHeldIDsAreTakenOnceAndCannotBeChosen(t *testing.T) {
 	t.Parallel()
-	s := adoptedShard(t, sharedPostgres(t), `CREATE TABLE t (id bigserial, v text); CREATE TABLE f (id bigint DEFAULT snowflake_id(), v text);
+	s := allAdopted(t, sharedPostgres(t), `CREATE TABLE t (id bigserial, v text); CREATE TABLE f (id bigint DEFAULT snowflake_id(), v text);
 		GRANT INSERT (v), SELECT ON t, f TO PUBLIC; GRANT USAGE ON t_id_seq TO PUBLIC;
 		CREATE SEQUENCE short MAXVALUE 100;
 		CREATE FUNCTION undone() RETURNS bigint LANGUAGE plpgsql AS $$DECLARE id bigint;
@@ -281,7 +281,7 @@ func TestDepositsBehindPgBouncer(t *testing.T) {
 func TestProxyOnTheWrongStoreIsRefused(t *testing.T) {
 	t.Parallel()
 	pg := sharedPostgres(t)
-	s := adoptedShard(t, pg, "CREATE TABLE t (id bigserial); CREATE TABLE f (id bigint DEFAULT snowflake_id()); CREATE TABLE plain (n int)")
+	s := allAdopted(t, pg, "CREATE TABLE t (id bigserial); CREATE TABLE f (id bigint DEFAULT snowflake_id()); CREATE TABLE plain (n int)")
 	stray := connect(t, startNode(t, "--upstream", "postgres://"+pg.Addr).via(s.direct))
 	for _, sql := range []string{"INSERT INTO t DEFAULT VALUES", "INSERT INTO f DEFAULT VALUES", "SELECT snowflake_id()", "SELECT nextval('t_id_seq')"} {
 		wantText(t, wantError(t, stray, "55000", sql).Message, "another store")

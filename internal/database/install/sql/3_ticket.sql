@@ -23,7 +23,8 @@ DECLARE
 BEGIN
     IF holds AND seq <> 0 THEN
         -- The first takes the sequence's lock, and release renames the shadow under it.
-        holds := pg_sequence_last_value(seq) = t[7] AND {{template "changes"}} = t[8] AND t[5]::regclass::text ^@ 'seqwire.last_';
+        holds := pg_sequence_last_value(seq) = t[7] AND {{template "changes"}} = t[8] AND t[5]::regclass::text ^@ 'seqwire.last_'
+                 AND (t[2] = t[7] OR (t[2] < t[7]) = (t[9] = 1));
     END IF;
     PERFORM FROM pg_trigger WHERE tgrelid = t[3]::oid AND {{template "before insert"}};
     IF FOUND OR holds IS NOT TRUE THEN
