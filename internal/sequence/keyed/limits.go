@@ -16,6 +16,8 @@ const (
 	pageKeys      = 256 // about the most records that one List returns
 	parallelCalls = 256 // keys being written at once: enough for the store to group their writes
 
+	headroomBytes = 10 << 20
+
 	checkInterval = time.Second // between checks of the latest write, and between syncs of the notes
 	sweepInterval = time.Minute // between looks for the keys of dropped sequences
 

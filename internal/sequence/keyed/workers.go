@@ -11,6 +11,10 @@ type workers struct {
 	idle    []chan func()
 	started int
 	closed  bool
+
+	// headroom is never used. Writes make much garbage and keep none, so without it
+	// a node's heap is so small that the collector runs dozens of times a second.
+	headroom []byte
 }
 
 // run never blocks, so a job may call it.
@@ -22,6 +26,9 @@ func (w *workers) run(job func()) {
 		w.idle[last] <- job
 		w.idle = w.idle[:last]
 	case w.started < parallelCalls:
+		if w.headroom == nil {
+			w.headroom = make([]byte, headroomBytes)
+		}
 		w.started++
 		go w.work(job)
 	default:
