@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -86,6 +89,32 @@ func TestAdoptMany(t *testing.T) {
 	wantEqual(t, "lines", strings.Count(out, "adopted public."), *manySequences)
 	wantEqual(t, "adopted", value[int](t, s.db, "SELECT count(*) FROM seqwire.adopted WHERE state = 'adopted'"), *manySequences)
 	wantEqual(t, "a key", nextKey(t, s.db, "t99"), 1)
+	wantEqual(t, "lines", strings.Count(s.run(t, "release", "--all").ok(t), "released public."), *manySequences)
+	wantEqual(t, "a native key", nextKey(t, s.db, "t99"), 2)
+}
+
+// A command that is held up between two steps must notice what another did meanwhile.
+func TestAReleaseStopsWhenAnAdoptOvertakesIt(t *testing.T) {
+	t.Parallel()
+	s := adoptedShard(t, sharedPostgres(t), "CREATE TABLE t (id serial)")
+	holder := connect(t, s.direct)
+	mustExec(t, holder, "BEGIN; INSERT INTO t DEFAULT VALUES")
+	var said strings.Builder
+	release := exec.CommandContext(t.Context(), binary(t), "release", s.proxied, "--all")
+	release.Stderr = &said
+	must(t, release.Start())
+	eventually(t, func() error {
+		if value[string](t, s.db, "SELECT state FROM seqwire.adopted") != "releasing" {
+			return errors.New("the release has not begun")
+		}
+		return nil
+	})
+	mustExec(t, s.db, "UPDATE seqwire.adopted SET state = 'adopted'") // the first step of adopt
+	mustExec(t, holder, "COMMIT")
+	wantEqual(t, "it failed", release.Wait() != nil, true)
+	wantText(t, said.String(), "another seqwire command")
+	wantError(t, s.db, "2200H", "SELECT nextval('t_id_seq')")
+	wantEqual(t, "next", nextKey(t, s.db, "t"), 2)
 }
 
 func TestFromAdoptedToDelegated(t *testing.T) {
@@ -155,4 +184,16 @@ func TestDetach(t *testing.T) {
 	laptop.run(t, "adopt", "orders_id_seq").ok(t)
 	wantEqual(t, "a key from there", nextKey(t, laptop.db, "orders"), 702)
 	laptop.checkup(t).ok(t)
+}
+
+func TestDetachWhatTheReleaseInstalled(t *testing.T) {
+	t.Parallel()
+	direct := sharedPostgres(t).NewDatabase(t)
+	psql(t, direct, "-f", filepath.Join(formatsDir, "1", "database-no-dblink", "database.sql")).ok(t)
+	seqwire(t, "detach", direct).ok(t)
+	db := connect(t, direct)
+	for _, table := range []string{"orders", "tickets", "events"} {
+		top := value[int64](t, db, "SELECT max(id) FROM "+table)
+		wantEqual(t, "above the keys of "+table, nextKey(t, db, table) > top, true)
+	}
 }

@@ -75,8 +75,14 @@ func TestStoredDatabases(t *testing.T) {
 				// With neither deposits nor a callback, it must be installed again first.
 				wantText(t, wantError(t, connect(t, s.proxied), "0A000", "INSERT INTO orders DEFAULT VALUES").Hint, `Run "seqwire install" again`)
 			}
+			wantText(t, s.run(t, "adopt", "--all").ok(t), "adopted already")
+			use()
 			s.run(t, "install", flags...).ok(t)
 			use()
+			if flags == nil {
+				mustExec(t, s.db, "ALTER TABLE tickets ALTER id TYPE bigint")
+				wantEqual(t, "the store's limit", value[int64](t, s.store, "SELECT max_value FROM pg_sequences WHERE sequencename = 'tickets_id_seq'"), 1<<63-1)
+			}
 
 			s.run(t, "release", "--all").ok(t)
 			mustExec(t, s.db, "DROP TABLE events")

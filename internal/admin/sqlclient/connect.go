@@ -46,6 +46,9 @@ func IsSeqwire(ctx context.Context, conn *pgx.Conn) (bool, error) {
 	return is, err
 }
 
+// DialAgain opens another connection like c's.
+func (c *Client) DialAgain(ctx context.Context) (*Client, error) { return Dial(ctx, c.conn.Config()) }
+
 // Dial connects to database seqwire at cfg's address, whichever database cfg names.
 func Dial(ctx context.Context, cfg *pgx.ConnConfig) (*Client, error) {
 	cfg = cfg.Copy()

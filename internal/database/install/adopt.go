@@ -56,12 +56,14 @@ func (d *Database) Adopt(ctx context.Context, store *sqlclient.Client, a Adoptio
 		return err
 	}
 	if d.opts.DryRun {
-		return d.forEach(ctx, "checking", natives, func(n *native) error { return d.describeAdoption(ctx, store, n, drifts[n]) })
+		return d.forEach(ctx, store, "checking", natives, func(d *Database, store *sqlclient.Client, n *native) error {
+			return d.describeAdoption(ctx, store, n, drifts[n])
+		})
 	}
 	if err := d.announce(ctx, store, b, natives, owner); err != nil {
 		return err
 	}
-	return d.forEach(ctx, "adopting", natives, func(n *native) error {
+	return d.forEach(ctx, store, "adopting", natives, func(d *Database, store *sqlclient.Client, n *native) error {
 		again := n.held
 		if !again || len(drifts[n]) > 0 || !n.noted {
 			if err := d.adopt(ctx, store, b, n, owner); err != nil {
@@ -114,8 +116,7 @@ func (d *Database) describeAdoption(ctx context.Context, store *sqlclient.Client
 // announce creates the store's sequences and lists the native ones for proxies.
 // The database still owns them afterwards.
 func (d *Database) announce(ctx context.Context, store *sqlclient.Client, b binding, natives []*native, owner string) error {
-	for i, n := range natives {
-		d.progress("creating in seqwire", i, len(natives))
+	err := d.forEach(ctx, store, "creating in seqwire", natives, func(_ *Database, store *sqlclient.Client, n *native) error {
 		if n.ours == nil {
 			created := n.Sequence
 			created.Name = n.store
@@ -123,19 +124,22 @@ func (d *Database) announce(ctx context.Context, store *sqlclient.Client, b bind
 				return err
 			}
 		}
-		// An identity is noted once it has been replaced, under its new OID.
-		if n.isIdentity == "" || i == 0 {
-			if err := b.noteAdoption(ctx, store, n.adoption()); err != nil {
-				return err
-			}
+		// An identity is noted once it has been replaced, under its new OID. The
+		// callback is tried on the first sequence, and so must reach that.
+		if n.isIdentity != "" && n != natives[0] {
+			return nil
 		}
+		return b.noteAdoption(ctx, store, n.adoption())
+	})
+	if err != nil {
+		return err
 	}
 	// Another shard may have been first to create one.
 	if err := findInStore(ctx, store, natives); err != nil {
 		return err
 	}
 	// A callback to some other seqwire would be found out only by failing inserts.
-	err := d.ask(ctx, "SELECT "+natives[0].store.Literal()+"::regclass::oid")
+	err = d.ask(ctx, "SELECT "+natives[0].store.Literal()+"::regclass::oid")
 	if err != nil && !hasCode(err, codes.FeatureNotSupported) {
 		return fmt.Errorf("the database's callback does not reach this seqwire; run seqwire install again: %w", err)
 	}
@@ -178,7 +182,7 @@ func (d *Database) adopt(ctx context.Context, store *sqlclient.Client, b binding
 		if err := d.repoint(ctx, n, func() ([]user, error) { return d.astray(ctx, n) }); err != nil {
 			return err
 		}
-		err := d.step(ctx, "adopting "+n.Name.String(), func() error {
+		err := d.stepOn(ctx, n, "adopting "+n.Name.String(), func() error {
 			now, err := d.takeOver(ctx, store, n, owner)
 			if err == nil {
 				n.Last = now.Last
@@ -233,9 +237,6 @@ func (d *Database) takeOver(ctx context.Context, store *sqlclient.Client, n *nat
 // lockAfresh begins a step that changes the owner. It returns the sequence as it
 // is under the lock, since a migration may have altered it.
 func (d *Database) lockAfresh(ctx context.Context, n *native) (*native, error) {
-	if err := d.stillOurs(ctx, n); err != nil {
-		return nil, err
-	}
 	if err := d.lock(ctx, n); err != nil {
 		return nil, err
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
-	"slices"
 	"strings"
 	"time"
 
@@ -22,8 +20,8 @@ import (
 // marker is the comment by which Install and Uninstall know their own objects.
 const marker = "Managed by seqwire install."
 
-// commandLock is the advisory lock that lets one step at a time change a
-// database: "seqwire" in ASCII.
+// commandLock is the advisory lock that keeps the steps of two commands
+// apart: "seqwire" in ASCII.
 const commandLock = 0x73657177697265
 
 const (
@@ -32,11 +30,6 @@ const (
 	firstLockWait = 50 * time.Millisecond
 	// leaseWait also covers a statement sent as its proxy's lease ended.
 	leaseWait = Lease + 250*time.Millisecond
-
-	// batchSize bounds the sequences that one transaction locks.
-	batchSize = 100
-	// quietTime is how long a command may say nothing before it reports its progress.
-	quietTime = 2 * time.Second
 )
 
 // Options apply to every command.
@@ -56,7 +49,7 @@ type Database struct {
 	maxLockWait time.Duration // half of deadlock_timeout, so that we give way first
 	searchPath  string        // the user's own, for the names they give
 	published   bool          // a publication is FOR ALL TABLES
-	spoke       time.Time     // when Out last got a line
+	*output
 }
 
 // Open connects to a database, through the proxy or not.
@@ -71,7 +64,7 @@ func Open(ctx context.Context, cfg *pgx.ConnConfig, opts Options) (*Database, er
 	if err != nil {
 		return nil, err
 	}
-	d := &Database{conn: conn, opts: opts, spoke: time.Now()}
+	d := &Database{conn: conn, opts: opts, output: &output{to: opts.Out, spoke: time.Now()}}
 	if err := d.prepare(ctx); err != nil {
 		conn.Close(ctx)
 		return nil, err
@@ -104,18 +97,6 @@ func (d *Database) prepare(ctx context.Context) error {
 // Close closes the connection.
 func (d *Database) Close(ctx context.Context) { d.conn.Close(ctx) }
 
-func (d *Database) say(format string, args ...any) {
-	fmt.Fprintf(d.opts.Out, format+"\n", args...)
-	d.spoke = time.Now()
-}
-
-// progress says how far a long piece of work is, if nothing else was said lately.
-func (d *Database) progress(what string, done, total int) {
-	if time.Since(d.spoke) > quietTime {
-		d.say("%s: %d of %d sequences", what, done, total)
-	}
-}
-
 func (d *Database) exec(ctx context.Context, statements ...string) error {
 	_, err := d.conn.Exec(ctx, strings.Join(statements, ";\n"))
 	return err
@@ -145,6 +126,18 @@ const tidy = `DISCARD SEQUENCES; DO $$ DECLARE dblink regnamespace; BEGIN
 // run the transaction is rolled back.
 func (d *Database) step(ctx context.Context, what string, work func() error) error {
 	return d.transact(ctx, what, fmt.Sprintf("SELECT pg_advisory_xact_lock(%d)", commandLock), work)
+}
+
+// stepOn is step for work on one sequence, beside which others may be worked on.
+// It fails if another command has taken the sequence the other way.
+func (d *Database) stepOn(ctx context.Context, n *native, what string, work func() error) error {
+	locks := fmt.Sprintf("SELECT pg_advisory_xact_lock_shared(%d), pg_advisory_xact_lock(hashtextextended(%s, %[1]d))", commandLock, n.Name.Literal())
+	return d.transact(ctx, what, locks, func() error {
+		if err := d.stillOurs(ctx, n); err != nil {
+			return err
+		}
+		return work()
+	})
 }
 
 // look is step for work that only reads, and need not wait for other commands.
@@ -182,33 +175,6 @@ func (d *Database) transact(ctx context.Context, what, first string, work func()
 			return err
 		}
 	}
-}
-
-// inBatches gives work a few of the sequences at a time.
-func (d *Database) inBatches(what string, natives []*native, work func([]*native) error) error {
-	done := 0
-	for batch := range slices.Chunk(natives, batchSize) {
-		d.progress(what, done, len(natives))
-		if err := work(batch); err != nil {
-			return err
-		}
-		done += len(batch)
-	}
-	return nil
-}
-
-// forEach goes on past a sequence that fails, since each is either done or left working.
-func (d *Database) forEach(ctx context.Context, what string, natives []*native, work func(*native) error) error {
-	var problems []error
-	for i, n := range natives {
-		d.progress(what, i, len(natives))
-		err := work(n)
-		problems = append(problems, err)
-		if _, lost := errors.AsType[net.Error](err); lost || errors.Is(err, pgconn.ErrConnClosed) || ctx.Err() != nil {
-			break
-		}
-	}
-	return errors.Join(problems...)
 }
 
 // hurry follows a step's first lock. To wait for a second while holding it could

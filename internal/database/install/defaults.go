@@ -129,10 +129,7 @@ func (d *Database) repoint(ctx context.Context, n *native, find func() ([]user, 
 		return err
 	}
 	for _, u := range users {
-		err := d.step(ctx, "changing the default of "+u.Name, func() error {
-			if err := d.stillOurs(ctx, n); err != nil {
-				return err
-			}
+		err := d.stepOn(ctx, n, "changing the default of "+u.Name, func() error {
 			return d.exec(ctx, u.set(u.Default))
 		})
 		if err != nil {

@@ -133,7 +133,7 @@ func (d *Database) detachAdopted(ctx context.Context, db *inspect.Database) erro
 	if err != nil {
 		return err
 	}
-	return d.forEach(ctx, "detaching", natives, func(n *native) error {
+	return d.forEach(ctx, nil, "detaching", natives, func(d *Database, _ *sqlclient.Client, n *native) error {
 		used, err := keysOf(ctx, db, n.oid, n.Increment)
 		if err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
@@ -203,7 +203,7 @@ func (d *Database) detachDelegated(ctx context.Context, db *inspect.Database, fi
 			ranged = append(ranged, &native{Sequence: n.Sequence, oid: n.OID})
 		}
 	}
-	return d.forEach(ctx, "detaching", ranged, func(n *native) error {
+	return d.forEach(ctx, nil, "detaching", ranged, func(d *Database, _ *sqlclient.Client, n *native) error {
 		used, err := keysOf(ctx, db, n.oid, n.Increment)
 		if err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)

@@ -52,10 +52,7 @@ func (d *Database) replace(ctx context.Context, n *native, swap func(column stri
 	}
 	var replaced *native
 	tableFirst := false
-	err := d.step(ctx, fmt.Sprintf("changing the identity of %s.%s", n.table, n.column), func() error {
-		if err := d.stillOurs(ctx, n); err != nil {
-			return err
-		}
+	err := d.stepOn(ctx, n, fmt.Sprintf("changing the identity of %s.%s", n.table, n.column), func() error {
 		// Look first: while the table is locked, every query here is a pause for the application.
 		users, err := d.users(ctx, n)
 		if err != nil {

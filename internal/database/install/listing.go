@@ -150,7 +150,7 @@ func (d *Database) list(ctx context.Context, natives []*native, to state) error 
 var errRival = errors.New("another seqwire command has changed it meanwhile; run this one again")
 
 // stillOurs fails unless n's row is where this command left it, or further the
-// same way. Every step that changes a sequence begins with it.
+// same way.
 func (d *Database) stillOurs(ctx context.Context, n *native) error {
 	var ours bool
 	err := d.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM seqwire.adopted WHERE native = $1::oid AND native = to_regclass($2)

@@ -37,7 +37,8 @@ type native struct {
 	listing
 	shadowOpen bool // every role may use the shadow
 
-	ours *sqlclient.Sequence // the store's; nil if it has none, or was not asked
+	ours    *sqlclient.Sequence // the store's; nil if it has none, or was not asked
+	refused bool                // it has failed the command's checks
 }
 
 // findInStore fills in ours.

@@ -47,10 +47,8 @@ func (d *Database) Release(ctx context.Context, store *sqlclient.Client, h Handb
 	if err != nil {
 		return err
 	}
-	from := source{store, h.Last}
-	var ready []*native
-	refusals := d.forEach(ctx, "checking", natives, func(n *native) error {
-		resume, err := from.resumption(ctx, n)
+	refusals := d.forEach(ctx, store, "checking", natives, func(d *Database, store *sqlclient.Client, n *native) error {
+		resume, err := source{store, h.Last}.resumption(ctx, n)
 		if err == nil && n.held && b.store != "" {
 			err = d.checkSequences(ctx, store, []adoption{n.adoption()})
 		}
@@ -59,12 +57,12 @@ func (d *Database) Release(ctx context.Context, store *sqlclient.Client, h Handb
 		}
 		if err == nil && d.opts.DryRun {
 			d.say("would release %s at %d", n.Name, resume.Last)
-		} else if err == nil {
-			ready = append(ready, n)
 		}
+		n.refused = err != nil
 		return err
 	})
-	if len(ready) == 0 {
+	ready := slices.DeleteFunc(natives, func(n *native) bool { return n.refused })
+	if len(ready) == 0 || d.opts.DryRun {
 		return refusals
 	}
 	if err := d.beginRelease(ctx, ready); err != nil {
@@ -74,7 +72,7 @@ func (d *Database) Release(ctx context.Context, store *sqlclient.Client, h Handb
 	if err := sleep(ctx, leaseWait); err != nil {
 		return err
 	}
-	return errors.Join(refusals, d.forEach(ctx, "releasing", ready, func(n *native) error {
+	return errors.Join(refusals, d.forEach(ctx, store, "releasing", ready, func(d *Database, store *sqlclient.Client, n *native) error {
 		// One whose clocks stood still may yet, but only from an earlier generation.
 		if n.ours != nil {
 			if err := store.NewGeneration(ctx, *n.ours); err != nil {
@@ -84,7 +82,7 @@ func (d *Database) Release(ctx context.Context, store *sqlclient.Client, h Handb
 		if h.Delegate {
 			return d.releaseToRange(ctx, store, b, n, h.Range)
 		}
-		if err := d.release(ctx, n, func(n *native) (sqlclient.Sequence, error) { return from.resumption(ctx, n) }); err != nil {
+		if err := d.release(ctx, n, func(n *native) (sqlclient.Sequence, error) { return source{store, h.Last}.resumption(ctx, n) }); err != nil {
 			return err
 		}
 		d.say("released %s at %d", n.Name, n.Last)
@@ -146,7 +144,7 @@ func (n *native) resumeAfter(resume sqlclient.Sequence) (sqlclient.Sequence, err
 // change its bounds. Afterwards n is the sequence as released.
 func (d *Database) release(ctx context.Context, n *native, resumption func(*native) (sqlclient.Sequence, error)) error {
 	var now *native
-	err := d.step(ctx, "releasing "+n.Name.String(), func() (err error) {
+	err := d.stepOn(ctx, n, "releasing "+n.Name.String(), func() (err error) {
 		now, err = d.lockAfresh(ctx, n)
 		if err != nil || !now.held {
 			return err
@@ -183,10 +181,7 @@ func (d *Database) release(ctx context.Context, n *native, resumption func(*nati
 	if err := d.repoint(ctx, n, func() ([]user, error) { return d.misdirected(ctx, n, toNative) }); err != nil {
 		return err
 	}
-	return d.step(ctx, "releasing "+n.Name.String(), func() error {
-		if err := d.stillOurs(ctx, n); err != nil {
-			return err
-		}
+	return d.stepOn(ctx, n, "releasing "+n.Name.String(), func() error {
 		return d.exec(ctx, d.unpublished(fmt.Sprintf("DELETE FROM seqwire.adopted WHERE native = %d", n.oid)))
 	})
 }
