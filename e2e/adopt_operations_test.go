@@ -34,6 +34,11 @@ func TestAdoptionIsNotReplicated(t *testing.T) {
 				publisher.insert(t, 5)
 				subscriber.await(t, 5+5*i)
 			}
+			// The recipe in docs/migrations.md.
+			mustExec(t, subscriber.conn, "CREATE SCHEMA seqwire")
+			table := runProgram(t, "", testenv.Tool(t, "postgresql18/bin/pg_dump"), "-s", "-O", "-t", "seqwire.adopted", address).ok(t)
+			runProgram(t, table, testenv.Tool(t, "postgresql18/bin/psql"), "-Xq", subscriber.url).ok(t)
+			mustExec(t, subscriber.conn, "ALTER SUBSCRIPTION unadopted_"+name+" REFRESH PUBLICATION")
 			wantEqual(t, "the table outlasts a crash", value[string](t, s.db, "SELECT relpersistence::text FROM pg_class WHERE oid = 'seqwire.adopted'::regclass"), "p")
 			mustExec(t, subscriber.conn, "DROP SUBSCRIPTION unadopted_"+name)
 		})

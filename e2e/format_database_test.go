@@ -76,7 +76,6 @@ func TestStoredDatabases(t *testing.T) {
 				wantText(t, wantError(t, connect(t, s.proxied), "0A000", "INSERT INTO orders DEFAULT VALUES").Hint, `Run "seqwire install" again`)
 			}
 			wantText(t, s.run(t, "adopt", "--all").ok(t), "adopted already")
-			use()
 			s.run(t, "install", flags...).ok(t)
 			use()
 			if flags == nil {

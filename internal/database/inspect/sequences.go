@@ -113,7 +113,8 @@ func (d *Database) Look(ctx context.Context) (*Catalog, error) {
 			c.Sequences, err = pgx.CollectRows(rows, scanNative)
 			return err
 		})
-		b.Queue(`SELECT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE nspname = 'seqwire' AND relname = 'adopted')`).
+		// A subscriber may have the table seqwire.adopted and nothing else.
+		b.Queue(`SELECT EXISTS (SELECT FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE nspname = 'seqwire' AND proname = 'adoption')`).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&c.Installed) })
 	})
 	for i, n := range c.Sequences {
