@@ -173,9 +173,10 @@ BEGIN
         held := CASE WHEN cardinality(held) < 500 THEN held ELSE '{"","",0}' END || ARRAY[key, stamp, statement, '1', ''];
         entry := cardinality(held) - 4;
     ELSIF held[entry + 1] <> stamp OR split_part(held[entry + 2], '/', 1) <> statement THEN
-        held[entry + 1 : entry + 4] := ARRAY[stamp, statement, '1', ''];
+        -- PL/pgSQL cannot assign to a slice before PostgreSQL 14.
+        held := held[:entry] || ARRAY[stamp, statement, '1', ''] || held[entry + 5:];
     ELSIF held[entry + 2] NOT IN (statement, concat(statement, '/', txid_current_snapshot())) THEN
-        held[entry + 3 : entry + 4] := ARRAY['1', ''];
+        held := held[:entry + 2] || ARRAY['1', ''] || held[entry + 5:];
     END IF;
 
     IF held[entry + 4] = '' THEN
