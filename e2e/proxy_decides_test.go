@@ -276,6 +276,13 @@ func TestDepositsBehindPgBouncer(t *testing.T) {
 	}
 	clients.Wait()
 	wantEqual(t, "rows", value[int](t, db, "SELECT count(*) FROM t"), 160)
+
+	conn := connect(t, n.via(direct))
+	for _, begin := range []string{"BEGIN; LOCK t", "BEGIN ISOLATION LEVEL SERIALIZABLE", "BEGIN; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"} {
+		mustExec(t, conn, begin+"; INSERT INTO t DEFAULT VALUES; INSERT INTO t (v) VALUES ('a'), ('b'); COMMIT")
+	}
+	mustExec(t, conn, "BEGIN")
+	mustExec(t, conn, "LOCK t; INSERT INTO t DEFAULT VALUES; COMMIT")
 }
 
 func TestProxyOnTheWrongStoreIsRefused(t *testing.T) {

@@ -94,11 +94,24 @@ func (f *front) deposit(p *prepared, form *rewrite.Form) bool {
 	}
 	// It goes before the INSERT's Parse and Bind, so that upstream can tell how
 	// long those waited for their locks.
-	f.pipe.Ahead(func() { f.runOwn(nil, makeDeposit, arrayLiteral(text...), d.guess.depositType) })
+	f.pipe.Ahead(func() {
+		// The deposit takes a snapshot, after which the text may only repeat the level.
+		if level := f.isolation(p); level != "" {
+			f.runOwn(nil, "SET transaction_isolation = '"+level+"'")
+		}
+		f.runOwn(nil, makeDeposit, arrayLiteral(text...), d.guess.depositType)
+	})
 	f.lastGuess.Store(d.guess)
 	f.chain = chain{p.queryHash(form), f.pipe.Batch(), d}
 	f.proxy.count.depositValues.Add(uint64(total))
 	return true
+}
+
+func (f *front) isolation(p *prepared) string {
+	if !p.Effects.Any(rewrite.Isolates) {
+		return ""
+	}
+	return p.Isolation(p.dialect.options())
 }
 
 // demandOf guesses what a text's leading INSERT takes. Without a callback it is all

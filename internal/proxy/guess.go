@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
@@ -111,13 +112,14 @@ func (f *front) remembered(name rewrite.Relation) *guess {
 	return g
 }
 
-// guess returns the guess for a name, or nil if upstream cannot be asked now.
+// guess returns the guess for a name, or nil if it has none and cannot ask now.
 // Where a wrong one would fail a statement, it asks each time.
 func (f *front) guess(name rewrite.Relation) *guess {
-	if g := f.remembered(name); g != nil && !g.lacksCallback() && g.refusal == nil {
-		return g
+	g := f.remembered(name)
+	if g == nil || g.lacksCallback() || g.refusal != nil {
+		return cmp.Or(f.guessAgain(name), g)
 	}
-	return f.guessAgain(name)
+	return g
 }
 
 func (f *front) guessAgain(name rewrite.Relation) *guess {

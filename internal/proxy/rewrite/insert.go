@@ -38,7 +38,7 @@ func (in *Insert) Defaults(column string, position int) int {
 // any of the text runs. If ordered, that is at most one, with nothing ahead of it
 // that could wait for a lock.
 func (t *Text) Leading(ordered bool) (inserts []*Insert) {
-	if t.Effects.Any(Isolates | Copies) {
+	if t.Effects.Any(Copies) || ordered && t.Effects.Any(Isolates) {
 		return nil
 	}
 	for _, s := range t.Statements {
@@ -50,6 +50,22 @@ func (t *Text) Leading(ordered bool) (inserts []*Insert) {
 		}
 	}
 	return inserts
+}
+
+// Isolation returns the level that a text sets ahead of its first INSERT, or "".
+func (t *Text) Isolation(o sqlparse.Options) (level string) {
+	scanner, previous := o.NewScanner(t.SQL), sqlparse.Token{}
+	for word := scanner.Next(); word.Kind != sqlparse.EOFToken && !word.Is("insert"); previous, word = word, scanner.Next() {
+		switch {
+		case previous.Is("level") && word.Is("serializable"):
+			level = "serializable"
+		case previous.Is("repeatable") && word.Is("read"):
+			level = "repeatable read"
+		case previous.Is("read") && word.Is("committed"):
+			level = "read committed"
+		}
+	}
+	return level
 }
 
 type insertReader struct {
