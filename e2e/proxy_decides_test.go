@@ -80,6 +80,13 @@ func TestPostgresDecidesAfterTheLocks(t *testing.T) {
 			got = s.behindLock(t, conn, insert, lock, "INSERT INTO t (v) VALUES ('first')")
 			wantEqual(t, "the waiter's ID is the later", got[0] > value[int64](t, s.db, "SELECT id FROM t WHERE v = 'first'"), true)
 
+			// A busy session sends its deposits another way.
+			busy := connect(t, s.proxied+"&search_path="+mode+"&default_query_exec_mode="+mode)
+			for last := value[int](t, busy, insert); last < 700; last++ {
+				wantEqual(t, "a busy session's next", value[int](t, busy, insert), last+1)
+			}
+			wantEqual(t, "it used the callback", calledBack(t, busy), false)
+
 			got = s.behindLock(t, conn, insert, lock, "DROP FUNCTION f; CREATE FUNCTION f() RETURNS SETOF text LANGUAGE sql AS 'VALUES (1), (2), (3)'")
 			wantAscending(t, "a function that has come to return a set", got, 3)
 			s.behindLock(t, conn, "INSERT INTO t (v) VALUES ('renamed') RETURNING 1", lock, "ALTER TABLE t RENAME id TO key")

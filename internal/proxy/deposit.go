@@ -62,6 +62,7 @@ func (f *front) deposit(p *prepared, form *rewrite.Form) bool {
 			d = f.demandOf(p) // what it waited for may have set the sequence
 		}
 	}
+	sure := len(d.wants) > 0 && f.sureOfDomain(d.guess, chained)
 	if s := f.pipe.State(); len(d.wants) == 0 || s.Skipping || s.Aborted && !s.Owed {
 		return false
 	}
@@ -99,12 +100,33 @@ func (f *front) deposit(p *prepared, form *rewrite.Form) bool {
 		if level := f.isolation(p); level != "" {
 			f.runOwn(nil, "SET transaction_isolation = '"+level+"'")
 		}
-		f.runOwn(nil, makeDeposit, arrayLiteral(text...), d.guess.depositType)
+		if oid, err := strconv.ParseUint(d.guess.depositType, 10, 32); sure && err == nil {
+			f.castOwn(arrayLiteral(text...), uint32(oid))
+		} else {
+			f.runOwn(nil, makeDeposit, arrayLiteral(text...), d.guess.depositType)
+		}
 	})
 	f.lastGuess.Store(d.guess)
 	f.chain = chain{p.queryHash(form), f.pipe.Batch(), d}
 	f.proxy.count.depositValues.Add(uint64(total))
 	return true
+}
+
+// sureOfDomain reports whether the lease vouches for a guess's domain. Only a
+// session that deposits often takes the round trip to renew it.
+func (f *front) sureOfDomain(g *guess, chained bool) bool {
+	k, now := &f.facts, f.proxy.cfg.Now()
+	if !within(factsLast, f.counted, now) {
+		f.counted, f.deposits = now, 0
+	}
+	f.deposits++
+	if f.deposits < busyDeposits {
+		return false
+	}
+	if !chained && !within(factsLast, k.asked, now) {
+		f.learn()
+	}
+	return within(factsLast, k.asked, now) && k.epoch == f.database.epoch.Load() && k.Installed && k.depositType == g.depositType
 }
 
 func (f *front) isolation(p *prepared) string {

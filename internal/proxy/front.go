@@ -4,6 +4,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"math"
+	"time"
 	"unsafe"
 
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
@@ -18,6 +19,7 @@ var errUpstreamWrite = errors.New("write to upstream failed")
 type front struct {
 	*session
 	login       string // the user, and the options that it connected with
+	since18     bool   // upstream is PostgreSQL 18 or later
 	replication bool   // such a connection speaks more than SQL, so it is only relayed
 
 	answers []byte // for the client; they precede any reply to what is staged
@@ -33,6 +35,9 @@ type front struct {
 	chain    chain  // unless all such are runs of one INSERT
 	isolates bool   // a snapshot taken ahead of the Query in hand would break it
 	ownBatch uint64 // 1 more than the last batch that had a statement of the proxy's own
+
+	deposits int // made since counted
+	counted  time.Time
 
 	statements
 	facts  facts

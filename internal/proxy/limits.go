@@ -34,6 +34,9 @@ const (
 	// can serve instead. The database takes time for each by the length of the list.
 	maxScattered = 64
 
+	// busyDeposits is how many deposits in a second make it worth a lookup to send them more cheaply.
+	busyDeposits = 16
+
 	// chunkValues is how many values of a local answer are drawn at a time, and
 	// flushBytes how much output is gathered before it is written.
 	chunkValues = 16 << 10

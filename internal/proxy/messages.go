@@ -44,11 +44,13 @@ func (f *front) sendQuery(m []byte, form *rewrite.Form, r run) {
 	// implicit transaction block, which the Query does not end.
 	needsSync := f.ownBatch == f.pipe.Batch()+1 && !r.effects.Any(rewrite.Copies)
 	f.pipe.Send(m, pipeline.Request{Form: form, Unready: needsSync})
-	if needsSync {
+	if needsSync && f.since18 {
 		// PostgreSQL 18 commits at a Sync only if some message has begun a command since the Query.
 		f.sendOwn(f.encode('C', "S"+ownName), nil)
 		f.sendOwn(f.encodeParse(ownName, "", nil), nil)
 		f.sendOwn(f.encode('C', "S"+ownName), nil)
+	}
+	if needsSync {
 		f.pipe.Send([]byte(pipeline.Sync), pipeline.Request{})
 	}
 	f.unnamedPortal = portal{}

@@ -26,13 +26,30 @@ func (f *front) sendOwn(m []byte, result *pipeline.Result) {
 func (f *front) runOwn(result *pipeline.Result, sql string, params ...string) {
 	f.sendOwn(f.encode('C', "S"+ownName), nil) // a failure may have left it
 	f.sendOwn(f.encodeParse(ownName, sql, nil), result)
+	f.bindOwn(result, params...)
+	f.sendOwn(framed(append(f.encode('E', ownName), 0, 0, 0, 0)), result)
+	f.closeOwn()
+}
+
+// castOwn has upstream read a value of a type, which runs a domain's check. That
+// costs far less than a statement, but fails if the type is gone.
+func (f *front) castOwn(value string, oid uint32) {
+	f.sendOwn(f.encode('C', "S"+ownName), nil)
+	f.sendOwn(f.encodeParse(ownName, "", binary.BigEndian.AppendUint32(nil, oid)), nil)
+	f.bindOwn(nil, value)
+	f.closeOwn()
+}
+
+func (f *front) bindOwn(result *pipeline.Result, params ...string) {
 	m := binary.BigEndian.AppendUint16(append(f.encode('B', ownName, ownName), 0, 0), uint16(len(params)))
 	for _, p := range params {
 		m = append(binary.BigEndian.AppendUint32(m, uint32(len(p))), p...)
 	}
 	f.buffer = framed(append(m, 0, 0))
 	f.sendOwn(f.buffer, result)
-	f.sendOwn(framed(append(f.encode('E', ownName), 0, 0, 0, 0)), result)
+}
+
+func (f *front) closeOwn() {
 	f.sendOwn(f.encode('C', "P"+ownName), nil)
 	f.sendOwn(f.encode('C', "S"+ownName), nil)
 }

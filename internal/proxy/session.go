@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -55,6 +56,9 @@ func newSession(p *Proxy, startup *wire.Startup, greeting *upstream.Greeting) *s
 	for name, value := range greeting.Settings {
 		s.Setting(name, value)
 	}
+	var major int
+	_, _ = fmt.Sscanf(greeting.Settings["server_version"], "%d", &major)
+	s.front.since18 = major >= 18 || major == 0
 	s.front.replication = slices.ContainsFunc(startup.Parameters, func(p wire.Parameter) bool {
 		return p.Name == "replication" && !slices.Contains([]string{"false", "off", "no", "0"}, p.Value)
 	})

@@ -233,9 +233,9 @@ END
 $$;
 
 {{- /*
-The two takes are all that runs for most rows. They return the next ID of the
-loaded run, if this statement has one of this source. The functions that they go
-in set no search_path, which would double their cost, so they qualify all that
+The two takes are the bodies of the functions that defaults call. For most rows
+they only return the next ID of the loaded run. Those functions
+set no search_path, which would double their cost, so they qualify all that
 they use.
 */}}
 {{- define "run has more" -}}
@@ -248,36 +248,47 @@ pg_catalog.texteq(pg_catalog.current_setting('seqwire.run', true), {{.}})
 {{- end}}
 {{- define "advance"}}pg_catalog.setval('seqwire.run_at', pg_catalog.int8inc(pg_catalog.currval('seqwire.run_at'))){{end}}
 
-{{- define "has ticket"}}pg_catalog.textne(pg_catalog.current_setting('seqwire.ticket', true), ''){{end}}
+{{- define "is set"}}pg_catalog.textne(pg_catalog.current_setting('seqwire.{{.}}', true), ''){{end}}
 
 {{- define "take snowflake" -}}
-IF {{template "has ticket"}} THEN
-        RETURN coalesce(seqwire.take_ticket(0), seqwire.supply_snowflake());
-    ELSIF {{template "run is for" .SnowflakeStatement}} THEN
-        RETURN CASE
-            WHEN pg_catalog.int8eq(pg_catalog.currval('seqwire.run_source'), 0)
+DECLARE
+    id bigint;
+BEGIN
+    IF {{template "is set" "run"}} THEN
+        id := CASE
+            WHEN ({{template "run is for" .SnowflakeStatement}}) IS TRUE
+             AND pg_catalog.int8eq(pg_catalog.currval('seqwire.run_source'), 0)
              AND {{template "run has more"}}
-            THEN {{template "advance"}}
-            ELSE seqwire.supply_snowflake() END;
+            THEN {{template "advance"}} END;
+        IF id IS NOT NULL THEN
+            RETURN id;
+        END IF;
     END IF;
+    RETURN coalesce(CASE WHEN {{template "is set" "ticket"}} THEN seqwire.take_ticket(0) END, seqwire.supply_snowflake());
+END
 {{- end}}
 
 {{- /* It is given 'nextval' or 'identity'. */}}
 {{- define "take" -}}
-IF {{template "has ticket"}} THEN
-        RETURN coalesce({{if eq . "identity"}}seqwire.take_ticket(seq::bigint)
-                        {{- else}}CASE WHEN pg_catalog.has_sequence_privilege(seq, 'USAGE, UPDATE') THEN seqwire.take_ticket(seq::bigint) END{{end}},
-                        seqwire.supply_{{.}}(seq));
-    ELSIF {{template "run is for" statement}} THEN
-        RETURN CASE
-            WHEN pg_catalog.int8eq(pg_catalog.currval('seqwire.run_source'), seq::bigint)
+DECLARE
+    id bigint;
+BEGIN
+    IF {{template "is set" "run"}} THEN
+        id := CASE
+            WHEN ({{template "run is for" statement}}) IS TRUE
+             AND pg_catalog.int8eq(pg_catalog.currval('seqwire.run_source'), seq::bigint)
              AND {{template "run has more"}}
              -- Nobody has set the sequence, by seqwire.setval or by lifting its fence.
              AND pg_catalog.int8eq(pg_catalog.currval('seqwire.run_stamp'), pg_catalog.int8xor({{template "changes"}},
                  CASE WHEN pg_catalog.has_sequence_privilege(seq, 'USAGE') THEN pg_catalog.pg_sequence_last_value(seq)
                       {{- if eq . "identity"}} ELSE seqwire.loaded_position(){{end}} END))
             THEN pg_catalog.setval(pg_catalog.currval('seqwire.run_shadow')::pg_catalog.regclass, {{template "advance"}},
-                                   pg_catalog.nextval(pg_catalog.currval('seqwire.run_shadow')::pg_catalog.regclass) IS NOT NULL)
-            ELSE seqwire.supply_{{.}}(seq) END;
+                                   pg_catalog.nextval(pg_catalog.currval('seqwire.run_shadow')::pg_catalog.regclass) IS NOT NULL) END;
+        IF id IS NOT NULL THEN
+            RETURN id;
+        END IF;
     END IF;
+    RETURN coalesce(CASE WHEN {{template "is set" "ticket"}} IS TRUE{{if eq . "nextval"}} AND pg_catalog.has_sequence_privilege(seq, 'USAGE, UPDATE'){{end}}
+                         THEN seqwire.take_ticket(seq::bigint) END, seqwire.supply_{{.}}(seq));
+END
 {{- end}}

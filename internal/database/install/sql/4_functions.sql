@@ -16,10 +16,7 @@ $$;
 -- and bring on no JIT.
 CREATE OR REPLACE FUNCTION public.snowflake_id() RETURNS bigint
 LANGUAGE plpgsql COST 1 AS $$
-BEGIN
-    {{template "take snowflake" .}}
-    RETURN seqwire.supply_snowflake();
-END
+{{template "take snowflake" .}}
 $$;
 
 CREATE OR REPLACE FUNCTION seqwire.adopted_nextval(claim seqwire.usable) RETURNS bigint
@@ -47,10 +44,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION seqwire.nextval(seq regclass) RETURNS bigint
 LANGUAGE plpgsql STRICT COST 1 AS $$
-BEGIN
-    {{template "take" "nextval"}}
-    RETURN seqwire.supply_nextval(seq);
-END
+{{template "take" "nextval"}}
 $$;
 
 CREATE OR REPLACE FUNCTION seqwire.filled_nextval(claim seqwire.fillable) RETURNS bigint
@@ -69,10 +63,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION seqwire.identity_nextval(seq regclass) RETURNS bigint
 LANGUAGE plpgsql STRICT COST 1 AS $$
-BEGIN
-    {{template "take" "identity"}}
-    RETURN seqwire.supply_identity(seq);
-END
+{{template "take" "identity"}}
 $$;
 
 CREATE OR REPLACE FUNCTION seqwire.currval(seq regclass) RETURNS bigint
