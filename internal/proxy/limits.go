@@ -55,7 +55,7 @@ const (
 
 	// guessTimeout is how long a statement waits for the store on the strength of
 	// a guess. Then it goes ahead, and calls back if it does want IDs.
-	guessTimeout = time.Second
+	guessTimeout = 3 * time.Second
 	// farewellTimeout is how long a client has to take its last message.
 	farewellTimeout = time.Second
 )
