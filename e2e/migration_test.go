@@ -144,7 +144,7 @@ func TestAdoptRepairsDrift(t *testing.T) {
 		mustExec(t, s.db, `SELECT seqwire.setval(s, 2147483646) FROM unnest('{wide_id_seq,plain_id_seq}'::regclass[]) s;
 			INSERT INTO shadowless DEFAULT VALUES; ALTER TABLE wide ALTER id TYPE bigint; ALTER TABLE narrow ALTER id TYPE smallint;
 			ALTER TABLE plain ALTER id TYPE bigint; ALTER SEQUENCE plain_id_seq AS bigint; SELECT setval('lifted_id_seq', 70);
-			ALTER TABLE bare ALTER id DROP DEFAULT;
+			ALTER TABLE bare ALTER id DROP DEFAULT; ALTER SEQUENCE bare_id_seq AS smallint RESTART;
 			CREATE TABLE part (id int NOT NULL DEFAULT nextval('parted_id_seq'), x int); ALTER TABLE parted ATTACH PARTITION part DEFAULT; GRANT ALL ON part TO `+role)
 		mustExec(t, s.db, "DROP SEQUENCE "+value[string](t, s.db, "SELECT shadow FROM seqwire.adopted WHERE store_name = 'shadowless_id_seq'"))
 		mustExec(t, s.db, "REVOKE ALL ON ALL SEQUENCES IN SCHEMA seqwire FROM PUBLIC; REVOKE ALL ON SCHEMA seqwire FROM PUBLIC")
@@ -159,9 +159,15 @@ func TestAdoptRepairsDrift(t *testing.T) {
 		}
 		wantError(t, app, "23502", "INSERT INTO by_hand DEFAULT VALUES")
 
+		// Widened by hand on both sides, it passes the fence that adopt last noted.
+		mustExec(t, s.db, "ALTER SEQUENCE bare_id_seq AS integer")
+		mustExec(t, s.store, "SELECT setval('bare_id_seq', 40000)")
+		wantEqual(t, "past an old fence", nextKey(t, app, "bare"), 40001)
+		s.run(t, "adopt", "bare_id_seq").ok(t)
+
 		// As a test suite does that empties every table.
 		mustExec(t, s.db, "ALTER SEQUENCE plain_id_seq RENAME TO renamed; TRUNCATE seqwire.adopted, lifted RESTART IDENTITY")
-		wantEqual(t, "a key meanwhile", nextKey(t, app, "bare"), 3)
+		wantEqual(t, "a key meanwhile", nextKey(t, app, "bare"), 40002)
 		wantText(t, wantError(t, app, "40001", "INSERT INTO lifted DEFAULT VALUES").Hint, "seqwire adopt")
 		s.run(t, "uninstall").fails(t, "still adopted")
 		wantText(t, s.checkup(t).out, "lost its row")

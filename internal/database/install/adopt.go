@@ -22,6 +22,10 @@ type Adoption struct {
 // Adopt moves sequences into the store. It checks them all before it changes
 // anything. On one that is adopted already, it repairs whatever has drifted.
 func (d *Database) Adopt(ctx context.Context, store *sqlclient.Client, a Adoption) error {
+	return untilDone(func() error { return d.adoptAll(ctx, store, a) })
+}
+
+func (d *Database) adoptAll(ctx context.Context, store *sqlclient.Client, a Adoption) error {
 	natives, owner, err := d.selection(ctx, a.Names, func(n *native) bool { return !n.extension || n.listed() })
 	if err != nil {
 		return err

@@ -128,7 +128,7 @@ func (d *Database) findLost(ctx context.Context, natives []*native) error {
 // list gives sequences the state that a command begins with, and a row if they
 // have none. One that the store owns is never set back to adopting.
 func (d *Database) list(ctx context.Context, natives []*native, to state) error {
-	rows := make([]string, len(natives))
+	rows, oids := make([]string, len(natives)), make([]string, len(natives))
 	for i, n := range natives {
 		shadow, first, storeKind := "NULL", to, kind.Plain
 		if n.ours != nil {
@@ -140,23 +140,48 @@ func (d *Database) list(ctx context.Context, natives []*native, to state) error 
 				first = adopted
 			}
 		}
+		oids[i] = fmt.Sprint(n.oid)
 		rows[i] = fmt.Sprintf("(%d, %s, %s, '%s', '%s', %s, %t, '%d', '%d', %s)", n.oid, sqlparse.QuoteLiteral(n.store.Schema), sqlparse.QuoteLiteral(n.store.Name),
 			first, storeKind, sqlparse.QuoteLiteral(cmp.Or(n.isIdentity, n.wasIdentity)), n.Cycle || n.cycled, n.Increment, n.End(), shadow)
 	}
+	// Another command may have replaced an identity's sequence since it was read.
 	return d.exec(ctx, d.unpublished(`INSERT INTO seqwire.adopted AS a VALUES `+strings.Join(rows, ", ")+` ON CONFLICT (native) DO UPDATE
-		SET state = CASE WHEN excluded.state = 'adopting' AND a.shadow IS NOT NULL THEN 'adopted' ELSE excluded.state END`))
+		SET state = CASE WHEN excluded.state = 'adopting' AND a.shadow IS NOT NULL THEN 'adopted' ELSE excluded.state END;
+		DELETE FROM seqwire.adopted WHERE native = ANY ('{`+strings.Join(oids, ",")+`}'::oid[]) AND NOT EXISTS (SELECT FROM pg_sequence WHERE seqrelid = native)`))
 }
 
-var errRival = errors.New("another seqwire command has changed it meanwhile; run this one again")
+var (
+	errRival     = errors.New("another seqwire command is taking it the other way")
+	errOvertaken = errors.New("another seqwire command has changed it meanwhile; run this one again")
+)
 
-// stillOurs fails unless n's row is where this command left it, or further the
-// same way.
+// stillOurs fails unless n's row is where this command left it.
 func (d *Database) stillOurs(ctx context.Context, n *native) error {
-	var ours bool
-	err := d.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM seqwire.adopted WHERE native = $1::oid AND native = to_regclass($2)
-		AND (state = 'releasing') = $3 AND (NOT $3 OR (shadow IS NOT NULL) = $4))`, n.oid, n.Name.String(), n.state == releasing, n.held).Scan(&ours)
-	if err == nil && !ours {
+	var now state
+	var held bool
+	err := d.conn.QueryRow(ctx, "SELECT state, shadow IS NOT NULL FROM seqwire.adopted WHERE native = $1::oid AND native = to_regclass($2)",
+		n.oid, n.Name.String()).Scan(&now, &held)
+	switch {
+	case errors.Is(err, pgx.ErrNoRows):
+		return errOvertaken
+	case err != nil:
+		return err
+	case (now == releasing) != (n.state == releasing):
 		return errRival
+	case now == releasing && held != n.held:
+		return errOvertaken
+	}
+	return nil
+}
+
+// untilDone begins a command again if another like it got ahead, as when each
+// host of a deployment runs the same one.
+func untilDone(command func() error) (err error) {
+	for range 3 {
+		err = command()
+		if !errors.Is(err, errOvertaken) {
+			break
+		}
 	}
 	return err
 }

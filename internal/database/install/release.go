@@ -27,6 +27,10 @@ type Handback struct {
 // store keeps its own, which other databases may share. It may be nil if
 // h.Last is set. A sequence that fails does not stop the others.
 func (d *Database) Release(ctx context.Context, store *sqlclient.Client, h Handback) error {
+	return untilDone(func() error { return d.releaseAll(ctx, store, h) })
+}
+
+func (d *Database) releaseAll(ctx context.Context, store *sqlclient.Client, h Handback) error {
 	natives, _, err := d.selection(ctx, h.Names, (*native).listed)
 	if err != nil {
 		return err

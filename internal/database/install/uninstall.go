@@ -56,7 +56,7 @@ func (d *Database) Uninstall(ctx context.Context, force bool) error {
 			return err
 		}
 		if len(listed) > 0 {
-			return errRival
+			return errOvertaken
 		}
 		return d.dropAll(ctx)
 	})

@@ -130,11 +130,14 @@ BEGIN
         RETURN NULL;
     END IF;
     id := seqwire.supply({{template "store name"}}, a);
-    -- The store's limit may be wider, for other databases. An identity's is its column's.
+    -- The store's limit may be wider, for other databases. The fence may be out of
+    -- date, and an identity's limit is its column's.
     IF sign(id::numeric - a.fence) = sign(a.increment) AND (a.identity = '' OR a.fence NOT IN (32767, 2147483647)) THEN
-        RAISE sequence_generator_limit_exceeded USING MESSAGE = format('nextval: reached %s value of sequence "%s" (%s)',
-            CASE WHEN a.increment > 0 THEN 'maximum' ELSE 'minimum' END,
-            (pg_identify_object_as_address('pg_class'::regclass, seq, 0)).object_names[2], a.fence);
+        IF (SELECT id NOT BETWEEN minimum_value AND maximum_value FROM pg_sequence_parameters(seq)) THEN
+            RAISE sequence_generator_limit_exceeded USING MESSAGE = format('nextval: reached %s value of sequence "%s" (%s)',
+                CASE WHEN a.increment > 0 THEN 'maximum' ELSE 'minimum' END,
+                (pg_identify_object_as_address('pg_class'::regclass, seq, 0)).object_names[2], a.fence);
+        END IF;
     END IF;
     RETURN seqwire.keep(a.shadow::regclass, id, true);
 END
