@@ -139,7 +139,7 @@ func (k *keeper) run(ctx context.Context) {
 			return
 		case err != nil && !failing:
 			k.cfg.Log.Warn("cannot keep snowflake workers up; retrying", "error", err)
-		case err == nil && failing:
+		case err == nil && failing && !k.g.isVoid():
 			k.cfg.Log.Info("snowflake workers are kept up again")
 		}
 		failing = err != nil

@@ -84,10 +84,11 @@ type Witness struct {
 
 	mu      sync.Mutex
 	state   state
-	next    int64  // the count that the next write will have
-	batch   *batch // waits for the turn
-	dirty   bool   // there are notes that no count covers
-	mustSay bool   // and a loss of one would not show in the record that it is about
+	next    int64           // the count that the next write will have
+	batch   *batch          // waits for the turn
+	dirty   bool            // there are notes that no count covers
+	mustSay bool            // and a loss of one would not show in the record that it is about
+	opening map[string]Note // as Open read them, until they are taken
 	onStop  func()
 }
 
@@ -144,6 +145,7 @@ func (w *Witness) load() error {
 		return fmt.Errorf("it has format %d, which needs a newer seqwire", w.state.Format)
 	}
 	w.id, w.isNew, w.next = w.state.ID, w.state.Count == 0, w.state.Count+1
+	w.opening = notes
 	for _, n := range notes {
 		w.next = max(w.next, n.Count)
 	}
@@ -164,6 +166,18 @@ func (w *Witness) Notes() (map[string]Note, error) {
 	notes, _, err := w.file.read()
 	delete(notes, stateKey)
 	return notes, err
+}
+
+// OpeningNotes is Notes for a start. The first call returns what Open has read.
+func (w *Witness) OpeningNotes() (map[string]Note, error) {
+	w.mu.Lock()
+	notes := w.opening
+	w.opening = nil
+	w.mu.Unlock()
+	if notes == nil {
+		return w.Notes()
+	}
+	return notes, nil
 }
 
 // Admit returns an error if nothing may be reserved: there is a stop, the store

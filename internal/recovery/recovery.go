@@ -32,6 +32,9 @@ const (
 	// checkInterval is how often a node that hears nothing checks a shared store.
 	checkInterval = 3 * time.Second
 
+	// startWait is how long a start waits for a repair, which goes on without it.
+	startWait = 10 * time.Second
+
 	// flushTimeout bounds a flush's call to the store, behind which reservations queue.
 	flushTimeout = 2 * time.Second
 )
@@ -75,12 +78,13 @@ func Start(ctx context.Context, cfg Config) *Node {
 		cfg.Snowflakes.Recheck()
 		ring(n.checkNow)
 	})
-	if cfg.Registry.Loaded() {
-		_, _ = n.check(ctx) // if this fails, watch tries again and says why
-	}
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	n.stop = stop
-	n.running.Go(func() { n.watch(background) })
+	checked := make(chan struct{}, 1)
+	n.running.Go(func() { n.watch(background, checked) })
+	if cfg.Registry.Loaded() {
+		sleep(ctx, startWait, checked)
+	}
 	n.running.Go(func() { n.flush(background) })
 	if cfg.Cluster != nil {
 		n.running.Go(func() { n.announce(background) })
@@ -117,8 +121,14 @@ func (n *Node) Changed(ctx context.Context, subjects []string, everything bool) 
 	return err
 }
 
-func (n *Node) watch(ctx context.Context) {
+func (n *Node) watch(ctx context.Context, checked chan struct{}) {
 	for failing := false; ; {
+		_, err := n.check(ctx)
+		ring(checked)
+		if err != nil && !failing && ctx.Err() == nil && n.cfg.Witness.Stopped() != nil {
+			n.cfg.Log.Warn("cannot repair the store yet; retrying", "error", err)
+		}
+		failing = err != nil
 		interval := checkInterval
 		if n.cfg.Cluster == nil && !failing {
 			interval = time.Hour // its store cannot change under it
@@ -126,11 +136,6 @@ func (n *Node) watch(ctx context.Context) {
 		if !sleep(ctx, interval, n.checkNow) {
 			return
 		}
-		_, err := n.check(ctx)
-		if err != nil && !failing && ctx.Err() == nil && n.cfg.Witness.Stopped() != nil {
-			n.cfg.Log.Warn("cannot repair the store yet; retrying", "error", err)
-		}
-		failing = err != nil
 	}
 }
 

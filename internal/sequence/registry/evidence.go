@@ -169,7 +169,7 @@ func (r *Registry) audit(ctx context.Context, loaded map[uint32]*Sequence) error
 	if _, err := w.Verify(ctx); err != nil {
 		return err
 	}
-	notes, err := w.Notes()
+	notes, err := w.OpeningNotes()
 	if err != nil {
 		return err
 	}
