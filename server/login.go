@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/seqwire/seqwire/internal/netloop/poll"
 	"github.com/seqwire/seqwire/internal/netloop/transport"
 	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
@@ -72,7 +72,7 @@ func (s *Server) negotiate(n *newcomer) (*wire.Startup, error) {
 	if _, err := io.ReadFull(n, first[:]); err != nil {
 		return nil, err
 	}
-	unread := &peeked{n.Conn, io.MultiReader(bytes.NewReader(first[:]), n.Conn)}
+	unread := poll.NewCable(n.Conn, first[:])
 	var from io.Reader = unread
 	if first[0] == tlsHandshake {
 		if err := s.directTLS(n, unread); err != nil {
@@ -99,7 +99,7 @@ func (s *Server) negotiate(n *newcomer) (*wire.Startup, error) {
 		if _, err := n.Write([]byte{'S'}); err != nil {
 			return nil, err
 		}
-		s.encrypt(n, n.Conn)
+		s.encrypt(n, poll.NewCable(n.Conn, nil))
 	}
 }
 
@@ -107,15 +107,7 @@ func (s *Server) negotiate(n *newcomer) (*wire.Startup, error) {
 // long enough to begin with it.
 const tlsHandshake = 0x16
 
-// peeked is a connection whose first byte has been read and put back.
-type peeked struct {
-	net.Conn
-	all io.Reader
-}
-
-func (p *peeked) Read(b []byte) (int, error) { return p.all.Read(b) }
-
-func (s *Server) encrypt(n *newcomer, conn net.Conn) *tls.Conn {
+func (s *Server) encrypt(n *newcomer, conn *poll.Cable) *tls.Conn {
 	config := s.certificate.Config()
 	config.NextProtos = []string{wire.ALPN}
 	secured := tls.Server(conn, config)
@@ -125,7 +117,7 @@ func (s *Server) encrypt(n *newcomer, conn net.Conn) *tls.Conn {
 
 // directTLS serves sslnegotiation=direct. As PostgreSQL does, it insists on ALPN,
 // so that a client of another protocol cannot be led to this port.
-func (s *Server) directTLS(n *newcomer, conn net.Conn) error {
+func (s *Server) directTLS(n *newcomer, conn *poll.Cable) error {
 	if s.certificate == nil {
 		return errors.New("the client began with TLS, and there is no --tls-cert")
 	}

@@ -23,7 +23,7 @@ type serveCommand struct {
 	MaxConnections int           `group:"Connections" default:"16384" help:"Most clients at once."`
 	QueryMemory    int           `group:"Connections" default:"512" placeholder:"MB" help:"Memory for the queries of all connections together, in MB. Default: ${default}."`
 	DrainTimeout   time.Duration `group:"Connections" default:"10s" help:"How long a stop waits for open transactions."`
-	EventLoop      bool          `group:"Connections" default:"true" negatable:"" help:"On Linux, serve plain connections from epoll threads, not a goroutine each."`
+	EventLoop      bool          `group:"Connections" default:"true" negatable:"" help:"On Linux, serve connections from epoll threads, not a goroutine each."`
 
 	ApplicationNameAddHost bool `group:"Connections" help:"End each proxied client's application_name with its address."`
 

@@ -49,7 +49,7 @@ type Config struct {
 	// Certificate returns the one that clients are shown. It is nil without TLS.
 	Certificate func() *tls.Certificate
 
-	Loops *poll.Loops // relay plain connections; with nil, goroutines do
+	Loops *poll.Loops // relay the connections; with nil, goroutines do
 	Log   *slog.Logger
 	Now   func() time.Time
 }

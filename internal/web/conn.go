@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/seqwire/seqwire/internal/netloop/poll"
 	"github.com/seqwire/seqwire/internal/pgwire/auth"
 )
 
@@ -45,7 +46,7 @@ func (c *dualConn) Read(p []byte) (int, error) {
 		if _, err := io.ReadFull(c.Conn, first[:]); err != nil {
 			return 0, err
 		}
-		whole := &peekedConn{Conn: c.Conn, unread: first[:]}
+		whole := poll.NewCable(c.Conn, first[:])
 		c.reader = whole
 		if first[0] == tlsHandshake {
 			config := c.certificate.Config()
@@ -62,21 +63,6 @@ func (c *dualConn) Write(p []byte) (int, error) {
 		return secure.Write(p)
 	}
 	return c.Conn.Write(p)
-}
-
-// peekedConn gives back what was read from a connection ahead of its reader.
-type peekedConn struct {
-	net.Conn
-	unread []byte
-}
-
-func (c *peekedConn) Read(p []byte) (int, error) {
-	if len(c.unread) == 0 {
-		return c.Conn.Read(p)
-	}
-	n := copy(p, c.unread)
-	c.unread = c.unread[n:]
-	return n, nil
 }
 
 // connKey finds a request's connection in its context.

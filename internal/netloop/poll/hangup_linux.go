@@ -9,7 +9,7 @@ import (
 
 // HungUp reports whether the peer has closed its end, even with input still unread.
 func HungUp(conn net.Conn) (gone bool) {
-	if plain, ok := conn.(syscall.Conn); ok {
+	if plain, ok := Bare(conn).(syscall.Conn); ok {
 		if raw, err := plain.SyscallConn(); err == nil {
 			_ = raw.Control(func(fd uintptr) { gone = hungUp(int(fd)) })
 		}

@@ -63,9 +63,9 @@ func (ls *Loops) Stop() {
 }
 
 // Adopt returns a duplicate of conn on a loop, not yet watched, or nil if conn
-// is no bare socket. The caller then closes conn. With beside, the two share a loop.
+// is no socket. The caller then calls TakeOver. With beside, the two share a loop.
 func (ls *Loops) Adopt(conn net.Conn, handler Handler, beside *Socket) *Socket {
-	plain, ok := conn.(syscall.Conn)
+	plain, ok := Bare(conn).(syscall.Conn)
 	if ls == nil || !ok {
 		return nil
 	}

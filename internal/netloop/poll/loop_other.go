@@ -19,6 +19,7 @@ func (*Loops) Adopt(net.Conn, Handler, *Socket) *Socket { return nil }
 // Socket is never made here.
 type Socket struct{}
 
+func (*Socket) TakeOver(net.Conn)           {}
 func (*Socket) Watch()                      {}
 func (*Socket) Unwatch()                    {}
 func (*Socket) Block()                      {}

@@ -1,4 +1,4 @@
-// Package poll serves bare sockets from a few epoll threads, on Linux.
+// Package poll serves sockets, with or without TLS, from a few epoll threads, on Linux.
 //
 // Its invariant is that a loop waits for nothing but its next event. A handler
 // runs on the loop's own goroutine. When it is about to block, that goroutine

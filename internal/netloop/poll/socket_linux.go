@@ -14,10 +14,12 @@ import (
 type Socket struct {
 	handler  Handler
 	loop     *loop
+	tls      *encryption   // nil on a bare socket
 	writable chan struct{} // the loop's answer to awaitRoom
 
 	watched bool // the handler wants to hear of input
 	polled  bool // the descriptor is armed in the loop
+	again   bool // it is armed to give a turn even without input
 	onLoop  bool // the goroutine that holds the handler's lock is running the loop
 
 	mu sync.Mutex // keeps Sever from a descriptor that has been closed and reused
@@ -35,6 +37,10 @@ func (s *Socket) turn(buffer []byte) (looping bool) {
 	if !s.watched {
 		return true
 	}
+	if s.again {
+		s.again = false
+		s.listen(unix.EPOLLIN)
+	}
 	s.onLoop = true
 	s.handler.Readable(buffer)
 	looping, s.onLoop = s.onLoop, false
@@ -48,6 +54,17 @@ func (s *Socket) turn(buffer []byte) (looping bool) {
 func (s *Socket) Watch() {
 	s.watched = true
 	s.arm(true)
+	if s.tls != nil {
+		s.callAgain() // crypto/tls may hold what came with the login
+	}
+}
+
+// callAgain asks for a turn without input, by listening for room to write as well.
+func (s *Socket) callAgain() {
+	s.again = true
+	if s.polled {
+		s.listen(unix.EPOLLIN | unix.EPOLLOUT)
+	}
 }
 
 // Unwatch stops them.
@@ -62,12 +79,19 @@ func (s *Socket) arm(on bool) {
 	if s.polled == on {
 		return
 	}
-	event := unix.EpollEvent{Events: unix.EPOLLONESHOT, Fd: int32(s.fd)}
 	s.polled = on
-	if on {
-		event.Events = unix.EPOLLIN
+	switch {
+	case !on:
+		s.listen(unix.EPOLLONESHOT)
+	case s.again:
+		s.listen(unix.EPOLLIN | unix.EPOLLOUT)
+	default:
+		s.listen(unix.EPOLLIN)
 	}
-	_ = unix.EpollCtl(s.loop.epoll, unix.EPOLL_CTL_MOD, s.fd, &event)
+}
+
+func (s *Socket) listen(events uint32) {
+	_ = unix.EpollCtl(s.loop.epoll, unix.EPOLL_CTL_MOD, s.fd, &unix.EpollEvent{Events: events, Fd: int32(s.fd)})
 }
 
 // Block must be called before the handler waits, or works for long.
@@ -81,6 +105,13 @@ func (s *Socket) Block() {
 
 // Read never blocks. It returns 0 and no error if nothing has come.
 func (s *Socket) Read(p []byte) (int, error) {
+	if s.tls != nil {
+		return s.readTLS(p)
+	}
+	return s.receive(p)
+}
+
+func (s *Socket) receive(p []byte) (int, error) {
 	switch n, errno := transfer(unix.SYS_RECVFROM, s.fd, p); {
 	case errno == unix.EAGAIN || errno == unix.EINTR:
 		return 0, nil
@@ -96,6 +127,13 @@ func (s *Socket) Read(p []byte) (int, error) {
 // Write sends all of p, for the handler of from, whose lock the caller holds.
 // It must not overlap Close.
 func (s *Socket) Write(p []byte, from *Socket) error {
+	if s.tls != nil {
+		return s.writeTLS(p, from)
+	}
+	return s.send(p, from)
+}
+
+func (s *Socket) send(p []byte, from *Socket) error {
 	for {
 		n, errno := transfer(unix.SYS_SENDTO, s.fd, p)
 		switch {
@@ -135,7 +173,12 @@ func transfer(call uintptr, fd int, p []byte) (int, unix.Errno) {
 }
 
 // CloseWrite tells the peer that nothing more will come.
-func (s *Socket) CloseWrite() { s.shutdown(unix.SHUT_WR) }
+func (s *Socket) CloseWrite() {
+	s.mu.Lock()
+	s.endTLS()
+	s.mu.Unlock()
+	s.shutdown(unix.SHUT_WR)
+}
 
 // Sever makes every read and write fail, one that is stuck included. It is safe
 // at any time.
@@ -153,6 +196,7 @@ func (s *Socket) shutdown(how int) {
 func (s *Socket) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.endTLS()
 	_ = unix.EpollCtl(s.loop.epoll, unix.EPOLL_CTL_DEL, s.fd, nil)
 	s.loop.sockets.Store(s.fd, nil)
 	_ = unix.Close(s.fd)

@@ -3,14 +3,14 @@ package transport
 import "github.com/seqwire/seqwire/internal/netloop/poll"
 
 // adopt moves a connection from the Go runtime's poller to a loop, if it is a
-// bare socket. It needs the lock.
+// socket. It needs the lock.
 func (c *Conn) adopt(loops *poll.Loops) bool {
 	s := &loopSocket{conn: c}
 	s.Socket = loops.Adopt(c.conn, s, nil)
 	if s.Socket == nil {
 		return false
 	}
-	_ = c.conn.Close() // the loop's duplicate keeps it open
+	s.TakeOver(c.conn)
 	c.conn, c.socket = nil, s
 	s.Watch()
 	return true

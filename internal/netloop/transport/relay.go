@@ -22,7 +22,7 @@ type Leg struct {
 }
 
 // Join takes over both connections. It puts them on one of the loops, if there
-// are any and both are bare sockets.
+// are any and both are sockets.
 func Join(loops *poll.Loops, a, b net.Conn) (*Leg, *Leg) {
 	first, second := newLeg(a), newLeg(b)
 	if !first.adopt(loops, nil) {
@@ -32,7 +32,8 @@ func Join(loops *poll.Loops, a, b net.Conn) (*Leg, *Leg) {
 		first.loop.Close()
 		return newLeg(a), second
 	}
-	_, _ = a.Close(), b.Close() // the loop's duplicates keep them open
+	first.loop.TakeOver(a)
+	second.loop.TakeOver(b)
 	return first, second
 }
 
@@ -89,9 +90,6 @@ func (l *Leg) HungUp() bool {
 	if l.loop != nil {
 		return l.loop.HungUp()
 	}
-	if secure, ok := l.conn.conn.(*tls.Conn); ok {
-		return poll.HungUp(secure.NetConn())
-	}
 	return poll.HungUp(l.conn.conn)
 }
 
@@ -104,7 +102,7 @@ func (l *Leg) CloseWrite() {
 	conn := l.conn.conn
 	if secure, ok := conn.(*tls.Conn); ok {
 		_ = secure.CloseWrite()
-		conn = secure.NetConn() // only this shows to a peer that is not reading
+		conn = poll.Bare(secure) // only this shows to a peer that is not reading
 	}
 	if half, ok := conn.(interface{ CloseWrite() error }); ok {
 		_ = half.CloseWrite()

@@ -20,6 +20,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/seqwire/seqwire/internal/backend/conninfo"
+	"github.com/seqwire/seqwire/internal/netloop/poll"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 )
 
@@ -123,7 +124,7 @@ func (s *Server) startTLS(ctx context.Context, conn net.Conn, cfg *tls.Config) (
 			return nil, errors.New("the server does not offer it")
 		}
 	}
-	secured := tls.Client(conn, cfg)
+	secured := tls.Client(poll.NewCable(conn, nil), cfg)
 	err := secured.HandshakeContext(ctx)
 	switch {
 	case s.direct && err != nil:
