@@ -30,6 +30,7 @@ type answer struct {
 	fillers  []filler
 	callback bool // upstream could run the query instead
 	refusal  error
+	token    string
 }
 
 // outcome is what came of trying to answer.
@@ -235,7 +236,7 @@ func (f *front) findSources(p *prepared, a *answer, guessFor func(rewrite.Relati
 			if g.refusal != nil || g.token == "" {
 				return false
 			}
-			s, a.callback = *g.Sequence, g.Callback
+			s, a.callback, a.token = *g.Sequence, g.Callback, g.token
 		}
 		a.sources, a.fillers = append(a.sources, s), append(a.fillers, f.filler(s))
 	}
@@ -301,8 +302,8 @@ func (f *front) confirm(a *answer, values []int64) bool {
 			calls = append(calls, fmt.Sprintf("seqwire.remember($%d::pg_catalog.text, $%d)", n+1, n+2))
 			params = append(params, unhex(s.Key[1:]), value)
 		} else {
-			calls = append(calls, fmt.Sprintf("seqwire.confirm($%d, $%d, $%d, $%d, $%d)", n+1, n+2, n+3, n+4, n+5))
-			params = append(params, a.names[i].Schema, a.names[i].Name, s.Key, s.Stamp, value)
+			calls = append(calls, fmt.Sprintf("seqwire.confirm($%d, $%d, $%d, $%d, $%d, $%d)", n+1, n+2, n+3, n+4, n+5, n+6))
+			params = append(params, a.names[i].Schema, a.names[i].Name, s.Key, s.Stamp, value, a.token)
 		}
 	}
 	if calls == nil {

@@ -80,27 +80,34 @@ BEGIN
 END
 $$;
 
-CREATE OR REPLACE FUNCTION seqwire.confirm_adopted(claim seqwire.usable, key text, stamp text, value bigint) RETURNS boolean
+CREATE OR REPLACE FUNCTION seqwire.confirm_adopted(claim seqwire.usable, key text, stamp text, value bigint, token text) RETURNS boolean
 LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     a constant seqwire.adopted := seqwire.hold(seqwire.claimed(claim), 'nextval');
     name constant text := CASE WHEN a.shadow IS NOT NULL THEN {{template "store name"}} END;
+    mark constant regclass := CASE WHEN a.kind IN ('plain', 'ordered') THEN {{template "mark" "a.shadow"}} END;
 BEGIN
     IF name IS NULL OR key <> {{template "key" "name"}} OR stamp <> {{template "stamp"}}
        OR sign(value::numeric - a.fence) = sign(a.increment) THEN
         RETURN false;
     END IF;
+    -- Setting the mark makes the commit wait for the disk, so like a native
+    -- sequence this does it once in 32 values. Only a proxy has the token.
+    IF mark IS NOT NULL AND ((value::numeric - pg_sequence_last_value(mark)) * sign(a.increment::numeric) >= 32) IS NOT FALSE
+       AND sha256(textsend(token)) = decode('{{.Verifier}}', 'hex') THEN
+        PERFORM setval(mark, value);
+    END IF;
     RETURN seqwire.keep(a.shadow::regclass, value, true) IS NOT NULL;
 END
 $$;
 
-CREATE OR REPLACE FUNCTION seqwire.confirm_resolved(seq regclass, space text, name text, key text, stamp text, value bigint) RETURNS boolean
+CREATE OR REPLACE FUNCTION seqwire.confirm_resolved(seq regclass, space text, name text, key text, stamp text, value bigint, token text) RETURNS boolean
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF current_setting('transaction_read_only')::boolean THEN
         RETURN false;
     ELSIF seq IS NOT NULL THEN
-        RETURN seqwire.confirm_adopted({{template "claim"}}, key, stamp, value);
+        RETURN seqwire.confirm_adopted({{template "claim"}}, key, stamp, value, token);
     END IF;
     name := seqwire.store_name(format('%I.%I', coalesce(nullif(space, ''), 'public'), name));
     RETURN key = {{template "key" "name"}} AND seqwire.remember(name, value);
@@ -111,9 +118,9 @@ $$;
 
 -- confirm reports whether nextval of a name could now return a value that the
 -- proxy drew from this source, and if so makes it the session's currval.
-CREATE OR REPLACE FUNCTION seqwire.confirm(space text, name text, key text, stamp text, value bigint) RETURNS boolean
+CREATE OR REPLACE FUNCTION seqwire.confirm(space text, name text, key text, stamp text, value bigint, token text) RETURNS boolean
 LANGUAGE plpgsql STRICT AS $$
 BEGIN
-    RETURN seqwire.confirm_resolved(seqwire.resolve(space, name), space, name, key, stamp, value);
+    RETURN seqwire.confirm_resolved(seqwire.resolve(space, name), space, name, key, stamp, value, token);
 END
 $$;
