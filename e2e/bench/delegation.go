@@ -39,7 +39,10 @@ func delegation(ctx context.Context, b *bench) error {
 		return err
 	}
 	n.server.Stop()
-	return delegatedLoads(ctx, b, db)
+	if err := delegatedLoads(ctx, b, db); err != nil {
+		return err
+	}
+	return delegateMany(ctx, b)
 }
 
 var copying = workload{name: "`COPY`"}

@@ -110,10 +110,22 @@ func (c *Client) Listings(ctx context.Context) ([]Listing, error) {
 		}
 		return l, err
 	})
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == string(codes.UndefinedTable) {
+	if KnowsNoDatabases(err) {
 		return nil, fmt.Errorf("this seqwire does not know which databases use its sequences; upgrade it: %w", err)
 	}
 	return all, err
+}
+
+// KnowsNoDatabases reports whether Listings failed because the node is of an earlier release.
+func KnowsNoDatabases(err error) bool {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && e.Code == string(codes.UndefinedTable)
+}
+
+// Run runs one statement.
+func (c *Client) Run(ctx context.Context, sql string) error {
+	_, err := c.conn.Exec(ctx, sql)
+	return err
 }
 
 // Broken reports whether the connection can no longer be used.

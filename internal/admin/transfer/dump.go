@@ -54,6 +54,13 @@ func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOp
 	if err != nil {
 		return err
 	}
+	var ranges []string
+	if !opts.Plain {
+		ranges, err = readRanges(ctx, store, sequences)
+		if err != nil {
+			return err
+		}
+	}
 	var problems []error
 	for i := range sequences {
 		if opts.Plain {
@@ -80,6 +87,7 @@ func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOp
 			return errors.Join(err, out.Flush())
 		}
 	}
+	writeRanges(out, ranges)
 	fmt.Fprint(out, "\nRESET seqwire.forward_only;\n", grants)
 	if len(damaged) > 0 {
 		fmt.Fprintf(out, "-- Some sequences are left out: %d could not be read.\n", len(damaged))

@@ -31,7 +31,8 @@ func Import(ctx context.Context, store *sqlclient.Client, out io.Writer, opts Im
 		return err
 	}
 	var sequences []sqlclient.Sequence
-	if strings.HasPrefix(opts.From, "mysql://") || strings.HasPrefix(opts.From, "mariadb://") {
+	leaf := strings.HasPrefix(opts.From, "mysql://") || strings.HasPrefix(opts.From, "mariadb://")
+	if leaf {
 		sequences, err = readLeaf(ctx, opts.From, opts.Table, pick)
 	} else {
 		sequences, err = readPostgres(ctx, opts.From, pick, out)
@@ -91,6 +92,9 @@ func Import(ctx context.Context, store *sqlclient.Client, out io.Writer, opts Im
 		if skipped[i] < opts.Gap && s.Kind != kind.Snowflake {
 			fmt.Fprintf(out, "  warning: it is near its end, so the gap is only %d\n", skipped[i])
 		}
+	}
+	if !leaf && !opts.DryRun {
+		problems = append(problems, importRanges(ctx, store, opts.From, sequences))
 	}
 	return errors.Join(problems...)
 }

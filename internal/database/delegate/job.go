@@ -345,7 +345,7 @@ func (p *pass) note(ctx context.Context, m *Member, use sharing.Use) error {
 		}
 		r.Put(use)
 		r.Remove(func(u sharing.Use) bool {
-			dropped := (db.Is(u.Database) || db.Succeeds(u.Database)) && u.Name == use.Name && !m.DB.Has(u.OID)
+			dropped := (db.Is(u.Database) || db.Succeeds(u.Database)) && u.Name == use.Name && u.OID != use.OID && !m.DB.Has(u.OID)
 			replaced := m.Hold == Copied && u.Database.Address == db.Address && !db.Is(u.Database) && u.Range.Range == m.Native.Bounds()
 			return dropped || replaced
 		})

@@ -50,9 +50,13 @@ type Column struct {
 
 func (c Column) String() string { return c.Table + "." + c.Name }
 
-// A sequence feeds the column that owns it, and each one whose default is one
-// call on it. A default that computes something from the value makes other keys.
-// It is judged by its stored tree, since pg_get_expr would lock the table.
+// computed matches the stored tree of a default that has an operator or a second
+// call, and so makes other keys than the sequence's values. Its text would serve
+// too, but pg_get_expr locks the table.
+const computed = `'OPEXPR|:funcformat 0 .*:funcformat 0 '`
+
+// A sequence feeds the column that owns it, and each one whose default, or whose
+// domain's, is one call on it. A partition is read with its parent.
 const columns = `
 WITH tied AS (
     SELECT refobjid AS rel, refobjsubid AS num FROM pg_depend
@@ -60,9 +64,14 @@ WITH tied AS (
     UNION
     SELECT f.adrelid, f.adnum FROM pg_depend d JOIN pg_attrdef f ON f.oid = d.objid
     WHERE d.classid = 'pg_attrdef'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = $1
+    UNION
+    SELECT a.attrelid, a.attnum FROM pg_depend d JOIN pg_type t ON t.oid = d.objid AND t.typdefaultbin::text !~ ` + computed + `
+    JOIN pg_depend u ON u.classid = 'pg_class'::regclass AND u.refclassid = 'pg_type'::regclass AND u.refobjid = t.oid
+    JOIN pg_attribute a ON a.attrelid = u.objid AND a.attnum = u.objsubid AND NOT a.atthasdef
+    WHERE d.classid = 'pg_type'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = $1
 ), fed AS (
     SELECT * FROM tied
-    WHERE NOT EXISTS (SELECT FROM pg_attrdef WHERE adrelid = rel AND adnum = num AND adbin::text ~ 'OPEXPR|:funcformat 0 .*:funcformat 0 ')
+    WHERE NOT EXISTS (SELECT FROM pg_attrdef WHERE adrelid = rel AND adnum = num AND adbin::text ~ ` + computed + `)
       AND NOT EXISTS (SELECT FROM pg_inherits WHERE inhrelid = rel AND inhparent IN (SELECT rel FROM tied))
 ), holding AS (
     SELECT rel, num, false AS refers FROM fed

@@ -35,6 +35,10 @@ type label struct {
 	Type      Type   `json:"type"`
 	Start     int64  `json:"start"`
 	CreatedAs string `json:"created_as"` // for an operator who reads the store
+
+	// Blocks says that seqwire.reserve has been called. A node's evidence holds
+	// the label, so this outlives the loss of the record of which databases use it.
+	Blocks bool `json:"blocks,omitempty"`
 }
 
 func readLabel(st segment.State) (l label, ok bool) {

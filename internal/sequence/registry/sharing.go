@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -43,12 +44,34 @@ func (s *Sequence) Reserve(ctx context.Context, n int64) (int64, error) {
 		return 0, err
 	}
 	s.changed.Store(true)
+	if !s.GaveBlocks() {
+		if err := e.counter.Alter(ctx, noteBlocks); err != nil {
+			return 0, s.explain(ctx, err)
+		}
+	}
 	first, err := e.counter.Reserve(ctx, n)
 	if end, ok := errors.AsType[*segment.ExhaustedError](err); ok {
 		return 0, sqlerr.New(codes.SequenceGeneratorLimitExceeded, `reserve: sequence "%s" has fewer than %d values left before its limit (%d)`,
 			s.name().Name, n, end.Limit)
 	}
 	return first, s.explain(ctx, err)
+}
+
+func noteBlocks(st segment.State) (_ segment.State, err error) {
+	l, _ := readLabel(st)
+	l.Blocks = true
+	st.Label, err = json.Marshal(l)
+	return st, err
+}
+
+// GaveBlocks reports whether Reserve has been called on the sequence, as far as this node has read.
+func (s *Sequence) GaveBlocks() bool {
+	c := s.engine.Load().counter
+	if c == nil {
+		return false
+	}
+	l, _ := readLabel(c.State())
+	return l.Blocks
 }
 
 // Sharing reads which databases use the sequence. The version is 0 if none ever has.

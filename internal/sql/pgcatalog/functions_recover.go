@@ -13,9 +13,14 @@ import (
 )
 
 // recoverFunctions returns the server's side of `seqwire recover`, which takes a
-// request and returns a report, both as JSON.
+// request and returns a report, both as JSON, and a way for anyone to ask whether it is needed.
 func recoverFunctions() []*eval.Function {
-	return []*eval.Function{volatile(function("seqwire.recover", datum.Text, recoverStore, datum.Text))}
+	return []*eval.Function{
+		volatile(function("seqwire.recover", datum.Text, recoverStore, datum.Text)),
+		volatile(function("seqwire.stopped", datum.Bool, func(_ context.Context, c *conn, _ []datum.Value) (datum.Value, error) {
+			return datum.NewBool(c.catalog.Registry.Stopped() != nil), nil
+		})),
+	}
 }
 
 func recoverStore(ctx context.Context, c *conn, args []datum.Value) (datum.Value, error) {

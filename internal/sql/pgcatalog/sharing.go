@@ -64,6 +64,14 @@ func readSharing(ctx context.Context, c *conn, args []datum.Value) (datum.Value,
 	info := seq.Info()
 	state.Kind, state.Type, state.Cycle = info.Kind, string(info.Type), info.Cycle
 	state.Increment, state.Min, state.Max = info.Increment, info.Min, info.Max
+	if state.Original == nil && seq.GaveBlocks() {
+		// The record may have been lost in a restore, so any value so far may be in a range.
+		state.Original = &sharing.Bounds{Type: state.Type, Min: info.Min, Max: info.Max, Start: info.Start}
+		state.Delegated = &sharing.Range{Min: info.Min, Max: state.Last}
+		if info.Increment < 0 {
+			state.Delegated = &sharing.Range{Min: state.Last, Max: info.Max}
+		}
+	}
 	text, err := json.Marshal(state)
 	return datum.NewText(string(text)), err
 }

@@ -1,0 +1,81 @@
+package transfer
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/sqlparse"
+)
+
+// readRanges returns a statement for each of the sequences of which databases hold
+// ranges. It gives another seqwire that memory, unless that one has its own.
+func readRanges(ctx context.Context, store *sqlclient.Client, sequences []sqlclient.Sequence) (statements []string, _ error) {
+	listings, err := store.Listings(ctx)
+	if err != nil && !sqlclient.KnowsNoDatabases(err) {
+		return nil, err
+	}
+	delegated := map[sqlclient.Name]bool{}
+	for _, l := range listings {
+		delegated[l.Shared] = delegated[l.Shared] || l.Way == sharing.Delegated
+	}
+	for _, s := range sequences {
+		if !delegated[s.Name] {
+			continue
+		}
+		shared, err := store.Shared(ctx, s.Name)
+		if err != nil {
+			return nil, err
+		}
+		if shared == nil {
+			continue // it was dropped just now
+		}
+		// An adoption is tied to its store, and is made again by install.
+		shared.Uses, shared.Former = slices.DeleteFunc(shared.Uses, func(u sharing.Use) bool { return u.Way != sharing.Delegated }), nil
+		record, err := shared.Encode()
+		if err != nil {
+			return nil, err
+		}
+		statements = append(statements, fmt.Sprintf("SELECT seqwire.set_sharing(%s, %s, 0)", s.Name.Literal(), sqlparse.QuoteLiteral(string(record))))
+	}
+	return statements, nil
+}
+
+// importRanges copies that memory, if the source is another seqwire.
+func importRanges(ctx context.Context, store *sqlclient.Client, url string, sequences []sqlclient.Sequence) error {
+	cfg, err := sqlclient.ParseURL(url)
+	if err != nil {
+		return err
+	}
+	conn, err := pgx.ConnectConfig(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	if seqwire, err := sqlclient.IsSeqwire(ctx, conn); err != nil || !seqwire {
+		return err
+	}
+	source, err := sqlclient.NewClient(ctx, conn)
+	if err != nil {
+		return err
+	}
+	statements, err := readRanges(ctx, source, sequences)
+	for _, sql := range statements {
+		if err := store.Run(ctx, sql); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// writeRanges has psql run the statements only in seqwire, as PostgreSQL has no such function.
+func writeRanges(w io.Writer, statements []string) {
+	for _, sql := range statements {
+		fmt.Fprintf(w, "SELECT %s\n  WHERE pg_catalog.current_setting('seqwire.layout', true) IS NOT NULL \\gexec\n", sqlparse.QuoteLiteral(sql))
+	}
+}

@@ -1,0 +1,50 @@
+package delegate
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
+)
+
+// Each case is what can happen while the process that planned a move is paused.
+func TestAStaleMoveNeverGoesBack(t *testing.T) {
+	ctx := t.Context()
+	db, err := inspect.Open(testenv.Start(t, testenv.StartPostgres, testenv.Options{}).URL() + "&default_transaction_isolation=serializable")
+	testenv.Check(t, err)
+	defer db.Close()
+	run := func(sql string) string {
+		results, err := db.Exec(ctx, sql)
+		testenv.Check(t, err)
+		return string(results[len(results)-1].Rows[0][0])
+	}
+	for _, c := range []struct {
+		meanwhile string
+		restarted bool
+		err       error
+		next      string
+	}{
+		{meanwhile: "", next: "101"},
+		{meanwhile: "SELECT setval('s', 100)", next: "101"},
+		{meanwhile: "SELECT setval('s', 150)", next: "151"},
+		{meanwhile: "SELECT setval('s', 200)", err: errChanged, next: "201"},
+		{meanwhile: "ALTER SEQUENCE s MINVALUE 101 MAXVALUE 300 START 101 RESTART", err: errChanged, next: "101"},
+		{meanwhile: "DROP SEQUENCE s; CREATE SEQUENCE s", err: errChanged, next: "1"},
+		{restarted: true, err: errChanged, next: "1"},
+	} {
+		run("DROP SEQUENCE IF EXISTS s; CREATE SEQUENCE s; SELECT 1")
+		catalog, err := db.Look(ctx)
+		testenv.Check(t, err)
+		run(c.meanwhile + "; SELECT 1")
+		if c.restarted {
+			catalog.Identity.Started--
+		}
+		_, err = move(ctx, catalog, catalog.Sequences[0], target{sharing.Range{Min: 101, Max: 200}, 101, 101}, time.Minute)
+		if next := run("SELECT nextval('s')"); !errors.Is(err, c.err) || next != c.next {
+			t.Errorf("after %q: got %v and then %s, want %v and %s", c.meanwhile, err, next, c.err, c.next)
+		}
+	}
+}

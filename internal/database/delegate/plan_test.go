@@ -1,0 +1,146 @@
+package delegate
+
+import (
+	"context"
+	"math"
+	"math/big"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+var epoch = time.Unix(1_800_000_000, 0)
+
+// fresh returns a database with a sequence as CREATE SEQUENCE makes it.
+func fresh(id, typeName string, increment int64) *Member {
+	ends := inspect.TypeRange(typeName)
+	seq := sqlclient.Sequence{Type: typeName, Increment: increment, Min: 1, Max: ends.Max, Start: 1, Last: 1}
+	if increment < 0 {
+		seq.Min, seq.Max, seq.Start, seq.Last = ends.Min, -1, -1, -1
+	}
+	return &Member{DB: &inspect.Catalog{Database: &inspect.Database{}, Identity: sharing.Database{ID: id}}, Native: inspect.Native{Sequence: seq}}
+}
+
+// topUp is a dry run, which takes every decision and needs no server.
+func topUp(shared *sqlclient.Shared, m *Member, size int64, now time.Time) error {
+	p := &pass{Job: &Job{}, Options: Options{Range: size, DryRun: true, Report: func(Event) {}}, shared: shared, now: now}
+	c, err := p.offer(context.Background(), m)
+	if err == nil {
+		_, err = p.settle(context.Background(), m, c)
+	}
+	return err
+}
+
+// draw takes up to n values as PostgreSQL would, and returns the first and the last.
+func draw(m *Member, n int64) (first, last *big.Int, count int64) {
+	s := &m.Native
+	step := big.NewInt(s.Increment)
+	first = big.NewInt(s.Last)
+	if s.Called {
+		first.Add(first, step)
+	}
+	if first.Cmp(big.NewInt(s.Min)) < 0 || first.Cmp(big.NewInt(s.Max)) > 0 {
+		return nil, nil, 0
+	}
+	more := new(big.Int).Sub(big.NewInt(s.End()), first)
+	if more.Quo(more, step).Cmp(big.NewInt(n-1)) > 0 {
+		more.SetInt64(n - 1)
+	}
+	count = more.Int64() + 1
+	last = more.Mul(more, step).Add(more, first)
+	s.Last, s.Called = last.Int64(), true
+	return first, last, count
+}
+
+// Each value stands for a block of keys, as it does to Hibernate's pooled optimizer.
+func TestNoTwoDatabasesShareAKey(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		typeName := rapid.SampledFrom([]string{"smallint", "integer", "bigint"}).Draw(t, "type")
+		sign := rapid.SampledFrom([]int64{1, -1}).Draw(t, "sign")
+		var members []*Member
+		for _, id := range []string{"a", "b", "c"} {
+			members = append(members, fresh(id, typeName, sign*rapid.SampledFrom([]int64{1, 1, 7, 50}).Draw(t, "increment")))
+		}
+		shared := blueprint(sqlclient.Name{}, members)
+		type block struct{ low, high *big.Int }
+		var used []block
+		for range 40 {
+			m := rapid.SampledFrom(members).Draw(t, "database")
+			size := rapid.SampledFrom([]int64{0, 2, 3, 100, 5000, math.MaxInt64 / 4, math.MaxInt64}).Draw(t, "range")
+			if err := topUp(shared, m, size, epoch); err != nil && m.Hold != Delegated {
+				continue // the others have taken all there is
+			}
+			if n := m.Native; m.Hold != Delegated || n.Min >= n.Max || n.Last < n.Min || n.Last > n.Max || !inspect.TypeRange(typeName).Contains(n.Bounds()) {
+				t.Fatalf("it is %s, as %+v", m.Hold, n.Sequence)
+			}
+			first, last, count := draw(m, rapid.Int64Range(1, math.MaxInt64).Draw(t, "draws"))
+			if count == 0 {
+				continue
+			}
+			b := block{first.Sub(first, big.NewInt(m.Native.Increment-sign)), last}
+			if sign < 0 {
+				b = block{b.high, b.low}
+			}
+			for _, o := range used {
+				if b.low.Cmp(o.high) <= 0 && o.low.Cmp(b.high) <= 0 {
+					t.Fatalf("%v overlaps %v", b, o)
+				}
+			}
+			used = append(used, b)
+		}
+	})
+}
+
+// Each database is moved at the first moment it is due, which wastes the most.
+func TestMovingEarlyWastesAtMostAQuarterOfAnInteger(t *testing.T) {
+	members := []*Member{fresh("a", "integer", 1), fresh("b", "integer", 1), fresh("c", "integer", 1)}
+	shared := blueprint(sqlclient.Name{}, members)
+	var issued int64
+	for now, before := epoch, int64(-1); issued > before; now = now.Add(time.Hour) {
+		before = issued
+		for _, m := range members {
+			if err := topUp(shared, m, 0, now); err != nil && m.DueAt > 0 {
+				t.Fatal(err)
+			}
+			_, _, count := draw(m, max(1, int64(m.Left)-int64(m.DueAt)+1))
+			issued += count
+		}
+	}
+	if least := int64(math.MaxInt32) * 3 / 4; issued < least {
+		t.Errorf("%d values were issued, and three quarters are %d", issued, least)
+	}
+}
+
+func TestDefaultRangeOutlastsDaysAtTheRateSeen(t *testing.T) {
+	for typeName, perDay := range map[string]int64{"bigint": 800_000_000, "integer": 8_000_000} {
+		m := fresh("a", typeName, 1)
+		shared := blueprint(sqlclient.Name{}, []*Member{m})
+		for day := range 60 {
+			if err := topUp(shared, m, 0, epoch.AddDate(0, 0, day)); err != nil {
+				t.Fatal(err)
+			}
+			if days := m.Left / uint64(perDay); day > 0 && days < 3 {
+				t.Fatalf("on day %d, the range of a busy %s lasts %d days", day, typeName, days)
+			}
+			draw(m, perDay)
+		}
+	}
+}
+
+func TestLockWaitGrowsAsTheRangeEnds(t *testing.T) {
+	var before time.Duration
+	for _, left := range []uint64{250, 60, 10} {
+		s := Standing{Hold: Delegated, Grant: sharing.Grant{Size: 1000}, Left: left}
+		first, _ := s.lockWait(0)
+		longest, _ := s.lockWait(1000)
+		if first > 200*time.Millisecond || longest <= before {
+			t.Errorf("with %d left it waits from %v to %v, and with more up to %v", left, first, longest, before)
+		}
+		before = longest
+	}
+}
