@@ -36,7 +36,7 @@ func TestAdoptionIsNotReplicated(t *testing.T) {
 				publisher.insert(t, 5)
 				subscriber.await(t, 5+5*i)
 			}
-			// The recipe in docs/migrations.md.
+			// The recipe in docs/guides/migrations.md.
 			mustExec(t, subscriber.conn, "CREATE SCHEMA seqwire")
 			table := runProgram(t, "", testenv.Tool(t, "postgresql18/bin/pg_dump"), "-s", "-O", "-t", "seqwire.adopted", address).ok(t)
 			runProgram(t, table, testenv.Tool(t, "postgresql18/bin/psql"), "-Xq", subscriber.url).ok(t)

@@ -72,7 +72,7 @@ func TestDelegatedKeysBehaveNatively(t *testing.T) {
 	}
 }
 
-// The differences that docs/clients.md lists.
+// The differences that docs/guides/clients.md lists.
 func TestWhatDelegationChanges(t *testing.T) {
 	t.Parallel()
 	n, shards := startNode(t), []string{applicationDatabase(t), applicationDatabase(t)}

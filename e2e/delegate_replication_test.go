@@ -10,7 +10,7 @@ import (
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
-// These tests follow the recipes of docs/replication.md.
+// These tests follow the recipes of docs/guides/replication.md.
 
 var (
 	logicalSettings = testenv.Options{Settings: map[string]string{"wal_level": "logical", "wal_retrieve_retry_interval": "100ms"}}

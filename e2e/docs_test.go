@@ -13,8 +13,10 @@ import (
 func manual(t *testing.T) map[string]string {
 	paths, err := filepath.Glob("../docs/*.md")
 	must(t, err)
+	guides, err := filepath.Glob("../docs/guides/*.md")
+	must(t, err)
 	pages := map[string]string{}
-	for _, path := range append(paths, "../README.md", "../CONTRIBUTING.md") {
+	for _, path := range slices.Concat(paths, guides, []string{"../README.md", "../CONTRIBUTING.md"}) {
 		text, err := os.ReadFile(path)
 		must(t, err)
 		pages[path] = string(text)

@@ -101,7 +101,7 @@ func TestORMHibernateStatements(t *testing.T) {
 	wantSteps(t, runJDBC(t, "hibernate", s.proxied), hibernateBoot, "block 151", "block 201")
 }
 
-// A block of docs/clients.md that follows a link to a test's file is taken from it.
+// A block of docs/guides/clients.md that follows a link to a test's file is taken from it.
 func TestORMRecipesAreTheTestedCode(t *testing.T) {
 	read := func(path string) string {
 		text, err := os.ReadFile(filepath.Join("../docs", path))

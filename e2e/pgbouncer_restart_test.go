@@ -15,7 +15,7 @@ import (
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
-// The two procedures of docs/pgbouncer.md, under inserts that the proxy supplies
+// The two procedures of docs/guides/pgbouncer.md, under inserts that the proxy supplies
 // and inserts that call back.
 func TestRestartsBehindPgBouncerFailNoTransaction(t *testing.T) {
 	t.Parallel()
