@@ -104,12 +104,12 @@ func TestORMHibernateStatements(t *testing.T) {
 // A block of docs/guides/clients.md that follows a link to a test's file is taken from it.
 func TestORMRecipesAreTheTestedCode(t *testing.T) {
 	read := func(path string) string {
-		text, err := os.ReadFile(filepath.Join("../docs", path))
+		text, err := os.ReadFile(filepath.Join("../docs/guides", path))
 		must(t, err)
 		return string(text)
 	}
 	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	recipes := regexp.MustCompile("(?s)\\]\\((\\.\\./e2e/[^)]+)\\):\n\n```\\w+\n(.*?)```").FindAllStringSubmatch(read("clients.md"), -1)
+	recipes := regexp.MustCompile("(?s)\\]\\((\\.\\./\\.\\./e2e/[^)]+)\\):\n\n```\\w+\n(.*?)```").FindAllStringSubmatch(read("clients.md"), -1)
 	wantEqual(t, "recipes", len(recipes), 10)
 	for _, recipe := range recipes {
 		if !strings.Contains(words(read(recipe[1])), words(recipe[2])) {
