@@ -29,8 +29,8 @@ func TestLinksInTheManualLeadSomewhere(t *testing.T) {
 	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)$`)
 	punctuation := regexp.MustCompile(`[^\w -]`)
 	for path, text := range pages {
-		if name := filepath.Base(path); name != "README.md" && !strings.Contains(pages["../README.md"], name+")") {
-			t.Errorf("the README does not link to %s", name)
+		if name := filepath.Base(path); name != "README.md" && !strings.Contains(pages["../README.md"]+pages["../docs/README.md"], name+")") {
+			t.Errorf("no table of pages links to %s", name)
 		}
 		for _, m := range link.FindAllStringSubmatch(text, -1) {
 			target := path
