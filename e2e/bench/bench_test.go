@@ -58,15 +58,15 @@ func TestPageHasRoomForEverySuite(t *testing.T) {
 	chart := []panel{{"a < b", []bar{{"one", 2, ourColor}, {"none", math.NaN(), peerColor}}}}
 	for _, text := range []string{"stale figures\n", "fresh figures\n"} {
 		for _, s := range suites {
-			equal(t, rewritePage(path, s.name, text, chart), nil)
+			equal(t, rewritePage(path, s.name, text, lead{text, chart}), nil)
 		}
 	}
 	after, err := os.ReadFile(path)
 	equal(t, err, nil)
-	equal(t, strings.Count(string(after), "fresh figures"), len(suites))
+	equal(t, strings.Count(string(after), "fresh figures"), len(suites)+1)
 	equal(t, strings.Count(string(after), "stale figures"), 0)
 	equal(t, strings.Count(string(after), "\n## "), strings.Count(string(page), "\n## "))
-	equal(t, rewritePage(path, "unknown", "", nil) != nil, true)
+	equal(t, rewritePage(path, "unknown", "", lead{}) != nil, true)
 
 	svg, err := os.ReadFile(strings.TrimSuffix(path, "md") + "svg")
 	equal(t, err, nil)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"math"
+	"strings"
 )
 
 // workerLimit is the snowflakes a second of one worker in the default layout.
@@ -39,7 +40,9 @@ func core(ctx context.Context, b *bench) error {
 		return err
 	}
 
-	b.rates("IDs a second", all, works, servers, f.postgres)
+	var opening report
+	opening.rates("IDs a second", all, works, servers, f.postgres)
+	b.lead.table = strings.Join(opening.blocks, "")
 	b.cpu("Server CPU per ID, µs", all, works, servers)
 	b.noise(all)
 	b.say("Where a target has two figures, they are for `nextval` and `snowflake_id()`.")
@@ -60,7 +63,7 @@ func core(ctx context.Context, b *bench) error {
 		add(ourColor, f.nextval, f.snowflake)
 		add(peerColor, peers...)
 		add(limitColor, f.responder)
-		b.chart = append(b.chart, p)
+		b.lead.chart = append(b.lead.chart, p)
 	}
 	return nil
 }

@@ -157,10 +157,10 @@ func runSuite(ctx context.Context, s suite, o options) error {
 		return err
 	}
 	text := b.markdown() + conditions(ctx, o)
-	fmt.Printf("\n## %s\n\n%s\n", s.name, text)
+	fmt.Printf("\n## %s\n\n%s\n%s\n", s.name, b.lead.table, text)
 	log.Printf("%s took %v", s.name, time.Since(began).Round(time.Second))
 	if o.page == "" {
 		return nil
 	}
-	return rewritePage(o.page, s.name, text, b.chart)
+	return rewritePage(o.page, s.name, text, b.lead)
 }

@@ -84,6 +84,7 @@ func passThrough(ctx context.Context, b *bench, db database, n node, pooler *tes
 	for _, w := range works {
 		b.check("pass-through against PgBouncer, "+w.name, atLeast(1, times), all.ratio(w, through, pgBouncer))
 	}
+	b.check("CPU a query against PgBouncer's, 16 clients", atMost(1, times), all.of(sixteen, through).cpu/all.of(sixteen, pgBouncer).cpu)
 	return nil
 }
 

@@ -20,7 +20,13 @@ import (
 type report struct {
 	blocks  []string
 	targets [][]string
-	chart   []panel
+	lead    lead
+}
+
+// lead is the table and the chart that the page opens with. One suite makes them.
+type lead struct {
+	table string
+	chart []panel
 }
 
 func (r *report) say(format string, args ...any) {
@@ -177,21 +183,28 @@ func conditions(ctx context.Context, o options) string {
 		o.rounds, o.seconds, o.threads, runtime.NumCPU(), processor, versions)
 }
 
-// rewritePage puts a suite's text between its markers, and its chart in an SVG
-// of the page's name.
-func rewritePage(path, suite, text string, chart []panel) error {
+// rewritePage puts a suite's text between its markers. If the suite made the
+// lead, its table goes at the top, and its chart in an SVG of the page's name.
+func rewritePage(path, suite, text string, top lead) error {
+	if err := rewriteBlock(path, suite, text); err != nil || top.chart == nil {
+		return err
+	}
+	if err := rewriteBlock(path, "lead", top.table); err != nil {
+		return err
+	}
+	return os.WriteFile(strings.TrimSuffix(path, filepath.Ext(path))+".svg", []byte(drawChart(top.chart)), 0o644)
+}
+
+func rewriteBlock(path, name, text string) error {
 	page, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	begin, end := "<!-- bench:"+suite+" -->\n", "<!-- /bench:"+suite+" -->\n"
+	begin, end := "<!-- bench:"+name+" -->\n", "<!-- /bench:"+name+" -->\n"
 	before, rest, _ := strings.Cut(string(page), begin)
 	_, after, found := strings.Cut(rest, end)
 	if !found {
 		return fmt.Errorf("%s lacks the lines %q and %q", path, begin, end)
 	}
-	if err := os.WriteFile(path, []byte(before+begin+"\n"+text+"\n"+end+after), 0o644); err != nil || chart == nil {
-		return err
-	}
-	return os.WriteFile(strings.TrimSuffix(path, filepath.Ext(path))+".svg", []byte(drawChart(chart)), 0o644)
+	return os.WriteFile(path, []byte(before+begin+"\n"+text+"\n"+end+after), 0o644)
 }
