@@ -57,8 +57,8 @@ const (
 	maxSubjectBytes = 16 << 10
 
 	// maxSubjects is the most subjects in a change, or waiting for the handler,
-	// before they become "everything".
-	maxSubjects = 64
+	// before they become "everything". A batch of seqwire.advance has 256.
+	maxSubjects = 384
 
 	// maxSample is how many nodes' clocks the board carries.
 	maxSample = 16

@@ -81,7 +81,8 @@ func (h host) moveForward(ctx context.Context, seq *registry.Sequence, o registr
 	if !called {
 		before := v - o.Increment
 		if overflowed := before < v != (o.Increment > 0); !overflowed && before >= o.Min && before <= o.Max {
-			if at, err := h.Advance(ctx, seq, before); err != nil || at == before {
+			one := []registry.Advance{{Sequence: seq, To: before}}
+			if err := h.Advance(ctx, one); err != nil || one[0].Position == before {
 				return err
 			}
 		}
@@ -91,15 +92,16 @@ func (h host) moveForward(ctx context.Context, seq *registry.Sequence, o registr
 			return err
 		}
 	}
-	_, err := h.Advance(ctx, seq, v)
-	return err
+	return h.Advance(ctx, []registry.Advance{{Sequence: seq, To: v}})
 }
 
-func (h host) Advance(ctx context.Context, seq *registry.Sequence, v int64) (int64, error) {
-	if h.s.settings.ReadOnly() && !seq.Info().Temp {
-		return 0, errReadOnly("seqwire.advance()")
+func (h host) Advance(ctx context.Context, all []registry.Advance) error {
+	for _, a := range all {
+		if h.s.settings.ReadOnly() && !registry.IsTemp(a.Sequence.OID()) {
+			return errReadOnly("seqwire.advance()")
+		}
 	}
-	return h.s.scope.Advance(ctx, seq, v)
+	return h.s.scope.Advance(ctx, all)
 }
 
 func (h host) Setting(name string) (string, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/seqwire/seqwire/internal/sequence/journal"
@@ -14,7 +15,7 @@ import (
 )
 
 // journalSubject announces a commit, in the word that released nodes listen for.
-// A counter's key announces a change to that counter.
+// The start of a counter's key, as far as the OID, announces a change to that counter.
 const journalSubject = "catalog"
 
 // Refresh learns of every commit that was made before the call. It asks the
@@ -55,14 +56,14 @@ func (r *Registry) Changes() uint64 { return r.changes.Load() }
 
 // announce tells the other nodes of a change that has been made, and returns
 // those that may not know of it yet.
-func (r *Registry) announce(ctx context.Context, subject string) (lagging []string) {
+func (r *Registry) announce(ctx context.Context, subjects ...string) (lagging []string) {
 	r.changes.Add(1)
 	if r.cfg.Cluster == nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), broadcastTimeout)
 	defer cancel()
-	lagging, err := r.cfg.Cluster.Broadcast(ctx, subject)
+	lagging, err := r.cfg.Cluster.Broadcast(ctx, subjects...)
 	if err != nil {
 		r.cfg.Log.Warn("could not announce a change to the other nodes", "error", err)
 		if len(lagging) == 0 {
@@ -70,6 +71,20 @@ func (r *Registry) announce(ctx context.Context, subject string) (lagging []stri
 		}
 	}
 	return lagging
+}
+
+// announceCounters is announce for the counters of those sequences that are in the store.
+func (r *Registry) announceCounters(ctx context.Context, seqs ...*Sequence) (lagging []string) {
+	var subjects []string
+	for _, s := range seqs {
+		if !s.engine.Load().private {
+			subjects = append(subjects, counterPrefix+strconv.FormatUint(uint64(s.oid), 10))
+		}
+	}
+	if len(subjects) == 0 {
+		return nil
+	}
+	return r.announce(ctx, subjects...)
 }
 
 func (r *Registry) enter(ctx context.Context) error {

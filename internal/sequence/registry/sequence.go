@@ -95,17 +95,6 @@ func (s *Sequence) Setval(ctx context.Context, v int64, called bool) (lagging []
 	return s.change(ctx, func(e *engine) error { return e.source.Set(ctx, segment.Position{Value: v, Called: called}) })
 }
 
-// Advance is a Setval that never goes back: no node issues v or a value before
-// it afterwards. It returns the position that is then in force.
-func (s *Sequence) Advance(ctx context.Context, v int64) (position int64, lagging []string, err error) {
-	lagging, err = s.change(ctx, func(e *engine) error {
-		p, err := e.source.Advance(ctx, v)
-		position = p.Value
-		return err
-	})
-	return position, lagging, err
-}
-
 // Definition is what ALTER SEQUENCE reads and writes.
 type Definition struct {
 	Options
@@ -125,19 +114,24 @@ func (s *Sequence) Alter(ctx context.Context, edit func(Definition) (Definition,
 	})
 }
 
+// change writes to the counter, and tells the other nodes.
 func (s *Sequence) change(ctx context.Context, write func(*engine) error) (lagging []string, err error) {
-	if err := s.reg.Stopped(); err != nil {
+	if err := s.write(ctx, write); err != nil {
 		return nil, err
+	}
+	return s.reg.announceCounters(ctx, s), nil
+}
+
+func (s *Sequence) write(ctx context.Context, write func(*engine) error) error {
+	if err := s.reg.Stopped(); err != nil {
+		return err
 	}
 	e, err := s.ready(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s.changed.Store(true)
-	if err := write(e); err != nil || e.private {
-		return nil, s.explain(ctx, err)
-	}
-	return s.reg.announce(ctx, s.key()), nil
+	return s.explain(ctx, write(e))
 }
 
 // ready returns an engine that has a counter. A sequence that had none gets

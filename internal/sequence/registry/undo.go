@@ -7,6 +7,13 @@ import (
 // Mark counts the transaction's changes so far, for RollbackTo.
 func (v *View) Mark() int { return len(v.undo) }
 
+// Begin makes Mark positive until the transaction ends, even if it changes nothing.
+func (v *View) Begin() {
+	if len(v.undo) == 0 {
+		v.undo = append(v.undo, undo{})
+	}
+}
+
 // RollbackTo undoes the changes made since Mark returned mark. It returns the
 // sequences that outlive it with an Alter that it could not undo.
 func (v *View) RollbackTo(mark int) (altered []*Sequence) {
@@ -15,6 +22,8 @@ func (v *View) RollbackTo(mark int) (altered []*Sequence) {
 		v.undo = v.undo[:len(v.undo)-1]
 		if u.altered != nil {
 			altered = append(altered, u.altered)
+		}
+		if u.oid == 0 {
 			continue
 		}
 		if d := v.drafts[u.oid]; u.prev == nil && d.base == 0 && d.seq != nil {

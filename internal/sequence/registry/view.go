@@ -36,7 +36,7 @@ type draft struct {
 	yield bool      // IF NOT EXISTS: give way to a rival that commits first
 }
 
-// undo is a draft's earlier state, or else a note of an ALTER.
+// undo is a draft's earlier state, or else a note of an ALTER. Begin leaves an empty one.
 type undo struct {
 	oid     uint32
 	prev    *draft

@@ -59,6 +59,7 @@ func (s *Scope) Exec(ctx context.Context, stmt sqlparse.Statement) (tag string, 
 	if err := run(); err != nil {
 		return "", err
 	}
+	s.view.Begin() // so that a run of statements that change nothing reads the journal once
 	return tag, nil
 }
 
@@ -97,7 +98,7 @@ func (s *Scope) plan(ctx context.Context, stmt sqlparse.Statement) (tag string, 
 // Mark is a point in a transaction. The zero Mark is its start.
 type Mark int
 
-// Pending reports whether Commit or Rollback has anything to do.
+// Pending reports whether the transaction has run DDL, and so needs Commit or Rollback.
 func (s *Scope) Pending() bool { return s.view.Mark() > 0 }
 
 // Mark returns the present point, for a savepoint.

@@ -51,8 +51,7 @@ func (s *Scope) setDelegated(ctx context.Context, seq *registry.Sequence, record
 	if overflowed := before < v != (now.Increment > 0); !called && !overflowed && before >= now.Min && before <= now.Max {
 		v = before
 	}
-	_, err = s.Advance(ctx, seq, v)
-	return err
+	return s.Advance(ctx, []registry.Advance{{Sequence: seq, To: v}})
 }
 
 // checkDrop refuses to drop a sequence that databases use, unless with CASCADE.

@@ -49,17 +49,22 @@ func (s *Scope) Setval(ctx context.Context, seq *registry.Sequence, v int64, cal
 	return s.renamed(seq, err)
 }
 
-// Advance is a Setval that only moves forward. It returns the position in force.
-func (s *Scope) Advance(ctx context.Context, seq *registry.Sequence, v int64) (int64, error) {
-	if err := s.needMoverFor(ctx, seq); err != nil {
-		return 0, err
+// Advance is a Setval that only moves forward, for any number of sequences. It
+// fills in their positions, and returns the first error.
+func (s *Scope) Advance(ctx context.Context, all []registry.Advance) error {
+	for _, a := range all {
+		if err := s.needMoverFor(ctx, a.Sequence); err != nil {
+			return err
+		}
 	}
-	position, lagging, err := seq.Advance(ctx, v)
-	s.warnLagging(lagging)
-	if err == nil {
-		s.warnFarAhead(seq, v)
+	s.warnLagging(s.reg.AdvanceAll(ctx, all))
+	for _, a := range all {
+		if a.Err != nil {
+			return s.renamed(a.Sequence, a.Err)
+		}
+		s.warnFarAhead(a.Sequence, a.To)
 	}
-	return position, s.renamed(seq, err)
+	return nil
 }
 
 // WithKeys is the sequence's WithKeys, or for an admin only its ManageKeys.

@@ -71,7 +71,7 @@ type Session interface {
 	Currval(seq *registry.Sequence) (int64, error)
 	Lastval() (int64, error)
 	Setval(ctx context.Context, seq *registry.Sequence, v int64, called bool) error
-	Advance(ctx context.Context, seq *registry.Sequence, v int64) (int64, error)
+	Advance(ctx context.Context, all []registry.Advance) error
 	SnowflakeID(ctx context.Context) (int64, error)
 
 	// Setting fails with 42704 for an unknown name.

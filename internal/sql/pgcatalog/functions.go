@@ -36,6 +36,19 @@ func volatile(f *eval.Function) *eval.Function {
 	return f
 }
 
+// inBatches makes f a volatile function that works on many rows at once where it can.
+func inBatches(f *eval.Function, batch func(*eval.Call, [][]datum.Value) ([]datum.Value, error)) *eval.Function {
+	f.Batch = batch
+	f.Scalar = func(call *eval.Call, args []datum.Value) (datum.Value, error) {
+		results, err := batch(call, [][]datum.Value{args})
+		if err != nil {
+			return datum.Null, err
+		}
+		return results[0], nil
+	}
+	return volatile(f)
+}
+
 func intResult(n int64, err error) (datum.Value, error) { return datum.NewInt(n), err }
 
 // ownFunctions returns the functions that act, as against those that describe
@@ -97,9 +110,7 @@ func sequenceFunctions() []*eval.Function {
 		})),
 		declare("setval", datum.Int8, setval, datum.Int8),
 		declare("setval", datum.Int8, setval, datum.Int8, datum.Bool),
-		declare("seqwire.advance", datum.Int8, func(ctx context.Context, c *conn, seq *registry.Sequence, args []datum.Value) (datum.Value, error) {
-			return intResult(c.Advance(ctx, seq, args[0].Int()))
-		}, datum.Int8),
+		inBatches(function("seqwire.advance", datum.Int8, nil, datum.RegClass, datum.Int8), advance),
 		declare("seqwire.unscramble", datum.Int8, func(_ context.Context, c *conn, seq *registry.Sequence, args []datum.Value) (datum.Value, error) {
 			return intResult(c.Scope().Unscramble(seq, args[0].Int()))
 		}, datum.Int8),
@@ -109,6 +120,19 @@ func sequenceFunctions() []*eval.Function {
 			return datum.NewText(key), err
 		}),
 	}
+}
+
+func advance(call *eval.Call, rows [][]datum.Value) ([]datum.Value, error) {
+	c, all := connOf(call), make([]registry.Advance, len(rows))
+	for i, args := range rows {
+		seq, err := c.sequence(call.Ctx, args[0])
+		if err != nil {
+			return nil, err
+		}
+		all[i] = registry.Advance{Sequence: seq, To: args[1].Int()}
+	}
+	err := c.Advance(call.Ctx, all)
+	return mapped(all, func(a registry.Advance) datum.Value { return datum.NewInt(a.Position) }), err
 }
 
 func snowflakeFunctions() []*eval.Function {

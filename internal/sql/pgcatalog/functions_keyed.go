@@ -45,8 +45,8 @@ func keyedFunctions() []*eval.Function {
 
 // onKeys declares a function that changes a key, and can do so for many at once.
 func onKeys(name string, result datum.Type, admin bool, act keyedAction, more ...datum.Type) *eval.Function {
-	f := volatile(function(name, result, nil, append([]datum.Type{datum.RegClass, datum.Text}, more...)...))
-	f.Batch = func(call *eval.Call, rows [][]datum.Value) (results []datum.Value, err error) {
+	f := function(name, result, nil, append([]datum.Type{datum.RegClass, datum.Text}, more...)...)
+	return inBatches(f, func(call *eval.Call, rows [][]datum.Value) (results []datum.Value, err error) {
 		c := connOf(call)
 		if c.isOn("transaction_read_only") {
 			return nil, sqlerr.New(codes.ReadOnlySQLTransaction, "cannot execute %s() in a read-only transaction", f.Name)
@@ -64,15 +64,7 @@ func onKeys(name string, result datum.Type, admin bool, act keyedAction, more ..
 			rows = rows[n:]
 		}
 		return results, err
-	}
-	f.Scalar = func(call *eval.Call, args []datum.Value) (datum.Value, error) {
-		results, err := f.Batch(call, [][]datum.Value{args})
-		if err != nil {
-			return datum.Null, err
-		}
-		return results[0], nil
-	}
-	return f
+	})
 }
 
 func (c *conn) isOn(setting string) bool {

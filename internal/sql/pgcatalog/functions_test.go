@@ -36,7 +36,11 @@ type drawingSession struct {
 }
 
 func newDrawingSession(t *testing.T, path ...string) *drawingSession {
-	r, err := registry.Open(t.Context(), registry.Config{Store: faultstore.New()})
+	return newSessionOn(t, registry.Config{Store: faultstore.New()}, path...)
+}
+
+func newSessionOn(t *testing.T, cfg registry.Config, path ...string) *drawingSession {
+	r, err := registry.Open(t.Context(), cfg)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,8 +70,8 @@ func (s *drawingSession) Setval(ctx context.Context, seq *registry.Sequence, v i
 	return s.scope.Setval(ctx, seq, v, called)
 }
 
-func (s *drawingSession) Advance(ctx context.Context, seq *registry.Sequence, v int64) (int64, error) {
-	return s.scope.Advance(ctx, seq, v)
+func (s *drawingSession) Advance(ctx context.Context, all []registry.Advance) error {
+	return s.scope.Advance(ctx, all)
 }
 
 func (*drawingSession) Setting(name string) (string, error) {
@@ -97,6 +101,9 @@ func (s *drawingSession) show(ctx context.Context, q *eval.Query, err error) str
 	var cursor *eval.Cursor
 	if q != nil {
 		cursor, err = q.Open(ctx, nil)
+	}
+	if cursor != nil {
+		cursor.Drain()
 	}
 	for cursor != nil {
 		var row []datum.Value
