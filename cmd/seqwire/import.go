@@ -31,6 +31,6 @@ func (c *importCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	defer store.Close(ctx)
-	return transfer.Import(ctx, store, std.Out,
+	return transfer.Import(ctx, store, std.Out, std.Err,
 		transfer.ImportOptions{From: c.From, Table: c.Table, Only: c.Only, Gap: c.Gap, KeyGap: c.KeyGap, DryRun: c.DryRun})
 }

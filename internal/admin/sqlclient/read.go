@@ -2,13 +2,10 @@ package sqlclient
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -16,14 +13,14 @@ import (
 // positionsPerBatch bounds the locks that one transaction holds in PostgreSQL.
 const positionsPerBatch = 200
 
-// definitions reads the same in PostgreSQL and in seqwire.
 const definitions = `
 SELECT n.nspname, c.relname, pg_catalog.format_type(s.seqtypid, NULL), s.seqstart, s.seqincrement,
        s.seqmin, s.seqmax, s.seqcache, s.seqcycle, coalesce(pg_catalog.obj_description(c.oid, 'pg_class'), '')
 FROM pg_catalog.pg_sequence s
 JOIN pg_catalog.pg_class c ON c.oid = s.seqrelid
 JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relpersistence <> 't'`
+WHERE c.relpersistence <> 't'
+ORDER BY 1, 2`
 
 func scanDefinition(row pgx.CollectableRow) (Sequence, error) {
 	s := Sequence{Spec: kind.Spec{Kind: kind.Plain}}
@@ -32,22 +29,15 @@ func scanDefinition(row pgx.CollectableRow) (Sequence, error) {
 	return s, err
 }
 
-// Definitions returns every lasting sequence in order of name, as if plain and
-// without its position.
+// Definitions returns every lasting sequence of a PostgreSQL database in order of
+// name, without its position.
 func Definitions(ctx context.Context, conn *pgx.Conn) ([]Sequence, error) {
-	rows, _ := conn.Query(ctx, definitions+" ORDER BY 1, 2") // CollectRows has the error
+	rows, _ := conn.Query(ctx, definitions) // CollectRows has the error
 	all, err := pgx.CollectRows(rows, scanDefinition)
 	if err != nil {
 		return nil, fmt.Errorf("listing sequences: %w", err)
 	}
 	return all, nil
-}
-
-// Definition is Definitions for one name. It returns pgx.ErrNoRows if there is
-// no such sequence.
-func Definition(ctx context.Context, conn *pgx.Conn, name Name) (Sequence, error) {
-	rows, _ := conn.Query(ctx, definitions+" AND n.nspname = $1 AND c.relname = $2", name.Schema, name.Name)
-	return pgx.CollectOneRow(rows, scanDefinition)
 }
 
 // ReadPositions fills in Last and Called. Snowflake sequences have neither.
@@ -58,38 +48,6 @@ func ReadPositions(ctx context.Context, conn *pgx.Conn, sequences []Sequence) er
 		}
 	}
 	return nil
-}
-
-// Damaged is the error for a sequence whose record is missing or unreadable.
-type Damaged struct {
-	Name Name
-	Err  error
-}
-
-func (d Damaged) Error() string { return d.Err.Error() }
-func (d Damaged) Unwrap() error { return d.Err }
-
-// readUndamaged is ReadPositions that goes on past a damaged sequence. One error
-// ends a whole batch, so the sequences of such a batch are read one by one.
-func readUndamaged(ctx context.Context, conn *pgx.Conn, sequences []Sequence) (read []Sequence, damaged []Damaged, _ error) {
-	for chunk := range slices.Chunk(sequences, positionsPerBatch) {
-		if readChunk(ctx, conn, chunk) == nil {
-			read = append(read, chunk...)
-			continue
-		}
-		for _, s := range chunk {
-			err := ReadPosition(ctx, conn, &s)
-			switch e, _ := errors.AsType[*pgconn.PgError](err); {
-			case err == nil:
-				read = append(read, s)
-			case e != nil && (e.Code == string(codes.DataCorrupted) || e.Code == string(codes.ObjectNotInPrerequisiteState)):
-				damaged = append(damaged, Damaged{s.Name, err})
-			default:
-				return nil, nil, err
-			}
-		}
-	}
-	return read, damaged, nil
 }
 
 func readChunk(ctx context.Context, conn *pgx.Conn, chunk []Sequence) error {

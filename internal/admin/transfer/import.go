@@ -24,8 +24,9 @@ type ImportOptions struct {
 }
 
 // Import copies sequences into the store, and reports each to out. It checks
-// them all before it changes any.
-func Import(ctx context.Context, store *sqlclient.Client, out io.Writer, opts ImportOptions) error {
+// them all before it changes any. If they take several batches, it says how far
+// it has come on progress.
+func Import(ctx context.Context, store *sqlclient.Client, out, progress io.Writer, opts ImportOptions) error {
 	pick, err := newPicker(opts.Only)
 	if err != nil {
 		return err
@@ -71,26 +72,27 @@ func Import(ctx context.Context, store *sqlclient.Client, out io.Writer, opts Im
 		return fmt.Errorf("nothing was imported: %w", err)
 	}
 
-	for i, s := range sequences {
-		if s.Kind == kind.Keyed {
-			problems = append(problems, importKeyed(ctx, store, out, s, opts))
-			continue
+	done := 0
+	for batch := range slices.Chunk(sequences, sqlclient.BatchSize) {
+		if !opts.DryRun {
+			// Those that look ahead already are advanced too: a node may hold a range further back.
+			if err := store.Put(ctx, withoutKeyed(batch), func(s sqlclient.Sequence) bool { return existing[s.Name] == nil }); err != nil {
+				return err
+			}
 		}
-		target := existing[s.Name]
-		switch {
-		case opts.DryRun:
-		case target == nil:
-			err = store.Create(ctx, s)
-		default:
-			// Even if it looks ahead already: a node may hold a range further back.
-			err = store.Advance(ctx, s)
+		for i, s := range batch {
+			if s.Kind == kind.Keyed {
+				problems = append(problems, importKeyed(ctx, store, out, s, opts))
+				continue
+			}
+			fmt.Fprintln(out, outcome(s, existing[s.Name], opts.DryRun))
+			if gap := skipped[done+i]; gap < opts.Gap && s.Kind != kind.Snowflake {
+				fmt.Fprintf(out, "  warning: it is near its end, so the gap is only %d\n", gap)
+			}
 		}
-		if err != nil {
-			return err
-		}
-		fmt.Fprintln(out, outcome(s, target, opts.DryRun))
-		if skipped[i] < opts.Gap && s.Kind != kind.Snowflake {
-			fmt.Fprintf(out, "  warning: it is near its end, so the gap is only %d\n", skipped[i])
+		done += len(batch)
+		if !opts.DryRun && len(sequences) > sqlclient.BatchSize {
+			fmt.Fprintf(progress, "imported %d of %d sequences\n", done, len(sequences))
 		}
 	}
 	if !leaf && !opts.DryRun {

@@ -5,9 +5,16 @@ import (
 	"fmt"
 	"hash/fnv"
 	"io"
+	"slices"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
+
+// withoutKeyed returns the sequences that can share a transaction with others.
+func withoutKeyed(sequences []sqlclient.Sequence) []sqlclient.Sequence {
+	return slices.DeleteFunc(slices.Clone(sequences), func(s sqlclient.Sequence) bool { return s.Kind == kind.Keyed })
+}
 
 // writeKeyed writes a keyed sequence and its keys as one transaction. The keys may
 // be too many to hold, so they are written as they are read. If that fails, the

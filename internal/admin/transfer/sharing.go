@@ -3,7 +3,6 @@ package transfer
 import (
 	"context"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -71,11 +70,4 @@ func importRanges(ctx context.Context, store *sqlclient.Client, url string, sequ
 		}
 	}
 	return err
-}
-
-// writeRanges has psql run the statements only in seqwire, as PostgreSQL has no such function.
-func writeRanges(w io.Writer, statements []string) {
-	for _, sql := range statements {
-		fmt.Fprintf(w, "SELECT %s\n  WHERE pg_catalog.current_setting('seqwire.layout', true) IS NOT NULL \\gexec\n", sqlparse.QuoteLiteral(sql))
-	}
 }

@@ -25,6 +25,7 @@ type Link struct {
 	delay   time.Duration
 	trigger []byte
 	lost    int
+	sent    int // bytes from clients
 	hold    func(request []byte) // may block
 }
 
@@ -136,6 +137,13 @@ func (l *Link) Lost() int {
 	return l.lost
 }
 
+// Sent returns how many bytes clients have sent so far.
+func (l *Link) Sent() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.sent
+}
+
 // Close ends the link and its connections.
 func (l *Link) Close() {
 	l.listener.Close()
@@ -211,6 +219,7 @@ func (l *Link) forwardRequests(p *pair) {
 		if l.trigger != nil && bytes.Contains(next.data, l.trigger) {
 			l.trigger, p.doomed = nil, true
 		}
+		l.sent += len(next.data)
 		delay, hold := l.delay, l.hold
 		l.mu.Unlock()
 		if hold != nil {
