@@ -30,7 +30,7 @@ type suite struct {
 
 var suites = []suite{
 	{"core", core}, {"latency", latency}, {"deployed", deployed}, {"scale", scale}, {"delegation", delegation}, {"proxy", proxy},
-	{"cluster", cluster}, {"kinds", kinds}, {"keyed", keyed}, {"keys", millionKeys}, {"libraries", libraries},
+	{"cluster", cluster}, {"kinds", kinds}, {"keyed", keyed}, {"keys", millionKeys}, {"transfer", transfers}, {"libraries", libraries},
 }
 
 // options are the same for every suite of a run.

@@ -35,5 +35,10 @@ func findTool(name string) (string, error) {
 // Released returns the path of the last release's binary, or calls Skip.
 func Released(t testing.TB) string {
 	t.Helper()
-	return Tool(t, "released/seqwire")
+	return Tool(t, releasedTool)
 }
+
+// FindReleased is Released for a program that is no test.
+func FindReleased() (string, error) { return findTool(releasedTool) }
+
+const releasedTool = "released/seqwire"
