@@ -1,12 +1,14 @@
 package e2e
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/seqwire/seqwire/internal/backend/storeurl"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
@@ -22,6 +24,13 @@ func createMany(t *testing.T, conn *pgx.Conn, count int) {
 	}
 }
 
+// wantManyAt checks that so many sequences of createMany stand gap past their numbers.
+func wantManyAt(t *testing.T, url string, count, gap int) {
+	t.Helper()
+	wantEqual(t, "sequences in position", value[int](t, connect(t, url),
+		fmt.Sprintf("SELECT count(*) FROM pg_sequences WHERE last_value = substr(sequencename, 2)::int + %d", gap)), count)
+}
+
 // With the least query memory, a few thousand sequences are too many to sort or join.
 func TestDumpAsksNoMoreForManySequencesThanForNone(t *testing.T) {
 	t.Parallel()
@@ -33,6 +42,40 @@ func TestDumpAsksNoMoreForManySequencesThanForNone(t *testing.T) {
 	createMany(t, connect(t, n.URL()), 3000)
 	wantText(t, seqwire(t, "dump", link.Via(n.URL())).ok(t), "('public.s3000', '3000')")
 	wantEqual(t, "bytes of queries", link.Sent()-forNone, forNone)
+}
+
+// announcements returns how often a cluster's nodes have had to wait for each other.
+func announcements(t *testing.T, store string) int {
+	t.Helper()
+	s, err := storeurl.Open(t.Context(), store, storeurl.Options{})
+	must(t, err)
+	defer s.Close()
+	record, err := s.Get(t.Context(), "cluster/board")
+	must(t, err)
+	var board struct{ Changes []struct{ Number int } }
+	must(t, json.Unmarshal(record.Value, &board))
+	return board.Changes[len(board.Changes)-1].Number
+}
+
+func TestImportAndRestoreTellAClusterOnceForEachBatch(t *testing.T) {
+	t.Parallel()
+	source, store := startNode(t), postgresStore(t)
+	nodes := startPeers(t, 2, store)
+	createMany(t, connect(t, source.URL()), 300)
+	first := seqwire(t, "import", nodes[0].URL(), "--from", source.URL(), "--gap", "0")
+	wantText(t, first.ok(t), "created public.s0300 to go on after 300")
+	wantEqual(t, "progress", first.err, "imported 250 of 300 sequences\nimported 300 of 300 sequences\n")
+	wantManyAt(t, nodes[1].URL(), 300, 0)
+	nodes[1].exec("SELECT nextval('s0001'), nextval('s0300')") // it now holds ranges
+
+	before := announcements(t, store)
+	seqwire(t, "import", nodes[0].URL(), "--from", source.URL(), "--gap", "100000").ok(t)
+	wantManyAt(t, nodes[1].URL(), 300, 100000)
+	script := writeFile(t, "dump.sql", seqwire(t, "dump", source.URL(), "--gap", "200000").ok(t))
+	wantEqual(t, "progress", psql(t, nodes[0].URL(), "-f", script).ok(t), "restored 250 of 300 sequences\nrestored 300 of 300 sequences\n")
+	wantEqual(t, "announcements", announcements(t, store)-before, 4)
+	wantManyAt(t, nodes[1].URL(), 300, 200000)
+	wantEqual(t, "the other node's next value", nodes[1].get("nextval('s0300')"), 200301)
 }
 
 func TestAnErrorInABatchNamesItsSequenceAndStops(t *testing.T) {

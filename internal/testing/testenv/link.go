@@ -25,7 +25,7 @@ type Link struct {
 	delay   time.Duration
 	trigger []byte
 	lost    int
-	sent    int // bytes from clients
+	sent    int                  // bytes from clients
 	hold    func(request []byte) // may block
 }
 
