@@ -68,19 +68,39 @@ func (m *Monitor) Run(ctx context.Context) {
 }
 
 func (m *Monitor) sample() {
-	h := &m.history
-	tracks := map[*registry.Sequence]track{}
-	for _, seq := range m.node.Registry.Sequences() {
-		if issued := seq.Stats().Issued; issued > 0 {
-			tracks[seq] = h.sequences[seq].after(issued) // no other goroutine writes it
-		}
-	}
-	flakes, now := m.node.Snowflakes.Status().Issued, time.Now()
+	m.listMu.Lock()
+	defer m.listMu.Unlock()
+	m.updateList()
+	m.history.sample(m.list.listed, m.node.Snowflakes.Status().Issued)
+	m.pruneList()
+}
 
+func (h *history) sample(sequences map[*registry.Sequence]bool, flakes uint64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	for seq := range sequences {
+		t, tracked := h.sequences[seq]
+		if issued := seq.Stats().Issued; issued > 0 || tracked {
+			h.sequences[seq] = t.after(issued)
+		}
+	}
+	now := time.Now()
 	h.lengths = appendSample(h.lengths, float32(now.Sub(h.at).Seconds()))
-	h.at, h.sequences, h.snowflakes = now, tracks, h.snowflakes.after(flakes)
+	h.at, h.snowflakes = now, h.snowflakes.after(flakes)
+}
+
+// hasRate reports whether a sequence was drawn from in the time that is kept.
+func (h *history) hasRate(s *Sequence) bool {
+	h.mu.RLock()
+	defer h.mu.RUnlock()
+	t := h.sequences[s.source]
+	return len(t.counts) > 0 || t.issued != s.Issued
+}
+
+func (h *history) forget(seq *registry.Sequence) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	delete(h.sequences, seq)
 }
 
 // Rates are in IDs a second, on this node.

@@ -2,8 +2,8 @@
 // and to a load balancer.
 //
 // It reads, when asked, what the generators count anyway, so a draw pays nothing
-// for it. The number of series does not grow with the number of sequences, and
-// only an admin is told how much a scrambled sequence has issued.
+// for it. Neither the number of series nor the cost of a reading grows with the
+// number of idle sequences, and only an admin is told how much a scrambled sequence has issued.
 package metrics
 
 import (
@@ -42,6 +42,9 @@ type Monitor struct {
 	node    Node
 	history history
 
+	listMu sync.Mutex // taken before the history's
+	list   shortlist
+
 	mu       sync.Mutex
 	dry      bool
 	dryUntil time.Time
@@ -49,7 +52,11 @@ type Monitor struct {
 
 // New returns a monitor. It knows rates only while Run runs.
 func New(node Node) *Monitor {
-	return &Monitor{node: node, history: history{at: time.Now()}}
+	return &Monitor{
+		node:    node,
+		history: history{at: time.Now(), sequences: map[*registry.Sequence]track{}},
+		list:    shortlist{listed: map[*registry.Sequence]bool{}, unlisted: map[*registry.Sequence]tally{}},
+	}
 }
 
 // Ready returns why clients should go to another node, or nil. Anyone may read
@@ -87,11 +94,12 @@ func (m *Monitor) ranDry(snowflakesInUse bool) bool {
 	if time.Now().Before(m.dryUntil) {
 		return m.dry
 	}
-	var stocked, starved int
+	listed, rest := m.shortlisted()
+	stocked, starved := int(rest.stocked), 0
 	if snowflakesInUse {
 		stocked++
 	}
-	for _, seq := range m.node.Registry.Sequences() {
+	for _, seq := range listed {
 		switch s := seq.Stats(); {
 		case s.Current.Left > 0:
 			stocked++

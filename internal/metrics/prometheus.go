@@ -1,7 +1,6 @@
 package metrics
 
 import (
-	"cmp"
 	"net/http"
 	"runtime"
 	"slices"
@@ -122,7 +121,7 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	out.put(ceilingLead, flakes.Lead.Seconds())
 	out.put(snowflakeEnd, float64(node.Snowflakes.Layout().End().Unix()))
 	out.put(issued, float64(flakes.Issued), string(kind.Snowflake)) // sequences of that kind draw from it
-	totals := node.Registry.Totals()
+	totals := c.totals()
 	for _, k := range []kind.Kind{kind.Plain, kind.Ordered, kind.Daily, kind.Scrambled, kind.Keyed} {
 		if k != kind.Scrambled || c.admin {
 			out.put(issued, float64(totals[k].Issued), string(k))
@@ -147,20 +146,17 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 }
 
 func (c collector) collectSequences(out scrape) {
-	var all, ending, failed float64
-	worst := NewTop(maxLabelled/2, func(a, b *Sequence) int {
-		return cmp.Or(cmp.Compare(b.Urgency(), a.Urgency()), cmp.Compare(b.Used*one(!b.Cycle), a.Used*one(!a.Cycle)))
-	})
-	busiest := NewTop(maxLabelled, func(a, b *Sequence) int { return cmp.Compare(b.Issued, a.Issued) })
-	c.EachSequence(c.admin, func(s Sequence) {
-		all, ending, failed = all+1, ending+one(s.NearEnd), failed+one(s.Failing)
+	var ending, failed float64
+	worst, busiest := NewTop(maxLabelled/2, mostUsedUpFirst), NewTop(maxLabelled, ByIssued)
+	othersEnding := c.Notable(c.admin, func(s Sequence) {
+		ending, failed = ending+one(s.NearEnd), failed+one(s.Failing)
 		if !s.Hidden && !s.Broken {
 			worst.Add(s)
 			busiest.Add(s)
 		}
 	})
-	out.put(sequenceCount, all)
-	out.put(nearEnd, ending)
+	out.put(sequenceCount, float64(c.node.Registry.Len()))
+	out.put(nearEnd, ending+float64(othersEnding))
 	out.put(failing, failed)
 
 	labelled := map[uint32]bool{}

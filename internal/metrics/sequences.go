@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -32,10 +33,24 @@ type Sequence struct {
 	source *registry.Sequence
 }
 
-// EachSequence calls visit for each sequence, oldest first. It does not ask the store.
-func (m *Monitor) EachSequence(admin bool, visit func(Sequence)) {
+// Notable visits, oldest first, every sequence that is busy or failing, or that
+// is among the first PageRows by ByTrouble, ByIssued or ByUsed. It may visit some
+// more. It returns how many of those that it leaves out are near their end.
+func (m *Monitor) Notable(admin bool, visit func(Sequence)) (othersNearEnd int) {
+	listed, rest := m.shortlisted()
+	describe(listed, admin, visit)
+	return int(rest.nearEnd)
+}
+
+// Search visits the sequences that it finds among them all.
+func (m *Monitor) Search(admin bool, wanted func(registry.Info) bool, visit func(Sequence)) {
+	describe(slices.DeleteFunc(m.node.Registry.Sequences(), func(seq *registry.Sequence) bool { return !wanted(seq.Info()) }), admin, visit)
+}
+
+// describe does not ask the store.
+func describe(sequences []*registry.Sequence, admin bool, visit func(Sequence)) {
 	now, days := time.Now(), map[string]day{}
-	for _, seq := range m.node.Registry.Sequences() {
+	for _, seq := range sequences {
 		s := Sequence{Info: seq.Info(), Stats: seq.Stats(), source: seq}
 		if seq.Dropped() {
 			continue
@@ -50,11 +65,13 @@ func (m *Monitor) EachSequence(admin bool, visit func(Sequence)) {
 		}
 		s.NearEnd, s.Failing = !s.Cycle && s.Used >= nearEndShare, s.Err != nil && s.Current.Left == 0
 		if s.Kind == kind.Scrambled && !admin {
-			s.Hidden, s.Stats = true, registry.Stats{Err: s.Err}
+			s.hide()
 		}
 		visit(s)
 	}
 }
+
+func (s *Sequence) hide() { s.Hidden, s.Stats = true, registry.Stats{Err: s.Err} }
 
 // day is a date as YYYYMMDD, and what is left of it.
 type day struct {

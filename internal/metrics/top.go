@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -22,15 +23,15 @@ func NewTop(n int, compare func(a, b *Sequence) int) *Top { return &Top{n: n, co
 // Add offers a sequence.
 func (t *Top) Add(s Sequence) {
 	t.offered = s
+	if len(t.kept) == t.n && t.compare(t.kept[t.n-1], &t.offered) <= 0 {
+		return
+	}
 	at, _ := slices.BinarySearchFunc(t.kept, &t.offered, func(kept, offered *Sequence) int {
 		if t.compare(kept, offered) <= 0 {
 			return -1
 		}
 		return 1
 	})
-	if at == t.n {
-		return
-	}
 	var slot *Sequence
 	if len(t.kept) == t.n {
 		slot, t.kept = t.kept[t.n-1], t.kept[:t.n-1]
@@ -49,9 +50,30 @@ func (s *Sequence) RunsOutSoon() bool {
 	return s.SecondsLeft > 0 && s.SecondsLeft < time.Hour.Seconds()
 }
 
-// WorseFirst orders sequences by urgency, and those in equal trouble by how soon
+// PageRows is how many sequences the status page shows. A search finds the others.
+const PageRows = 100
+
+// ByTrouble is the status page's usual order: the worst trouble first, and then name.
+func ByTrouble(a, b *Sequence) int { return cmp.Or(worseFirst(a, b), byName(a, b)) }
+
+// ByIssued puts first the sequences that this node has drawn the most from.
+func ByIssued(a, b *Sequence) int { return cmp.Or(cmp.Compare(b.Issued, a.Issued), byName(a, b)) }
+
+// ByUsed puts first the sequences that have spent the greatest share of their values.
+func ByUsed(a, b *Sequence) int { return cmp.Or(cmp.Compare(b.Used, a.Used), byName(a, b)) }
+
+func byName(a, b *Sequence) int {
+	return cmp.Or(strings.Compare(a.Name.Name, b.Name.Name), strings.Compare(a.Name.Schema, b.Name.Schema))
+}
+
+// mostUsedUpFirst orders by urgency, and then by the share that is gone for good.
+func mostUsedUpFirst(a, b *Sequence) int {
+	return cmp.Or(cmp.Compare(b.Urgency(), a.Urgency()), cmp.Compare(b.Used*one(!b.Cycle), a.Used*one(!a.Cycle)))
+}
+
+// worseFirst orders sequences by urgency, and those in equal trouble by how soon
 // they run out. Sequences in no trouble compare equal.
-func WorseFirst(a, b *Sequence) int {
+func worseFirst(a, b *Sequence) int {
 	if order := cmp.Compare(b.Urgency(), a.Urgency()); order != 0 || a.Urgency() == 0 {
 		return order
 	}

@@ -41,7 +41,7 @@ func (s *Server) managed(words []string) *managedStatus {
 		st.Databases = append(st.Databases, databaseRow{d.Address, errorText(d.Err)})
 		st.Total += len(d.Ranges)
 	}
-	for _, r := range metrics.WorstRanges(databases, pageRows, func(r metrics.ManagedRange) bool {
+	for _, r := range metrics.WorstRanges(databases, metrics.PageRows, func(r metrics.ManagedRange) bool {
 		text := searchable(r.Database + " " + r.Sequence.String())
 		return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 	}) {

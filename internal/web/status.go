@@ -99,18 +99,29 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request, admin bool) {
 	layoutLeft := time.Until(layout.End())
 	words := strings.Fields(searchable(r.URL.Query().Get("q")))
 	st.Managed = s.managed(words)
-	top := metrics.NewTop(pageRows, order(r.URL.Query().Get("sort"), strings.Join(words, " ")))
-	s.monitor.EachSequence(admin, func(seq metrics.Sequence) {
-		st.Total++
+	top := metrics.NewTop(metrics.PageRows, order(r.URL.Query().Get("sort"), strings.Join(words, " ")))
+	withForecast := func(seq metrics.Sequence) metrics.Sequence {
 		seq.SecondsLeft, _ = forecast(&seq, s.monitor.Rates(&seq), max(live, 1), layoutLeft)
+		return seq
+	}
+	othersTroubled := s.monitor.Notable(admin, func(seq metrics.Sequence) {
+		seq = withForecast(seq)
 		if seq.Urgency() > 0 {
 			st.Troubled++
 		}
-		if matches(&seq, words) {
-			st.Matched++
+		if len(words) == 0 {
 			top.Add(seq)
 		}
 	})
+	st.Total, st.Troubled = s.cfg.Registry.Len(), st.Troubled+othersTroubled
+	if len(words) == 0 {
+		st.Matched = st.Total
+	} else {
+		s.monitor.Search(admin, func(seq registry.Info) bool { return matches(seq, words) }, func(seq metrics.Sequence) {
+			st.Matched++
+			top.Add(withForecast(seq))
+		})
+	}
 	for _, seq := range top.Kept() {
 		st.Sequences = append(st.Sequences, rowOf(seq, s.monitor.Rates(seq), max(live, 1), layoutLeft))
 	}
@@ -123,10 +134,7 @@ var withoutQuotes = strings.NewReplacer(`"`, "", "'", "", "`", "", "â€œ", "", "â
 func searchable(text string) string { return strings.ToLower(withoutQuotes.Replace(text)) }
 
 // matches reports whether each word is in the name, the kind or the comment.
-func matches(seq *metrics.Sequence, words []string) bool {
-	if len(words) == 0 {
-		return true
-	}
+func matches(seq registry.Info, words []string) bool {
 	text := searchable(seq.Name.String() + " " + string(seq.Kind) + " " + seq.Comment)
 	for _, word := range words {
 		if !strings.Contains(text, word) {
@@ -146,16 +154,14 @@ func order(by, search string) func(a, b *metrics.Sequence) int {
 		}
 		return 1
 	}
-	return func(a, b *metrics.Sequence) int {
-		chosen := metrics.WorseFirst(a, b)
-		switch by {
-		case "issued":
-			chosen = cmp.Compare(b.Issued, a.Issued)
-		case "used":
-			chosen = cmp.Compare(b.Used, a.Used)
-		}
-		return cmp.Or(inexact(a)-inexact(b), chosen, strings.Compare(a.Name.Name, b.Name.Name), strings.Compare(a.Name.Schema, b.Name.Schema))
+	chosen := metrics.ByTrouble
+	switch by {
+	case "issued":
+		chosen = metrics.ByIssued
+	case "used":
+		chosen = metrics.ByUsed
 	}
+	return func(a, b *metrics.Sequence) int { return cmp.Or(inexact(a)-inexact(b), chosen(a, b)) }
 }
 
 func rowOf(seq *metrics.Sequence, rates metrics.Rates, nodes int, layoutLeft time.Duration) sequenceRow {

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,8 +47,26 @@ func readLabel(st segment.State) (l label, ok bool) {
 	return l, err == nil && (l.Type == Smallint || l.Type == Integer || l.Type == Bigint)
 }
 
+// typeAndStart reads the front of a label in the form that we write. A listing
+// does that for every sequence, where the JSON decoder would be most of its cost.
+func typeAndStart(text []byte) (l label, ok bool) {
+	text, ok = bytes.CutPrefix(text, []byte(`{"type":"`))
+	name, text, _ := bytes.Cut(text, []byte(`","start":`))
+	digits, _, _ := bytes.Cut(text, []byte(","))
+	start, err := strconv.ParseInt(string(digits), 10, 64)
+	for _, t := range []Type{Bigint, Integer, Smallint} {
+		if string(name) == string(t) {
+			return label{Type: t, Start: start}, ok && err == nil
+		}
+	}
+	return l, false
+}
+
 func optionsOf(st segment.State) Options {
-	l, _ := readLabel(st)
+	l, ok := typeAndStart(st.Label)
+	if !ok {
+		l, _ = readLabel(st)
+	}
 	d := st.Definition
 	return Options{Type: l.Type, Start: l.Start, Increment: d.Increment, Min: d.Min, Max: d.Max, Cache: d.Cache, Cycle: d.Cycle}
 }
@@ -131,18 +150,27 @@ func (s *Sequence) refresh(ctx context.Context) error {
 	if e == droppedEngine {
 		return nil
 	}
-	if e.counter != nil {
+	rec, err := s.reg.store.Get(ctx, s.key())
+	switch {
+	case err == nil:
+		return s.refreshFrom(ctx, rec)
+	case !errors.Is(err, store.ErrNotFound):
+		return err
+	case e.counter != nil:
+		defer s.touch()
 		return outageOnly(ctx, e.counter.Refresh(ctx))
 	}
-	rec, err := s.reg.store.Get(ctx, s.key())
-	if errors.Is(err, store.ErrNotFound) {
-		s.reopen(rec, segment.ErrNotFound)
-		return nil
+	s.reopen(rec, segment.ErrNotFound)
+	return nil
+}
+
+// refreshFrom is refresh with a record that has just been read.
+func (s *Sequence) refreshFrom(ctx context.Context, rec store.Record) error {
+	if c := s.engine.Load().counter; c != nil {
+		return outageOnly(ctx, s.touchIfMoved(c, func() error { return c.RefreshFrom(ctx, rec) }))
 	}
-	if err == nil {
-		s.reopen(rec, nil)
-	}
-	return err
+	s.reopen(rec, nil)
+	return nil
 }
 
 // reopen gives a sequence that has no counter the one in rec, or else the
@@ -163,6 +191,7 @@ func (s *Sequence) reopen(rec store.Record, err error) {
 	if err != nil {
 		e = &engine{err: err}
 	}
+	defer s.touch()
 	if s.engine.CompareAndSwap(old, e) && err != nil && old == unloadedEngine {
 		s.reg.cfg.Log.Error("sequence cannot be used", "sequence", s.place.Load().entry.Name, "record", s.key(), "error", err)
 	}
@@ -172,6 +201,7 @@ func (s *Sequence) reopen(rec store.Record, err error) {
 func (s *Sequence) retire() {
 	e := s.engine.Swap(droppedEngine)
 	e.abandon()
+	s.touch()
 	if keys, ok := e.source.(*keyedSource); ok && e.private && keys.used.Load() {
 		go s.dropKeys(context.Background()) // its CREATE was rolled back
 	}

@@ -178,9 +178,10 @@ func (r *Registry) install(changes []journal.Change, fresh map[uint32]*Sequence)
 	r.mu.Lock()
 	dropped := r.table.apply(changes, fresh)
 	for _, s := range dropped {
-		s.addTo(r.retired)
+		s.count()
 		s.retire()
 	}
+	r.touchChanged(fresh, renamed)
 	r.stamp.Add(1)
 	r.mu.Unlock()
 	r.noteNames(renamed, dropped)
@@ -211,11 +212,7 @@ func (r *Registry) refreshListed(ctx context.Context, seqs []*Sequence) error {
 		if !ok {
 			return s.refresh(ctx)
 		}
-		if e := s.engine.Load(); e.counter != nil {
-			return outageOnly(ctx, e.counter.RefreshFrom(ctx, rec))
-		}
-		s.reopen(rec, nil)
-		return nil
+		return s.refreshFrom(ctx, rec)
 	})
 }
 

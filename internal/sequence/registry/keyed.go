@@ -104,6 +104,7 @@ func (s *Sequence) withKeys(ctx context.Context, use func(*keyed.Counters) error
 		source.used.Store(true)
 		s.changed.Store(true)
 	}
+	defer s.touch()
 	if stopped {
 		err = use(source.counters)
 	} else {

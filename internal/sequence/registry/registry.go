@@ -75,10 +75,13 @@ type Registry struct {
 	syncErr  error         // of the last one
 	oidBlock uint32
 
-	mu      sync.RWMutex // taken after gate
-	table   *table
-	retired map[kind.Kind]Totals // of sequences that are gone
-	fault   error                // why the journal is not loaded, or is no longer followed
+	mu     sync.RWMutex // taken after gate
+	table  *table
+	totals map[kind.Kind]Totals // as last counted; Touched writes it under the read lock
+	fault  error                // why the journal is not loaded, or is no longer followed
+
+	touched  atomic.Pointer[Sequence] // the top of a stack; see Touched
+	tracking atomic.Bool              // Touched has been called
 
 	credentials credentials
 
@@ -106,7 +109,7 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 		cfg.Now = time.Now
 	}
 	swapped := make(chan struct{}, 1)
-	r := &Registry{cfg: cfg, store: impatient{cfg.Store, swapped}, swapped: swapped, gate: make(chan struct{}, 1), table: newTable(), retired: map[kind.Kind]Totals{}, done: make(chan struct{})}
+	r := &Registry{cfg: cfg, store: impatient{cfg.Store, swapped}, swapped: swapped, gate: make(chan struct{}, 1), table: newTable(), totals: map[kind.Kind]Totals{}, done: make(chan struct{})}
 	r.journal = journal.New(r.store, counterPrefix)
 	r.counters = segment.Config{Store: r.store, Now: cfg.Now, MaxStep: cfg.MaxStep, Exclusive: cfg.Cluster == nil, OnReserve: r.reserved}
 	r.counters.KeepForward = cfg.Cluster != nil
@@ -178,23 +181,11 @@ func (r *Registry) Lookup(ctx context.Context, name Name) (*Sequence, error) {
 // Sequences returns the committed sequences that this node knows, by OID.
 func (r *Registry) Sequences() []*Sequence { return byOID(r.all()) }
 
-// Totals are a process's counts over many sequences. They never fall.
-type Totals struct{ Issued, Waits uint64 }
-
-func (s *Sequence) addTo(totals map[kind.Kind]Totals) {
-	k, stats := s.Spec().Kind, s.Stats()
-	totals[k] = Totals{totals[k].Issued + stats.Issued, totals[k].Waits + stats.Waits}
-}
-
-// Totals sums over the committed sequences, dropped ones included.
-func (r *Registry) Totals() map[kind.Kind]Totals {
+// Len returns how many there are.
+func (r *Registry) Len() int {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	totals := maps.Clone(r.retired)
-	for _, s := range r.table.sequences {
-		s.addTo(totals)
-	}
-	return totals
+	return len(r.table.sequences)
 }
 
 func (r *Registry) all() []*Sequence {
@@ -214,10 +205,12 @@ func (r *Registry) reserved(res segment.Reservation) {
 	if r.cfg.OnReserve != nil {
 		r.cfg.OnReserve(res.Latency, res.Err)
 	}
-	if !res.NearEnd {
+	s := r.byOID(counterOID(res.Key))
+	if s == nil {
 		return
 	}
-	if s := r.byOID(counterOID(res.Key)); s != nil {
+	s.touch()
+	if res.NearEnd {
 		r.cfg.Log.Warn("sequence is nearing its end", "sequence", s.name().String(), "percent_used", int(res.Used*100))
 	}
 }

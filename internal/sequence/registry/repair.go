@@ -150,10 +150,12 @@ func (r *Registry) Reload(ctx context.Context) error {
 func (r *Registry) replaceTable(entries []journal.Change, fresh map[uint32]*Sequence) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	added := maps.Clone(fresh)
+	var kept []*Sequence
 	for oid, old := range r.table.sequences {
+		old.count()
 		s := fresh[oid]
 		if s == nil || s.key() != old.key() {
-			old.addTo(r.retired)
 			old.retire()
 			continue
 		}
@@ -161,13 +163,15 @@ func (r *Registry) replaceTable(entries []journal.Change, fresh map[uint32]*Sequ
 		if keys, ok := old.engine.Load().source.(*keyedSource); ok && e.counter != nil {
 			e = &engine{counter: e.counter, source: keys} // it holds nothing from the store
 		} else {
-			old.addTo(r.retired)
+			old.counted = Totals{}
 		}
 		old.engine.Swap(e).abandon()
-		fresh[oid] = old
+		fresh[oid], kept = old, append(kept, old)
+		delete(added, oid)
 	}
 	r.table, r.fault = newTable(), nil
 	r.table.apply(entries, fresh)
+	r.touchChanged(added, kept)
 	r.stamp.Add(1)
 }
 

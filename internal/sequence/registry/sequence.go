@@ -19,10 +19,14 @@ type Sequence struct {
 	reg    *Registry
 	oid    uint32
 
+	armed     atomic.Bool  // a touch puts it on the stack
 	changed   atomic.Bool  // by setval or ALTER, on this node
-	keysNoted atomic.Int64 // the witness's count when a use of its keys was last noted
 	nameNoted atomic.Bool  // this process has put its name in the evidence
+	keysNoted atomic.Int64 // the witness's count when a use of its keys was last noted
 	users     atomic.Pointer[users]
+
+	nextTouched *Sequence // below it on the registry's stack
+	counted     Totals    // its part of the registry's totals
 }
 
 // place is a sequence's entry as last committed, or as created. It is never
@@ -44,7 +48,9 @@ func newSequence(r *Registry, oid uint32, entry *journal.Sequence, schema string
 // blocks or allocates, and returns 0 if it would have to, or on any error.
 func (s *Sequence) TryFill(dst []int64) int {
 	if source := s.engine.Load().source; source != nil && s.reg.cfg.Witness.Stopped() == nil {
-		return source.TryFill(dst)
+		n := source.TryFill(dst)
+		s.touch()
+		return n
 	}
 	return 0
 }
@@ -59,6 +65,7 @@ func (s *Sequence) Fill(ctx context.Context, dst []int64) (int, error) {
 		return 0, err
 	}
 	n, err := e.source.Fill(ctx, dst)
+	s.touch()
 	if err := s.reg.Stopped(); err != nil {
 		return 0, err
 	}
@@ -85,7 +92,11 @@ func (s *Sequence) Position(ctx context.Context) (last int64, called bool, err e
 	if flakes, ok := e.source.(*snowflakeSource); ok && flakes.issued.Load() > 0 {
 		return flakes.last.Load(), true, nil
 	}
-	p, err := e.counter.Position(ctx)
+	var p segment.Position
+	err = s.touchIfMoved(e.counter, func() (err error) {
+		p, err = e.counter.Position(ctx)
+		return err
+	})
 	return p.Value, p.Called, s.explain(ctx, err)
 }
 
@@ -131,6 +142,7 @@ func (s *Sequence) write(ctx context.Context, write func(*engine) error) error {
 		return err
 	}
 	s.changed.Store(true)
+	defer s.touch()
 	return s.explain(ctx, write(e))
 }
 

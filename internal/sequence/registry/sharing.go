@@ -44,6 +44,7 @@ func (s *Sequence) Reserve(ctx context.Context, n int64) (int64, error) {
 		return 0, err
 	}
 	s.changed.Store(true)
+	defer s.touch()
 	if !s.GaveBlocks() {
 		if err := e.counter.Alter(ctx, noteBlocks); err != nil {
 			return 0, s.explain(ctx, err)
