@@ -29,6 +29,15 @@ func (r *Registry) Refresh(ctx context.Context) error {
 	return cmp.Or(r.Stopped(), err)
 }
 
+// RefreshCounters learns of every change to a counter that was made before the
+// call. It asks the store only if another node could have made one.
+func (r *Registry) RefreshCounters(ctx context.Context) error {
+	if r.cfg.Cluster == nil {
+		return nil
+	}
+	return r.refreshAll(ctx)
+}
+
 // Changed is the handler for other nodes' broadcasts. When it returns nil, this
 // node serves nothing that the subjects' changes have made void.
 func (r *Registry) Changed(ctx context.Context, subjects []string, everything bool) error {

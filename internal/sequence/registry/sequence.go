@@ -100,6 +100,17 @@ func (s *Sequence) Position(ctx context.Context) (last int64, called bool, err e
 	return p.Value, p.Called, s.explain(ctx, err)
 }
 
+// KnownPosition is Position for a caller that has just had the counter read. It
+// asks the store only if that found something wrong.
+func (s *Sequence) KnownPosition(ctx context.Context) (last int64, called bool, err error) {
+	c := s.engine.Load().counter
+	if c == nil || s.Spec().Kind == kind.Snowflake || c.Stats().Err != nil {
+		return s.Position(ctx)
+	}
+	p := c.State().Position
+	return p.Value, p.Called, nil
+}
+
 // Setval moves the sequence, forward or back. It returns the nodes that may
 // still issue from where it was.
 func (s *Sequence) Setval(ctx context.Context, v int64, called bool) (lagging []string, err error) {

@@ -127,6 +127,24 @@ func (v *View) Find(schemaOID uint32, name string) (found *Sequence) {
 	return found
 }
 
+// Named returns the sequences of that name in all schemas, by OID.
+func (v *View) Named(name string) []*Sequence {
+	var out []*Sequence
+	v.readBoth(func(t *table) {
+		for _, sc := range t.schemas {
+			if s := sc.members[name]; s != nil && v.drafts[s.oid] == nil {
+				out = append(out, s)
+			}
+		}
+	})
+	for m, oid := range v.seqNames {
+		if m.name == name {
+			out = append(out, v.drafts[oid].seq)
+		}
+	}
+	return byOID(out)
+}
+
 // ByOID returns the sequence with an OID, or nil.
 func (v *View) ByOID(oid uint32) *Sequence {
 	if d := v.current(oid); d.Sequence != nil {

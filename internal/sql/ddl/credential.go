@@ -74,6 +74,26 @@ func (s *Scope) allReachable(ctx context.Context, all []*registry.Sequence) ([]*
 	}), nil
 }
 
+// fewReachable is allReachable for a list so short that it is cheaper to read each one's record.
+func (s *Scope) fewReachable(ctx context.Context, few []*registry.Sequence) (open []*registry.Sequence, _ error) {
+	if s.confined == nil {
+		return few, nil
+	}
+	if err := s.CheckLogin(); err != nil {
+		return nil, err
+	}
+	for _, seq := range few {
+		record, version, err := seq.Sharing(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if version == 0 || record.Admits(s.confined.Database.ID) {
+			open = append(open, seq)
+		}
+	}
+	return open, nil
+}
+
 // needMoverFor is needUpdate, but lets a callback move the sequences that its
 // database has adopted.
 func (s *Scope) needMoverFor(ctx context.Context, seq *registry.Sequence) error {

@@ -75,13 +75,34 @@ func (s *Scope) ByOID(ctx context.Context, oid uint32) (*registry.Sequence, erro
 	return s.reachable(ctx, s.view.ByOID(oid))
 }
 
-// Sequences lists the sequences by OID. During an outage it lists those that
-// this node knows.
-func (s *Scope) Sequences(ctx context.Context) ([]*registry.Sequence, error) {
+// CatchUp learns of other nodes' DDL, ahead of a listing. During an outage it
+// succeeds, so that the node lists what it knows.
+func (s *Scope) CatchUp(ctx context.Context) error {
 	if err := s.reg.Refresh(ctx); err != nil && (ctx.Err() != nil || !s.reg.Loaded()) {
+		return err
+	}
+	return nil
+}
+
+// Sequences catches up, and lists the sequences by OID.
+func (s *Scope) Sequences(ctx context.Context) ([]*registry.Sequence, error) {
+	if err := s.CatchUp(ctx); err != nil {
 		return nil, err
 	}
 	return s.allReachable(ctx, s.view.Sequences())
+}
+
+// Named lists the sequences that have a name, in any schema. Call CatchUp first.
+func (s *Scope) Named(ctx context.Context, name string) ([]*registry.Sequence, error) {
+	return s.fewReachable(ctx, s.view.Named(name))
+}
+
+// WithOID lists the sequence that has an OID, if any. Call CatchUp first.
+func (s *Scope) WithOID(ctx context.Context, oid uint32) ([]*registry.Sequence, error) {
+	if seq := s.view.ByOID(oid); seq != nil {
+		return s.fewReachable(ctx, []*registry.Sequence{seq})
+	}
+	return nil, nil
 }
 
 // Schemas lists, by OID, the schemas that can hold sequences.

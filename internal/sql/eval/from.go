@@ -15,7 +15,8 @@ type fromNode struct {
 	frame frame
 	needs relationSet // relations outside it whose current rows it reads
 
-	scan source // of a single item
+	scan  source     // of a single item
+	table *tableScan // if that is a table
 
 	kind     sqlparse.JoinKind // never RightJoin: its sides are swapped
 	children []*fromNode
@@ -153,26 +154,11 @@ func (sc *scope) table(n *sqlparse.Table) (*fromNode, *rangeEntry) {
 			c.value.column.key = entry.columns[0].value.column
 		}
 	}
-	pos := n.Pos()
-	return &fromNode{frame: f, scan: func(r *run) func() bool {
-		if r.tables[t] == nil {
-			content, err := t.scan(&r.call)
-			checkAt(pos, err)
-			r.take(content.rows * content.rowBytes)
-			if r.tables == nil {
-				r.tables = make(map[*Table]*snapshot)
-			}
-			r.tables[t] = &content
-		}
-		row, rows := -1, r.tables[t].rows
-		return func() bool {
-			row++
-			if row < rows {
-				f.load(r, []datum.Value{datum.NewInt(row)})
-			}
-			return row < rows
-		}
-	}}, entry
+	scan := &tableScan{table: t, frame: f, pos: n.Pos()}
+	for _, c := range entry.columns {
+		scan.columns = append(scan.columns, c.value.column)
+	}
+	return &fromNode{frame: f, scan: scan.all, table: scan}, entry
 }
 
 func (sc *scope) tableFunction(n *sqlparse.TableFunction) *relation {

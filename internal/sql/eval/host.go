@@ -15,6 +15,7 @@ package eval
 import (
 	"context"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/sql/datum"
@@ -45,6 +46,9 @@ type Call struct {
 	Ctx   context.Context
 	Host  Host
 	Types []datum.Type // of the arguments, with polymorphic ones resolved
+
+	// State is the host's own, and lasts for one run of the query.
+	State any
 
 	run *run
 }
@@ -84,7 +88,8 @@ type Table struct {
 	Columns      []Column
 	System       []SystemColumn
 
-	scan func(c *Call) (snapshot, error)
+	indexed []int // columns, the most selective first
+	open    func(c *Call) *snapshot
 }
 
 // SystemColumn is a column that * leaves out, with the same value in every row.
@@ -94,10 +99,27 @@ type SystemColumn struct {
 	Get  func(*Call) datum.Value
 }
 
-// snapshot is the content of a table for one run of a query.
+// snapshot is the rows of a table that one run of a query has read.
 type snapshot struct {
-	rows, rowBytes int
-	cell           func(row, column int) (datum.Value, error)
+	// read adds the rows that have key in an indexed column, or with wholeTable all.
+	read     func(column int, key datum.Value) (span, error)
+	cell     func(row, column int) (datum.Value, error)
+	rowBytes int
+
+	whole  *span // nil until it is read
+	probes int
+}
+
+const wholeTable = -1
+
+// span is the numbers of some rows, from one and up to another.
+type span struct{ from, to int }
+
+// Index finds a table's rows by the value of a column, which is never NULL. Find
+// may return other rows too. It gives them in the table's order.
+type Index[R any] struct {
+	Column string
+	Find   func(*Call, datum.Value) ([]R, error)
 }
 
 // Field is a column of a table whose rows are values of R. It has either Get
@@ -112,23 +134,39 @@ type Field[R any] struct {
 
 // NewTable declares a table. Rows is called at most once in each run of a
 // query; nil means that the table is always empty, and its fields need no Get.
-func NewTable[R any](schema, name string, rows func(*Call) ([]R, error), fields []Field[R]) *Table {
+// Of the indexes that suit a query, the first is used.
+func NewTable[R any](schema, name string, rows func(*Call) ([]R, error), fields []Field[R], indexes ...Index[R]) *Table {
 	t := &Table{Schema: schema, Name: name, Columns: make([]Column, len(fields))}
 	for i, f := range fields {
 		t.Columns[i] = Column{f.Name, f.Type, -1}
 	}
-	t.scan = func(c *Call) (snapshot, error) {
-		if rows == nil {
-			return snapshot{}, nil
+	for _, index := range indexes {
+		t.indexed = append(t.indexed, slices.IndexFunc(fields, func(f Field[R]) bool { return f.Name == index.Column }))
+	}
+	t.open = func(c *Call) *snapshot {
+		var all []R
+		read := func(column int, key datum.Value) (_ span, err error) {
+			var more []R
+			if column != wholeTable {
+				more, err = indexes[slices.Index(t.indexed, column)].Find(c, key)
+			} else if rows != nil {
+				more, err = rows(c)
+			}
+			if all == nil {
+				all = slices.Clip(more)
+			} else {
+				all = append(all, more...)
+			}
+			return span{len(all) - len(more), len(all)}, err
 		}
-		all, err := rows(c)
-		return snapshot{len(all), rowOverheadBytes + int(reflect.TypeFor[R]().Size()), func(row, column int) (datum.Value, error) {
+		cell := func(row, column int) (datum.Value, error) {
 			f := &fields[column]
 			if f.Load != nil {
 				return f.Load(c, all[row])
 			}
 			return f.Get(all[row]), nil
-		}}, err
+		}
+		return &snapshot{read: read, cell: cell, rowBytes: rowOverheadBytes + int(reflect.TypeFor[R]().Size())}
 	}
 	return t
 }

@@ -9,7 +9,8 @@ import (
 
 // Every join is a nested loop. It is linear all the same when it is on
 // equality, because the inner side is read once into a hash table that each
-// outer row then looks up. A correlated subquery works the same way.
+// outer row then looks up. A correlated subquery works the same way. A table
+// with an index (see index.go) is not read whole unless many rows look it up.
 
 // conjuncts splits a condition at its top-level ANDs.
 func conjuncts(e *expr) []*expr {
@@ -57,7 +58,7 @@ func (p *planner) access(n *fromNode, conditions []*expr, repeated bool) source 
 	p.grow(1 + len(conditions)/16)
 	switch {
 	case n.scan != nil:
-		return p.keyed(n, conditions, repeated, func(local []*expr) source { return filter(n.scan, local) })
+		return p.single(n, conditions, repeated)
 	case n.kind == sqlparse.InnerJoin:
 		return p.innerJoin(n, slices.Concat(n.on, conditions), repeated)
 	case n.kind == sqlparse.FullJoin:
@@ -66,6 +67,22 @@ func (p *planner) access(n *fromNode, conditions []*expr, repeated bool) source 
 		return p.keyed(n, conditions, repeated, func(local []*expr) source { return p.leftJoin(n, local, false) })
 	}
 	return p.leftJoin(n, conditions, repeated)
+}
+
+// single is access for one item, which uses an index if it is a table that has one.
+func (p *planner) single(n *fromNode, conditions []*expr, repeated bool) source {
+	scan := n.scan
+	byConstant, constant := n.table.probeFor(conditions, p.planned)
+	if constant {
+		scan = n.table.matching(byConstant)
+	}
+	rows := p.keyed(n, conditions, repeated, func(local []*expr) source { return filter(scan, local) })
+	if byOuterRow, ok := n.table.probeFor(conditions, relationSet{}); ok && !constant {
+		// Volatile conditions go last, so that only rows that meet the others run them.
+		stable, volatile := partition(conditions, relationSet{})
+		return n.table.matchingOr(byOuterRow, append(stable, volatile...), rows)
+	}
+	return rows
 }
 
 // hasKey reports whether a condition can look up rels without reading later.
@@ -128,17 +145,13 @@ func (p *planner) lookup(n *fromNode, input source, innerKeys, outerKeys []*expr
 	})
 }
 
-// innerJoin takes the items in the order written, except that one that can be
-// looked up goes before those that cannot.
+// innerJoin takes the items in the order that nextToJoin gives.
 func (p *planner) innerJoin(n *fromNode, conditions []*expr, repeated bool) source {
 	var joined source
 	waiting, later := slices.Clone(n.children), n.frame.rels
 	for len(waiting) > 0 {
 		p.grow(len(waiting) * len(conditions) / 256)
-		i := max(0, slices.IndexFunc(waiting, func(item *fromNode) bool {
-			others := later.minus(item.frame.rels)
-			return !item.needs.overlaps(others) && hasKey(conditions, item.frame.rels, later)
-		}))
+		i := nextToJoin(waiting, conditions, later)
 		item := waiting[i]
 		waiting, later = slices.Delete(waiting, i, i+1), later.minus(item.frame.rels)
 		var now []*expr
@@ -186,7 +199,7 @@ func (p *planner) fullJoin(n *fromNode) source {
 func (p *planner) pin(n *fromNode) {
 	p.grow(1)
 	if n.scan != nil {
-		n.scan = p.lookup(n, n.scan, nil, nil)
+		n.scan, n.table = p.lookup(n, n.scan, nil, nil), nil
 	}
 	for _, child := range n.children {
 		p.pin(child)

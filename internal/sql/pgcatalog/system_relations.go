@@ -1,6 +1,8 @@
 package pgcatalog
 
 import (
+	"slices"
+
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/eval"
@@ -43,15 +45,31 @@ func (r relation) info(c *conn) registry.Info {
 
 func allRelations(call *eval.Call) ([]relation, error) {
 	sequences, err := allSequences(call)
-	served := system().served
-	rows := make([]relation, 0, len(served)+len(sequences))
-	for _, r := range served {
-		rows = append(rows, relation{system: r})
+	return relationsOf(sequences, func(*systemRelation) bool { return true }), err
+}
+
+func relationsWithOID(call *eval.Call, oid datum.Value) ([]relation, error) {
+	sequences, err := sequencesWithOID(call, oid)
+	return relationsOf(sequences, func(r *systemRelation) bool { return r.oid == oid.OID() }), err
+}
+
+func relationsNamed(call *eval.Call, name datum.Value) ([]relation, error) {
+	sequences, err := sequencesNamed(call, name)
+	return relationsOf(sequences, func(r *systemRelation) bool { return r.name == name.Text() }), err
+}
+
+// relationsOf returns the system relations that are wanted, and then the sequences.
+func relationsOf(sequences []*registry.Sequence, wanted func(*systemRelation) bool) (rows []relation) {
+	for _, r := range system().served {
+		if wanted(r) {
+			rows = append(rows, relation{system: r})
+		}
 	}
+	rows = slices.Grow(rows, len(sequences))
 	for _, seq := range sequences {
 		rows = append(rows, relation{seq: seq})
 	}
-	return rows, err
+	return rows
 }
 
 // relationByOID reports false if there is no such relation.
@@ -94,7 +112,7 @@ func pgClass(r *systemRelation) *eval.Table {
 		}),
 		"relispopulated": always[relation](datum.NewBool(true)),
 		"relreplident":   always[relation](datum.NewText("n")),
-	})
+	}, eval.Index[relation]{Column: "oid", Find: relationsWithOID}, eval.Index[relation]{Column: "relname", Find: relationsNamed})
 }
 
 // relationColumn is a row of pg_attribute.
@@ -107,13 +125,17 @@ func (r relationColumn) attribute() attribute { return r.attributes()[r.number-1
 
 func allColumns(call *eval.Call) ([]relationColumn, error) {
 	relations, err := allRelations(call)
+	return columnsOf(relations), err
+}
+
+func columnsOf(relations []relation) []relationColumn {
 	rows := make([]relationColumn, 0, len(relations)*len(sequenceAttributes))
 	for _, r := range relations {
 		for i := range r.attributes() {
 			rows = append(rows, relationColumn{r, i + 1})
 		}
 	}
-	return rows, err
+	return rows
 }
 
 func pgAttribute(r *systemRelation) *eval.Table {
@@ -135,7 +157,10 @@ func pgAttribute(r *systemRelation) *eval.Table {
 		"attcacheoff":   always[relationColumn](datum.NewInt(-1)),
 		"atttypmod":     always[relationColumn](datum.NewInt(-1)),
 		"attislocal":    always[relationColumn](datum.NewBool(true)),
-	})
+	}, eval.Index[relationColumn]{Column: "attrelid", Find: func(call *eval.Call, oid datum.Value) ([]relationColumn, error) {
+		relations, err := relationsWithOID(call, oid)
+		return columnsOf(relations), err
+	}})
 }
 
 // comment is a row of pg_description.
@@ -144,27 +169,36 @@ type comment struct {
 	text       string
 }
 
-func pgDescription(r *systemRelation) *eval.Table {
-	rows := func(call *eval.Call) (rows []comment, err error) {
-		scope := connOf(call).Scope()
-		for _, schema := range scope.Schemas() {
-			if schema.Comment != "" {
-				rows = append(rows, comment{namespaceTableOID, schema.OID, schema.Comment})
-			}
+// commentsOn returns the comments on all the schemas, and on the sequences.
+func commentsOn(call *eval.Call, sequences []*registry.Sequence) (rows []comment) {
+	scope := connOf(call).Scope()
+	for _, schema := range scope.Schemas() {
+		if schema.Comment != "" {
+			rows = append(rows, comment{namespaceTableOID, schema.OID, schema.Comment})
 		}
-		sequences, err := allSequences(call)
-		for _, seq := range sequences {
-			if text := scope.Info(seq).Comment; text != "" {
-				rows = append(rows, comment{classTableOID, seq.OID(), text})
-			}
-		}
-		return rows, err
 	}
+	for _, seq := range sequences {
+		if text := scope.Info(seq).Comment; text != "" {
+			rows = append(rows, comment{classTableOID, seq.OID(), text})
+		}
+	}
+	return rows
+}
+
+func pgDescription(r *systemRelation) *eval.Table {
+	rows := func(call *eval.Call) ([]comment, error) {
+		sequences, err := allSequences(call)
+		return commentsOn(call, sequences), err
+	}
+	byOID := eval.Index[comment]{Column: "objoid", Find: func(call *eval.Call, oid datum.Value) ([]comment, error) {
+		sequences, err := sequencesWithOID(call, oid)
+		return commentsOn(call, sequences), err
+	}}
 	return fromCells(r, rows, cells[comment]{
 		"objoid":      infallible(func(_ *conn, d comment) datum.Value { return datum.NewInt(d.oid) }),
 		"classoid":    infallible(func(_ *conn, d comment) datum.Value { return datum.NewInt(d.class) }),
 		"description": infallible(func(_ *conn, d comment) datum.Value { return datum.NewText(d.text) }),
-	})
+	}, byOID)
 }
 
 // The views of tables below list the system's own, since there are no others.

@@ -34,7 +34,7 @@ type cell[R any] = func(*eval.Call, R) (datum.Value, error)
 // cells holds them by column name. A column left out is blank.
 type cells[R any] map[string]cell[R]
 
-func fromCells[R any](r *systemRelation, rows func(*eval.Call) ([]R, error), columns cells[R]) *eval.Table {
+func fromCells[R any](r *systemRelation, rows func(*eval.Call) ([]R, error), columns cells[R], indexes ...eval.Index[R]) *eval.Table {
 	for name := range columns {
 		r.column(name) // panics at a name that is misspelled
 	}
@@ -45,7 +45,7 @@ func fromCells[R any](r *systemRelation, rows func(*eval.Call) ([]R, error), col
 			fields[i].Load = always[R](a.blank())
 		}
 	}
-	return eval.NewTable(r.schema, r.name, rows, fields)
+	return eval.NewTable(r.schema, r.name, rows, fields, indexes...)
 }
 
 func always[R any](v datum.Value) cell[R] {

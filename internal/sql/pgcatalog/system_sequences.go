@@ -11,7 +11,10 @@ import (
 	"github.com/seqwire/seqwire/internal/sql/eval"
 )
 
-type sequenceCell = cell[*registry.Sequence]
+type (
+	sequenceCell  = cell[*registry.Sequence]
+	sequenceIndex = eval.Index[*registry.Sequence]
+)
 
 var sequenceTypes = map[registry.Type]datum.Type{
 	registry.Smallint: datum.Int2, registry.Integer: datum.Int4, registry.Bigint: datum.Int8,
@@ -57,7 +60,7 @@ func fromPosition(f func(seq *registry.Sequence, last int64, called bool) datum.
 		if connOf(call).hidesPosition(seq) {
 			return datum.Null, nil
 		}
-		switch last, called, err := seq.Position(call.Ctx); {
+		switch last, called, err := position(call, seq); {
 		case err == nil:
 			return f(seq, last, called), nil
 		case seq.Dropped():
@@ -77,7 +80,7 @@ func pgSequence(r *systemRelation) *eval.Table {
 		"seqrelid": fromInfo(func(i registry.Info) datum.Value { return datum.NewInt(i.OID) }),
 		"seqtypid": typeCell, "seqstart": startCell, "seqincrement": incrementCell,
 		"seqmax": maxCell, "seqmin": minCell, "seqcache": cacheCell, "seqcycle": cycleCell,
-	})
+	}, sequenceIndex{Column: "seqrelid", Find: sequencesWithOID})
 }
 
 func pgSequences(r *systemRelation) *eval.Table {
@@ -86,7 +89,7 @@ func pgSequences(r *systemRelation) *eval.Table {
 		"sequenceowner": fromInfo(func(i registry.Info) datum.Value { return datum.NewText(ownerName(i.Owner)) }),
 		"data_type":     typeCell, "start_value": startCell, "min_value": minCell, "max_value": maxCell,
 		"increment_by": incrementCell, "cycle": cycleCell, "cache_size": cacheCell, "last_value": lastIssuedCell,
-	})
+	}, sequenceIndex{Column: "sequencename", Find: sequencesNamed})
 }
 
 func standardSequences(r *systemRelation) *eval.Table {
@@ -106,7 +109,7 @@ func standardSequences(r *systemRelation) *eval.Table {
 		"start_value":             decimal(startCell), "increment": decimal(incrementCell),
 		"minimum_value": decimal(minCell), "maximum_value": decimal(maxCell),
 		"cycle_option": fromInfo(func(i registry.Info) datum.Value { return yesOrNo(i.Cycle) }),
-	})
+	}, sequenceIndex{Column: "sequence_name", Find: sequencesNamed})
 }
 
 func seqwireSegments(r *systemRelation) *eval.Table {
@@ -146,7 +149,7 @@ func seqwireSegments(r *systemRelation) *eval.Table {
 			}
 			return datum.Null
 		}),
-	})
+	}, sequenceIndex{Column: "name", Find: sequencesNamed})
 }
 
 // kindOptions writes what goes in USING kind WITH (...) to make the sequence

@@ -1,0 +1,70 @@
+package pgcatalog
+
+import (
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/datum"
+	"github.com/seqwire/seqwire/internal/sql/eval"
+)
+
+// reading is what one run of a query has learned from a shared store, so that it
+// does not ask again for each row.
+type reading struct {
+	journal   bool               // it has caught up with the other nodes' DDL
+	latest    *registry.Sequence // whose position it read last
+	positions int                // how many it has read one by one
+	counters  bool               // it has read them all at once
+}
+
+func readingOf(call *eval.Call) *reading {
+	r, ok := call.State.(*reading)
+	if !ok {
+		r = new(reading)
+		call.State = r
+	}
+	return r
+}
+
+// catchUp reads the journal, once in a run.
+func catchUp(call *eval.Call) error {
+	r := readingOf(call)
+	if r.journal {
+		return nil
+	}
+	r.journal = true
+	return connOf(call).Scope().CatchUp(call.Ctx)
+}
+
+func sequencesWithOID(call *eval.Call, oid datum.Value) ([]*registry.Sequence, error) {
+	if err := catchUp(call); err != nil {
+		return nil, err
+	}
+	return connOf(call).Scope().WithOID(call.Ctx, oid.OID())
+}
+
+func sequencesNamed(call *eval.Call, name datum.Value) ([]*registry.Sequence, error) {
+	if err := catchUp(call); err != nil {
+		return nil, err
+	}
+	return connOf(call).Scope().Named(call.Ctx, name.Text())
+}
+
+// A query that has read this share of the sequences' positions, and at least
+// minPositions, is taken to want the rest, which one listing gives more cheaply.
+const (
+	positionsDivisor = 32
+	minPositions     = 64
+)
+
+// position returns last_value and is_called as they were at some time during the run.
+func position(call *eval.Call, seq *registry.Sequence) (last int64, called bool, err error) {
+	r, reg := readingOf(call), connOf(call).catalog.Registry
+	if r.counters || r.latest == seq {
+		return seq.KnownPosition(call.Ctx)
+	}
+	r.latest = seq
+	r.positions++
+	if r.positions == max(minPositions, reg.Len()/positionsDivisor) {
+		r.counters = reg.RefreshCounters(call.Ctx) == nil // or else each read reports for itself
+	}
+	return seq.Position(call.Ctx)
+}
