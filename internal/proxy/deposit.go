@@ -214,7 +214,7 @@ func (f *front) drawRuns(w want, g *guess) (string, error) {
 		if g.Callback {
 			return f.cancelable(guessTimeout, errGuessTimeout)
 		}
-		return f.cancelable(f.facts.timeout, errCanceled("statement timeout"))
+		return f.asStatement()
 	})
 	if err != nil && g.Callback && sqlerr.From(err).Code != codes.QueryCanceled {
 		return "", nil

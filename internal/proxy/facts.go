@@ -2,12 +2,12 @@ package proxy
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/proxy/rewrite"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/settings"
 )
 
 // facts is what a session knows of its database, to reroute calls of nextval and
@@ -21,11 +21,12 @@ type facts struct {
 	epoch    uint64 // the database's, at that time
 	unsteady bool   // they may rest on a SET that the transaction's end undoes
 
-	depositType string // the OID of the domain that takes deposits; empty if the install has none
-	database    string
-	oldSnapshot bool // the transaction may not see an adoption
-	snowflakeID string
-	timeout     time.Duration
+	depositType  string // the OID of the domain that takes deposits; empty if the install has none
+	database     string
+	oldSnapshot  bool // the transaction may not see an adoption
+	readsCatalog bool // the role may read pg_proc and pg_class; without them every call is rerouted
+	snowflakeID  string
+	timeout      time.Duration
 }
 
 // What an unqualified snowflake_id() means.
@@ -34,19 +35,22 @@ const (
 	publicFunction = "t" // the one in schema public, which the role may call
 )
 
-// probe reads no table of seqwire's, and takes no privilege.
+// probe reads no table, not even the catalog's, and so takes no privilege.
 const probe = `SELECT CASE WHEN usable THEN pg_catalog.has_table_privilege(pg_catalog.to_regclass('seqwire.adopted'), 'SELECT')
   AND pg_catalog.to_regclass('seqwire.sequences') IS NOT NULL END,
 CASE WHEN usable THEN CASE WHEN pg_catalog.has_function_privilege(pg_catalog.to_regprocedure('seqwire.guess(pg_catalog.text, pg_catalog.text)'), 'EXECUTE')
   THEN pg_catalog.to_regtype('seqwire.seqwire_deposit')::pg_catalog.oid END END,
-EXISTS (SELECT FROM pg_catalog.pg_proc WHERE proname IN ('nextval', 'currval', 'setval') AND (proname = 'setval' OR pronargs - pronargdefaults < 2)
-  AND pronamespace::pg_catalog.regnamespace::pg_catalog.text NOT IN ('pg_catalog', 'seqwire') AND pg_catalog.pg_function_is_visible(oid)),
-(SELECT pronamespace = pg_catalog.to_regnamespace('public') AND pg_catalog.has_function_privilege(oid, 'EXECUTE')
-  FROM pg_catalog.pg_proc WHERE oid = pg_catalog.to_regprocedure('snowflake_id()')),
+pg_catalog.has_table_privilege('pg_catalog.pg_proc', 'SELECT') AND pg_catalog.has_table_privilege('pg_catalog.pg_class', 'SELECT'),
+CASE WHEN f IS NOT NULL THEN pg_catalog.has_function_privilege(f, 'EXECUTE')
+  AND (pg_catalog.pg_identify_object_as_address('pg_catalog.pg_proc'::pg_catalog.regclass, f, 0)).object_names[1] = 'public' END,
 pg_catalog.current_setting('transaction_isolation') <> 'read committed', pg_catalog.current_setting('statement_timeout'),
 pg_catalog.encode(pg_catalog.convert_to(pg_catalog.current_database(), pg_catalog.getdatabaseencoding()), 'hex'),
 pg_catalog.current_setting('standard_conforming_strings'), pg_catalog.pg_client_encoding()
-FROM pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace('seqwire'), 'USAGE') usable`
+FROM pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace('seqwire'), 'USAGE') usable, pg_catalog.to_regprocedure('snowflake_id()') f`
+
+// findRivals gives whether an unqualified nextval may not be PostgreSQL's.
+const findRivals = `SELECT EXISTS (SELECT FROM pg_catalog.pg_proc WHERE proname IN ('nextval', 'currval', 'setval') AND (proname = 'setval' OR pronargs - pronargdefaults < 2)
+  AND pronamespace::pg_catalog.regnamespace::pg_catalog.text NOT IN ('pg_catalog', 'seqwire') AND pg_catalog.pg_function_is_visible(oid))`
 
 // resolveNames works on an install of any version. It gives whether each name
 // exists, is adopted, and has an adopted namesake.
@@ -80,11 +84,19 @@ func (f *front) learn() bool {
 	if len(rows) != 1 || len(rows[0]) != 9 {
 		return false
 	}
-	row := rows[0]
+	row, rivals := rows[0], false
+	installed, readsCatalog := row[0] == "t", row[2] == "t"
+	if installed && readsCatalog {
+		rows = f.lookUp(findRivals)
+		if len(rows) != 1 {
+			return false
+		}
+		rivals = rows[0][0] == "t"
+	}
 	k.versions++
-	k.version, k.asked, k.epoch = k.versions, now, epoch
-	k.Facts = rewrite.Facts{Installed: row[0] == "t", Rivals: row[2] == "t", Sequences: map[rewrite.Relation]rewrite.Sequence{}}
-	k.depositType, k.snowflakeID, k.oldSnapshot, k.timeout, k.database = row[1], row[3], row[4] == "t", parseTimeout(row[5]), unhex(row[6])
+	k.version, k.asked, k.epoch, k.readsCatalog = k.versions, now, epoch, readsCatalog
+	k.Facts = rewrite.Facts{Installed: installed, Rivals: rivals, Sequences: map[rewrite.Relation]rewrite.Sequence{}}
+	k.depositType, k.snowflakeID, k.oldSnapshot, k.timeout, k.database = row[1], row[3], row[4] == "t", settings.Duration(row[5]), unhex(row[6])
 	f.Setting("standard_conforming_strings", row[7])
 	f.Setting("client_encoding", row[8])
 	f.database.installed.Store(k.Installed)
@@ -106,7 +118,7 @@ func (f *front) learnNames(names []rewrite.Relation) {
 			asked, spaces, bare = append(asked, cloneName(name)), append(spaces, name.Schema), append(bare, name.Name)
 		}
 	}
-	if asked == nil || !k.Installed {
+	if asked == nil || !k.Installed || !k.readsCatalog {
 		return
 	}
 	rows := f.lookUp(resolveNames, arrayLiteral(spaces...), arrayLiteral(bare...))
@@ -176,12 +188,4 @@ func arrayLiteral(elements ...string) string {
 		elements[i] = arrayEscapes.Replace(e)
 	}
 	return `{"` + strings.Join(elements, `","`) + `"}`
-}
-
-// parseTimeout reads a duration as SHOW prints it.
-func parseTimeout(text string) time.Duration {
-	digits := strings.TrimRight(text, "mindsh")
-	n, _ := strconv.Atoi(digits)
-	units := map[string]time.Duration{"ms": time.Millisecond, "s": time.Second, "min": time.Minute, "h": time.Hour, "d": 24 * time.Hour}
-	return time.Duration(n) * units[text[len(digits):]]
 }

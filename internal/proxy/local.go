@@ -146,10 +146,7 @@ func (f *front) answer(p *prepared, a *answer) outcome {
 	}
 	width := len(a.names)
 	chunk := int64(max(1, chunkValues/width))
-	slow := func() (context.Context, func()) {
-		return f.cancelable(f.facts.timeout, errCanceled("statement timeout"))
-	}
-	ctx := f.ctx
+	ctx, slow := f.ctx, f.asStatement
 	if a.rows > chunk {
 		var done func()
 		ctx, done = slow()

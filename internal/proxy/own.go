@@ -3,9 +3,8 @@ package proxy
 import (
 	"context"
 	"encoding/binary"
+	"math"
 	"time"
-
-	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
@@ -27,7 +26,8 @@ func (f *front) runOwn(result *pipeline.Result, sql string, params ...string) {
 	f.sendOwn(f.encode('C', "S"+ownName), nil) // a failure may have left it
 	f.sendOwn(f.encodeParse(ownName, sql, nil), result)
 	f.bindOwn(result, params...)
-	f.sendOwn(framed(append(f.encode('E', ownName), 0, 0, 0, 0)), result)
+	// With a limit on its rows, a query never runs in parallel mode, where it could not set a sequence.
+	f.sendOwn(framed(binary.BigEndian.AppendUint32(f.encode('E', ownName), math.MaxInt32)), result)
 	f.closeOwn()
 }
 
@@ -101,8 +101,9 @@ func (f *front) failWith(report []byte) {
 	f.wait()
 }
 
-func errCanceled(why string) error {
-	return sqlerr.New(codes.QueryCanceled, "canceling statement due to %s", why)
+// asStatement returns a context that ends as a statement of the client's would.
+func (f *front) asStatement() (context.Context, func()) {
+	return f.cancelable(f.facts.timeout, sqlerr.TimedOut())
 }
 
 // cancelable returns a context that ends with a cancel request, or with late

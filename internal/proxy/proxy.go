@@ -145,11 +145,6 @@ func (p *Proxy) policy() upstream.Policy {
 	return policy
 }
 
-func errShutdown() *sqlerr.Error {
-	return sqlerr.Fatal(codes.AdminShutdown, "terminating connection due to administrator command").
-		WithDetail("seqwire is shutting down.")
-}
-
 func (p *Proxy) add(s *session, name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -184,7 +179,7 @@ func (p *Proxy) Cancel(ctx context.Context, key wire.CancelKey) {
 		return
 	}
 	if cancel := s.interrupt.Load(); cancel != nil {
-		(*cancel)(errCanceled("user request"))
+		(*cancel)(sqlerr.Canceled())
 	}
 	if err := s.upstreamConn.Cancel(ctx, key); err != nil {
 		p.cfg.Log.Warn("could not pass a cancel request upstream", "error", err)

@@ -67,7 +67,7 @@ func newSession(p *Proxy, startup *wire.Startup, greeting *upstream.Greeting) *s
 
 // run relays until the session ends, tells the client why, and returns that.
 func (s *session) run(ctx context.Context, greeting []byte) error {
-	defer context.AfterFunc(ctx, func() { s.end(errShutdown()) })()
+	defer context.AfterFunc(ctx, func() { s.end(sqlerr.Shutdown()) })()
 	s.tell(greeting)
 	frontEnded, backEnded := make(chan struct{}), make(chan struct{})
 	s.upstream.Read(s.relay, func(err error) {
@@ -138,7 +138,7 @@ func (s *session) drain() {
 	go s.client.Between(func() {
 		defer panics.Catch(func() { s.end(sqlerr.Panicked()) })
 		if s.front.idle() {
-			s.end(errShutdown())
+			s.end(sqlerr.Shutdown())
 		}
 	})
 }

@@ -62,6 +62,11 @@ func From(err error) *Error {
 // Canceled is the answer to a CancelRequest.
 func Canceled() *Error { return New(codes.QueryCanceled, "canceling statement due to user request") }
 
+// TimedOut ends a statement that has run for its statement_timeout.
+func TimedOut() *Error {
+	return New(codes.QueryCanceled, "canceling statement due to statement timeout")
+}
+
 // Shutdown ends a connection because the server is stopping.
 func Shutdown() *Error {
 	return Fatal(codes.AdminShutdown, "terminating connection due to administrator command")

@@ -81,6 +81,14 @@ var commands = table(map[Effects]string{
 // resolvers are the words of a SET or RESET that has the effect Resolves.
 var resolvers = table(map[Effects]string{Resolves: "search_path schema role authorization session_authorization all"})
 
+// modes are the words of a BEGIN, SET or RESET that has the effect Isolates.
+var modes = table(map[Effects]string{Isolates: "isolation deferrable snapshot transaction_isolation transaction_read_only transaction_deferrable"})
+
+func isMode(word sqlparse.Token) bool {
+	_, ok := lookup(modes, word)
+	return ok
+}
+
 func table(words map[Effects]string) map[string]Effects {
 	t := map[string]Effects{}
 	for effects, list := range words {

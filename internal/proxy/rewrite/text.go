@@ -195,8 +195,7 @@ func (s *Statement) word(first, previous, t sqlparse.Token, count int, blocks *i
 	case count == 1 && first.Is("prepare") && t.Is("transaction"):
 		s.Effects |= Ends
 	case s.Effects.Any(Waits):
-	case previous.Is("read") && (t.Is("only") || t.Is("write")),
-		t.Is("isolation"), t.Is("deferrable"), t.Is("snapshot"), t.Is("transaction_isolation"):
+	case previous.Is("read") && (t.Is("only") || t.Is("write")), isMode(t):
 		s.Effects |= Isolates
 	case t.Is("constraints"):
 		s.Effects |= Waits // it runs deferred triggers

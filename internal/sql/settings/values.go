@@ -81,11 +81,11 @@ func (v *Values) derive(key string) {
 	case searchPath:
 		v.SearchPath, _ = sqlparse.SplitIdentifiers(text, ',')
 	case statementTimeout:
-		v.StatementTimeout = duration(text)
+		v.StatementTimeout = Duration(text)
 	case idleTimeout:
-		v.IdleTimeout = duration(text)
+		v.IdleTimeout = Duration(text)
 	case txIdleTimeout:
-		v.TransactionIdleTimeout = duration(text)
+		v.TransactionIdleTimeout = Duration(text)
 	case forwardOnly:
 		v.ForwardOnly = text == "on"
 	case drawOnly:
@@ -101,7 +101,8 @@ func (v *Values) derive(key string) {
 	}
 }
 
-func duration(text string) time.Duration {
+// Duration reads a timeout as SHOW prints it.
+func Duration(text string) time.Duration {
 	ms, _ := amount("", text, timeUnits)
 	return time.Duration(ms) * time.Millisecond
 }
