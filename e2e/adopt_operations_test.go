@@ -207,6 +207,7 @@ func TestDetach(t *testing.T) {
 	own := startNode(t, service.flags...)
 	laptop.proxied = own.via(laptop.direct)
 	wantText(t, laptop.checkup(t).out, "[detached]")
+	nextKey(t, connect(t, laptop.proxied), "events")
 	laptop.run(t, "install").ok(t)
 	laptop.run(t, "adopt", "orders_id_seq").ok(t)
 	wantEqual(t, "a key from there", nextKey(t, laptop.db, "orders"), 702)

@@ -219,4 +219,21 @@ func TestACredentialUnderEnforcedGrants(t *testing.T) {
 	d := s.adopted(t, "CREATE SCHEMA billing; CREATE TABLE billing.t (id serial)")
 	mustExec(t, d.db, "INSERT INTO billing.t DEFAULT VALUES; SELECT seqwire.setval('billing.t_id_seq', 50), seqwire.nextval('open')")
 	wantError(t, d.db, "42501", "SELECT seqwire.nextval('private')")
+
+	conn := connect(t, d.proxied)
+	wantEqual(t, "a deposit", nextKey(t, conn, "billing.t"), 51)
+	wantEqual(t, "local answers", value[int](t, conn, "SELECT nextval('billing.t_id_seq')")+value[int](t, conn, "SELECT nextval('open')"), 52+2)
+	wantEqual(t, "a deposit for a call", value[int](t, conn, "INSERT INTO billing.t VALUES (nextval('open')) RETURNING id"), 3)
+	mustExec(t, conn, "SELECT snowflake_id()")
+	wantEqual(t, "the callback was used", value[bool](t, conn, "SELECT dblink_get_connections() IS NOT NULL"), false)
+	refused := func(name string) {
+		wantError(t, conn, "42501", "SELECT nextval('"+name+"')")
+		wantError(t, conn, "42501", "INSERT INTO billing.t VALUES (nextval('"+name+"'))")
+	}
+	refused("private")
+	mustExec(t, d.store, "REVOKE USAGE ON SEQUENCE open FROM PUBLIC")
+	refused("open")
+	mustExec(t, conn, "INSERT INTO billing.t SELECT FROM generate_series(1, 9)")
+	d.checkup(t).ok(t)
+	d.run(t, "release", "--all").ok(t)
 }

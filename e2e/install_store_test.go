@@ -112,12 +112,15 @@ func TestOnlyUnclaimedSequencesAnswerByName(t *testing.T) {
 	seqwire(t, "adopt", own, "--admin-url", admin, "--all").ok(t)
 
 	for _, direct := range []string{managed.direct, own} {
-		conn := connect(t, direct)
+		conn, proxied := connect(t, direct), connect(t, s.node.via(direct))
 		mustExec(t, conn, "SELECT seqwire.nextval('gone_id_seq'), seqwire.nextval('everyones')")
+		mustExec(t, proxied, "SELECT nextval('gone_id_seq'), nextval('everyones')")
 		mustExec(t, conn, "DROP TABLE gone")
+		wantError(t, proxied, "42P01", "SELECT nextval('gone_id_seq')")
 		wantError(t, conn, "42P01", "SELECT seqwire.nextval('gone_id_seq')")
 	}
 	wantError(t, connect(t, own), "42P01", "SELECT seqwire.nextval('users_id_seq')")
+	wantError(t, connect(t, s.node.via(own)), "42P01", "SELECT nextval('users_id_seq')")
 	wantEqual(t, "marks left behind", value[int](t, connect(t, own), "SELECT count(*) FROM pg_class WHERE relname ~ '^mark_'"), 0)
 }
 
@@ -152,6 +155,7 @@ func TestACopyDrawsButMovesNothing(t *testing.T) {
 		mustExec(t, staging.db, "SELECT seqwire.setval('t_id_seq', max(id)) FROM t") // it moves nothing
 		wantText(t, staging.status(t, s).out, "[copy]", "works")
 		staging.run(t, "adopt", "--all").fails(t, "copy", "seqwire install")
+		staging.run(t, "release", "--all", "--delegate").fails(t, "copy", "seqwire install")
 		wantEqual(t, "the shared sequence was moved by "+how, position() > before+100, false)
 
 		wantText(t, staging.run(t, "install").ok(t), "was a copy")

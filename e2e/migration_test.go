@@ -64,6 +64,8 @@ func TestMigrationsWithEventTriggers(t *testing.T) {
 		mustExec(t, s.db, "GRANT CREATE ON SCHEMA public TO "+role)
 		direct, proxied := connect(t, withLogin(t, s.direct, url.User(role))), connect(t, withLogin(t, s.proxied, url.User(role)))
 
+		mustExec(t, direct, "SET standard_conforming_strings = off") // the triggers' own text must not depend on it
+
 		t.Run("an identity becomes bigint", func(t *testing.T) {
 			mustExec(t, direct, "SELECT seqwire.setval('wide_id_seq', 2147483646); ALTER TABLE wide ALTER id TYPE bigint")
 			wantEqual(t, "keys", fmt.Sprint(nextKey(t, direct, "wide"), nextKey(t, proxied, "wide")), "2147483647 2147483648")
@@ -164,6 +166,14 @@ func TestAdoptRepairsDrift(t *testing.T) {
 		mustExec(t, s.store, "SELECT setval('bare_id_seq', 40000)")
 		wantEqual(t, "past an old fence", nextKey(t, app, "bare"), 40001)
 		s.run(t, "adopt", "bare_id_seq").ok(t)
+
+		// The functions can no longer reach the sequence, and must not take it for a native one.
+		mustExec(t, s.db, "REVOKE ALL ON parted_id_seq FROM CURRENT_USER; GRANT ALL ON parted_id_seq TO "+role)
+		wantText(t, wantError(t, app, "55000", "SELECT seqwire.setval('parted_id_seq', 1)").Hint, "seqwire adopt")
+		wantError(t, app, "55000", "INSERT INTO part DEFAULT VALUES")
+		wantText(t, s.checkup(t).out, "has lost its privileges")
+		wantText(t, s.run(t, "adopt", "parted_id_seq").ok(t), "has lost its privileges")
+		wantEqual(t, "after lost privileges", nextKey(t, app, "part"), 3)
 
 		// As a test suite does that empties every table.
 		mustExec(t, s.db, "ALTER SEQUENCE plain_id_seq RENAME TO renamed; TRUNCATE seqwire.adopted, lifted RESTART IDENTITY")

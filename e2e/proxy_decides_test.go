@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -146,11 +148,22 @@ func TestIDsFollowLockOrder(t *testing.T) {
 			race(t, table, false, insert)
 		})
 	}
+	t.Run("a row trigger that locks and then draws", func(t *testing.T) {
+		conn := connect(t, s.proxied)
+		mustExec(t, conn, `CREATE FUNCTION redraw() RETURNS trigger LANGUAGE plpgsql
+				AS $$BEGIN PERFORM pg_advisory_xact_lock(2); NEW.id = seqwire.nextval('t_id_seq'); RETURN NEW; END$$;
+			CREATE TABLE outbox (id bigint DEFAULT nextval('t_id_seq'), v text);
+			CREATE TRIGGER redraw BEFORE INSERT ON outbox FOR EACH ROW EXECUTE FUNCTION redraw()`)
+		got := s.behindLock(t, conn, "INSERT INTO outbox (v) VALUES ('a'), ('b'), ('c') RETURNING id",
+			"SELECT pg_advisory_xact_lock(2)", "INSERT INTO outbox (v) VALUES ('first')")
+		wantAscending(t, "IDs", append(column[int64](t, s.db, "SELECT id FROM outbox WHERE v = 'first'"), got...), 4)
+	})
 }
 
 func TestHeldIDsAreTakenOnceAndCannotBeChosen(t *testing.T) {
 	t.Parallel()
-	s := allAdopted(t, sharedPostgres(t), `CREATE TABLE t (id bigserial, v text); CREATE TABLE f (id bigint DEFAULT snowflake_id(), v text);
+	pg := testenv.Start(t, testenv.StartPostgres, testenv.Options{Settings: map[string]string{"max_prepared_transactions": "1"}})
+	s := allAdopted(t, pg, `CREATE TABLE t (id bigserial, v text); CREATE TABLE f (id bigint DEFAULT snowflake_id(), v text);
 		GRANT INSERT (v), SELECT ON t, f TO PUBLIC; GRANT USAGE ON t_id_seq TO PUBLIC;
 		CREATE SEQUENCE short MAXVALUE 100;
 		CREATE FUNCTION undone() RETURNS bigint LANGUAGE plpgsql AS $$DECLARE id bigint;
@@ -164,6 +177,29 @@ func TestHeldIDsAreTakenOnceAndCannotBeChosen(t *testing.T) {
 		mustExec(t, conn, "INSERT INTO early VALUES (DEFAULT), (DEFAULT), (DEFAULT)")
 		mustExec(t, conn, "INSERT INTO early SELECT FROM generate_series(1, 96)")
 		wantEqual(t, "distinct IDs", value[int](t, conn, "SELECT count(DISTINCT x) FROM early, unnest(ARRAY[first, id]) x"), 200)
+	})
+	t.Run("savepoints, cursors and prepared transactions", func(t *testing.T) {
+		var ids []int64
+		for _, sql := range []string{
+			"BEGIN", "DECLARE c CURSOR WITH HOLD FOR SELECT nextval('t_id_seq') FROM generate_series(1, 40)", "FETCH 5 c", "SAVEPOINT p",
+			"INSERT INTO t (v) VALUES ('a'), ('b') RETURNING id", "FETCH 5 c", "ROLLBACK TO p", "INSERT INTO t (v) VALUES ('a'), ('b') RETURNING id",
+			`INSERT INTO t SELECT FROM generate_series(1, 4) RETURNING id; SAVEPOINT q; INSERT INTO t SELECT FROM generate_series(1, 2) RETURNING id;
+			 ROLLBACK TO q; FETCH 3 c; INSERT INTO t SELECT FROM generate_series(1, 4) RETURNING id; COMMIT; FETCH ALL c`,
+			`BEGIN; INSERT INTO t SELECT FROM generate_series(1, 4) RETURNING id; PREPARE TRANSACTION 'p'; INSERT INTO t DEFAULT VALUES RETURNING id`,
+			"ROLLBACK PREPARED 'p'", "INSERT INTO t DEFAULT VALUES RETURNING id",
+		} {
+			results, err := conn.PgConn().Exec(t.Context(), sql).ReadAll()
+			must(t, err)
+			for _, result := range results {
+				for _, row := range result.Rows {
+					id, err := strconv.ParseInt(string(row[0]), 10, 64)
+					must(t, err)
+					ids = append(ids, id)
+				}
+			}
+		}
+		slices.Sort(ids)
+		wantAscending(t, "IDs, sorted", ids, 60)
 	})
 	t.Run("a batch's gap is no more than its rows", func(t *testing.T) {
 		for _, rows := range []int{1, 2, 4, 100, 5000} {
@@ -225,6 +261,36 @@ func TestProxyFailsNoStatementOfItsOwn(t *testing.T) {
 	mustExec(t, conn, "INSERT INTO t DEFAULT VALUES")
 	mustExec(t, s.db, "ALTER TABLE t ALTER id SET DEFAULT -1; DROP SCHEMA seqwire CASCADE")
 	wantEqual(t, "the new default", value[int](t, conn, "INSERT INTO t DEFAULT VALUES RETURNING id"), -1)
+}
+
+// Each of these works on a direct connection, and once failed the proxy's own statements.
+func TestProxyWorksUnderAnySettings(t *testing.T) {
+	t.Parallel()
+	onBothVersions(t, func(t *testing.T, pg *testenv.Postgres) {
+		s := allAdopted(t, pg, "CREATE TABLE t (id bigserial, v text); CREATE SEQUENCE s; GRANT ALL ON t, t_id_seq, s TO PUBLIC")
+		address := withLogin(t, s.proxied, url.User(plainRole(t, s.db)))
+		work := func(t *testing.T, conn *pgx.Conn, before string) {
+			mustExec(t, conn, before+"INSERT INTO t (v) VALUES ('a')")
+			mustExec(t, conn, before+"INSERT INTO t (v) VALUES ('a'), (nextval('s'))")
+			mustExec(t, conn, before+"SELECT nextval('s')")
+		}
+		t.Run("every query is parallel", func(t *testing.T) {
+			conn := connect(t, address)
+			mustExec(t, conn, "SELECT set_config(name, 'on', false) FROM pg_settings WHERE name IN ('force_parallel_mode', 'debug_parallel_query')")
+			work(t, conn, "")
+		})
+		t.Run("a transaction's modes are set by name", func(t *testing.T) {
+			work(t, connect(t, address+"&default_transaction_read_only=on"), "SET transaction_read_only = off; ")
+			work(t, connect(t, address), "SET transaction_deferrable = on; ")
+		})
+		t.Run("the catalog is closed to the role", func(t *testing.T) {
+			for _, table := range []string{"pg_proc", "pg_class"} {
+				mustExec(t, connect(t, s.proxied), "REVOKE SELECT ON "+table+" FROM PUBLIC")
+				work(t, connect(t, address), "")
+				mustExec(t, s.db, "GRANT SELECT ON "+table+" TO PUBLIC")
+			}
+		})
+	})
 }
 
 func TestVanishedClientCommitsNothing(t *testing.T) {

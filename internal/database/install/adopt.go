@@ -235,7 +235,7 @@ func (d *Database) takeOver(ctx context.Context, store *sqlclient.Client, n *nat
 	}
 	return n, d.exec(ctx, append(statements, note, fmt.Sprintf("GRANT ALL ON SEQUENCE %s TO PUBLIC", n.shadow), d.unpublished(fmt.Sprintf(
 		`UPDATE seqwire.adopted SET state = 'adopted', shadow = %s, kind = '%s', fence = '%d', increment = '%d', cycles = %t WHERE native = %d`,
-		sqlparse.QuoteLiteral(n.shadow), n.ours.Kind, n.End(), n.Increment, n.cycled, n.oid)), makeMark(n, !n.held))...)
+		sqlparse.QuoteLiteral(n.shadow), n.ours.Kind, n.End(), n.Increment, n.cycled, n.oid)), makeMark(n))...)
 }
 
 // lockAfresh begins a step that changes the owner. It returns the sequence as it

@@ -61,6 +61,8 @@ func (b binding) checkStore() error {
 		"check the node's --store, --namespace and --data-dir. If the sequences were moved here on purpose, run seqwire install --new-store")
 }
 
+var errCopy = errors.New("the database is a copy of the one that seqwire was installed in; run seqwire install here first")
+
 // checkAdopter fails unless the database may move this store's sequences, and its
 // callback reaches that store too.
 func (d *Database) checkAdopter(ctx context.Context, b binding) error {
@@ -68,7 +70,7 @@ func (d *Database) checkAdopter(ctx context.Context, b binding) error {
 		return err
 	}
 	if b.isCopy {
-		return errors.New("the database is a copy of the one that seqwire was installed in; run seqwire install here first")
+		return errCopy
 	}
 	if b.installedWith != "" || b.store == "" {
 		return nil
@@ -88,9 +90,9 @@ func (d *Database) checkAdopter(ctx context.Context, b binding) error {
 	return err
 }
 
-// checkReleaser fails unless the store, if there is one to ask, can say where the
-// sequences stand.
-func (d *Database) checkReleaser(ctx context.Context, store *sqlclient.Client, natives []*native) (b binding, err error) {
+// checkReleaser fails unless the store, if there is one to ask, is the database's.
+// To delegate moves the shared sequence, which a copy may not do.
+func (d *Database) checkReleaser(ctx context.Context, store *sqlclient.Client, delegates bool) (b binding, err error) {
 	if store == nil {
 		return b, nil
 	}
@@ -98,16 +100,10 @@ func (d *Database) checkReleaser(ctx context.Context, store *sqlclient.Client, n
 	if err != nil {
 		return b, err
 	}
-	if err := b.checkStore(); err != nil || b.store == "" {
-		return b, err
+	if delegates && b.isCopy {
+		return b, errCopy
 	}
-	var adoptions []adoption
-	for _, n := range natives {
-		if n.shadow != "" {
-			adoptions = append(adoptions, n.adoption())
-		}
-	}
-	return b, d.checkSequences(ctx, store, adoptions)
+	return b, b.checkStore()
 }
 
 // adoption is a row of seqwire.adopted whose sequence exists.

@@ -85,7 +85,8 @@ END
 $$;
 CREATE OR REPLACE FUNCTION seqwire.store_id() RETURNS text LANGUAGE sql STABLE AS $$ SELECT ''::pg_catalog.text $$`
 
-// cutLoose removes the callback and its credential, and replaces snowflake_id().
+// cutLoose removes the callback and its credential, stops proxies from supplying
+// IDs, and replaces snowflake_id().
 func (d *Database) cutLoose(ctx context.Context, owner string) error {
 	err := d.step(ctx, "removing the callback", func() error {
 		var tick int64
@@ -101,7 +102,7 @@ func (d *Database) cutLoose(ctx context.Context, owner string) error {
 		if err != nil {
 			return err
 		}
-		return d.exec(ctx, slices.Concat([]string{dropServers, "SET LOCAL ROLE " + owner}, refusals, []string{fmt.Sprintf(standIn, tick),
+		return d.exec(ctx, slices.Concat([]string{dropServers, dropViews, "SET LOCAL ROLE " + owner}, refusals, []string{fmt.Sprintf(standIn, tick),
 			"COMMENT ON FUNCTION public.snowflake_id() IS " + sqlparse.QuoteLiteral(standInMarker)})...)
 	})
 	if err == nil {

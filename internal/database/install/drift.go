@@ -126,7 +126,7 @@ func (d *Database) Review(ctx context.Context, store *sqlclient.Client) (r Revie
 }
 
 func (d *Database) reviewSequences(ctx context.Context, store *sqlclient.Client, r *Review) error {
-	natives, err := d.survey(ctx, nil)
+	natives, err := d.sequences(ctx, nil)
 	if err != nil {
 		return err
 	}

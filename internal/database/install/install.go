@@ -27,7 +27,7 @@ var keyedFunctions = []string{
 }
 
 // ownerFunctions are those in schema seqwire that no other role may call.
-var ownerFunctions = []string{"make_mark", "dial", "ask_all", "ask_texts", "ask", "place", "keep", "forward", "is_fence", "refence", "hold", "draw",
+var ownerFunctions = []string{"make_mark", "raise_mark", "dial", "ask_all", "ask_texts", "ask", "place", "keep", "forward", "is_fence", "refence", "hold", "draw",
 	"supply", "claimable", "runs", "widen", "before_alter", "after_alter", "after_table", "after_drop"}
 
 const (

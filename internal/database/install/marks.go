@@ -49,8 +49,12 @@ func (d *Database) makeMarks(ctx context.Context, adoptions []adoption, afresh b
 }
 
 // makeMark returns the statement that gives a sequence its mark, in a database
-// whose installation has them.
-func makeMark(n *native, afresh bool) string {
+// whose installation has them. The mark starts at what the native sequence has issued.
+func makeMark(n *native) string {
+	issued := "NULL"
+	if spent, used := n.Spent(); used && !n.parked() {
+		issued = fmt.Sprintf("'%d'", spent)
+	}
 	return fmt.Sprintf(`DO $$ BEGIN IF to_regproc('seqwire.make_mark') IS NOT NULL THEN
-		PERFORM seqwire.make_mark(shadow, %t) FROM seqwire.adopted WHERE native = %d; END IF; END $$`, afresh, n.oid)
+		PERFORM seqwire.make_mark(shadow, %t), seqwire.raise_mark(a, %s) FROM seqwire.adopted a WHERE native = %d; END IF; END $$`, !n.held, issued, n.oid)
 }

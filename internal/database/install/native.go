@@ -144,9 +144,18 @@ func (d *Database) lock(ctx context.Context, n *native) error {
 	return sqlclient.ReadPosition(ctx, d.conn, &n.Sequence)
 }
 
-// readPositions reads those of many sequences, without shutting anyone out.
+// readPositions reads those of many sequences, without shutting anyone out. An
+// adopted one whose privileges are lost counts as fenced until it is read under its lock.
 func (d *Database) readPositions(ctx context.Context, natives []*native) error {
-	return d.inBatches("reading positions", natives, func(batch []*native) error {
+	var readable []*native
+	for _, n := range natives {
+		if n.held && !n.reachable {
+			n.Last, n.Called = n.End(), true
+		} else {
+			readable = append(readable, n)
+		}
+	}
+	return d.inBatches("reading positions", readable, func(batch []*native) error {
 		return d.look(ctx, "reading positions", func() error {
 			sequences := make([]sqlclient.Sequence, len(batch))
 			for i, n := range batch {
@@ -185,9 +194,9 @@ func (n *native) atAFence() bool {
 // parked reports whether the position says nothing about which values are in use.
 func (n *native) parked() bool { return n.held && n.atAFence() }
 
-// survey loads the sequences of these names, as the user's search_path resolves
+// sequences loads those of these names, as the user's search_path resolves
 // them, or with none all. It finds the adoptions that have lost their rows.
-func (d *Database) survey(ctx context.Context, names []string) (natives []*native, _ error) {
+func (d *Database) sequences(ctx context.Context, names []string) (natives []*native, _ error) {
 	err := d.look(ctx, "reading the database's sequences", func() error {
 		oids, err := d.resolve(ctx, names)
 		if err == nil {
@@ -211,7 +220,7 @@ func (d *Database) selection(ctx context.Context, names []string, wanted func(*n
 	if owner == "" {
 		return nil, "", errors.New("seqwire is not installed in this database; run seqwire install first")
 	}
-	natives, err := d.survey(ctx, names)
+	natives, err := d.sequences(ctx, names)
 	if err != nil {
 		return nil, "", err
 	}

@@ -44,7 +44,7 @@ func (d *Database) releaseAll(ctx context.Context, store *sqlclient.Client, h Ha
 		}
 		return !n.listed()
 	})
-	b, err := d.checkReleaser(ctx, store, nil)
+	b, err := d.checkReleaser(ctx, store, h.Delegate)
 	if err == nil && h.Last == nil {
 		err = findInStore(ctx, store, natives)
 	}

@@ -10,6 +10,9 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 )
 
+// dropViews makes every proxy take the database for one without seqwire.
+const dropViews = "DROP VIEW IF EXISTS seqwire.sequences, seqwire.defaults"
+
 // Uninstall removes all that Install made. It refuses while a sequence is
 // adopted or anything of the user's depends on the functions. With force, it goes
 // on although the body of a function calls them.
@@ -25,7 +28,6 @@ func (d *Database) Uninstall(ctx context.Context, force bool) error {
 	if err := d.checkUnused(ctx, force); err != nil {
 		return err
 	}
-	const dropViews = "DROP VIEW IF EXISTS seqwire.sequences, seqwire.defaults"
 	err = d.step(ctx, "uninstalling", func() error {
 		// Rehearse, so that a refusal leaves the views in place.
 		if err := d.exec(ctx, "SAVEPOINT rehearsal", dropViews); err != nil {
@@ -69,7 +71,7 @@ func (d *Database) Uninstall(ctx context.Context, force bool) error {
 
 // checkUnused finds what PostgreSQL keeps no dependency for.
 func (d *Database) checkUnused(ctx context.Context, force bool) error {
-	natives, err := d.survey(ctx, nil)
+	natives, err := d.sequences(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ END
 $$;
 
 -- An adopted sequence's mark holds the furthest value that the database has
--- drawn from it. A store that has yet to issue that value has lost writes. The
+-- drawn from it or set it to. A store that has yet to issue that value has lost writes. The
 -- mark is a logged sequence, so that it outlasts a rollback, a crash and a
 -- failover, and is named after the shadow.
 {{- define "mark"}}to_regclass(replace({{.}}, '.last_', '.mark_')){{end}}

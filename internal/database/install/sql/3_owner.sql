@@ -18,6 +18,13 @@ BEGIN
 END
 $$;
 
+-- raise_mark notes that the database may hold every value up to this one.
+CREATE OR REPLACE FUNCTION seqwire.raise_mark(a seqwire.adopted, value bigint) RETURNS bigint
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT setval(mark, value) FROM {{template "mark" "a.shadow"}} mark
+    WHERE a.kind IN ('plain', 'ordered') AND ((value > pg_sequence_last_value(mark)) = (a.increment > 0)) IS NOT FALSE
+$$;
+
 -- forward moves the store's sequence as setval(value, called) would, unless it
 -- is past that already, and reports whether it is there now. IDs that were drawn
 -- before and are still held become void.
@@ -50,6 +57,9 @@ BEGIN
     END IF;
     moved := seqwire.ask(format('SELECT seqwire.advance(%L, %L)', name, target), true) = target;
     PERFORM setval('seqwire.last_change', {{template "micros"}});
+    IF moved THEN
+        PERFORM seqwire.raise_mark(a, target::bigint);
+    END IF;
     RETURN moved;
 END
 $$;
@@ -100,8 +110,12 @@ DECLARE
     a seqwire.adopted;
     parked bigint;
 BEGIN
-    -- adopt grants this before it does anything else.
+    -- adopt grants this before it does anything else, but a migration may revoke it.
     IF has_sequence_privilege(seq, 'SELECT') IS NOT TRUE THEN
+        IF (seqwire.adoption(seq)).shadow IS NOT NULL THEN
+            RAISE object_not_in_prerequisite_state USING MESSAGE = format('role %s, which installed seqwire, has lost its privileges on %s', current_user, seq),
+                HINT = 'Run "seqwire adopt" to repair it.';
+        END IF;
         RETURN a;
     END IF;
     parked := pg_sequence_last_value(seq);

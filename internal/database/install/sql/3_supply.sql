@@ -128,7 +128,8 @@ $$;
 --
 -- A statement is known by when its query began. The statements of one query
 -- string or function share that time, so there the snapshot is added: once another
--- session has committed, held IDs may be from before a lock that it had.
+-- session has committed, held IDs may be from before a lock that it had. A deposit
+-- has the trigger depth added, because a trigger may take a lock and then draw.
 CREATE OR REPLACE FUNCTION seqwire.supply(name text, a seqwire.adopted) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -168,23 +169,25 @@ BEGIN
 
     entry := array_position(held, key);
     IF held[2] <> '' AND coalesce(held[entry + 2], '') = '' AND seqwire.claimable(held, held[entry + 1] = stamp) THEN
-        held[entry + 2] := statement;
+        held[entry + 2] := concat(statement, '/', pg_trigger_depth());
     ELSIF entry IS NULL THEN
         held := CASE WHEN cardinality(held) < 500 THEN held ELSE '{"","",0}' END || ARRAY[key, stamp, statement, '1', ''];
         entry := cardinality(held) - 4;
     ELSIF held[entry + 1] <> stamp OR split_part(held[entry + 2], '/', 1) <> statement THEN
         -- PL/pgSQL cannot assign to a slice before PostgreSQL 14.
         held := held[:entry] || ARRAY[stamp, statement, '1', ''] || held[entry + 5:];
-    ELSIF held[entry + 2] NOT IN (statement, concat(statement, '/', txid_current_snapshot())) THEN
+    ELSIF held[entry + 2] NOT IN (statement, concat(statement, '/', pg_trigger_depth()), concat(statement, '/', txid_current_snapshot())) THEN
         held := held[:entry + 2] || ARRAY['1', ''] || held[entry + 5:];
     END IF;
 
     IF held[entry + 4] = '' THEN
         size := held[entry + 3];
-        IF held[entry + 2] <> statement
+        IF strpos(held[entry + 2], ':') > 0 -- it has a snapshot already
            OR size > 1 AND (left(current_query(), 1000) !~* '^([[:space:]]|/[*][^*]*[*]/)*(insert|copy|merge|update|with)'
                             OR strpos(rtrim(current_query(), E'; \t\r\n'), ';') > 0) THEN
             held[entry + 2] := concat(statement, '/', txid_current_snapshot());
+        ELSE
+            held[entry + 2] := statement;
         END IF;
         ids := seqwire.ask_all(CASE name WHEN '' THEN 'SELECT snowflake_id()' ELSE format('SELECT nextval(%L)', name) END
                                || CASE size WHEN 1 THEN '' ELSE format(' FROM generate_series(1, %s)', size) END, false,
@@ -244,6 +247,7 @@ pg_catalog.int8ge(pg_catalog.currval('seqwire.run_at'), pg_catalog.currval('seqw
 {{- end}}
 {{- define "run is for" -}}
 pg_catalog.texteq(pg_catalog.current_setting('seqwire.run', true), {{.}})
+       OR pg_catalog.texteq(pg_catalog.current_setting('seqwire.run', true), pg_catalog.concat({{.}}, '/', pg_catalog.pg_trigger_depth()))
        OR pg_catalog.texteq(pg_catalog.current_setting('seqwire.run', true), pg_catalog.concat({{.}}, '/', pg_catalog.txid_current_snapshot()))
 {{- end}}
 {{- define "advance"}}pg_catalog.setval('seqwire.run_at', pg_catalog.int8inc(pg_catalog.currval('seqwire.run_at'))){{end}}

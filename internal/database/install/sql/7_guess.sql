@@ -110,7 +110,8 @@ BEGIN
         RETURN seqwire.confirm_adopted({{template "claim"}}, key, stamp, value, token);
     END IF;
     name := seqwire.store_name(format('%I.%I', coalesce(nullif(space, ''), 'public'), name));
-    RETURN key = {{template "key" "name"}} AND seqwire.remember(name, value);
+    -- With a stamp, the value is from an adopted sequence that has since been dropped.
+    RETURN stamp = '' AND key = {{template "key" "name"}} AND seqwire.remember(name, value);
 EXCEPTION WHEN insufficient_privilege OR wrong_object_type OR undefined_table OR internal_error THEN
     RETURN false; -- the statement itself will meet the error, if there is one
 END

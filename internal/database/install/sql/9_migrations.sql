@@ -33,7 +33,7 @@ $$;
 -- PostgreSQL does not say which sequence is about to be altered, so this takes
 -- each that the query names and that the session may alter.
 CREATE OR REPLACE FUNCTION seqwire.before_alter() RETURNS event_trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on AS $$
 DECLARE
     retyping constant text := current_setting('seqwire.retyping', true);
     statements text;
@@ -130,7 +130,7 @@ $$;
 -- PostgreSQL would, and points a new default at seqwire. It runs as the caller,
 -- and alters only what that role could.
 CREATE OR REPLACE FUNCTION seqwire.after_table() RETURNS event_trigger
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off SET standard_conforming_strings = on AS $$
 DECLARE
     tables oid[];
     c record;
