@@ -219,6 +219,12 @@ func TestReserve(t *testing.T) {
 	wantError(t, guest, "42501", "SELECT seqwire.reserve('s', 1)")
 	wantError(t, guest, "42501", `SELECT seqwire.set_sharing('s', '{"format": 1}', 0)`)
 
+	// An ALTER gives back what the node holds, but nothing from before a block.
+	mustExec(t, own, "CREATE SEQUENCE held; SELECT nextval('held')")
+	block := value[int64](t, own, "SELECT seqwire.reserve('held', 100)")
+	mustExec(t, own, fmt.Sprintf("SELECT nextval('held') FROM generate_series(1, %d); ALTER SEQUENCE held CACHE 2", block/2))
+	wantAbove(t, "the value after an ALTER", value[int64](t, own, "SELECT nextval('held')"), block+99)
+
 	// A clean stop gives back only what the node held after the block.
 	last := value[int64](t, own, "SELECT seqwire.reserve('s', 10)") + 9
 	n.Stop()
@@ -262,6 +268,13 @@ func TestDelegateEveryShapeOfSequence(t *testing.T) {
 	f.run("undelegate", "--all").ok(t)
 	wantEqual(t, "the application's own bounds", b.bounds("invoices"), bounds{1000, 9999})
 	wantEqual(t, "descending bounds", b.bounds("down_id_seq"), bounds{-1 << 31, -1})
+}
+
+func TestDelegateSkipsAnAdoptedSequence(t *testing.T) {
+	t.Parallel()
+	d := newService(t, sharedPostgres(t)).adopted(t, usersTable)
+	mustExec(t, d.db, "CREATE TABLE later (id serial)")
+	wantText(t, seqwire(t, "delegate", d.proxied, "--database", d.direct, "--all").ok(t), "users_id_seq: skipped, as it is adopted", "changed 1;")
 }
 
 func TestDelegateRefusals(t *testing.T) {
@@ -329,6 +342,20 @@ func TestDelegateThroughMigrations(t *testing.T) {
 	wantEqual(t, "its range's end", a.bounds("i_id_seq").max, 1<<31+999)
 	f.of(a).run("undelegate", "t_id_seq").ok(t)
 	wantEqual(t, "its own bounds", a.bounds("t_id_seq"), bounds{1, 1<<63 - 1})
+}
+
+func TestDelegateACopyAfterALimitWasRaised(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "CREATE SEQUENCE s MAXVALUE 1000", "SELECT")
+	a, restored := f.databases[0], f.databases[1]
+	f.delegate("--all", "--range=1000")
+	a.do("ALTER SEQUENCE s NO MAXVALUE; SELECT setval('s', 1000)")
+	f.run("delegate", "--all", "--range=1000").fails(t, "in seqwire, run ALTER SEQUENCE public.s NO MAXVALUE")
+	mustExec(t, connect(t, f.node.URL()), "ALTER SEQUENCE s NO MAXVALUE")
+	f.delegate("--all", "--range=1000")
+	runProgram(t, runProgram(t, "", "pg_dump", "--no-owner", a.url).ok(t), "psql", "-Xq", restored.url).ok(t)
+	f.delegate("--all", "--range=1000")
+	wantApart(t, "s", a, restored)
 }
 
 func TestDelegateKeepsApplicationsApart(t *testing.T) {
@@ -417,4 +444,14 @@ func TestDelegateBehindALongTransaction(t *testing.T) {
 	f.delegate("--all", "--range=1000")
 	wantEqual(t, "the one range that three runs reserved", a.bounds("users_id_seq"), bounds{2, 1001})
 	wantEqual(t, "the next key", a.insert("users"), 22)
+}
+
+func TestUndelegateLeavesASequenceCycling(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, "CREATE SEQUENCE s")
+	a := f.databases[0]
+	f.delegate("s")
+	a.do("ALTER SEQUENCE s CYCLE")
+	f.run("undelegate", "s").ok(t)
+	wantEqual(t, "it cycles", value[bool](t, a.Conn, "SELECT seqcycle FROM pg_sequence"), true)
 }

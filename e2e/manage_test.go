@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -99,6 +101,15 @@ func TestManageMovesAClone(t *testing.T) {
 	wantEqual(t, "the original's range", a.bounds("users_id_seq"), bounds{1, 1000})
 }
 
+func TestManageKeepsClearOfARangeSetByHand(t *testing.T) {
+	t.Parallel()
+	byHand, fresh := newOwnedDatabase(t, "SELECT"), newOwnedDatabase(t, "SELECT")
+	mustExec(t, connect(t, byHand.superURL), "CREATE SEQUENCE users_id_seq MINVALUE 5001 MAXVALUE 9000")
+	startNode(t, append(manageFlags(byHand, fresh), "--range=1000")...).waitForLog("belongs to role postgres")
+	fresh.do(usersTable)
+	wantEqual(t, "the new shard's range", fresh.awaitBounds("users_id_seq", isRange), bounds{9001, 10000})
+}
+
 func TestManageBesideDatabasesThatFail(t *testing.T) {
 	t.Parallel()
 	const secret = "s3cret-word"
@@ -130,6 +141,23 @@ func TestManageBesideDatabasesThatFail(t *testing.T) {
 	wantApart(t, "users_id_seq", healthy, slow)
 	for _, text := range []string{s.Log(), s.get("/metrics", http.StatusOK), s.get("/api/status", http.StatusOK)} {
 		wantEqual(t, "a password is shown", strings.Contains(text, secret), false)
+	}
+}
+
+func TestManageWithAPasswordFromElsewhere(t *testing.T) {
+	t.Parallel()
+	const secret = "s3cret-word"
+	server := testenv.Start(t, testenv.StartPostgres, testenv.Options{Password: secret})
+	for variable, setting := range map[string]string{"PGPASSWORD": secret, "PGPASSFILE": writeFile(t, "pgpass", "*:*:*:postgres:"+secret+"\n")} {
+		db := &ownedDatabase{t: t, url: server.NewDatabase(t)}
+		db.Conn = connect(t, db.url)
+		db.do(usersTable)
+		node := exec.CommandContext(t.Context(), binary(t), "serve", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0")
+		node.Env = []string{variable + "=" + setting, "SEQWIRE_MANAGE=" + withLogin(t, db.url, url.User("postgres"))}
+		must(t, node.Start())
+		db.awaitBounds("users_id_seq", isRange)
+		must(t, node.Process.Signal(os.Interrupt))
+		must(t, node.Wait())
 	}
 }
 

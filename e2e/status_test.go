@@ -111,3 +111,13 @@ func TestStatusOfASilentNode(t *testing.T) {
 	peers[0].awaitTrue("SELECT NOT bool_and(live) FROM seqwire.nodes")
 	wantText(t, fleet{t: t, node: peers[0].node}.status("sick-node").Findings[0].Problem, peers[1].Addr)
 }
+
+// What is left would be plenty for a range of the size now asked for.
+func TestStatusOfALargeRangeThatIsLow(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, usersTable)
+	f.delegate("--all", "--range=1000000")
+	f.databases[0].do("SELECT setval('users_id_seq', 800000)")
+	f.cure(f.status("range-low"))
+	f.status()
+}

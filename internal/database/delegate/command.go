@@ -139,8 +139,7 @@ func (c *Command) jobs(ctx context.Context, wanted func(*inspect.Catalog, inspec
 			if !wanted(db, n) {
 				continue
 			}
-			n.Inherited = directory.Inherited(db, n)
-			name, app, err := directory.Lookup(db, n, c.App)
+			name, m, err := directory.Member(db, n, c.App)
 			if err := errors.Join(err, CheckOwner(n)); err != nil {
 				c.fail(db, n, err)
 				continue
@@ -149,7 +148,7 @@ func (c *Command) jobs(ctx context.Context, wanted func(*inspect.Catalog, inspec
 				byName[name] = &Job{Name: name}
 				jobs = append(jobs, byName[name])
 			}
-			byName[name].Members = append(byName[name].Members, &Member{DB: db, Native: n, App: app})
+			byName[name].Members = append(byName[name].Members, m)
 		}
 	}
 	return jobs, nil

@@ -20,7 +20,7 @@ func FirstRange(ctx context.Context, client *sqlclient.Client, shared *sqlclient
 	s := Assess(sharing.Database{}, n, columns, &sqlclient.Shared{})
 	if z := s.sizing(shared, size, now); z.size > 0 {
 		count := s.blockSize(shared, z.size)
-		first, err := client.Reserve(ctx, shared.Name, count)
+		first, err := reserveBlock(ctx, client, shared, count)
 		if err != nil {
 			return sharing.Grant{}, err
 		}

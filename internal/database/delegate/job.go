@@ -53,6 +53,9 @@ type Member struct {
 	Native inspect.Native
 	App    string
 
+	// Renamed says that the shared sequence has another name than this one.
+	Renamed bool
+
 	// After a try, these say how it stands. It is due for a range once fewer
 	// than DueAt values are left. Err is nil if there is nothing more to do.
 	Standing
@@ -60,10 +63,18 @@ type Member struct {
 	Moves int
 	Err   error
 
+	listed bool           // the store was seen to have an entry for it
+	former sqlclient.Name // another shared sequence, which it is to leave for this one
+
 	columns []inspect.Column
 	key     int64 // the furthest in its tables, mapped
 	tries   int
 }
+
+func (m *Member) leaving() bool { return m.former != sqlclient.Name{} }
+
+// ErrUnlisted reports that a job's name for the shared sequence is out of date.
+var ErrUnlisted = errors.New("the sequence that it shared in seqwire was renamed or dropped meanwhile, or has let it go; run the command again")
 
 // Sighting is the same sequence in a database that the job does not change.
 type Sighting struct {
@@ -196,7 +207,12 @@ func (p *pass) read(ctx context.Context) (err error) {
 	if p.shared == nil {
 		p.shared, p.created = blueprint(p.Name, p.members), true
 	}
-	p.each(func(m *Member) error { return p.readKeys(ctx, m) })
+	p.each(func(m *Member) error {
+		if m.listed && !p.shared.Lists(m.DB.Identity.ID, m.Native.OID) {
+			return ErrUnlisted
+		}
+		return p.readKeys(ctx, m)
+	})
 	p.each(func(m *Member) error {
 		before := m.Native
 		m.Native, err = m.DB.Read(ctx, before)
@@ -285,6 +301,9 @@ func (p *pass) settle(ctx context.Context, m *Member, c choice) (strayed bool, e
 	if !c.grant.Exists() {
 		return false, p.noRoom(m)
 	}
+	if err := p.leaveFormer(ctx, m); err != nil {
+		return false, err
+	}
 	if c.move {
 		before := m.Native
 		if !p.DryRun {
@@ -349,13 +368,34 @@ func (p *pass) note(ctx context.Context, m *Member, use sharing.Use) error {
 			replaced := m.Hold == Copied && u.Database.Address == db.Address && !db.Is(u.Database) && u.Range.Range == m.Native.Bounds()
 			return dropped || replaced
 		})
-		if r.Original == nil {
+		if r.Original == nil || m.Hold == Lifted { // later copies must inherit a limit that was raised
 			r.Original = &use.Original
 		}
 		return nil
 	})
 	if err == nil {
-		m.Use = use
+		m.Use, m.listed = use, !p.DryRun
+	}
+	return err
+}
+
+// leaveFormer removes a member from the sequence that it used to share. That
+// comes before the move, so that no manager of the former moves it back.
+func (p *pass) leaveFormer(ctx context.Context, m *Member) error {
+	if !m.leaving() || p.DryRun {
+		return nil
+	}
+	former, err := p.client.Shared(ctx, m.former)
+	if err != nil || former == nil {
+		return err
+	}
+	if own := former.Find(m.DB.Identity, m.Native.OID); own != nil {
+		p.warn(m, "it shared %s, and now joins %s, which other databases use for it; compare their keys with seqwire status", m.former, p.Name)
+		db := own.Database
+		err = forget(ctx, p.client, former, func(u sharing.Use) bool { return u.OID == m.Native.OID && u.Database.Is(db) })
+	}
+	if err == nil {
+		m.former = sqlclient.Name{}
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -17,16 +18,17 @@ import (
 var errChanged = errors.New("it was changed meanwhile")
 
 // moveScript is sent as one message, so the lock is never held while the
-// database waits for this process. Its first ALTER changes nothing: it waits for
-// the transactions that have drawn, and shuts out new draws.
+// database waits for this process. A sequence cannot be locked with LOCK, so the
+// first ALTER does that: it waits for the transactions that have drawn, and shuts
+// out new draws. It sets only START, which the move replaces anyway.
 const moveScript = `SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
 SET LOCAL search_path = pg_catalog, pg_temp; SET LOCAL statement_timeout = 0; SET LOCAL lock_timeout = %[1]d;
-ALTER SEQUENCE %[2]s NO CYCLE;
+ALTER SEQUENCE %[2]s START WITH %[3]d;
 SELECT last_value, is_called FROM %[2]s;
-DO %[3]s`
+DO %[4]s`
 
 // moveBody runs under the lock. It moves nothing back, and does nothing at all
-// unless the sequence and the server are those that the target was chosen for.
+// unless the sequence and the database are those that the target was chosen for.
 const moveBody = `DECLARE
     s record;
     following numeric;
@@ -40,24 +42,24 @@ BEGIN
                           WHEN s.last_value NOT BETWEEN %[9]d AND %[10]d THEN ' RESTART WITH ' || following ELSE '' END;
 END`
 
-func moveSQL(started int64, n inspect.Native, t target, wait time.Duration) string {
+func moveSQL(db sharing.Database, n inspect.Native, t target, wait time.Duration) string {
 	passed, short := fmt.Sprintf("following > %d", t.Max), fmt.Sprintf("following < %d", t.next)
 	if n.Increment < 0 {
 		passed, short = fmt.Sprintf("following < %d", t.Min), fmt.Sprintf("following > %d", t.next)
 	}
-	same := fmt.Sprintf("(seqrelid::int8, seqincrement, seqmin, seqmax, seqstart, %s) = (%d, %d, %d, %d, %d, %d)",
-		inspect.StartedSQL, n.OID, n.Increment, n.Min, n.Max, n.Start, started)
+	same := fmt.Sprintf("(seqrelid::int8, seqincrement, seqmin, seqmax, seqcycle) = (%d, %d, %d, %d, %t) AND %s",
+		n.OID, n.Increment, n.Min, n.Max, n.Cycle, inspect.IsSQL(db))
 	alter := fmt.Sprintf("ALTER SEQUENCE %s MINVALUE %d MAXVALUE %d START WITH %d", n.Name, t.Min, t.Max, t.start)
 	body := fmt.Sprintf(moveBody, n.Name, n.Increment, passed, n.Name.Literal(), same, sqlparse.QuoteLiteral(alter), short, t.next, t.Min, t.Max)
-	return fmt.Sprintf(moveScript, wait.Milliseconds(), n.Name, sqlparse.QuoteLiteral(body))
+	return fmt.Sprintf(moveScript, wait.Milliseconds(), n.Name, n.Start, sqlparse.QuoteLiteral(body))
 }
 
 // move gives a sequence its target's bounds. It returns the sequence as it stood
 // under the lock, just before.
 func move(ctx context.Context, db *inspect.Catalog, n inspect.Native, t target, wait time.Duration) (inspect.Native, error) {
-	results, err := db.Exec(ctx, moveSQL(db.Identity.Started, n, t, wait))
+	results, err := db.Exec(ctx, moveSQL(db.Identity, n, t, wait))
 	switch {
-	case inspect.HasCode(err, codes.SerializationFailure):
+	case inspect.HasCode(err, codes.SerializationFailure), inspect.HasCode(err, codes.InvalidParameterValue): // START is outside its new bounds
 		return n, errChanged
 	case inspect.HasCode(err, codes.UndefinedTable):
 		return n, inspect.ErrGone

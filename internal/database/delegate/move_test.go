@@ -23,7 +23,7 @@ func TestAStaleMoveNeverGoesBack(t *testing.T) {
 	}
 	for _, c := range []struct {
 		meanwhile string
-		restarted bool
+		elsewhere func(*sharing.Database)
 		err       error
 		next      string
 	}{
@@ -33,14 +33,17 @@ func TestAStaleMoveNeverGoesBack(t *testing.T) {
 		{meanwhile: "SELECT setval('s', 200)", err: errChanged, next: "201"},
 		{meanwhile: "ALTER SEQUENCE s MINVALUE 101 MAXVALUE 300 START 101 RESTART", err: errChanged, next: "101"},
 		{meanwhile: "DROP SEQUENCE s; CREATE SEQUENCE s", err: errChanged, next: "1"},
-		{restarted: true, err: errChanged, next: "1"},
+		{meanwhile: "ALTER SEQUENCE s MAXVALUE 300", err: errChanged, next: "1"},
+		{meanwhile: "ALTER SEQUENCE s CYCLE", err: errChanged, next: "1"},
+		{elsewhere: func(db *sharing.Database) { db.Started-- }, err: errChanged, next: "1"}, // a failover
+		{elsewhere: func(db *sharing.Database) { db.ID += "0" }, err: errChanged, next: "1"}, // a copy takes its name
 	} {
 		run("DROP SEQUENCE IF EXISTS s; CREATE SEQUENCE s; SELECT 1")
 		catalog, err := db.Look(ctx)
 		testenv.Check(t, err)
 		run(c.meanwhile + "; SELECT 1")
-		if c.restarted {
-			catalog.Identity.Started--
+		if c.elsewhere != nil {
+			c.elsewhere(&catalog.Identity)
 		}
 		_, err = move(ctx, catalog, catalog.Sequences[0], target{sharing.Range{Min: 101, Max: 200}, 101, 101}, time.Minute)
 		if next := run("SELECT nextval('s')"); !errors.Is(err, c.err) || next != c.next {

@@ -40,8 +40,9 @@ type sizing struct {
 	low  uint64 // a range with fewer values left than this is replaced
 }
 
-// sizing moves on with a quarter of the next range's size left, so a move skips
-// at most that. With values in plenty it moves on at half.
+// sizing moves on with a quarter of the next range's size left, or with values
+// in plenty at half. If there is room, it also replaces a range that is Low, so
+// that a top-up cures what status and the alert complain of.
 func (s Standing) sizing(shared *sqlclient.Shared, asked int64, now time.Time) sizing {
 	room, size := s.Room(shared), uint64(asked)
 	if asked == 0 {
@@ -50,13 +51,17 @@ func (s Standing) sizing(shared *sqlclient.Shared, asked int64, now time.Time) s
 		size = max(min(usualSize, room/parts), min(lasting, room/greatestPart), greatestPart)
 	}
 	size = min(size, room, math.MaxInt64/s.axis.step)
-	switch {
-	case size < MinSize:
+	if size < MinSize {
 		return sizing{}
-	case room > plenty:
-		return sizing{size, size / 2}
 	}
-	return sizing{size, max(1, size/4)}
+	low := max(1, size/4)
+	if room > plenty {
+		low = size / 2
+	}
+	if held := uint64(s.Grant.Size); s.Hold == Delegated && room >= held {
+		low = max(low, held/4)
+	}
+	return sizing{size, low}
 }
 
 // target is what a move makes of a native sequence.

@@ -54,9 +54,7 @@ func (p *pass) prepare(ctx context.Context) error {
 		floor = max(floor, a.span(*p.shared.Delegated).Max)
 	}
 	for _, o := range p.Others {
-		if s := Assess(o.Database, o.Native, nil, p.shared); s.Hold == Native && s.axis.descends == a.descends && !o.Native.Adopted() && s.Left > 0 {
-			floor = max(floor, s.spent)
-		}
+		floor = max(floor, o.claim(p.shared))
 	}
 	var taken []sharing.Range
 	p.each(func(m *Member) error {
@@ -67,6 +65,15 @@ func (p *pass) prepare(ctx context.Context) error {
 		past := used
 		if p.ChaseKeys {
 			past = max(past, m.key)
+		}
+		if m.leaving() && m.Hold != Delegated { // other databases may still hold ranges of the former
+			former, err := p.client.Shared(ctx, m.former)
+			if err != nil {
+				return err
+			}
+			if former != nil && axisOf(former.Increment).descends == a.descends {
+				past = max(past, a.spent(former.Sequence()))
+			}
 		}
 		if past > a.spent(p.shared.Sequence()) && m.axis.count(past, m.axis.value(m.Limit)) < MinSize {
 			return fmt.Errorf("it or a key in its tables has reached %d, which leaves no room for a range; %s", a.value(past), m.Remedy(m.Native, p.shared))
@@ -96,6 +103,21 @@ func (p *pass) prepare(ctx context.Context) error {
 	}
 	_, err = p.take(ctx, taken...)
 	return err
+}
+
+// claim returns the value that ranges must follow for the sake of a database that
+// has none yet, mapped. That is its position. But if its bounds stop short, as a
+// range that was set by hand does, it may get no range and use all of its own.
+func (o Sighting) claim(shared *sqlclient.Shared) int64 {
+	s := Assess(o.Database, o.Native, nil, shared)
+	if s.Hold != Native || s.axis.descends != (shared.Increment < 0) || o.Native.Adopted() || s.Left == 0 {
+		return math.MinInt64
+	}
+	widest := min(s.axis.span(inspect.TypeRange(o.Native.Type)).Max, s.axis.value(shared.Sequence().End()))
+	if s.Use.Way == "" && s.axis.value(s.Limit) < widest {
+		return s.end
+	}
+	return s.spent
 }
 
 // pastLostRanges returns the end of the ranges that databases hold and the store
@@ -265,11 +287,28 @@ func (p *pass) reserve(ctx context.Context, count int64) (first int64, err error
 		p.shared.Last, p.shared.Called = a.value(plus(spent, uint64(count)*a.step)), true
 		return a.value(plus(spent, a.step)), nil
 	}
-	first, err = p.client.Reserve(ctx, p.Name, count)
+	first, err = reserveBlock(ctx, p.client, p.shared, count)
 	if err == nil && p.shared.HasRanges() && p.shared.Delegated != nil && a.value(first) <= a.span(*p.shared.Delegated).Max {
 		return 0, errChanged
 	}
 	return first, err
+}
+
+// reserveBlock fails if the sequence is no longer as the caller read it. With
+// another increment, the block would not end where the caller expects.
+func reserveBlock(ctx context.Context, client *sqlclient.Client, shared *sqlclient.Shared, count int64) (int64, error) {
+	first, err := client.Reserve(ctx, shared.Name, count)
+	if err != nil {
+		return 0, err
+	}
+	after, err := client.Shared(ctx, shared.Name)
+	if err != nil {
+		return 0, err
+	}
+	if after == nil || after.Increment != shared.Increment || after.Cycle {
+		return 0, errChanged
+	}
+	return first, nil
 }
 
 func (p *pass) edit(ctx context.Context, edit func(*sharing.Record) error) error {

@@ -64,13 +64,12 @@ func Assess(db sharing.Database, n inspect.Native, columns []inspect.Column, sha
 	}
 
 	switch {
-	case s.Hold == Native:
 	case s.Use.Way != "":
 		s.Original = inspect.Retyped(s.Use.Original, n.Type)
-	case shared.Original != nil:
+	case shared.Original != nil && (s.Hold == Copied || n.Inherits()):
 		s.Original = inspect.Retyped(*shared.Original, n.Type)
 	}
-	if s.Hold == Lifted { // a migration may have meant to raise the limit
+	if s.Hold == Lifted || s.Hold == Native { // a migration may have meant to raise the limit
 		s.Original.Min, s.Original.Max = min(s.Original.Min, n.Min), max(s.Original.Max, n.Max)
 	}
 

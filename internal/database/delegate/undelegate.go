@@ -40,6 +40,9 @@ func (c *Command) Undelegate(ctx context.Context) error {
 }
 
 func (c *Command) undelegate(ctx context.Context, client *sqlclient.Client, name sqlclient.Name, m *Member) error {
+	if m.leaving() && !m.listed { // its range is still one of the former's
+		name, m.Native.Inherited = m.former, sharing.Range{}
+	}
 	shared, err := client.Shared(ctx, name)
 	if err != nil {
 		return err

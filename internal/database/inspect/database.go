@@ -88,12 +88,17 @@ func withoutSecrets(connString string, err error) error {
 	return err
 }
 
-// PublicURL returns a URL with only a configuration's user, first host and database.
+// PublicURL returns a URL with only a configuration's user, first host, database and application.
 func PublicURL(cfg *pgx.ConnConfig) string {
 	u := url.URL{Scheme: "postgres", User: url.User(cfg.User), Host: net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))), Path: "/" + cfg.Database}
+	query := url.Values{}
 	if strings.HasPrefix(cfg.Host, "/") {
-		u.Host, u.RawQuery = "", url.Values{"host": {cfg.Host}, "port": {strconv.Itoa(int(cfg.Port))}}.Encode()
+		u.Host, query = "", url.Values{"host": {cfg.Host}, "port": {strconv.Itoa(int(cfg.Port))}}
 	}
+	if app := cfg.RuntimeParams[appParameter]; app != "" {
+		query.Set(appParameter, app)
+	}
+	u.RawQuery = query.Encode()
 	return u.String()
 }
 
@@ -148,8 +153,15 @@ func collect[T any](ctx context.Context, d *Database, scan pgx.RowToFunc[T], sql
 	return all, err
 }
 
-// StartedSQL gives sharing.Database.Started.
-const StartedSQL = `(extract(epoch FROM pg_catalog.pg_postmaster_start_time()) * 1000000)::pg_catalog.int8`
+// startedSQL gives sharing.Database.Started.
+const startedSQL = `(extract(epoch FROM pg_catalog.pg_postmaster_start_time()) * 1000000)::pg_catalog.int8`
+
+// IsSQL returns a condition that holds only in the database that Identify found,
+// until its server stops. It needs pg_catalog first in the search_path.
+func IsSQL(db sharing.Database) string {
+	_, oid, _ := strings.Cut(db.ID, "/")
+	return fmt.Sprintf("EXISTS (SELECT FROM pg_database WHERE datname = current_database() AND oid = %s AND %s = %d)", oid, startedSQL, db.Started)
+}
 
 // Querier is a connection or a pool.
 type Querier interface {
@@ -162,7 +174,7 @@ func Identify(ctx context.Context, q Querier, address string) (sharing.Database,
 	id := sharing.Database{Address: address}
 	var oid uint32
 	var allowed bool
-	err := q.QueryRow(ctx, `SELECT oid, `+StartedSQL+`, pg_catalog.has_function_privilege('pg_catalog.pg_control_system()', 'EXECUTE')
+	err := q.QueryRow(ctx, `SELECT oid, `+startedSQL+`, pg_catalog.has_function_privilege('pg_catalog.pg_control_system()', 'EXECUTE')
 		FROM pg_catalog.pg_database WHERE datname OPERATOR(pg_catalog.=) pg_catalog.current_database()`).Scan(&oid, &id.Started, &allowed)
 	var cluster int64
 	if err == nil && allowed {

@@ -30,11 +30,12 @@ type Native struct {
 	AdoptedAs sqlclient.Name // the zero Name unless it is adopted
 	Identity  bool           // it belongs to an identity column
 
-	// Inherited is the range of another sequence, if LIKE copied that to this one.
+	// Inherited is set if its bounds are a range of another shared sequence, as
+	// when LIKE has copied them. They are then no limit that the application chose.
 	Inherited sharing.Range
 }
 
-// Inherits reports whether its bounds are still those that LIKE copied.
+// Inherits reports whether its bounds are still the inherited ones.
 func (n Native) Inherits() bool { return n.Inherited == n.Bounds() }
 
 // Intended returns the sequence with the bounds that the application means it

@@ -17,6 +17,9 @@ const (
 
 	// blockedAfter is how long a move waits for its lock before that counts as a failure.
 	blockedAfter = 10 * time.Second
+
+	// A shared sequence whose name is in doubt is looked up again, ever less often.
+	firstLookupAfter, lastLookupAfter = 2 * time.Second, 10 * time.Minute
 )
 
 var errBlocked = errors.New("an open transaction has drawn from it, or a migration has locked it")
@@ -28,6 +31,10 @@ type tracked struct {
 	nameErr      error
 	inherited    sharing.Range
 	job          *delegate.Job
+
+	// Only the goroutine that looks uses these.
+	began    time.Time
+	lookupAt time.Time // zero if the shared sequence's name is not in doubt
 
 	seen   inspect.Native // at the latest look or job
 	seenAt time.Time
@@ -49,9 +56,18 @@ type tracked struct {
 }
 
 func track(directory *delegate.Directory, catalog *inspect.Catalog, n inspect.Native) *tracked {
-	shared, app, err := directory.Lookup(catalog, n, "")
-	job := &delegate.Job{Name: shared, Members: []*delegate.Member{{App: app}}}
-	return &tracked{name: n.Name, shared: shared, nameErr: err, inherited: directory.Inherited(catalog, n), job: job, stale: true}
+	shared, m, err := directory.Member(catalog, n, "")
+	job := &delegate.Job{Name: shared, Members: []*delegate.Member{m}}
+	t := &tracked{name: n.Name, shared: shared, nameErr: err, inherited: m.Native.Inherited, job: job, began: time.Now(), stale: true}
+	if m.Renamed || err != nil { // another database may be joining under the new name in this instant
+		t.doubt()
+	}
+	return t
+}
+
+// doubt sets the time of the next lookup.
+func (t *tracked) doubt() {
+	t.lookupAt = time.Now().Add(min(max(time.Since(t.began), firstLookupAfter), lastLookupAfter))
 }
 
 // observe takes in a look that began at a time.

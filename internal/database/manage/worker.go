@@ -124,19 +124,12 @@ func (w *worker) look(ctx context.Context) (err error) {
 		return err
 	}
 
-	// Only this goroutine changes which sequences are tracked, and their names.
+	directory := sync.OnceValues(func() (*delegate.Directory, error) { return delegate.ReadDirectory(ctx, w.manager.seqwire) })
 	all, byShared := make(map[uint32]*tracked, len(wanted)), map[sqlclient.Name][]*tracked{}
-	var directory *delegate.Directory
 	for _, n := range wanted {
-		t := w.tracked[n.OID]
-		if t == nil || t.name != n.Name || !w.catalog.Identity.Is(catalog.Identity) {
-			if directory == nil {
-				directory, err = delegate.ReadDirectory(ctx, w.manager.seqwire)
-				if err != nil {
-					return err
-				}
-			}
-			t = track(directory, catalog, n)
+		t, err := w.follow(catalog, n, directory)
+		if err != nil {
+			return err
 		}
 		all[n.OID], byShared[t.shared] = t, append(byShared[t.shared], t)
 	}
@@ -151,6 +144,29 @@ func (w *worker) look(ctx context.Context) (err error) {
 		all[n.OID].observe(n, began)
 	}
 	return nil
+}
+
+// follow returns what tracks a sequence. It starts afresh if the sequence, or the
+// one that it shares, may be another than before. Only the goroutine that looks
+// changes which sequences are tracked, and their names.
+func (w *worker) follow(catalog *inspect.Catalog, n inspect.Native, directory func() (*delegate.Directory, error)) (*tracked, error) {
+	w.mu.Lock()
+	old := w.tracked[n.OID]
+	same := old != nil && old.name == n.Name && w.catalog.Identity.Is(catalog.Identity) && !errors.Is(old.err, delegate.ErrUnlisted)
+	w.mu.Unlock()
+	if same && (old.lookupAt.IsZero() || time.Now().Before(old.lookupAt)) {
+		return old, nil
+	}
+	d, err := directory()
+	if err != nil {
+		return nil, err
+	}
+	fresh := track(d, catalog, n)
+	if same && fresh.shared == old.shared && (fresh.nameErr == nil) == (old.nameErr == nil) {
+		old.doubt()
+		return old, nil
+	}
+	return fresh, nil
 }
 
 // wanted leaves out the sequences that are not to be delegated. One that was
@@ -225,7 +241,7 @@ func (w *worker) work(ctx context.Context, t *tracked) {
 	w.moves += member.Moves
 	err, soon := t.err, member.Moves > 0 || pause > 0
 	w.mu.Unlock()
-	if err != nil && (old == nil || old.Error() != err.Error()) {
+	if err != nil && !errors.Is(err, delegate.ErrUnlisted) && (old == nil || old.Error() != err.Error()) {
 		w.log.Warn("cannot give a sequence the range that it needs", "sequence", t.name.String(), "error", err)
 	}
 	if job.Taken {

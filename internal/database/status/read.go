@@ -36,7 +36,6 @@ type sequence struct {
 // member is a native sequence.
 type member struct {
 	db     *inspect.Catalog
-	app    string
 	native inspect.Native
 	delegate.Standing
 	drawn   *int64 // the furthest value that an adopter has taken, if that is known
@@ -45,7 +44,7 @@ type member struct {
 }
 
 // group returns the sequences of the databases or, with none given, all that the store remembers.
-func group(directory *delegate.Directory, catalogs []*inspect.Catalog, opts Options) map[sqlclient.Name]*sequence {
+func (r *Report) group(directory *delegate.Directory, catalogs []*inspect.Catalog, opts Options) map[sqlclient.Name]*sequence {
 	all := map[sqlclient.Name]*sequence{}
 	named := func(name sqlclient.Name) *sequence {
 		if all[name] == nil {
@@ -55,12 +54,16 @@ func group(directory *delegate.Directory, catalogs []*inspect.Catalog, opts Opti
 	}
 	for _, db := range catalogs {
 		for _, n := range db.Sequences {
-			n.Inherited = directory.Inherited(db, n)
-			name, app, err := directory.Lookup(db, n, opts.App)
-			if err == nil && !n.Extension && opts.Filter.Allows(n.Name) {
-				s := named(name)
-				s.members = append(s.members, &member{db: db, app: app, native: n})
+			if n.Extension || !opts.Filter.Allows(n.Name) {
+				continue
 			}
+			name, m, err := directory.Member(db, n, opts.App)
+			if err != nil {
+				r.Findings = append(r.Findings, Finding{Unreadable, db.Address, "", err.Error(), "run seqwire status again with the right --app"})
+				continue
+			}
+			s := named(name)
+			s.members = append(s.members, &member{db: db, native: m.Native})
 		}
 	}
 	for _, l := range directory.Listings {

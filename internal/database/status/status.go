@@ -119,7 +119,7 @@ func Check(ctx context.Context, opts Options) Report {
 	var mu sync.Mutex
 	var g errgroup.Group
 	g.SetLimit(parallelReads)
-	for _, s := range group(directory, catalogs, opts) {
+	for _, s := range r.group(directory, catalogs, opts) {
 		for _, m := range s.members {
 			if value, known := drawn[m.db][m.native.OID]; known {
 				m.drawn = &value

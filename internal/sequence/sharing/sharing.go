@@ -142,6 +142,11 @@ func (r *Record) Find(db Database, oid uint32) *Use {
 	return nil
 }
 
+// Lists reports whether the sequence of a database, or of a physical copy of it, has a use.
+func (r *Record) Lists(id string, oid uint32) bool {
+	return slices.ContainsFunc(r.Uses, func(u Use) bool { return u.OID == oid && u.Database.ID == id })
+}
+
 // Put adds a use, or replaces the one that Find gives for it.
 func (r *Record) Put(u Use) {
 	if old := r.Find(u.Database, u.OID); old != nil {
