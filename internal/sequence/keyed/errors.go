@@ -45,6 +45,11 @@ func errUnknownOutcome(cause error) error {
 		WithDetail("%v", cause).WithHint("Retry shortly, or on another node. A draw with the same token leaves no gap.")
 }
 
+func errCannotNote(cause error) error {
+	return sqlerr.New(codes.CannotConnectNow, "this node cannot note keyed numbers in its data directory").
+		WithDetail("%v", cause).WithHint("Make room on its disk, or retry on another node. A draw with the same token leaves no gap.")
+}
+
 func errDamaged(name string) *sqlerr.Error {
 	return sqlerr.New(codes.DataCorrupted, "record %s of a keyed sequence is damaged", name).
 		WithHint("Put the record back, or call seqwire.set_key with the key's last number in use.")

@@ -4,12 +4,21 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
-// A store that is put back to an earlier moment lacks a node's latest write if it
-// lacks any of them. So one read shows whether the node may go on, however many
-// keys there are. The notes of all its writes are read only to repair the store.
+// A store that is put back to an earlier moment lacks a node's latest write. So
+// one read shows whether the node may go on, however many keys there are.
+//
+// Writes that overlap may reach the store in another order than their replies
+// reach the node, so a store that has lost only a moment may hold the latest and
+// lack one before it. Such a loss comes with a crash or a failover. So at a start,
+// and after a failed call to the store, the node checks all of its last writes.
+//
+// The rest of the notes are read only to repair the store.
 
 // note is one write that the store has acknowledged.
 type note struct {
@@ -23,11 +32,20 @@ func (k *Keeper) verify(ctx context.Context, n *note) error {
 	if n == nil {
 		return nil
 	}
-	r, err := readRecord(ctx, k.cfg.Store, recordName(n.Sequence, n.Key))
+	r, err := k.read(ctx, recordName(n.Sequence, n.Key))
 	if err != nil {
 		return err
 	}
 	return k.compare(ctx, n, r)
+}
+
+// read is readRecord that counts a failure as a doubt.
+func (k *Keeper) read(ctx context.Context, name string) (record, error) {
+	r, err := readRecord(ctx, k.cfg.Store, name)
+	if err != nil {
+		k.doubts.Add(1)
+	}
+	return r, err
 }
 
 // compare is verify for a record that was read after the note was made.
@@ -41,7 +59,39 @@ func (k *Keeper) compare(ctx context.Context, n *note, r record) error {
 			return k.cfg.Lost(ctx, &LossError{Sequence: n.Sequence, Key: n.Key, Stored: r.Last, Issued: n.Last})
 		}
 	}
-	k.checked.Store(true)
+	return nil
+}
+
+// settleDoubts verifies the node's last writes, unless that has been done since
+// the start and since the last failed call. Callers share one check.
+func (k *Keeper) settleDoubts() error {
+	for doubts := k.doubts.Load(); k.settled.Load() < doubts; {
+		if _, err, _ := k.checking.Do("", func() (any, error) { return nil, k.verifyTail() }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *Keeper) verifyTail() error {
+	doubts := k.doubts.Load()
+	notes, err := k.notes.tail()
+	if err != nil {
+		return err
+	}
+	var last newest
+	for _, n := range notes {
+		last.add(n)
+	}
+	g, ctx := errgroup.WithContext(k.lifetime)
+	g.SetLimit(parallelChecks)
+	for id, p := range last {
+		g.Go(panics.AsError(func() error { return k.verify(ctx, &note{id[0], id[1], p}) }))
+	}
+	if err := g.Wait(); err != nil {
+		return err
+	}
+	k.settled.Store(doubts)
 	return nil
 }
 
@@ -50,9 +100,12 @@ func (k *Keeper) compare(ctx context.Context, n *note, r record) error {
 // restore can land in the restored store and become the latest.
 func (k *Keeper) watch() {
 	var earlier *note
-	for k.pause(checkInterval, nil) && (!k.cfg.Exclusive || !k.checked.Load()) {
+	for k.pause(checkInterval, nil) {
+		if k.settleDoubts() != nil || k.cfg.Exclusive {
+			continue
+		}
 		latest := k.latest.Load()
-		if (earlier == latest || k.verify(k.lifetime, earlier) == nil) && k.verify(k.lifetime, latest) == nil {
+		if latest == nil || (earlier == latest || k.verify(k.lifetime, earlier) == nil) && k.verify(k.lifetime, latest) == nil {
 			earlier = latest
 		}
 	}
@@ -61,7 +114,7 @@ func (k *Keeper) watch() {
 func (k *Keeper) tendNotes() {
 	for k.pause(checkInterval, nil) {
 		if err := k.notes.tend(); err != nil {
-			k.cfg.Log.Warn("cannot note keyed numbers in the data directory, so a restore of the store could repeat them", "error", err)
+			k.cfg.Log.Warn("cannot sync or sort the notes of keyed numbers in the data directory", "error", err)
 		}
 	}
 }
@@ -70,7 +123,8 @@ func (k *Keeper) tendNotes() {
 // The function find returns a sequence's counters, or those of the one that has
 // taken its place, or nil if it has been dropped.
 func (k *Keeper) Repair(ctx context.Context, find func(id string) *Counters) error {
-	return k.notes.each(k.latest.Load(), func(id string, notes []note) error {
+	latest := k.latest.Load()
+	err := k.notes.each(func(id string, notes []note) error {
 		c := find(id)
 		if c == nil {
 			return nil
@@ -88,6 +142,10 @@ func (k *Keeper) Repair(ctx context.Context, find func(id string) *Counters) err
 		}
 		return nil
 	})
+	if err == nil {
+		k.latest.CompareAndSwap(latest, nil) // its sequence may have been made again under another ID
+	}
+	return err
 }
 
 // restore moves a record up to a position. The generations of another sequence

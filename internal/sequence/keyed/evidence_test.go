@@ -5,6 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/testing/faultstore"
 )
 
 func (n *node) wantLoss(key string) {
@@ -38,7 +42,7 @@ func TestARestoredStoreIsCaughtAndRepaired(t *testing.T) {
 			for range 3 {
 				a.drawMany(100)
 				if history == "sorted" {
-					must(t, a.keeper.notes.sort())
+					must(t, a.keeper.notes.sort(true))
 				}
 			}
 			if history != "running" {
@@ -63,6 +67,78 @@ func TestARestoredStoreIsCaughtAndRepaired(t *testing.T) {
 			b.want("removed", "", "1")
 		})
 	}
+}
+
+// The store takes the write of "early" first, and the node notes it last.
+func TestALossBehindTheLatestWriteIsCaught(t *testing.T) {
+	for _, event := range []string{"a crash", "a failover"} {
+		t.Run(event, func(t *testing.T) {
+			w, dir := newWorld(t, ""), t.TempDir()
+			n := w.nodeIn(dir)
+			n.want("early", "", "1")
+			early, backup := n.keeper.latest.Load(), w.store.Snapshot()
+			n.want("late", "", "1")
+			must(t, n.keeper.notes.add(early))
+			n.keeper.latest.Store(early)
+
+			if event == "a crash" {
+				must(t, n.keeper.Close())
+				w.store.Restore(backup)
+				n = w.nodeIn(dir)
+			} else {
+				n.store.SetFault(faultstore.Fault{Outcome: faultstore.Fail})
+				if _, err := n.try("late", ""); err == nil {
+					t.Fatal("a draw succeeded without the store")
+				}
+				w.store.Restore(backup)
+				n.store.SetHook(nil)
+			}
+			n.wantLoss("late")
+			n.repair()
+			n.want("late", "", "2")
+		})
+	}
+}
+
+// A power failure can leave the end of a file as zeros.
+func TestRepairDoesNotNeedTheLastNotes(t *testing.T) {
+	w, dir := newWorld(t, ""), t.TempDir()
+	n, backup := w.nodeIn(dir), w.store.Snapshot()
+	n.want("sorted", "", "1")
+	must(t, n.keeper.notes.sort(true))
+	n.want("recent", "", "1")
+	must(t, n.keeper.Close())
+	must(t, n.keeper.notes.appendAndSync(recentFile, append([]byte{'\n'}, make([]byte, 2*tailBytes)...)))
+	w.store.Restore(backup)
+
+	n = w.nodeIn(dir)
+	n.repair()
+	n.want("sorted", "", "2")
+	n.want("recent", "", "2")
+}
+
+// The store may keep a record of a sequence that no name leads to any more.
+func TestNotesThatARepairPassesOverAreNoLossAfterwards(t *testing.T) {
+	w, dir := newWorld(t, ""), t.TempDir()
+	n, backup := w.nodeIn(dir), w.store.Snapshot()
+	n.want("acme", "", "1")
+	w.store.Restore(backup)
+	must(t, n.keeper.Repair(t.Context(), func(string) *Counters { return nil }))
+	n.want("other", "", "1")
+	must(t, n.keeper.Close())
+	w.nodeIn(dir).want("other", "", "2")
+}
+
+func TestNoNumberIsIssuedWithoutItsNote(t *testing.T) {
+	w, dir := newWorld(t, ""), filepath.Join(t.TempDir(), "keyed")
+	n := w.nodeIn(dir)
+	must(t, n.keeper.settleDoubts())
+	must(t, os.WriteFile(dir, nil, 0o600)) // where the directory should be made
+	n.wantCode("acme", "first", codes.CannotConnectNow)
+	n.wantCode("acme", "", codes.CannotConnectNow)
+	must(t, os.Remove(dir))
+	n.want("acme", "first", "1")
+	n.want("acme", "", "2")
 }
 
 func TestAnAdminsRewindIsNoEvidence(t *testing.T) {
@@ -103,8 +179,7 @@ func TestSkipOpensTodaysPeriod(t *testing.T) {
 
 func TestNotesDoNotGrowWithDraws(t *testing.T) {
 	dir := t.TempDir()
-	b, _, err := openNotebook(dir)
-	must(t, err)
+	b := &notebook{dir: dir}
 	defer b.close()
 	n := note{Sequence: sequenceID, Key: "acme"}
 	const rounds = 200
@@ -114,7 +189,7 @@ func TestNotesDoNotGrowWithDraws(t *testing.T) {
 	}
 	var kept []note
 	must(t, b.read("shard", 0, func(n note) { kept = append(kept, n) }))
-	if _, err := os.Stat(filepath.Join(dir, "shard.new")); len(kept) > rounds*9/10 || kept[len(kept)-1] != n || err == nil {
+	if len(kept) > rounds*9/10 || kept[len(kept)-1] != n {
 		t.Fatalf("the shard has %d notes of one key, the last %+v", len(kept), kept[len(kept)-1])
 	}
 }

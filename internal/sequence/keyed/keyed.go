@@ -13,10 +13,13 @@ package keyed
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/singleflight"
 
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/store"
@@ -29,7 +32,7 @@ type Config struct {
 	Log   *slog.Logger
 
 	// Dir is where the node notes what it has issued, as evidence against a store
-	// that loses writes. Without it the node knows only its latest write.
+	// that loses writes. Without it the node can notice a loss, but not repair one.
 	Dir string
 
 	// Exclusive says that the store cannot be replaced while this process has it.
@@ -49,8 +52,12 @@ type Keeper struct {
 	notes   *notebook
 	workers workers
 
-	latest  atomic.Pointer[note] // this node's last write, or nil
-	checked atomic.Bool          // the store has shown that it holds one such write
+	latest atomic.Pointer[note] // this process's last write, or nil
+
+	// doubts counts the start and the failed calls to the store. settled is what it
+	// was when the last successful check of the notebook's tail began.
+	doubts, settled atomic.Int64
+	checking        singleflight.Group
 
 	sweepNow chan struct{}
 	lifetime context.Context
@@ -60,12 +67,11 @@ type Keeper struct {
 
 // Open returns a Keeper, which must be closed. It does not wait for the store.
 func Open(cfg Config) (*Keeper, error) {
-	notes, latest, err := openNotebook(cfg.Dir)
-	if err != nil {
-		return nil, err
+	k := &Keeper{cfg: cfg, notes: &notebook{dir: cfg.Dir}, sweepNow: make(chan struct{}, 1)}
+	if _, err := k.notes.tail(); err != nil {
+		return nil, fmt.Errorf("reading the notes of keyed sequences: %w", err)
 	}
-	k := &Keeper{cfg: cfg, notes: notes, sweepNow: make(chan struct{}, 1)}
-	k.latest.Store(latest)
+	k.doubts.Add(1)
 	k.lifetime, k.end = context.WithCancel(context.Background())
 	k.running.Go(k.watch)
 	k.running.Go(k.tendNotes)

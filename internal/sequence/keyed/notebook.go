@@ -12,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/seqwire/seqwire/internal/backend/durable"
 )
 
 // The files of a notebook. Each holds a note a line, as JSON.
@@ -33,29 +35,24 @@ type notebook struct {
 	mu     sync.Mutex
 	recent *os.File // nil until the first note
 	size   int64
-	last   *note
 	dirty  bool
-	err    error // the last failure to add a note
+	failed []byte // a line that the disk refused, until it takes one
 }
 
-// openNotebook returns the notebook in dir and its last note, which may be nil.
-func openNotebook(dir string) (*notebook, *note, error) {
-	b := &notebook{dir: dir}
-	for _, name := range []string{recentFile, sortingFile} {
-		if dir == "" || b.last != nil {
-			break
-		}
-		const tailBytes = 16 << 10 // several notes, even with the longest keys
-		if err := b.read(name, tailBytes, func(n note) { b.last = &n }); err != nil {
-			return nil, nil, fmt.Errorf("reading the notes of keyed sequences: %w", err)
-		}
+// tail returns the notes of the node's last writes, the oldest first.
+func (b *notebook) tail() (notes []note, err error) {
+	if b.dir == "" {
+		return nil, nil
 	}
-	return b, b.last, nil
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	err = b.read(recentFile, tailBytes, func(n note) { notes = append(notes, n) })
+	return notes, err
 }
 
-// read visits the notes of a file, or with tailBytes only those at its end. A line
-// that a crash has cut short is passed over.
-func (b *notebook) read(name string, tailBytes int64, visit func(note)) error {
+// read visits the notes of a file, or those in its last bytes if that is not zero.
+// A line that a crash has cut short is passed over.
+func (b *notebook) read(name string, lastBytes int64, visit func(note)) error {
 	f, err := os.Open(filepath.Join(b.dir, name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -64,8 +61,8 @@ func (b *notebook) read(name string, tailBytes int64, visit func(note)) error {
 		return err
 	}
 	defer f.Close()
-	if tailBytes > 0 {
-		_, _ = f.Seek(-tailBytes, io.SeekEnd) // a shorter file is read from its start
+	if lastBytes > 0 {
+		_, _ = f.Seek(-lastBytes, io.SeekEnd) // a shorter file is read from its start
 	}
 	for lines := bufio.NewReader(f); err == nil; {
 		var line []byte
@@ -87,34 +84,54 @@ func appendNote(dst []byte, n *note) []byte {
 	return append(append(dst, '\n'), line...)
 }
 
-// add cannot refuse a number that the store has issued, so tend reports its failures.
-func (b *notebook) add(n *note) {
+// add notes a write. If it fails, the write's numbers must not be issued.
+func (b *notebook) add(n *note) error {
 	if b.dir == "" {
-		return
+		return nil
 	}
 	line := appendNote(nil, n)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.last = n
-	if err := b.write(line); err != nil {
-		b.err = err
-	}
+	return b.write(line)
 }
 
-func (b *notebook) write(line []byte) (err error) {
-	if b.recent == nil {
-		if err := os.MkdirAll(b.dir, 0o700); err != nil {
-			return err
-		}
-		if b.recent, err = b.openToAppend(recentFile); err != nil {
-			return err
-		}
-		if b.size, err = b.recent.Seek(0, io.SeekEnd); err != nil {
-			return err
-		}
+// ready fails until the disk takes notes again, so that a full disk does not cost
+// a number at every try.
+func (b *notebook) ready() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.failed == nil {
+		return nil
 	}
-	b.size, b.dirty = b.size+int64(len(line)), true
-	_, err = b.recent.Write(line)
+	return b.write(b.failed)
+}
+
+// write needs the mutex.
+func (b *notebook) write(line []byte) error {
+	err := b.openRecent()
+	if err == nil {
+		b.size, b.dirty = b.size+int64(len(line)), true
+		_, err = b.recent.Write(line)
+	}
+	if err != nil {
+		b.failed = line
+		return errCannotNote(err)
+	}
+	b.failed = nil
+	return nil
+}
+
+func (b *notebook) openRecent() (err error) {
+	if b.recent != nil {
+		return nil
+	}
+	if err := os.MkdirAll(b.dir, 0o700); err != nil {
+		return err
+	}
+	b.recent, err = b.openToAppend(recentFile)
+	if err == nil {
+		b.size, err = b.recent.Seek(0, io.SeekEnd)
+	}
 	return err
 }
 
@@ -123,39 +140,43 @@ func (b *notebook) openToAppend(name string) (*os.File, error) {
 }
 
 // tend syncs the recent notes, and sorts them if they are many.
-func (b *notebook) tend() error {
+func (b *notebook) tend() (err error) {
 	b.sorting.Lock()
 	defer b.sorting.Unlock()
 	b.mu.Lock()
-	file, dirty, full, err := b.recent, b.dirty, b.size > maxRecentBytes, b.err
-	b.dirty, b.err = false, nil
+	file, dirty, full := b.recent, b.dirty, b.size > maxRecentBytes
+	b.dirty = false
 	b.mu.Unlock()
 	if dirty {
-		err = errors.Join(err, file.Sync())
+		err = file.Sync()
 	}
 	if full {
-		err = errors.Join(err, b.sort())
+		err = errors.Join(err, b.sort(true))
 	}
 	return err
 }
 
-// sort moves the recent notes to the shards. To repeat any step does no harm.
-func (b *notebook) sort() error {
+// sort moves the recent notes to the shards. With keepTail, the last of them also
+// stay where tail finds them. To repeat any step does no harm.
+func (b *notebook) sort(keepTail bool) error {
 	if err := b.shardSortingFile(); err != nil { // one that a crash or a failure has left
 		return err
 	}
-	if err := b.rotate(); err != nil {
+	if err := b.rotate(keepTail); err != nil {
 		return err
 	}
 	return b.shardSortingFile()
 }
 
-// rotate starts a new recent file with the last note, which the next start looks for.
-func (b *notebook) rotate() error {
+// rotate makes the recent file the sorting file, and starts another.
+func (b *notebook) rotate(keepTail bool) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.last == nil {
-		return nil
+	var kept []byte
+	if keepTail {
+		if err := b.read(recentFile, tailBytes, func(n note) { kept = appendNote(kept, &n) }); err != nil {
+			return err
+		}
 	}
 	err := os.Rename(filepath.Join(b.dir, recentFile), filepath.Join(b.dir, sortingFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -164,8 +185,11 @@ func (b *notebook) rotate() error {
 	if b.recent != nil {
 		b.recent.Close()
 	}
-	b.recent = nil
-	return b.write(appendNote(nil, b.last))
+	b.recent, b.size, b.dirty = nil, 0, false
+	if kept == nil {
+		return nil
+	}
+	return b.write(kept)
 }
 
 func shardName(i int) string { return fmt.Sprintf("shard-%02d", i) }
@@ -189,17 +213,13 @@ func (b *notebook) shardSortingFile() error {
 // is rewritten each time it doubles, and nothing has to be remembered.
 func (b *notebook) addToShard(name string, notes newest) error {
 	path, lines := filepath.Join(b.dir, name), notes.encode()
-	if info, err := os.Stat(path); err != nil || rand.Int64N(info.Size()+1) >= int64(len(lines)) {
+	if info, err := os.Stat(path); err == nil && rand.Int64N(info.Size()+1) >= int64(len(lines)) {
 		return b.appendAndSync(name, lines)
 	}
 	if err := b.read(name, 0, notes.add); err != nil {
 		return err
 	}
-	// What a crash has left in the new file is older notes, which do no harm.
-	if err := b.appendAndSync(name+".new", notes.encode()); err != nil {
-		return err
-	}
-	return os.Rename(path+".new", path)
+	return durable.WriteFile(path, notes.encode())
 }
 
 func (b *notebook) appendAndSync(name string, lines []byte) error {
@@ -211,31 +231,29 @@ func (b *notebook) appendAndSync(name string, lines []byte) error {
 	return errors.Join(err, f.Sync(), f.Close())
 }
 
-// each visits the newest note of every key, some of one sequence at a time. The
-// node's latest note is among them even if the disk did not take it.
-func (b *notebook) each(latest *note, visit func(sequence string, notes []note) error) error {
-	if latest == nil {
+// each visits the newest note of every key, some of one sequence at a time. It
+// empties the tail first.
+func (b *notebook) each(visit func(sequence string, notes []note) error) error {
+	if b.dir == "" {
 		return nil
 	}
-	if b.dir != "" {
-		b.sorting.Lock()
-		defer b.sorting.Unlock()
-		if err := b.sort(); err != nil {
+	b.sorting.Lock()
+	defer b.sorting.Unlock()
+	if err := b.sort(false); err != nil {
+		return err
+	}
+	for i := range noteShards {
+		var shard newest
+		if err := b.read(shardName(i), 0, shard.add); err != nil {
 			return err
 		}
-		for i := range noteShards {
-			var shard newest
-			if err := b.read(shardName(i), 0, shard.add); err != nil {
+		for sequence, notes := range shard.bySequence() {
+			if err := visit(sequence, notes); err != nil {
 				return err
-			}
-			for sequence, notes := range shard.bySequence() {
-				if err := visit(sequence, notes); err != nil {
-					return err
-				}
 			}
 		}
 	}
-	return visit(latest.Sequence, []note{*latest})
+	return nil
 }
 
 func (b *notebook) close() error {

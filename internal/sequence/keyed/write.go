@@ -115,19 +115,22 @@ func (c *Counters) commit(key string, batch []*change) error {
 	}
 }
 
+// attempt reads a key's record, makes a batch's edits, and writes it back.
 func (c *Counters) attempt(ctx context.Context, name, key string, batch []*change) error {
 	k := c.keeper
+	if err := k.notes.ready(); err != nil {
+		return err
+	}
 	latest := k.latest.Load() // before the read, which must then show it
-	r, err := readRecord(ctx, k.cfg.Store, name)
+	r, err := k.read(ctx, name)
 	if err != nil {
 		return err
 	}
 	was, repairing := r.position, slices.ContainsFunc(batch, func(ch *change) bool { return ch.repair })
+	ordinary := slices.ContainsFunc(batch, func(ch *change) bool { return !ch.repair })
 	var doubt error
-	if latest != nil && latest.Sequence == c.id && latest.Key == key {
-		doubt = k.compare(ctx, latest, r)
-	} else if !k.cfg.Exclusive || !k.checked.Load() {
-		doubt = k.verify(ctx, latest)
+	if ordinary {
+		doubt = c.checkStore(ctx, latest, key, r)
 	}
 
 	// A retry changes nothing but is written all the same: the read may have shown
@@ -164,6 +167,7 @@ func (c *Counters) attempt(ctx context.Context, name, key string, batch []*chang
 		return err
 	}
 	if err != nil {
+		k.doubts.Add(1)
 		return errUnknownOutcome(err)
 	}
 	if r.version == 0 && c.stored.Load() {
@@ -171,15 +175,29 @@ func (c *Counters) attempt(ctx context.Context, name, key string, batch []*chang
 			return err
 		}
 	}
-	written := &note{c.id, key, r.position}
-	k.notes.add(written)
-	if doubt == nil { // while the store lacks the latest write, that must stay the latest
-		k.latest.Store(written)
-	}
 	if was.exists() && !r.exists() {
 		c.places.vacate()
 	}
-	return nil
+	written := &note{c.id, key, r.position}
+	if ordinary && doubt == nil { // while the store lacks the latest write, that must stay the latest
+		k.latest.Store(written)
+	}
+	return k.notes.add(written)
+}
+
+// checkStore fails unless the store holds this node's last writes. The record is
+// the key's, and was read after the latest write.
+func (c *Counters) checkStore(ctx context.Context, latest *note, key string, r record) error {
+	k := c.keeper
+	switch err := k.settleDoubts(); {
+	case err != nil:
+		return err
+	case latest != nil && latest.Sequence == c.id && latest.Key == key:
+		return k.compare(ctx, latest, r)
+	case k.cfg.Exclusive:
+		return nil
+	}
+	return k.verify(ctx, latest)
 }
 
 // confirmNew fails if a key may be new only because a DROP has deleted its record.
