@@ -285,7 +285,7 @@ func (w *Witness) Flush(ctx context.Context) error {
 	if err := w.raiseCount(ctx, nil); err != nil {
 		return err
 	}
-	return cmp.Or(w.appendState(), w.file.compact())
+	return cmp.Or(w.persist(), w.file.compact()) // also for the notes jotted since the sync above
 }
 
 // Close flushes the notes. If the store is down, they stay uncovered.
