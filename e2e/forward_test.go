@@ -1,6 +1,10 @@
 package e2e
 
-import "testing"
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
 
 // setval(s, n, false) asks for n or a later value next, wherever n lies.
 func TestForwardOnlySetvalThatIsNotCalled(t *testing.T) {
@@ -31,4 +35,35 @@ func TestForwardOnlySetvalThatIsNotCalled(t *testing.T) {
 	}
 	mustExec(t, conn, "CREATE SEQUENCE small MAXVALUE 100")
 	wantError(t, conn, "22003", "SELECT setval('small', 500, false)")
+}
+
+func TestForwardMeansForward(t *testing.T) {
+	t.Parallel()
+	peers := startPeers(t, 2, postgresStore(t))
+	a, b := peers[0], peers[1]
+	a.exec("CREATE SEQUENCE s; CREATE SEQUENCE today USING daily")
+	all := issued{}
+	for _, move := range []string{
+		"SELECT setval('s', %d)", "SELECT setval('s', %d, false)", "ALTER SEQUENCE s RESTART %d",
+		"BEGIN; ALTER SEQUENCE s RESTART %d; COMMIT",
+	} {
+		all.draw(a, 1, "nextval('s')")
+		all.draw(b, 3000, "nextval('s')")
+		moved := psql(t, a.URL(), "-c", fmt.Sprintf(move, a.get("nextval('s')")+1000))
+		moved.ok(t)
+		wantText(t, moved.err, "NOTICE", "was moved forward")
+		all.draw(a, 3000, "nextval('s')")
+	}
+	all.wantDistinct(t)
+
+	for _, target := range []int64{1_000_000, 5} {
+		moved := psql(t, a.URL(), "-c", fmt.Sprintf("SELECT setval('s', %d)", target))
+		wantEqual(t, "notices", moved.err, "")
+		wantEqual(t, "after an exact setval", b.get("nextval('s')"), target+1)
+	}
+
+	a.exec("SELECT setval('today', nextval('today') + 100)")
+	wantEqual(t, "warnings about today", len(a.warnings), 0)
+	a.exec("SELECT setval('today', 9999010100001)")
+	wantText(t, strings.Join(a.warnings, "\n"), "9999-01-01", "ahead")
 }

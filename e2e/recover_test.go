@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -33,7 +32,8 @@ func TestRecover(t *testing.T) {
 		{"one record", testOneRecordPutBack},
 		{"keys in tables", testRecoverFromKeys},
 		{"delegated ranges", testRecoverDelegatedRanges},
-		{"setval forward", testForwardMeansForward},
+		{"an application that the store has lost", testRecoverLostApplication},
+		{"the last range", testRecoverLastRange},
 	} {
 		lanes.Go(func() error {
 			t.Run(test.name, test.run)
@@ -321,95 +321,6 @@ func testRecoverBesideReleasedNode(t *testing.T) {
 	all.draw(p, 20_000, "nextval('s')")
 	all.draw(old, 20_000, "nextval('s')")
 	all.wantDistinct(t)
-}
-
-// With every data directory gone, nothing stops the cluster, and only the tables
-// tell what was issued.
-func testRecoverFromKeys(t *testing.T) {
-	store := postgresStore(t)
-	s := newShard(t, `CREATE TABLE orders (id bigserial PRIMARY KEY); CREATE TABLE lines (id int GENERATED ALWAYS AS IDENTITY);
-		CREATE TABLE refunds (id bigint DEFAULT nextval('orders_id_seq')); CREATE TABLE labels (id bigint DEFAULT nextval('orders_id_seq') * 1000)`, "--store", store)
-	s.run(t, "install").ok(t)
-	s.run(t, "adopt", "--all").ok(t)
-	db := connect(t, s.proxied)
-	mustExec(t, db, "ALTER SEQUENCE lines_id_seq RENAME TO renamed_seq")
-	insert := func(table string, rows int) int64 {
-		return slices.Max(column[int64](t, db, fmt.Sprintf("INSERT INTO %s SELECT FROM generate_series(1, %d) RETURNING id", table, rows)))
-	}
-	restore := backUp(t, store)
-	insert("labels", 1)
-	insert("orders", 1500)
-	refund, line := insert("refunds", 1500), insert("lines", 1500)
-
-	restore()
-	s.node.waitForLog("the store has lost writes")
-	db = connect(t, s.proxied)
-	wantError(t, db, "XX001", "INSERT INTO orders DEFAULT VALUES")
-	wantError(t, connect(t, s.direct), "XX001", "INSERT INTO orders DEFAULT VALUES")
-	wantEqual(t, "a query that takes no ID", value[int](t, db, "SELECT count(*) FROM orders"), 1500)
-
-	s.node.Kill()
-	must(t, os.RemoveAll(s.node.DataDir))
-	restore()
-	s.node.restart()
-	args := []string{"recover", s.node.URL(), "--database", s.direct, "--gap", "10"}
-	wantText(t, seqwire(t, append(args, "--dry-run")...).ok(t), "not stopped", "would refuse", fmt.Sprint("to ", refund+10))
-	seqwire(t, append(args, "--force")...).ok(t)
-	db = connect(t, s.proxied)
-	wantEqual(t, "the next order", insert("orders", 1), refund+11)
-	wantEqual(t, "the next line", insert("lines", 1), line+11)
-}
-
-func testRecoverDelegatedRanges(t *testing.T) {
-	store, shard := postgresStore(t), sharedPostgres(t).NewDatabase(t)
-	db, p := connect(t, shard), startPeer(t, store)
-	mustExec(t, db, "CREATE TABLE orders (id bigserial PRIMARY KEY)")
-	p.exec("CREATE SEQUENCE orders_id_seq")
-	restore := backUp(t, store)
-	seqwire(t, "delegate", p.URL(), "--database", shard, "--all", "--range", "50000").ok(t)
-	end := value[int64](t, db, "SELECT max_value FROM pg_sequences")
-
-	p.Kill()
-	restore()
-	p.revive()
-	p.wantStopped("seqwire.reserve('orders_id_seq', 10)")
-	seqwire(t, "recover", p.URL()).ok(t)
-	wantAbove(t, "by the evidence", p.get("nextval('orders_id_seq')"), end)
-	wantText(t, wantError(t, p.conn, "55000", "SELECT setval('orders_id_seq', 1)").Message, "hold ranges")
-
-	p.Stop()
-	must(t, os.RemoveAll(p.DataDir))
-	restore()
-	p.revive()
-	seqwire(t, "recover", p.URL(), "--force", "--database", shard).ok(t)
-	wantEqual(t, "by the database's bounds", p.get("nextval('orders_id_seq')"), end+1)
-}
-
-func testForwardMeansForward(t *testing.T) {
-	peers := startPeers(t, 2, postgresStore(t))
-	a, b := peers[0], peers[1]
-	a.exec("CREATE SEQUENCE s; CREATE SEQUENCE today USING daily")
-	all := issued{}
-	for _, move := range []string{"SELECT setval('s', %d)", "SELECT setval('s', %d, false)", "ALTER SEQUENCE s RESTART %d"} {
-		all.draw(a, 1, "nextval('s')")
-		all.draw(b, 3000, "nextval('s')")
-		moved := psql(t, a.URL(), "-c", fmt.Sprintf(move, a.get("nextval('s')")+1000))
-		moved.ok(t)
-		wantText(t, moved.err, "NOTICE", "was moved forward")
-		all.draw(a, 3000, "nextval('s')")
-	}
-	all.wantDistinct(t)
-
-	for _, target := range []int64{1_000_000, 5} {
-		moved := psql(t, a.URL(), "-c", fmt.Sprintf("SELECT setval('s', %d)", target))
-		wantEqual(t, "notices", moved.err, "")
-		wantEqual(t, "after an exact setval", b.get("nextval('s')"), target+1)
-	}
-
-	a.exec("SELECT setval('today', nextval('today') + 100)")
-	wantEqual(t, "warnings about today", len(a.warnings), 0)
-	a.exec("SELECT setval('today', 9999010100001)")
-	wantText(t, strings.Join(a.warnings, "\n"), "9999-01-01", "ahead")
 }
 
 func TestOnlyAnAdminRecovers(t *testing.T) {

@@ -3,12 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/delegate"
@@ -20,7 +20,8 @@ const maxMovesShown = 50
 
 type recoverCommand struct {
 	URL       string   `arg:"" help:"Connection string to any node of seqwire, as an admin."`
-	Gap       uint64   `placeholder:"N" env:"-" help:"Skip N more values in each sequence, to cover a node whose evidence is gone."`
+	Gap       uint64   `placeholder:"N" env:"-" help:"Skip N more values in each sequence that is not keyed, to cover a node whose evidence is gone."`
+	KeyGap    *uint64  `placeholder:"N" env:"-" help:"Skip N numbers for each key of a keyed sequence. Give 0 once you have advanced the keys yourself."`
 	Databases []string `name:"database" placeholder:"DB_URL" sep:"none" env:"-" help:"Also go past the keys in this database's tables. May be repeated."`
 	DryRun    bool     `help:"Say what would be done, and change nothing."`
 	Force     bool     `env:"-" help:"Go on although a node has not been heard from. Make sure first that it is not running."`
@@ -47,11 +48,11 @@ func (c *recoverCommand) Run(ctx context.Context, std *streams) error {
 	}
 	defer client.Close(ctx)
 
-	keys, err := c.readDatabases(ctx, cfg, std.Out)
+	keys, err := c.readDatabases(ctx, client, std.Out)
 	if err != nil {
 		return err
 	}
-	report, err := client.Recover(ctx, recovery.Request{Gap: c.Gap, Keys: keys, Force: c.Force, DryRun: c.DryRun})
+	report, err := client.Recover(ctx, recovery.Request{Gap: c.Gap, KeyGap: c.KeyGap, Keys: keys, Force: c.Force, DryRun: c.DryRun})
 	if err != nil {
 		return err
 	}
@@ -59,18 +60,22 @@ func (c *recoverCommand) Run(ctx context.Context, std *streams) error {
 	return c.conclude(std.Out, report)
 }
 
-func (c *recoverCommand) readDatabases(ctx context.Context, cfg *pgx.ConnConfig, out io.Writer) (all []recovery.Keys, _ error) {
+func (c *recoverCommand) readDatabases(ctx context.Context, client *sqlclient.Client, out io.Writer) (all []recovery.Keys, _ error) {
 	if len(c.Databases) == 0 {
 		return nil, nil
 	}
-	seqwire := &delegate.Seqwire{Dial: func(ctx context.Context) (*sqlclient.Client, error) { return sqlclient.Dial(ctx, cfg) }}
+	// A dry run waits until the live nodes have put back the sequences that the store has lost.
+	if _, err := client.Recover(ctx, recovery.Request{DryRun: true}); err != nil {
+		return nil, err
+	}
+	seqwire := &delegate.Seqwire{Dial: client.DialAgain}
 	defer seqwire.Close(ctx)
 	names, err := delegate.ReadDirectory(ctx, seqwire)
 	if err != nil {
 		return nil, err
 	}
 	for _, url := range c.Databases {
-		found, err := readKeys(ctx, names, url, out)
+		found, err := keyReader{client, names, out}.read(ctx, url)
 		if err != nil {
 			return nil, err
 		}
@@ -104,15 +109,14 @@ func printNodes(out io.Writer, report recovery.Report) {
 }
 
 func (c *recoverCommand) conclude(out io.Writer, report recovery.Report) error {
-	const advice = "start each on its own data directory and run this again; " +
-		"if one is gone for good, give --force, with --gap or --database to cover what it issued"
+	refusal := c.refusal(report)
 	if !report.Done && !c.DryRun {
-		return fmt.Errorf("%d of %d nodes have not been heard from, so nothing was done: %s", report.Missing(), len(report.Nodes), advice)
+		return fmt.Errorf("nothing was done: %w", refusal)
 	}
 	printMoves(out, report.Moves, c.DryRun)
 	switch {
-	case c.DryRun && report.Missing() > 0 && !c.Force:
-		fmt.Fprintf(out, "Dry run: it would refuse, since some nodes have not been heard from: %s.\n", advice)
+	case c.DryRun && refusal != nil:
+		fmt.Fprintf(out, "Dry run: it would refuse: %v.\n", refusal)
 	case c.DryRun:
 		fmt.Fprintln(out, "Dry run: nothing was changed.")
 	default:
@@ -122,6 +126,21 @@ func (c *recoverCommand) conclude(out io.Writer, report recovery.Report) error {
 		fmt.Fprintln(out, "Recovered: every sequence and ceiling is past the evidence, and IDs are issued.")
 	}
 	return nil
+}
+
+// refusal says what the admin must do before the recovery can go on, or is nil.
+func (c *recoverCommand) refusal(report recovery.Report) (reasons error) {
+	if report.Missing() > 0 && !c.Force {
+		reasons = fmt.Errorf("%d of %d nodes have not been heard from: start each on its own data directory and run this again; "+
+			"if one is gone for good, give --force, with --gap or --database to cover what it issued", report.Missing(), len(report.Nodes))
+	}
+	if uncovered := report.UncoveredKeyed; len(uncovered) > 0 {
+		reasons = errors.Join(reasons, fmt.Errorf("without all the evidence, %d keyed sequences may repeat numbers (%s): "+
+			"give seqwire.advance_key each key's last number in use, and then add --key-gap 0; "+
+			"a larger --key-gap skips numbers too, but only in the keys that the store has",
+			len(uncovered), strings.Join(uncovered[:min(len(uncovered), maxMovesShown)], ", ")))
+	}
+	return reasons
 }
 
 func printMoves(out io.Writer, moves []recovery.Move, dryRun bool) {

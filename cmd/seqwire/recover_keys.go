@@ -5,50 +5,129 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"time"
 
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/inspect"
 	"github.com/seqwire/seqwire/internal/recovery"
 )
 
-// readKeys returns how far a database has used each of seqwire's sequences.
-func readKeys(ctx context.Context, names *delegate.Directory, url string, out io.Writer) ([]recovery.Keys, error) {
+// lockRetryPause is the time between tries to read a table that a migration has locked.
+const lockRetryPause = 500 * time.Millisecond
+
+// keyReader finds out how far databases have used seqwire's sequences.
+type keyReader struct {
+	seqwire *sqlclient.Client
+	names   *delegate.Directory
+	out     io.Writer
+}
+
+func (r keyReader) read(ctx context.Context, url string) ([]recovery.Keys, error) {
 	db, err := inspect.Open(url)
 	if err != nil {
 		return nil, err
 	}
 	defer db.Close()
+	for waiting := false; ; waiting = true {
+		keys, report, err := r.readOnce(ctx, db)
+		switch {
+		case err == nil:
+			fmt.Fprint(r.out, report)
+			return keys, nil
+		case !inspect.Busy(err):
+			return nil, fmt.Errorf("%s: %w", db.Address, err)
+		case !waiting:
+			fmt.Fprintf(r.out, "Waiting for a transaction in %s to release its lock: %v\n", db.Address, err)
+		}
+		time.Sleep(lockRetryPause)
+	}
+}
+
+// readOnce also returns the lines to print.
+func (r keyReader) readOnce(ctx context.Context, db *inspect.Database) (found []recovery.Keys, report string, _ error) {
 	catalog, err := db.Look(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", db.Address, err)
+		return nil, "", err
 	}
 	drawn, err := catalog.Drawn(ctx)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", db.Address, err)
+		return nil, "", err
 	}
-	var found []recovery.Keys
-	for _, native := range catalog.Sequences {
-		shared, _, err := names.Lookup(catalog, native, "")
+	names := make([]sqlclient.Name, len(catalog.Sequences))
+	for i, native := range catalog.Sequences {
+		names[i], _, err = r.names.Lookup(catalog, native, "")
 		if err != nil {
-			continue // seqwire can have no sequence of such a name
+			return nil, "", fmt.Errorf("%s: %w", native.Name, err)
+		}
+	}
+	stored, err := r.seqwire.FindAll(ctx, names)
+	if err != nil {
+		return nil, "", err
+	}
+
+	matched := 0
+	for i, native := range catalog.Sequences {
+		shared := stored[names[i]]
+		if warning := keysWarning(native, names[i], shared); warning != "" {
+			report += fmt.Sprintf("Warning: %s in %s: %s.\n", native.Name, db.Address, warning)
+		}
+		if shared == nil {
+			continue
 		}
 		keys, err := furthestKeys(ctx, db, native)
 		if err != nil {
-			return nil, fmt.Errorf("%s: reading the keys of %s: %w", db.Address, native.Name, err)
+			return nil, "", fmt.Errorf("reading the keys of %s: %w", native.Name, err)
 		}
 		if value, known := drawn[native.OID]; known {
 			keys = append(keys, value)
 		}
+		if mayHoldRange(native) && shared.Counts() && endsEarly(native, *shared) {
+			keys = append(keys, native.End())
+		}
 		if len(keys) > 0 {
-			found = append(found, recovery.Keys{Schema: shared.Schema, Name: shared.Name, Low: slices.Min(keys), High: slices.Max(keys), Adopted: native.Adopted()})
+			found = append(found, recovery.Keys{Schema: shared.Name.Schema, Name: shared.Name.Name, Low: slices.Min(keys), High: slices.Max(keys)})
 		}
-		// A sequence that ends before its type does may hold a delegated range.
-		if end, limits := native.End(), inspect.TypeRange(native.Type); !native.Adopted() && !native.Cycle && end != limits.Min && end != limits.Max {
-			found = append(found, recovery.Keys{Schema: shared.Schema, Name: shared.Name, Low: end, High: end, Bound: true})
-		}
+		matched++
 	}
-	fmt.Fprintf(out, "Read the keys of %d sequences in %s.\n", len(catalog.Sequences), db.Address)
-	return found, nil
+	return found, report + fmt.Sprintf("Read the keys in %s: seqwire has %d of its %d sequences.\n", db.Address, matched, len(names)), nil
+}
+
+// keysWarning says what a recovery cannot settle about a database's sequence, or
+// is empty. shared is nil if the store has no sequence of that name.
+func keysWarning(native inspect.Native, name sqlclient.Name, shared *sqlclient.Sequence) string {
+	switch {
+	case shared == nil && native.Adopted():
+		return fmt.Sprintf("it is adopted, and the store lacks %s; create that with a START above its keys", name)
+	case !mayHoldRange(native):
+		return ""
+	case shared == nil && endsBeforeItsType(native):
+		return fmt.Sprintf("it runs from %d to %d, and the store lacks %s. If that is a delegated range, add its ?seqwire_app= to the URL, "+
+			"or else give it NO MINVALUE NO MAXVALUE in every database, and run one seqwire delegate on them all", native.Min, native.Max, name)
+	case shared != nil && shared.Counts() && beginsLate(native, *shared) && !endsEarly(native, *shared) && !shared.Exhausted():
+		return fmt.Sprintf("it runs from %d to %d. If that is the last range of %s and its bounds were not lifted, setval that in seqwire to %d",
+			native.Min, native.Max, name, native.End())
+	}
+	return ""
+}
+
+func mayHoldRange(native inspect.Native) bool { return delegate.Unfit(native) == "" }
+
+func endsBeforeItsType(native inspect.Native) bool {
+	limits := inspect.TypeRange(native.Type)
+	return native.End() != limits.Min && native.End() != limits.Max
+}
+
+// endsEarly reports whether a sequence's end is that of a range, and not its own limit.
+func endsEarly(native inspect.Native, shared sqlclient.Sequence) bool {
+	return endsBeforeItsType(native) && shared.Min < native.End() && native.End() < shared.Max
+}
+
+func beginsLate(native inspect.Native, shared sqlclient.Sequence) bool {
+	if native.Increment < 0 {
+		return native.Max < shared.Max
+	}
+	return native.Min > shared.Min
 }
 
 // furthestKeys returns the furthest key in each column that a sequence feeds.

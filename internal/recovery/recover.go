@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/evidence"
+	"github.com/seqwire/seqwire/internal/sequence/keyed"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/store"
@@ -21,7 +23,12 @@ const rollCallWait = time.Minute
 
 // Request is what an admin asks of a recovery. It travels as JSON.
 type Request struct {
-	Gap    uint64 `json:"gap"`
+	Gap uint64 `json:"gap"`
+
+	// KeyGap is Gap for each key of a keyed sequence. It is apart from Gap because
+	// those numbers are meant to have no gaps.
+	KeyGap *uint64 `json:"key_gap"`
+
 	Keys   []Keys `json:"keys"`
 	Force  bool   `json:"force"`
 	DryRun bool   `json:"dry_run"`
@@ -33,12 +40,6 @@ type Keys struct {
 	Name   string `json:"name"`
 	Low    int64  `json:"low"`
 	High   int64  `json:"high"`
-
-	Adopted bool `json:"adopted"` // so the store ought to have the sequence
-
-	// Bound says that the value is where the database's own sequence ends. That is
-	// the end of a delegated range, unless the sequence here ends no later.
-	Bound bool `json:"bound"`
 }
 
 // Report is what a recovery found and did. It travels as JSON.
@@ -47,7 +48,12 @@ type Report struct {
 	Nodes []Peer `json:"nodes"`
 	Moves []Move `json:"moves"`
 
-	// Done is false for a dry run, and when a node is missing and Force is not set.
+	// UncoveredKeyed are the keyed sequences, if evidence may be missing and the
+	// request has no KeyGap.
+	UncoveredKeyed []string `json:"uncovered_keyed"`
+
+	// Done is false for a dry run, when a node is missing and Force is not set, and
+	// when there is any UncoveredKeyed.
 	Done bool `json:"done"`
 
 	// Lagging are the nodes that have not acknowledged the recovery.
@@ -98,13 +104,19 @@ func (n *Node) Recover(ctx context.Context, req Request) (Report, error) {
 	if stop.Stands() {
 		report.Stop = stop.Reason
 	}
-	if report.Missing() > 0 && !req.Force && !req.DryRun {
+	if err := n.cfg.Registry.Sync(ctx); err != nil {
+		return report, err
+	}
+	// With no stop, a gap or keys show that the admin knows of a loss that no node does.
+	if req.KeyGap == nil && (report.Missing() > 0 || !stop.Stands() && (req.Gap > 0 || len(req.Keys) > 0)) {
+		for _, s := range n.keyedSequences() {
+			report.UncoveredKeyed = append(report.UncoveredKeyed, s.Info().Name.String())
+		}
+	}
+	if refused := report.Missing() > 0 && !req.Force || len(report.UncoveredKeyed) > 0; refused && !req.DryRun {
 		return report, nil
 	}
 	report.Moves, err = n.move(ctx, req)
-	if report.Missing() > 0 || report.Stop == "" {
-		report.Moves = append(report.Moves, n.uncoveredKeys()...)
-	}
 	if err != nil || req.DryRun {
 		return report, err
 	}
@@ -132,35 +144,40 @@ func (n *Node) Recover(ctx context.Context, req Request) (Report, error) {
 	return report, err
 }
 
-// uncoveredKeys warns of each keyed sequence, for a recovery that may lack evidence.
-func (n *Node) uncoveredKeys() (warnings []Move) {
-	const problem = "a key that neither the store nor a node remembers starts again at 1, whatever the gap; " +
-		"before clients return, give seqwire.advance_key each key's last number in use"
+func (n *Node) keyedSequences() (found []*registry.Sequence) {
 	for _, s := range n.cfg.Registry.Sequences() {
-		if info := s.Info(); info.Kind == kind.Keyed {
-			warnings = append(warnings, Move{Sequence: info.Name.String(), Problem: problem})
+		if s.Spec().Kind == kind.Keyed {
+			found = append(found, s)
 		}
 	}
-	return warnings
+	return found
+}
+
+// skipKeys moves every key of every keyed sequence on by the request's KeyGap.
+func (n *Node) skipKeys(ctx context.Context, req Request) (moves []Move, _ error) {
+	if req.KeyGap == nil || *req.KeyGap == 0 {
+		return nil, nil
+	}
+	gap := int64(min(*req.KeyGap, math.MaxInt64))
+	for _, s := range n.keyedSequences() {
+		name := s.Info().Name.String()
+		if !req.DryRun {
+			if err := s.ManageKeys(ctx, func(c *keyed.Counters) error { return c.Skip(ctx, gap) }); err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+		}
+		moves = append(moves, Move{Sequence: name, Problem: fmt.Sprintf("each key in the store skips %d numbers, and any other starts at 1", gap)})
+	}
+	return moves, nil
 }
 
 func (n *Node) move(ctx context.Context, req Request) ([]Move, error) {
-	if err := n.cfg.Registry.Sync(ctx); err != nil {
-		return nil, err
-	}
 	keys := make(map[registry.Name]registry.Keys, len(req.Keys))
-	unknown := map[registry.Name]bool{}
 	for _, k := range req.Keys {
 		name := registry.Name{Schema: k.Schema, Name: k.Name}
 		s := n.cfg.Registry.Find(name)
 		if s == nil {
-			if k.Adopted {
-				unknown[name] = true
-			}
-			continue
-		}
-		if info := s.Info(); k.Bound && (!info.Kind.Counts() || k.High >= info.Max || k.Low <= info.Min) {
-			continue
+			continue // it was dropped since the command looked
 		}
 		if other, ok := keys[name]; ok {
 			k.Low, k.High = min(k.Low, other.Low), max(k.High, other.High)
@@ -173,13 +190,13 @@ func (n *Node) move(ctx context.Context, req Request) ([]Move, error) {
 			}
 		}
 	}
-	moved, err := n.cfg.Registry.Resume(ctx, keys, req.Gap, req.DryRun)
-	moves := make([]Move, len(moved))
-	for i, m := range moved {
-		moves[i] = Move{m.Name.String(), m.From, m.To, m.Exhausted, m.Problem}
+	moves, err := n.skipKeys(ctx, req)
+	if err != nil {
+		return nil, err
 	}
-	for name := range unknown {
-		moves = append(moves, Move{Sequence: name.String(), Problem: "a database has adopted it, and the store lacks it; create it with a START above its keys"})
+	moved, err := n.cfg.Registry.Resume(ctx, keys, req.Gap, req.DryRun)
+	for _, m := range moved {
+		moves = append(moves, Move{m.Name.String(), m.From, m.To, m.Exhausted, m.Problem})
 	}
 	slices.SortFunc(moves, func(a, b Move) int { return cmp.Compare(a.Sequence, b.Sequence) })
 	return moves, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"sync"
 
 	"github.com/seqwire/seqwire/internal/evidence"
@@ -72,14 +71,6 @@ func (s *Sequence) resume(ctx context.Context, keys *Keys, gap uint64, dryRun bo
 	if e.counter == nil {
 		m.Problem = s.describe(e.err).Error()
 		return m, nil
-	}
-	if counters := s.keys(); counters != nil && gap > 0 {
-		m.Problem = fmt.Sprintf("each of its keys skips %d numbers", gap)
-		if !dryRun {
-			if err := counters.Skip(ctx, int64(min(gap, math.MaxInt64))); err != nil {
-				return m, err
-			}
-		}
 	}
 	if dryRun {
 		edit(e.counter.State())
