@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,6 +52,46 @@ func TestDataDirectoryKeepsToItsStore(t *testing.T) {
 
 	mustExec(t, connect(t, url), "TRUNCATE seqwire_store.records")
 	refused("wiped", "--store", url)
+	refused("rebuilt into a store that has its own ID", "--rebuild-store")
 	forget()
 	resumes(0, "--store", url)
+}
+
+func TestWipedStoreIsRebuiltFromTheEvidence(t *testing.T) {
+	t.Parallel()
+	for name, store := range map[string]string{"embedded": "", "shared": postgresStore(t)} {
+		t.Run(name, func(t *testing.T) {
+			var flags []string
+			if store != "" {
+				flags = []string{"--store", store}
+			}
+			p := &peer{node: startNode(t, flags...)}
+			p.reconnect()
+			p.exec("CREATE SCHEMA app; CREATE SEQUENCE app.plain; CREATE SEQUENCE mixed USING scrambled WITH (bits = 12); CREATE SEQUENCE invoice USING keyed")
+			calls, all := []string{"nextval('app.plain')", "nextval('mixed')", "nextval('invoice', 'acme')", "snowflake_id()"}, issued{}
+			all.draw(p, 499, calls...)
+			p.Kill()
+			if store != "" {
+				mustExec(t, connect(t, store), "DROP SCHEMA seqwire_store CASCADE")
+			} else {
+				must(t, errors.Join(os.Remove(filepath.Join(p.DataDir, "store.db")), os.Remove(filepath.Join(p.DataDir, "store.created"))))
+			}
+			wantText(t, fmt.Sprint(p.Restart()), "--rebuild-store")
+
+			p.SetFlags(append(flags, "--rebuild-store")...)
+			p.revive()
+			p.wantStopped(calls...)
+			seqwire(t, "recover", p.URL()).ok(t)
+			wantEqual(t, "the next invoice", p.get("nextval('invoice', 'acme')"), 501)
+			all.draw(p, 499, calls...)
+			all.wantDistinct(t)
+
+			// The released version leaves such a directory.
+			p.Stop()
+			logs, err := filepath.Glob(filepath.Join(p.DataDir, "evidence-*.log"))
+			must(t, err)
+			must(t, os.Remove(logs[0]))
+			wantText(t, fmt.Sprint(p.Restart()), "needs a data directory with evidence")
+		})
+	}
 }

@@ -40,11 +40,12 @@ type Config struct {
 	// ApplicationNameAddHost tells upstream each client's address.
 	ApplicationNameAddHost bool
 
-	DataDir     string
-	Store       string // the URL of a shared store; empty for the embedded one
-	Namespace   string
-	UnsafeStore bool
-	MaxStep     int64
+	DataDir      string
+	Store        string // the URL of a shared store; empty for the embedded one
+	Namespace    string
+	UnsafeStore  bool
+	RebuildStore bool
+	MaxStep      int64
 
 	// Backend is a shared store that the caller has opened, in place of the URL
 	// in Store. It has no flag. The caller closes it, after Shutdown.

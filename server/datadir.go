@@ -1,9 +1,12 @@
 package server
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/seqwire/seqwire/internal/backend/storeid"
+	"github.com/seqwire/seqwire/internal/evidence"
+	"github.com/seqwire/seqwire/store"
 	"github.com/seqwire/seqwire/store/bolt"
 )
 
@@ -38,6 +41,24 @@ func (c *Config) checkEmptyFlags() error {
 		c.Log.Warn(problem)
 	}
 	return nil
+}
+
+// returnStoreID gives a store that has no ID the one that dir is tied to. The node
+// then takes it for its own store after a loss, and so stops and repairs it.
+func returnStoreID(ctx context.Context, dir string, s store.Store) error {
+	const refusal = "--rebuild-store needs a data directory with evidence, and %s has none: start a node that has some first, and this one without the flag"
+	if !storeid.Paired(dir) {
+		return fmt.Errorf(refusal, dir)
+	}
+	id, err := storeid.Of(ctx, dir, s)
+	if err != nil {
+		return err
+	}
+	if !evidence.Exists(dir, id) {
+		return fmt.Errorf(refusal, dir)
+	}
+	_, err = storeid.Ensure(ctx, s, id)
+	return err
 }
 
 // warnOfCopy is for a node on the embedded store. A move and a restore look like

@@ -56,6 +56,11 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	if cfg.Backend == nil {
 		n.closers = append(n.closers, func(context.Context) error { return unguarded.Close() })
 	}
+	if cfg.RebuildStore {
+		if err := returnStoreID(ctx, cfg.DataDir, unguarded); err != nil {
+			return err
+		}
+	}
 	n.store, err = storeid.Guard(ctx, cfg.DataDir, unguarded)
 	if err != nil {
 		return err

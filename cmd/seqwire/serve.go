@@ -27,11 +27,12 @@ type serveCommand struct {
 
 	ApplicationNameAddHost bool `group:"Connections" help:"End each proxied client's application_name with its address."`
 
-	DataDir     string `group:"Storage" placeholder:"DIR" help:"Where this node keeps its state. Default: seqwire in the user's state directory."`
-	Store       string `group:"Storage" placeholder:"URL" help:"Join the cluster on this store: postgres://, etcd://, mysql://, zk:// or redis://."`
-	Namespace   string `group:"Storage" placeholder:"NAME" help:"Keep apart from other clusters on the same store."`
-	UnsafeStore bool   `group:"Storage" help:"Accept a store whose settings can lose a write, and so repeat IDs."`
-	MaxStep     int64  `group:"Storage" default:"1000000" help:"Most values of a sequence reserved at once."`
+	DataDir      string `group:"Storage" placeholder:"DIR" help:"Where this node keeps its state. Default: seqwire in the user's state directory."`
+	Store        string `group:"Storage" placeholder:"URL" help:"Join the cluster on this store: postgres://, etcd://, mysql://, zk:// or redis://."`
+	Namespace    string `group:"Storage" placeholder:"NAME" help:"Keep apart from other clusters on the same store."`
+	UnsafeStore  bool   `group:"Storage" help:"Accept a store whose settings can lose a write, and so repeat IDs."`
+	RebuildStore bool   `group:"Storage" help:"If the store was wiped, fill it again from this data directory's evidence. Then run seqwire recover."`
+	MaxStep      int64  `group:"Storage" default:"1000000" help:"Most values of a sequence reserved at once."`
 
 	Auth           string   `group:"Access" enum:",trust,scram" default:"" placeholder:"METHOD" help:"trust lets anyone in, even from the network. scram, which --auth-file implies, asks for passwords."`
 	AuthFile       string   `group:"Access" placeholder:"FILE" help:"Users and passwords, in PgBouncer's userlist format. SIGHUP reloads it."`
@@ -113,7 +114,7 @@ func (c *serveCommand) config(std *streams) (cfg server.Config, err error) {
 		Listen: c.Listen, Upstream: c.Upstream, HTTP: c.HTTP, MaxConnections: c.MaxConnections, NoEventLoop: !c.EventLoop,
 		ApplicationNameAddHost: c.ApplicationNameAddHost,
 
-		DataDir: c.DataDir, Store: c.Store, Namespace: c.Namespace, UnsafeStore: c.UnsafeStore, MaxStep: c.MaxStep,
+		DataDir: c.DataDir, Store: c.Store, Namespace: c.Namespace, UnsafeStore: c.UnsafeStore, RebuildStore: c.RebuildStore, MaxStep: c.MaxStep,
 		Trust: c.Auth == "trust", AuthFile: c.AuthFile, AdminUsers: c.AdminUsers, EnforceGrants: c.EnforceGrants,
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, AllowPlaintext: c.AllowPlaintext,
 		Datacenter: c.Datacenter, WorkerID: c.WorkerID, Workers: c.Workers,

@@ -105,13 +105,22 @@ func Open(cfg Config) (*Witness, error) {
 	if err != nil {
 		return nil, err
 	}
-	name := fmt.Sprintf("evidence-%.6x.log", sha256.Sum256([]byte(cfg.StoreID)))
-	w := &Witness{cfg: cfg, lock: lock, file: &noteFile{path: filepath.Join(cfg.Dir, name)}, turn: make(chan struct{}, 1), onStop: func() {}}
+	w := &Witness{cfg: cfg, lock: lock, file: &noteFile{path: logPath(cfg.Dir, cfg.StoreID)}, turn: make(chan struct{}, 1), onStop: func() {}}
 	w.host, _ = os.Hostname()
 	if err := w.load(); err != nil {
 		return nil, errors.Join(fmt.Errorf("reading %s: %w", w.file.path, err), lock.Close())
 	}
 	return w, nil
+}
+
+// Exists reports whether a data directory has evidence about a store.
+func Exists(dir, storeID string) bool {
+	_, err := os.Stat(logPath(dir, storeID))
+	return err == nil
+}
+
+func logPath(dir, storeID string) string {
+	return filepath.Join(dir, fmt.Sprintf("evidence-%.6x.log", sha256.Sum256([]byte(storeID))))
 }
 
 func lockDir(dir string) (*os.File, error) {

@@ -25,7 +25,8 @@ const (
 	// lockWait lets a process that was just killed finish dying.
 	lockWait = time.Second
 
-	recovery = "to recover without repeating IDs, start on a new data directory and set each sequence above the highest value in use"
+	recovery = "to recover without repeating IDs, keep the rest of the directory, and either put a backup in the file's place, " +
+		"or move the file and " + markerFile + " away and start once with --rebuild-store; then run seqwire recover"
 )
 
 func damaged(path string, cause error) error {

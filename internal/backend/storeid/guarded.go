@@ -36,7 +36,8 @@ func (g *guarded) check(ctx context.Context) error {
 	}
 	if found.ID != g.want.ID {
 		return refusal{fmt.Errorf("this is not the store that the data directory was used with (%s), or it was wiped, so IDs could repeat; "+
-			"check --store and --namespace. To go on with this store, delete %s, and before clients return set each sequence above the highest value in use",
+			"check --store and --namespace. If it was wiped, start once with --rebuild-store. "+
+			"To go on with another store, delete %s, and before clients return set each sequence above the highest value in use",
 			g.want.Store, g.path)}
 	}
 	g.matched.Store(true)
