@@ -54,7 +54,8 @@ func (r revocations) read() (lists []*revocationList, err error) {
 	var files []string
 	if r.dir != "" {
 		// These are the names that `openssl rehash` gives.
-		if files, err = filepath.Glob(filepath.Join(r.dir, "*.r[0-9]*")); err != nil {
+		files, err = filepath.Glob(filepath.Join(r.dir, "*.r[0-9]*"))
+		if err != nil {
 			return nil, fmt.Errorf("sslcrldir: %w", err)
 		}
 	}

@@ -69,7 +69,8 @@ func TestPanicInAnyMethodOfASessionClosesItsConnection(t *testing.T) {
 			case <-time.After(time.Minute):
 				t.Fatalf("%s: the connection stayed open", method)
 			}
-			if _ = client.Close(); caught.Load() != 1 {
+			_ = client.Close()
+			if caught.Load() != 1 {
 				t.Errorf("%s: %d reports, want 1", method, caught.Load())
 			}
 		}

@@ -49,7 +49,8 @@ func startEtcd(size int, opts Options, network *peerNetwork) (_ *Etcd, err error
 		}
 		listeners = append(listeners, "http://"+peer)
 		if network != nil {
-			if peer, err = network.front(i, peer); err != nil {
+			peer, err = network.front(i, peer)
+			if err != nil {
 				return nil, err
 			}
 		}
