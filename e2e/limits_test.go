@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 	"testing"
 
@@ -27,33 +28,35 @@ func TestStatedLimitsAreTheRealOnes(t *testing.T) {
 	nested := func(open, end string) func(int) string {
 		return func(n int) string { return "SELECT " + strings.Repeat(open, n) + "1" + strings.Repeat(end, n) }
 	}
-	n, pages := startNode(t), manual(t)
+	n, page := startNode(t), manual(t)["../docs/operations.md"]
 	for name, c := range map[string]struct {
-		page, stated string
-		limit        int
-		sql          func(int) string
+		stated string
+		limit  int
+		sql    func(int) string
 	}{
-		"parentheses":    {"operations", "1,000 levels", 1000, nested("(", ")")},
-		"calls":          {"operations", "1,000 levels", 1000, nested("abs(", ")")},
-		"subqueries":     {"operations", "1,000 levels", 1000, nested("(SELECT ", ")")},
-		"operators":      {"operations", "1,000 levels", 1000, nested("", "+1")},
-		"message":        {"operations", "| 4 MiB", 4 << 20, func(n int) string { return "--" + xs(n-3) }},
-		"statements":     {"operations", "10,000, with", 10_000, repeated("PREPARE p# AS SELECT nextval('s')", ";")},
-		"savepoints":     {"operations", "| 10,000 |", 10_000, within("BEGIN;", repeated("SAVEPOINT a", ";"), "")},
-		"settings":       {"operations", "200, of 4,096", 200, repeated("SET my.s# = 1", ";")},
-		"setting":        {"operations", "200, of 4,096", 4096, within("SET my.s = '", xs, "'")},
-		"temporary":      {"sql", "| 1,000 |", 1000, repeated("CREATE TEMP SEQUENCE t#", ";")},
-		"comment":        {"sql", "4,096 bytes", 4096, within("COMMENT ON SEQUENCE s IS '", xs, "'")},
-		"string":         {"queries", "| 32 MB", 32 << 20, func(n int) string { return fmt.Sprintf("SELECT repeat('x', %d) IS NULL", n) }},
-		"padded string":  {"queries", "| 32 MB", 32 << 20, func(n int) string { return fmt.Sprintf("SELECT rpad('', %d) IS NULL", n) }},
-		"LIKE pattern":   {"queries", "| 8 kB", 8 << 10, within("SELECT 'a' LIKE '", xs, "'")},
-		"regexp":         {"queries", "| 8 kB", 8 << 10, within("SELECT 'a' ~ '", xs, "'")},
-		"array":          {"queries", "1,048,576 elements", 1 << 20, within("SELECT '{", repeated("1", ","), "}'::int[] IS NULL")},
-		"items in FROM":  {"queries", "256 `FROM` items", 256, within("SELECT FROM ", repeated("generate_series(1, 1) g#", ","), "")},
-		"tables in FROM": {"queries", "256 `FROM` items", 256, within("SELECT FROM ", repeated("pg_database d#", ","), " LIMIT 1")},
+		"parentheses":    {"1,000 levels", 1000, nested("(", ")")},
+		"calls":          {"1,000 levels", 1000, nested("abs(", ")")},
+		"subqueries":     {"1,000 levels", 1000, nested("(SELECT ", ")")},
+		"operators":      {"1,000 levels", 1000, nested("", "+1")},
+		"message":        {"| 4 MiB", 4 << 20, func(n int) string { return "--" + xs(n-3) }},
+		"statements":     {"10,000, with", 10_000, repeated("PREPARE p# AS SELECT nextval('s')", ";")},
+		"savepoints":     {"| 10,000 |", 10_000, within("BEGIN;", repeated("SAVEPOINT a", ";"), "")},
+		"settings":       {"200, of 4,096", 200, repeated("SET my.s# = 1", ";")},
+		"setting":        {"200, of 4,096", 4096, within("SET my.s = '", xs, "'")},
+		"temporary":      {"| 1,000 |", 1000, repeated("CREATE TEMP SEQUENCE t#", ";")},
+		"comment":        {"4,096 bytes", 4096, within("COMMENT ON SEQUENCE s IS '", xs, "'")},
+		"string":         {"| 32 MB", 32 << 20, func(n int) string { return fmt.Sprintf("SELECT repeat('x', %d) IS NULL", n) }},
+		"padded string":  {"| 32 MB", 32 << 20, func(n int) string { return fmt.Sprintf("SELECT rpad('', %d) IS NULL", n) }},
+		"LIKE pattern":   {"| 8 kB", 8 << 10, within("SELECT 'a' LIKE '", xs, "'")},
+		"regexp":         {"| 8 kB", 8 << 10, within("SELECT 'a' ~ '", xs, "'")},
+		"array":          {"1,048,576 elements", 1 << 20, within("SELECT '{", repeated("1", ","), "}'::int[] IS NULL")},
+		"columns":        {"1,664;", 1664, within("SELECT ", repeated("#", ","), "")},
+		"arguments":      {"; 100.", 100, within("SELECT concat(", repeated("#", ","), ")")},
+		"items in FROM":  {"256 `FROM` items", 256, within("SELECT FROM ", repeated("generate_series(1, 1) g#", ","), "")},
+		"tables in FROM": {"256 `FROM` items", 256, within("SELECT FROM ", repeated("pg_database d#", ","), " LIMIT 1")},
 	} {
 		t.Run(name, func(t *testing.T) {
-			wantText(t, pages["../docs/"+c.page+".md"], c.stated)
+			wantText(t, page, c.stated)
 			at := loginRaw(t, n.Addr, "any")
 			at.query("CREATE SEQUENCE IF NOT EXISTS s")
 			if replies := at.query(c.sql(c.limit)); strings.Contains(replies, "ERROR") || strings.Contains(replies, "FATAL") {
@@ -69,4 +72,21 @@ func TestStatedLimitsAreTheRealOnes(t *testing.T) {
 		})
 	}
 	wantError(t, connect(t, n.URL()), "54000", "SELECT '{"+repeated("1e999", ",")(40000)+"}'::numeric[]")
+}
+
+func TestASequenceHasAHundredGrants(t *testing.T) {
+	t.Parallel()
+	wantText(t, manual(t)["../docs/operations.md"], "| 100, the owner's included |")
+	users := "\"boss\" \"secret\"\n"
+	for i := range 100 {
+		users += fmt.Sprintf("\"u%d\" \"SCRAM-SHA-256$4096:c2FsdA==$%s:%[2]s\"\n", i, strings.Repeat("A", 43)+"=")
+	}
+	n := startNode(t, "--enforce-grants", "--admin-users", "boss", "--auth-file", writeFile(t, "users", users))
+	conn := connect(t, withLogin(t, n.URL(), url.UserPassword("boss", "secret")))
+	grants := "CREATE SEQUENCE s"
+	for i := range 99 {
+		grants += fmt.Sprintf("; GRANT USAGE ON s TO u%d", i)
+	}
+	mustExec(t, conn, grants)
+	wantError(t, conn, "54000", "GRANT USAGE ON s TO u99")
 }
