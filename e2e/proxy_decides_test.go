@@ -28,7 +28,7 @@ func allAdopted(t *testing.T, pg *testenv.Postgres, schema string, installFlags 
 
 // behindLock runs sql on conn while the shard's own connection holds a lock and
 // then does meanwhile. It returns the first column.
-func (s *shard) behindLock(t *testing.T, conn *pgx.Conn, sql, lock, meanwhile string) []int64 {
+func (s *shard) behindLock(t *testing.T, conn *pgx.Conn, sql, lock string, meanwhile ...string) []int64 {
 	t.Helper()
 	mustExec(t, s.db, "BEGIN; "+lock)
 	var ids []int64
@@ -45,7 +45,9 @@ func (s *shard) behindLock(t *testing.T, conn *pgx.Conn, sql, lock, meanwhile st
 		}
 		return nil
 	})
-	mustExec(t, s.db, "SELECT pg_sleep(0.005); "+meanwhile+"; COMMIT")
+	for _, step := range slices.Concat([]string{"SELECT pg_sleep(0.005)"}, meanwhile, []string{"COMMIT"}) {
+		mustExec(t, s.db, step)
+	}
 	must(t, <-done)
 	return ids
 }
@@ -148,6 +150,22 @@ func TestIDsFollowLockOrder(t *testing.T) {
 			race(t, table, false, insert)
 		})
 	}
+	t.Run("the second of two keys", func(t *testing.T) {
+		conn := connect(t, s.proxied+"&default_query_exec_mode=simple_protocol")
+		mustExec(t, conn, "CREATE TABLE two (flake bigint DEFAULT snowflake_id(), id bigint DEFAULT nextval('t_id_seq'))")
+		const insert = "INSERT INTO two DEFAULT VALUES RETURNING id"
+		mustExec(t, conn, insert)
+		got := s.behindLock(t, conn, insert, "LOCK two", insert)
+		wantEqual(t, "the waiter's ID", got[0], value[int64](t, s.db, "SELECT max(id) FROM two"))
+	})
+	t.Run("the lock's holder has a local answer", func(t *testing.T) {
+		conn, holder := connect(t, s.proxied+"&default_query_exec_mode=simple_protocol"), &shard{db: connect(t, s.proxied)}
+		mustExec(t, conn, "CREATE TABLE one (id bigint DEFAULT nextval('t_id_seq'))")
+		const insert = "INSERT INTO one DEFAULT VALUES RETURNING id"
+		mustExec(t, conn, insert)
+		got := holder.behindLock(t, conn, insert, "LOCK one", "SELECT nextval('t_id_seq')", "INSERT INTO one VALUES (lastval())")
+		wantEqual(t, "the waiter's ID", got[0], value[int64](t, s.db, "SELECT max(id) FROM one"))
+	})
 	t.Run("a row trigger that locks and then draws", func(t *testing.T) {
 		conn := connect(t, s.proxied)
 		mustExec(t, conn, `CREATE FUNCTION redraw() RETURNS trigger LANGUAGE plpgsql

@@ -95,7 +95,9 @@ END
 $$;
 {{- define "micros"}}(date_part('epoch', clock_timestamp()) * 1e6)::bigint{{end}}
 {{- define "is recent"}}{{template "micros"}} < currval('seqwire.held_since') + 2000{{end}}
-{{- define "overtaken"}}(pg_sequence_last_value('seqwire.held_seal') <> currval('seqwire.held_seal')){{end}}
+{{- define "overtaken"}}(pg_sequence_last_value('seqwire.held_seal') IS DISTINCT FROM currval('seqwire.held_seal')){{end}}
+{{- /* This shows other sessions a draw that sets no seal, and leaves the session's own seal alone. */}}
+{{- define "overtake"}}setval('seqwire.held_seal', 0, false){{end}}
 {{- define "before insert"}}tgtype & 7 = 6{{end}}
 
 -- runs writes IDs as runs. Where they ascend, it finds each run's end by bisection.
@@ -168,7 +170,11 @@ BEGIN
     held[1] := '';
 
     entry := array_position(held, key);
-    IF held[2] <> '' AND coalesce(held[entry + 2], '') = '' AND seqwire.claimable(held, held[entry + 1] = stamp) THEN
+    IF held[2] <> '' AND coalesce(held[entry + 2], '') = '' AND seqwire.claimable(held, held[entry + 1] = stamp) IS NOT TRUE THEN
+        -- The rest of the deposit goes too, since the new seal will hide that others have drawn.
+        held[2] := '';
+    END IF;
+    IF held[2] <> '' AND held[entry + 2] = '' THEN
         held[entry + 2] := concat(statement, '/', pg_trigger_depth());
     ELSIF entry IS NULL THEN
         held := CASE WHEN cardinality(held) < 500 THEN held ELSE '{"","",0}' END || ARRAY[key, stamp, statement, '1', ''];

@@ -36,7 +36,7 @@ BEGIN
     IF current_setting('transaction_read_only')::boolean THEN
         RETURN false;
     END IF;
-    PERFORM seqwire.keep('seqwire.last_other', value, true);
+    PERFORM seqwire.keep('seqwire.last_other', value, true), {{template "overtake"}};
     RETURN true;
 EXCEPTION WHEN undefined_table THEN
     RETURN true;

@@ -97,7 +97,7 @@ BEGIN
        AND sha256(textsend(token)) = decode('{{.Verifier}}', 'hex') THEN
         PERFORM setval(mark, value);
     END IF;
-    RETURN seqwire.keep(a.shadow::regclass, value, true) IS NOT NULL;
+    RETURN seqwire.keep(a.shadow::regclass, value, true) + {{template "overtake"}} IS NOT NULL;
 END
 $$;
 
