@@ -93,6 +93,7 @@ func TestAdoptMany(t *testing.T) {
 	began := time.Now()
 	out := s.run(t, "adopt", "--all").ok(t)
 	t.Logf("%d sequences in %s", *manySequences, time.Since(began))
+	wantText(t, out, fmt.Sprintf(" of %d sequences", *manySequences)) // it has been silent while the proxies' lease ran out
 	wantEqual(t, "lines", strings.Count(out, "adopted public."), *manySequences)
 	wantEqual(t, "adopted", value[int](t, s.db, "SELECT count(*) FROM seqwire.adopted WHERE state = 'adopted'"), *manySequences)
 	wantEqual(t, "a key", nextKey(t, s.db, "t99"), 1)

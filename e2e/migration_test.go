@@ -123,6 +123,11 @@ func TestMigrationsWithEventTriggers(t *testing.T) {
 			mustExec(t, direct, "TRUNCATE read RESTART IDENTITY")
 			wantEqual(t, "after TRUNCATE", value[int](t, direct, "SELECT nextval('read_id_seq')"), 8)
 		})
+		t.Run("a table that is rebuilt", func(t *testing.T) {
+			conn, notices := listening(t, s.direct)
+			mustExec(t, conn, "DROP TABLE capped; CREATE TABLE capped (id bigserial)")
+			wantText(t, notices(), "public.capped_id_seq was adopted", "seqwire adopt")
+		})
 	})
 }
 

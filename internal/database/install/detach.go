@@ -40,6 +40,8 @@ func (d *Database) Detach(ctx context.Context, opts Detachment) error {
 		if err := d.cutLoose(ctx, owner); err != nil {
 			return err
 		}
+	} else {
+		d.say("seqwire is not installed in this database, so only delegated sequences are detached")
 	}
 	db, err := inspect.OpenConfig(d.conn.Config())
 	if err != nil {

@@ -46,7 +46,7 @@ func (o *output) progress(what string, done, total int) {
 	o.mu.Lock()
 	quiet := time.Since(o.spoke) > quietTime
 	o.mu.Unlock()
-	if quiet {
+	if quiet && total > batchSize {
 		o.say("%s: %d of %d sequences", what, done, total)
 	}
 }

@@ -176,11 +176,18 @@ CREATE OR REPLACE FUNCTION seqwire.after_drop() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     dropped constant oid[] := ARRAY(SELECT objid FROM pg_event_trigger_dropped_objects() WHERE object_type = 'sequence');
+    name text;
     gone regclass;
 BEGIN
     IF {{template "moving"}} OR dropped = '{}' OR to_regclass('seqwire.adopted') IS NULL THEN
         RETURN;
     END IF;
+    -- A migration that rebuilds a table would otherwise leave the adoption unawares.
+    FOR name IN SELECT object_identity FROM pg_event_trigger_dropped_objects() JOIN seqwire.adopted ON native::oid = objid
+                WHERE object_type = 'sequence' LOOP
+        RAISE WARNING 'sequence % was adopted by seqwire, and one that replaces it is not', name
+            USING HINT = 'If other databases share its IDs, run "seqwire adopt" on the new one before it is used.';
+    END LOOP;
     FOR gone IN SELECT helper FROM seqwire.adopted, unnest(ARRAY[to_regclass(shadow), {{template "mark" "shadow"}}]) helper
                 WHERE native::oid = ANY (dropped) AND helper IS NOT NULL LOOP
         EXECUTE format('DROP SEQUENCE %s', gone);
