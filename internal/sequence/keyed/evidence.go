@@ -157,9 +157,7 @@ func (r *record) restore(p position, sameSequence bool) error {
 	if r.damage != nil || !r.before(p) {
 		return errUnchanged
 	}
-	if r.Generation != p.Generation {
-		r.Tokens = nil // their numbers may have been issued again since
-	}
-	r.position = p
+	// A token may have been given one of the lost numbers since the loss.
+	r.position, r.Tokens = p, nil
 	return nil
 }

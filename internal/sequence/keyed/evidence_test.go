@@ -141,6 +141,23 @@ func TestNoNumberIsIssuedWithoutItsNote(t *testing.T) {
 	n.want("acme", "", "2")
 }
 
+// A node with no evidence gives a token a number that the store has lost. The
+// application's unique index refuses it, and the retry must not get it again.
+func TestARepairForgetsTokensThatMayRepeatANumber(t *testing.T) {
+	w := newWorld(t, "")
+	witness, unaware := w.node(), w.node()
+	backup := w.store.Snapshot()
+	witness.want("acme", "", "1")
+	witness.want("acme", "", "2")
+	w.store.Restore(backup)
+	unaware.want("acme", "order", "1")
+	witness.repair()
+	unaware.want("acme", "order", "3")
+
+	must(t, witness.Skip(t.Context(), 10))
+	unaware.want("acme", "order", "14")
+}
+
 func TestAnAdminsRewindIsNoEvidence(t *testing.T) {
 	w := newWorld(t, "")
 	a, admin := w.node(), w.node()
