@@ -95,6 +95,19 @@ func TestStatus(t *testing.T) {
 	f.of(a).status("sick-node")
 }
 
+func TestStatusOfATableThatAMigrationAdded(t *testing.T) {
+	t.Parallel()
+	f := newFleet(t, usersTable, usersTable)
+	f.delegate("--all")
+	for _, db := range f.databases {
+		f.status()
+		db.do("CREATE TABLE later (id serial)")
+	}
+	f.run("status", "--exclude=later_*").ok(t)
+	f.cure(f.status("not-shared"))
+	f.status()
+}
+
 func TestStatusOfANativeSequenceBehindItsKeys(t *testing.T) {
 	t.Parallel()
 	f := newFleet(t, usersTable+"INSERT INTO users VALUES (7)")

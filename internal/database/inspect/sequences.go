@@ -14,8 +14,14 @@ import (
 	"github.com/seqwire/seqwire/internal/sequence/sharing"
 )
 
-// glancesPerQuery bounds the locks that one transaction holds.
-const glancesPerQuery = 200
+const (
+	// glancesPerQuery bounds the locks that one transaction holds.
+	glancesPerQuery = 200
+
+	// ALTER SEQUENCE gives a sequence a new file, and empties the old one without
+	// waiting for readers. A read that meets the old file is tried this often.
+	readTries = 10
+)
 
 // ErrGone reports that a sequence was dropped or renamed since the catalog was read.
 var ErrGone = errors.New("it was dropped or renamed meanwhile")
@@ -156,6 +162,19 @@ func (c *Catalog) Resolve(ctx context.Context, name string) (Native, bool, error
 
 // Read returns a sequence's definition and position as they are now.
 func (d *Database) Read(ctx context.Context, n Native) (now Native, err error) {
+	for range readTries {
+		now, err = d.readOnce(ctx, n)
+		if !errors.Is(err, pgx.ErrNoRows) && !HasCode(err, codes.DataCorrupted) {
+			break
+		}
+	}
+	if errors.Is(err, pgx.ErrNoRows) || HasCode(err, codes.UndefinedTable) {
+		err = ErrGone
+	}
+	return now, err
+}
+
+func (d *Database) readOnce(ctx context.Context, n Native) (now Native, err error) {
 	var oid uint32
 	var last int64
 	var called bool
@@ -167,11 +186,11 @@ func (d *Database) Read(ctx context.Context, n Native) (now Native, err error) {
 			return err
 		})
 	})
-	if errors.Is(err, pgx.ErrNoRows) || HasCode(err, codes.UndefinedTable) || err == nil && oid != n.OID {
-		return n, ErrGone
-	}
 	if err != nil {
 		return n, err
+	}
+	if oid != n.OID {
+		return n, ErrGone
 	}
 	now.Last, now.Called, now.AdoptedAs, now.Inherited = last, called, n.AdoptedAs, n.Inherited
 	return now, nil

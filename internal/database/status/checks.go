@@ -96,11 +96,14 @@ func checkStore(s *sequence) {
 func checkHold(s *sequence, m *member) {
 	others := slices.DeleteFunc(slices.Clone(s.shared.Uses), func(u sharing.Use) bool { return u == m.Use })
 	adopter := slices.IndexFunc(s.members, func(o *member) bool { return o.native.Adopted() })
+	twin := slices.IndexFunc(s.members, func(o *member) bool { return o.db != m.db })
 	switch remedy := s.delegateCommand(m); {
 	case m.Hold == delegate.Native && len(others) > 0:
 		s.find(m, NotShared, remedy, "it is native here and shared in %s, so their keys can overlap", others[0].Database.Address)
 	case m.Hold == delegate.Native && adopter >= 0:
 		s.find(m, NotShared, remedy, "it is native here and shared in %s, so their keys can overlap", s.members[adopter].db.Address)
+	case m.Hold == delegate.Native && m.hasRanges && twin >= 0:
+		s.find(m, NotShared, remedy, "it is native here and in %s, unlike this database's other sequences, so their keys can overlap", s.members[twin].db.Address)
 	case m.Hold == delegate.Lifted:
 		s.find(m, BoundsLifted, remedy, "its bounds were lifted: they are %s, and its range is %s", m.native.Bounds(), m.Grant.Range)
 	case m.Hold == delegate.Copied && !m.Lost:

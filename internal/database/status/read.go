@@ -38,9 +38,10 @@ type member struct {
 	db     *inspect.Catalog
 	native inspect.Native
 	delegate.Standing
-	drawn   *int64 // the furthest value that an adopter has taken, if that is known
-	columns []inspect.Column
-	keys    []int64 // the furthest in its tables, and in each database's range
+	hasRanges bool   // its database has some, of any sequence
+	drawn     *int64 // the furthest value that an adopter has taken, if that is known
+	columns   []inspect.Column
+	keys      []int64 // the furthest in its tables, and in each database's range
 }
 
 // group returns the sequences of the databases or, with none given, all that the store remembers.
@@ -53,6 +54,7 @@ func (r *Report) group(directory *delegate.Directory, catalogs []*inspect.Catalo
 		return all[name]
 	}
 	for _, db := range catalogs {
+		hasRanges := slices.ContainsFunc(directory.Listings, func(l sqlclient.Listing) bool { return l.ID == db.Identity.ID && l.Way == sharing.Delegated })
 		for _, n := range db.Sequences {
 			if n.Extension || !opts.Filter.Allows(n.Name) {
 				continue
@@ -63,7 +65,7 @@ func (r *Report) group(directory *delegate.Directory, catalogs []*inspect.Catalo
 				continue
 			}
 			s := named(name)
-			s.members = append(s.members, &member{db: db, native: m.Native})
+			s.members = append(s.members, &member{db: db, native: m.Native, hasRanges: hasRanges})
 		}
 	}
 	for _, l := range directory.Listings {
