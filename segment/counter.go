@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -21,7 +22,7 @@ type Counter struct {
 	rec     record // the latest state known to be good
 	version store.Version
 	key     string
-	cfg     Config
+	cfg     *Config
 }
 
 // work is the state that a Counter allocates when it is first used.
@@ -62,17 +63,35 @@ type work struct {
 	wroteAt time.Time
 }
 
-// Create makes a counter at key. To start at v, give it Position{Value: v}.
-func Create(ctx context.Context, cfg Config, key string, s State) (*Counter, error) {
+// Family makes counters that share one Config, which saves memory when they are many.
+type Family struct{ cfg Config }
+
+// NewFamily checks a Config.
+func NewFamily(cfg Config) (*Family, error) {
 	cfg, err := cfg.withDefaults()
 	if err != nil {
 		return nil, err
 	}
+	return &Family{cfg}, nil
+}
+
+// Create makes a counter at key. To start at v, give it Position{Value: v}.
+func Create(ctx context.Context, cfg Config, key string, s State) (*Counter, error) {
+	f, err := NewFamily(cfg)
+	if err != nil {
+		return nil, err
+	}
+	return f.Create(ctx, key, s)
+}
+
+// Create is [Create] with the family's Config.
+func (f *Family) Create(ctx context.Context, key string, s State) (*Counter, error) {
+	cfg := &f.cfg
 	if err := s.validate(); err != nil {
 		return nil, err
 	}
 	r := record{
-		history: history{ID: rand.Text()[:16], Revision: 1, Generation: 1},
+		history: history{ID: strings.Clone(rand.Text()[:16]), Revision: 1, Generation: 1},
 		def:     s.Definition, mark: mark{Position: s.Position}, label: s.Label,
 		updated: cfg.Now().UTC(),
 	}
@@ -108,15 +127,20 @@ func Load(ctx context.Context, cfg Config, key string) (*Counter, error) {
 // Open returns the counter in a record that the caller has read or listed. It
 // makes no store call, and the record need not be the latest.
 func Open(cfg Config, from store.Record) (*Counter, error) {
-	cfg, err := cfg.withDefaults()
+	f, err := NewFamily(cfg)
 	if err != nil {
 		return nil, err
 	}
+	return f.Open(from)
+}
+
+// Open is [Open] with the family's Config.
+func (f *Family) Open(from store.Record) (*Counter, error) {
 	r, err := decode(from)
 	if err != nil {
 		return nil, err
 	}
-	return &Counter{cfg: cfg, key: from.Key, rec: r, version: from.Version}, nil
+	return &Counter{cfg: &f.cfg, key: from.Key, rec: r, version: from.Version}, nil
 }
 
 // lock takes the mutex, and returns the working state.

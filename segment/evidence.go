@@ -102,7 +102,7 @@ func rewrite(ctx context.Context, cfg Config, key string, fallback *record, edit
 	if err != nil {
 		return nil, err
 	}
-	c := &Counter{cfg: cfg, key: key}
+	c := &Counter{cfg: &cfg, key: key}
 	err = c.retryConflicts(func() error {
 		from, err := get(ctx, &cfg, key)
 		if errors.Is(err, ErrNotFound) && fallback != nil {

@@ -68,7 +68,7 @@ func (c *Counter) updateIdle(r record, version store.Version) bool {
 // read fetches the record, and either adopts it or stops the counter. It
 // returns the version found even if the record is at fault. It needs the turn.
 func (c *Counter) read(ctx context.Context) (store.Version, error) {
-	from, err := get(ctx, &c.cfg, c.key)
+	from, err := get(ctx, c.cfg, c.key)
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return 0, err
 	}

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -12,7 +11,7 @@ import (
 // scale measures memory, and many connections and sequences. Each part has a
 // node of its own.
 func scale(ctx context.Context, b *bench) error {
-	for _, part := range []func(context.Context, *bench) error{hugeBatch, idleConnections, busyConnections, manySequences} {
+	for _, part := range []func(context.Context, *bench) error{hugeBatch, idleConnections, busyConnections, manySequences, largeCatalog} {
 		if err := part(ctx, b); err != nil {
 			return err
 		}
@@ -95,7 +94,7 @@ func busyConnections(ctx context.Context, b *bench) error {
 
 // sequenceCosts names the figures of measureSequences.
 var sequenceCosts = []string{
-	"Create them, 500 to a transaction, ms", "Start after a clean stop, ms", "Resident after the start, MB",
+	"Create them, 500 to a transaction, ms", "Start after a clean stop, ms",
 	"List `pg_sequences`, ms", "Draw once from one in 100, ms",
 }
 
@@ -136,14 +135,8 @@ func (b *bench) measureSequences(ctx context.Context, count int) (figures []floa
 		figures = append(figures, time.Since(began).Seconds()*1000)
 		began = time.Now()
 	}
-	for first := 0; first < count; first += 500 {
-		var script strings.Builder
-		for i := first; i < min(first+500, count); i++ {
-			fmt.Fprintf(&script, "CREATE SEQUENCE s%d;", i)
-		}
-		if err := execute(ctx, n.url, script.String()); err != nil {
-			return nil, err
-		}
+	if err := createSequences(ctx, n.url, count); err != nil {
+		return nil, err
 	}
 	lap()
 
@@ -158,11 +151,6 @@ func (b *bench) measureSequences(ctx context.Context, count int) (figures []floa
 	}
 	defer conn.Close(ctx)
 	lap()
-	resident, err := megabytes(n.server.PID(), residentNow)
-	if err != nil {
-		return nil, err
-	}
-	figures = append(figures, resident)
 
 	if err := expectRows(ctx, conn, "SELECT * FROM pg_sequences", count+1); err != nil {
 		return nil, err

@@ -195,5 +195,20 @@ func (j *Journal) readPage(ctx context.Context, ref pageRef) ([]Change, error) {
 	if len(p.Changes) != ref.Changes {
 		return nil, &DamageError{key, "is damaged"}
 	}
+	shareOwners(p.Changes)
 	return p.Changes, nil
+}
+
+// shareOwners makes neighbours that have one owner keep one copy of its name.
+func shareOwners(changes []Change) {
+	var owner string
+	for _, c := range changes {
+		if c.Sequence == nil {
+			continue
+		}
+		if c.Sequence.Owner != owner {
+			owner = c.Sequence.Owner
+		}
+		c.Sequence.Owner = owner
+	}
 }

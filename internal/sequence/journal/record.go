@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"encoding/json"
@@ -48,21 +49,23 @@ type Schema struct {
 // Sequence is a sequence's entry: all of it but the counter, which holds its
 // options and its position.
 type Sequence struct {
-	Schema   uint32    `json:"schema"`
-	Name     string    `json:"name"`
-	Counter  string    `json:"counter"` // the key of its counter's record
-	Using    kind.Spec `json:"using,omitzero"`
-	Owner    string    `json:"owner,omitempty"`
-	Comment  string    `json:"comment,omitempty"`
-	Unlogged bool      `json:"unlogged,omitempty"`
-	Grants   *acl.List `json:"grants,omitempty"` // nil until the first GRANT or REVOKE
+	Schema   uint32     `json:"schema"`
+	Name     string     `json:"name"`
+	Counter  string     `json:"counter"`         // the key of its counter's record
+	Using    *kind.Spec `json:"using,omitempty"` // nil for a plain sequence
+	Owner    string     `json:"owner,omitempty"`
+	Comment  string     `json:"comment,omitempty"`
+	Unlogged bool       `json:"unlogged,omitempty"`
+	Grants   *acl.List  `json:"grants,omitempty"` // nil until the first GRANT or REVOKE
 }
 
-// UnmarshalJSON reads an entry, in which a plain sequence has no "using".
-func (s *Sequence) UnmarshalJSON(data []byte) error {
-	type fields Sequence
-	s.Using.Kind = kind.Plain
-	return json.Unmarshal(data, (*fields)(s))
+// Spec returns the sequence's kind and its parameters.
+func (s *Sequence) Spec() (spec kind.Spec) {
+	if s.Using != nil {
+		spec = *s.Using
+	}
+	spec.Kind = cmp.Or(spec.Kind, kind.Plain)
+	return spec
 }
 
 // Change replaces the entry of one OID. With neither a Schema nor a Sequence it

@@ -107,7 +107,7 @@ func (s *Sequence) drive(c *segment.Counter, private bool) (*engine, error) {
 	if _, ok := readLabel(c.State()); !ok {
 		return nil, segment.ErrDamaged
 	}
-	spec := s.place.Load().entry.Using
+	spec := s.Spec()
 	if spec.Kind == kind.Snowflake {
 		return &engine{counter: c, source: &snowflakeSource{from: s.reg.cfg.Snowflakes}, private: private}, nil
 	}
@@ -137,7 +137,7 @@ func (s *Sequence) durableEngine(ctx context.Context) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := segment.Create(ctx, s.reg.counters, s.key(), st)
+	c, err := s.reg.family.Create(ctx, s.key(), st)
 	if err != nil {
 		return nil, err
 	}
@@ -183,7 +183,8 @@ func (s *Sequence) reopen(rec store.Record, err error) {
 	var c *segment.Counter
 	var e *engine
 	if err == nil {
-		c, err = segment.Open(s.reg.counters, rec)
+		rec.Key = s.key() // the same text, which the counter need not keep a copy of
+		c, err = s.reg.family.Open(rec)
 	}
 	if err == nil {
 		e, err = s.drive(c, false)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -56,7 +57,10 @@ func (v *View) create(ctx context.Context, b Blueprint, state *segment.State) (*
 		return nil, err
 	}
 	b.Using.Kind = cmp.Or(b.Using.Kind, kind.Plain)
-	entry := &journal.Sequence{Schema: b.Schema.OID, Name: b.Name, Counter: counterKey(oid), Using: b.Using, Owner: b.Owner, Unlogged: b.Unlogged}
+	entry := &journal.Sequence{Schema: b.Schema.OID, Name: strings.Clone(b.Name), Counter: counterKey(oid), Owner: b.Owner, Unlogged: b.Unlogged}
+	if b.Using.Kind != kind.Plain {
+		entry.Using = new(b.Using)
+	}
 	entry.Grants = b.Schema.grantsForNew(b.Owner)
 	s := newSequence(v.reg, oid, entry, b.Schema.Name)
 	st := b.Using.Shape(withOptions(segment.State{Position: segment.Position{Value: b.First}}, b.Options, s.name()), v.reg.cfg.Now())

@@ -66,6 +66,7 @@ type Registry struct {
 	cfg      Config
 	store    store.Store // cfg.Store with a deadline on each call
 	counters segment.Config
+	family   *segment.Family // of that Config
 	keeper   *keyed.Keeper
 
 	// gate is held, by sending to it, to use the journal and to change table.
@@ -115,6 +116,11 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	r.counters.KeepForward = cfg.Cluster != nil
 	if cfg.Witness != nil {
 		r.counters.Witness = counterWitness{cfg.Witness, r}
+	}
+	var err error
+	r.family, err = segment.NewFamily(r.counters)
+	if err != nil {
+		return nil, err
 	}
 	if err := r.openKeeper(); err != nil {
 		return nil, err

@@ -89,7 +89,7 @@ func (r *Registry) heir(c Claim) *Sequence {
 	if s := r.byKey(c.key); s != nil || c.dropped || c.name.Entry == nil {
 		return s
 	}
-	if s := r.Find(Name{c.name.Schema, c.name.Entry.Name}); s != nil && s.Spec() == c.name.Entry.Using {
+	if s := r.Find(Name{c.name.Schema, c.name.Entry.Name}); s != nil && s.Spec() == c.name.Entry.Spec() {
 		return s
 	}
 	return nil
@@ -304,7 +304,7 @@ func (v *View) reenter(ctx context.Context, claims []Claim) error {
 		switch {
 		case own != nil && holder == nil:
 			err = v.Edit(own, func(a *Attributes) { a.Schema, a.Name = schema.OID, e.Name })
-		case own != nil, holder != nil && holder.Spec() == e.Using:
+		case own != nil, holder != nil && holder.Spec() == e.Spec():
 		default:
 			err = v.recreate(ctx, c, schema, holder)
 		}
@@ -330,7 +330,7 @@ func (v *View) recreate(ctx context.Context, c Claim, schema Schema, holder *Seq
 			return err
 		}
 	}
-	s, err := v.create(ctx, Blueprint{Schema: schema, Name: e.Name, Using: e.Using, Owner: e.Owner, Unlogged: e.Unlogged}, new(lost.State()))
+	s, err := v.create(ctx, Blueprint{Schema: schema, Name: e.Name, Using: e.Spec(), Owner: e.Owner, Unlogged: e.Unlogged}, new(lost.State()))
 	if err != nil {
 		return err
 	}

@@ -206,7 +206,7 @@ func (s *Sequence) Info() Info {
 func (s *Sequence) info(e *journal.Sequence, schema string) Info {
 	info := Info{
 		OID: s.oid, SchemaOID: e.Schema, Name: Name{schema, e.Name},
-		Spec:  e.Using.Public(),
+		Spec:  e.Spec().Public(),
 		Owner: e.Owner, Grants: e.Grants, Comment: e.Comment, Unlogged: e.Unlogged, Temp: IsTemp(s.oid),
 	}
 	if c := s.engine.Load().counter; c != nil {
@@ -218,7 +218,7 @@ func (s *Sequence) info(e *journal.Sequence, schema string) Info {
 }
 
 // Spec returns the kind and its parameters, which may hold a secret key.
-func (s *Sequence) Spec() kind.Spec { return s.place.Load().entry.Using }
+func (s *Sequence) Spec() kind.Spec { return s.place.Load().entry.Spec() }
 
 // Stats returns what this node knows of the sequence, without asking the store.
 func (s *Sequence) Stats() Stats {
