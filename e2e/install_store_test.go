@@ -256,8 +256,10 @@ func TestAReleasedInstallGainsTheProtections(t *testing.T) {
 	seqwire(t, "install", old.via(d.direct)).fails(t, "too old", "upgrade it")
 
 	// The released node turns the credential away, and the callback goes on to the next.
-	d.run(t, "install", "--callback", old.Addr+","+s.node.Addr).ok(t)
+	both := old.Addr + "," + s.node.Addr
+	wantEqual(t, "a warning about an added address", strings.Contains(d.run(t, "install", "--callback", both).ok(t), "other addresses"), false)
 	insert()
+	wantText(t, d.run(t, "install", "--dry-run").ok(t), "install again with --callback "+both)
 	wantEqual(t, "the owner's password is in the dump", strings.Contains(d.definition(t), ownersPassword), false)
 	wantError(t, s.store, "2BP01", "DROP SEQUENCE users_id_seq")
 	other := s.database(t, "SELECT")

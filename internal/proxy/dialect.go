@@ -28,11 +28,13 @@ func (s *session) Setting(name, value string) {
 	var mask, set dialect
 	switch name {
 	case "standard_conforming_strings":
-		if mask = backslashEscapes; value == "off" {
+		mask = backslashEscapes
+		if value == "off" {
 			set = mask
 		}
 	case "client_encoding":
-		switch mask = notUTF8 | hidesASCII; value {
+		mask = notUTF8 | hidesASCII
+		switch value {
 		case "UTF8", "UNICODE":
 		case "SJIS", "SHIFT_JIS_2004", "BIG5", "GBK", "UHC", "GB18030", "JOHAB":
 			set = mask

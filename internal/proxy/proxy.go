@@ -160,7 +160,8 @@ func (p *Proxy) add(s *session, name string) {
 func (p *Proxy) remove(s *session, name string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if s.database.sessions--; s.database.sessions == 0 && len(p.databases) > maxIdleDatabases+len(p.sessions) {
+	s.database.sessions--
+	if s.database.sessions == 0 && len(p.databases) > maxIdleDatabases+len(p.sessions) {
 		delete(p.databases, name)
 	}
 	delete(p.sessions, s)

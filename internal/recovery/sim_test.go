@@ -152,7 +152,7 @@ func (w *world) step(ctx context.Context) {
 	case pick < 10 || len(w.names) == 0:
 		w.create(ctx, n)
 	case pick < 60:
-		w.draw(ctx, n)
+		_ = w.draw(ctx, n) // the store may fail it
 	case pick < 66:
 		n.alter(ctx, w.names[w.rng.IntN(len(w.names))], 1+w.rng.Int64N(5))
 	case pick < 72:

@@ -75,7 +75,8 @@ func (s *Session) await(start []byte, length int) (used int) {
 func (s *Session) makeRoomForRow(columns []eval.Column, row []datum.Value) error {
 	bytes := 0
 	for i, v := range row {
-		if bytes += v.Size(); !columns[i].Type.IsString() {
+		bytes += v.Size()
+		if !columns[i].Type.IsString() {
 			bytes += v.Size() // for hex digits and escapes
 		}
 	}

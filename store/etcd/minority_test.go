@@ -28,7 +28,8 @@ func cycle(ctx context.Context, s store.Store, key string) error {
 	if err != nil {
 		return fmt.Errorf("create: %w", err)
 	}
-	if version, err = s.Swap(ctx, key, []byte("2"), version); err != nil {
+	version, err = s.Swap(ctx, key, []byte("2"), version)
+	if err != nil {
 		return fmt.Errorf("swap: %w", err)
 	}
 	if list, err := s.List(ctx, key); err != nil || len(list) != 1 || list[0].Version != version {

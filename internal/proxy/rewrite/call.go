@@ -117,7 +117,8 @@ func (w *walker) delimit(s *Statement, t, previous sqlparse.Token, depth int) {
 		return
 	}
 	if t.Start != c.Arg.Start {
-		if c.args++; c.args == 1 {
+		c.args++
+		if c.args == 1 {
 			c.Arg.End = previous.End()
 		}
 	}

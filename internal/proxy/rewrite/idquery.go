@@ -77,7 +77,8 @@ func (q *IDQuery) settle(query *sqlparse.Select) bool {
 		}
 		switch e := e.(type) {
 		case *sqlparse.Param:
-			if used++; q.ParamTypes[e.Number-1] == 0 {
+			used++
+			if q.ParamTypes[e.Number-1] == 0 {
 				q.ParamTypes[e.Number-1] = inferred
 			}
 			return slices.Contains(allowed, q.ParamTypes[e.Number-1])

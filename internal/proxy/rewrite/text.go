@@ -71,7 +71,8 @@ func Analyze(sql string, o sqlparse.Options) *Text {
 		t.Effects |= s.Effects
 		t.Statements = append(t.Statements, s)
 	}
-	if t.Params = w.params; w.scanner.Err() != nil {
+	t.Params = w.params
+	if w.scanner.Err() != nil {
 		t.Statements = nil
 	}
 	return t
@@ -122,7 +123,8 @@ func (w *walker) statement(s *Statement) (more bool) {
 					return true
 				}
 			case '(':
-				if depth++; isName(previous) {
+				depth++
+				if isName(previous) {
 					w.enter(s, current, previous, depth)
 				}
 			case '[':
@@ -139,7 +141,8 @@ func (w *walker) statement(s *Statement) (more bool) {
 			if !previous.Is(".") {
 				current.before, current.start, current.parts = previous, t.Start, 0
 			}
-			if current.parts++; current.parts == 1 {
+			current.parts++
+			if current.parts == 1 {
 				current.qualifier = t
 			}
 			if count > 0 {

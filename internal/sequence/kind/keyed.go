@@ -77,9 +77,11 @@ func (s Spec) Numbering() (n Numbering, err error) {
 		return n, invalid(`invalid value %q for parameter "reset"`, s.Reset).WithDetail("Valid values are never, year, month and day.")
 	}
 	n = Numbering{Reset: s.Reset, Tokens: s.Tokens, MaxKeys: s.MaxKeys}
-	if n.zone, err = loadZone(s.Timezone); err == nil {
-		n.format, err = parseFormat(s.Format, s.Reset)
+	n.zone, err = loadZone(s.Timezone)
+	if err != nil {
+		return n, err
 	}
+	n.format, err = parseFormat(s.Format, s.Reset)
 	return n, err
 }
 
