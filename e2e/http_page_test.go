@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -152,4 +153,28 @@ func TestStatusPageNeverMisleads(t *testing.T) {
 	s.signal(syscall.SIGHUP)
 	b.sees("#alert", "no longer accepts your password")
 	wantEqual(t, "the browser's complaints", strings.Join(b.complaints, "\n"), "")
+}
+
+// Its screenshot is the one in the manual.
+func TestStatusPageOfACluster(t *testing.T) {
+	t.Parallel()
+	b, store := startBrowser(t), postgresStore(t)
+	s, second, third := startSite(t, "--store", store), startPeer(t, store), startPeer(t, store)
+	conn := connect(t, s.URL())
+	b.open(s.base)
+	b.sees("#nodes", s.Addr, second.Addr, third.Addr)
+
+	mustExec(t, conn, `CREATE SEQUENCE orders; COMMENT ON SEQUENCE orders IS 'Keys of the shop''s orders';
+		CREATE SEQUENCE receipts USING scrambled; CREATE SEQUENCE visits AS integer START 2000000000`)
+	eventually(t, func() error {
+		mustExec(t, conn, "SELECT nextval('orders'), nextval('receipts'), nextval('visits'), snowflake_id() FROM generate_series(1, 30)")
+		if points := b.eval("document.querySelector('#sequences polyline').points.length > 3"); points != "true" {
+			return errors.New("the page shows no history of rates")
+		}
+		return nil
+	})
+	b.sees("#sequences tr", "visits", "values left (integer)")
+	b.enter("#id", "https://shop.example/orders/1541815603606036480")
+	b.sees("#decoded", "2022-06-28")
+	b.screenshot("status-page")
 }
