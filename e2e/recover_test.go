@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -30,6 +31,8 @@ func TestRecover(t *testing.T) {
 		{"running nodes", testRestoreUnderRunningNodes},
 		{"deliberate changes", testDeliberateChangesAreNoEvidence},
 		{"one record", testOneRecordPutBack},
+		{"names that changed hands", testNamesThatChangedHands},
+		{"a drop just before a crash", testDropJustBeforeACrash},
 		{"keys in tables", testRecoverFromKeys},
 		{"delegated ranges", testRecoverDelegatedRanges},
 		{"an application that the store has lost", testRecoverLostApplication},
@@ -295,6 +298,60 @@ func testOneRecordPutBack(t *testing.T) {
 	p.wantStopped("nextval('s')", "snowflake_id()")
 	seqwire(t, "recover", p.URL()).ok(t)
 	wantEqual(t, "after the recovery", p.get("nextval('s')"), 22)
+}
+
+// Each migration gives a name to a sequence that goes on where its first holder
+// stood. If the first holder kept the name, it would repeat the other's values.
+func testNamesThatChangedHands(t *testing.T) {
+	store := postgresStore(t)
+	p := startPeer(t, store, "--max-step", "1000")
+	p.exec(`CREATE SEQUENCE replaced; CREATE SEQUENCE replacement START 3000;
+		CREATE SEQUENCE successor START 3000; CREATE SEQUENCE retired;
+		CREATE SEQUENCE swapped; CREATE SEQUENCE spare START 3000 USING ordered;
+		CREATE SCHEMA live; CREATE SEQUENCE live.s; CREATE SCHEMA staged; CREATE SEQUENCE staged.s START 3000`)
+	calls, all := []string{"nextval('replaced')", "nextval('retired')", "nextval('swapped')", "nextval('live.s')"}, issued{}
+	all.draw(p, 10, calls...)
+	restore := backUp(t, store)
+	p.exec(`DROP SEQUENCE replaced; ALTER SEQUENCE replacement RENAME TO replaced;
+		ALTER SEQUENCE retired RENAME TO archived; ALTER SEQUENCE successor RENAME TO retired;
+		ALTER SEQUENCE swapped RENAME TO passing; ALTER SEQUENCE spare RENAME TO swapped; ALTER SEQUENCE passing RENAME TO spare;
+		ALTER SCHEMA live RENAME TO former; ALTER SCHEMA staged RENAME TO live`)
+	all.draw(p, 1000, calls...)
+	p.Kill()
+	restore()
+
+	p.revive()
+	seqwire(t, "recover", p.URL()).ok(t)
+	all.draw(p, 5000, calls...)
+	all.wantDistinct(t)
+	for _, first := range []string{"archived", "spare", "former.s"} {
+		wantAbove(t, "the start of the other sequence", 3000, p.get("nextval('"+first+"')"))
+	}
+}
+
+// The node dies before its count covers the draws, so only its note of the
+// dropped sequence shows the loss.
+func testDropJustBeforeACrash(t *testing.T) {
+	p := &peer{node: startNode(t)}
+	p.reconnect()
+	p.exec("CREATE SEQUENCE s")
+	all := issued{}
+	all.draw(p, 10, "nextval('s')")
+	path := filepath.Join(p.DataDir, "store.db")
+	p.signal(syscall.SIGSTOP)
+	backup, err := os.ReadFile(path)
+	must(t, err)
+	p.signal(syscall.SIGCONT)
+	all.draw(p, 5000, "nextval('s')")
+	p.exec("DROP SEQUENCE s")
+	p.Kill()
+	must(t, os.WriteFile(path, backup, 0o600))
+
+	p.revive()
+	p.wantStopped("nextval('s')")
+	seqwire(t, "recover", p.URL()).ok(t)
+	all.draw(p, 5000, "nextval('s')")
+	all.wantDistinct(t)
 }
 
 func testRecoverBesideReleasedNode(t *testing.T) {

@@ -22,12 +22,17 @@ const namePrefix = "name/"
 type naming struct {
 	Schema string            `json:"schema"`
 	Entry  *journal.Sequence `json:"entry"`
-	Serial int64             `json:"serial"`
+	Serial int64             `json:"serial"` // of the last change to the entry or to its schema
 }
 
+func (n naming) name() Name { return Name{n.Schema, n.Entry.Name} }
+
 func (s *Sequence) naming() naming {
+	s.reg.mu.RLock()
+	defer s.reg.mu.RUnlock()
 	p := s.place.Load()
-	return naming{p.schema, p.entry, p.serial}
+	schemaSerial, _ := s.reg.table.serial(p.entry.Schema)
+	return naming{p.schema, p.entry, max(p.serial, schemaSerial)}
 }
 
 func (s *Sequence) nameNote() evidence.Note {
@@ -175,12 +180,15 @@ func (r *Registry) audit(ctx context.Context, loaded map[uint32]*Sequence) error
 	}
 	var gone []evidence.Note
 	for key, note := range notes {
-		if !strings.HasPrefix(key, counterPrefix) || note.Retired {
+		if !strings.HasPrefix(key, counterPrefix) {
 			continue
 		}
+		// A retired note counts too, since the store may have lost the DROP.
 		s := loaded[counterOID(key)]
 		if s == nil || s.key() != key {
-			gone = append(gone, retirement(key)...)
+			if !note.Retired {
+				gone = append(gone, retirement(key)...)
+			}
 		} else if c := s.engine.Load().counter; c != nil {
 			if e, ok := errors.AsType[*segment.RewoundError](c.Check(note.Value)); ok {
 				w.Lost(rewound(e))

@@ -89,10 +89,20 @@ func (r *Registry) heir(c Claim) *Sequence {
 	if s := r.byKey(c.key); s != nil || c.dropped || c.name.Entry == nil {
 		return s
 	}
-	if s := r.Find(Name{c.name.Schema, c.name.Entry.Name}); s != nil && s.Spec() == c.name.Entry.Spec() {
+	if s := r.Find(c.name.name()); s != nil && s.Spec() == c.name.Entry.Spec() {
 		return s
 	}
 	return nil
+}
+
+// lacksRename reports whether the store has a claim's sequence under an earlier name.
+func (r *Registry) lacksRename(c Claim) bool {
+	s := r.byKey(c.key)
+	if s == nil || c.dropped || c.name.Entry == nil {
+		return false
+	}
+	stored := s.naming()
+	return stored.name() != c.name.name() && c.name.Serial > stored.Serial
 }
 
 // Covered reports whether the latest recovery left every sequence past the claims.
@@ -101,6 +111,9 @@ func (r *Registry) Covered(claims []Claim) bool {
 		s := r.heir(c)
 		if s == nil {
 			return !c.dropped
+		}
+		if r.lacksRename(c) {
+			return true // another sequence may have been issuing under its name
 		}
 		if s.Spec().Kind == kind.Keyed && !c.hearsay {
 			return true // nothing tells where the recovery left each key
@@ -188,9 +201,9 @@ func (r *Registry) Repair(ctx context.Context, claims []Claim) error {
 	var renamed, absent []Claim
 	for _, key := range slices.Sorted(maps.Keys(named)) {
 		c := named[key]
-		if s := r.byKey(key); s == nil {
+		if r.byKey(key) == nil {
 			absent = append(absent, c)
-		} else if s.name() != (Name{c.name.Schema, c.name.Entry.Name}) && c.name.Serial > s.place.Load().serial {
+		} else if r.lacksRename(c) {
 			renamed = append(renamed, c)
 		}
 	}
@@ -300,13 +313,22 @@ func (v *View) reenter(ctx context.Context, claims []Claim) error {
 		}
 		schema, _ := v.Schema(c.name.Schema)
 		own, holder := v.reg.byKey(c.key), v.Find(schema.OID, e.Name)
+		if holder != nil && (holder == own || own == nil && holder.Spec() == e.Spec()) {
+			continue // the holder is its heir
+		}
+		// Any other holder would repeat the values that were issued under the name.
+		if holder != nil {
+			aside := fmt.Sprint("displaced_", holder.oid)
+			v.reg.cfg.Log.Warn("a sequence takes back a name that the store had lost", "sequence", c.name.name().String(), "other_is_now", aside)
+			if err := v.Edit(holder, func(a *Attributes) { a.Name = aside }); err != nil {
+				return err
+			}
+		}
 		var err error
-		switch {
-		case own != nil && holder == nil:
+		if own != nil {
 			err = v.Edit(own, func(a *Attributes) { a.Schema, a.Name = schema.OID, e.Name })
-		case own != nil, holder != nil && holder.Spec() == e.Spec():
-		default:
-			err = v.recreate(ctx, c, schema, holder)
+		} else {
+			err = v.recreate(ctx, c, schema)
 		}
 		if err != nil {
 			return err
@@ -315,20 +337,12 @@ func (v *View) reenter(ctx context.Context, claims []Claim) error {
 	return nil
 }
 
-// recreate makes a lost sequence again. A holder of its name is of another kind,
-// or has another key, so it cannot go on in its place and is renamed.
-func (v *View) recreate(ctx context.Context, c Claim, schema Schema, holder *Sequence) error {
-	e, log := c.name.Entry, v.reg.cfg.Log.With("sequence", Name{schema.Name, c.name.Entry.Name}.String())
+// recreate makes a lost sequence again.
+func (v *View) recreate(ctx context.Context, c Claim, schema Schema) error {
+	e := c.name.Entry
 	lost, err := segment.Open(v.reg.counters, store.Record{Key: c.key, Value: c.record})
 	if err != nil {
 		return err
-	}
-	if holder != nil {
-		aside := fmt.Sprint("displaced_", holder.oid)
-		log.Warn("a sequence that the store had lost takes its name back from another", "other_is_now", aside)
-		if err := v.Edit(holder, func(a *Attributes) { a.Name = aside }); err != nil {
-			return err
-		}
 	}
 	s, err := v.create(ctx, Blueprint{Schema: schema, Name: e.Name, Using: e.Spec(), Owner: e.Owner, Unlogged: e.Unlogged}, new(lost.State()))
 	if err != nil {
