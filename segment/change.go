@@ -147,6 +147,7 @@ func (c *Counter) change(ctx context.Context, ch change) error {
 		if err != nil {
 			return err
 		}
+		asked := s.Position
 		c.mu.Lock()
 		s.Position = c.forward(s, resting)
 		c.mu.Unlock()
@@ -170,8 +171,8 @@ func (c *Counter) change(ctx context.Context, ch change) error {
 		if err == nil {
 			c.mu.Lock()
 			w.landed = s.Position
-			if ch.isSet || s.Position != resting {
-				w.place = place{Position: s.Position, known: true}
+			if ch.isSet || asked != resting {
+				w.place = place{Position: asked, known: true}
 			}
 			c.mu.Unlock()
 		}

@@ -133,6 +133,13 @@ func TestKeepForward(t *testing.T) {
 			must(t, a.Set(ctx, called(50*sign)))
 			a.expect(51 * sign)
 		})
+		// Two clients of one node each add to a value that they have drawn.
+		bubble(t, name+", twice in a row", func(t *testing.T) {
+			a, _ := start(t)
+			must(t, a.Set(ctx, called(50*sign)))
+			must(t, a.Set(ctx, called(51*sign)))
+			a.expect(201 * sign)
+		})
 		bubble(t, name+", restarted twice", func(t *testing.T) {
 			a, b := start(t)
 			for range 2 {

@@ -1,7 +1,7 @@
 package segment
 
 // place is how far this Counter's own callers have seen the counter come: its
-// last value issued, or where its last change put it. Other nodes' ranges lie
+// last value issued, or what its last change asked for. Other nodes' ranges lie
 // between that and the high-water mark.
 type place struct {
 	Position
