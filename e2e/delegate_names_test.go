@@ -39,6 +39,26 @@ func TestDelegateARenameThatOneShardWasSeenBefore(t *testing.T) {
 	wantEqual(t, "its own bounds", a.bounds("posts_id_seq"), bounds{1, 1<<63 - 1})
 }
 
+// A renamed table keeps the name of its sequence, and a shard built from the latest schema has another.
+func TestDelegateOneColumnWithTwoSequenceNames(t *testing.T) {
+	t.Parallel()
+	const spare = "CREATE SEQUENCE spare OWNED BY posts.id"
+	f := newFleet(t, draftsTable+"ALTER TABLE drafts RENAME TO posts;"+spare, "CREATE TABLE posts (id bigserial PRIMARY KEY);"+spare)
+	a, b := f.databases[0], f.databases[1]
+	f.status()
+	const remedy = "ALTER SEQUENCE public.posts_id_seq RENAME TO drafts_id_seq"
+	f.run("delegate", "--all", "--range=1000").fails(t, "public.posts.id", "can overlap", remedy)
+	wantEqual(t, "findings", len(f.status("not-shared").Findings), 1)
+	manager := startNode(t, append(manageFlags(a, b), "--range=1000")...)
+	manager.waitForLog(remedy)
+	manager.Stop()
+
+	b.do(remedy)
+	f.delegate("--all", "--range=1000")
+	wantApart(t, "drafts_id_seq", a, b)
+	f.status()
+}
+
 func TestManageANewShardThatReplaysARename(t *testing.T) {
 	t.Parallel()
 	a, b := newOwnedDatabase(t, draftsTable+renameDrafts), newOwnedDatabase(t, draftsTable)

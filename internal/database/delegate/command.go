@@ -77,14 +77,19 @@ func (c *Command) Delegate(ctx context.Context) error {
 		return err
 	}
 	var moved, fine int
+	var ties []Tie
 	for _, j := range jobs {
 		for _, m := range j.Members {
+			ties = append(ties, Tie{m.DB.Address, m.App, m.Native, j.Name})
 			if m.Moves > 0 {
 				moved++
 			} else if m.Err == nil {
 				fine++
 			}
 		}
+	}
+	for _, s := range Splits(ties) {
+		c.failed = append(c.failed, fmt.Errorf("%s: %s: %s; %s", s.Tie.Address, s.Tie.Native.Name, s.Problem(), s.Remedy()))
 	}
 	changed := "changed"
 	if c.DryRun {

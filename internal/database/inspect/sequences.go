@@ -36,6 +36,9 @@ type Native struct {
 	AdoptedAs sqlclient.Name // the zero Name unless it is adopted
 	Identity  bool           // it belongs to an identity column
 
+	// Table and Column own it, and are in its schema. They are empty if none does.
+	Table, Column string
+
 	// Inherited is set if its bounds are a range of another shared sequence, as
 	// when LIKE has copied them. They are then no limit that the application chose.
 	Inherited sharing.Range
@@ -88,13 +91,16 @@ const definitions = `
 SELECT c.oid, n.nspname, c.relname, format_type(s.seqtypid, NULL), s.seqstart, s.seqincrement, s.seqmin, s.seqmax, s.seqcache, s.seqcycle,
        pg_get_userbyid(c.relowner), pg_has_role(c.relowner, 'USAGE') AND has_schema_privilege(n.oid, 'USAGE'),
        EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'),
-       EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'i')
+       coalesce(o.deptype = 'i', false), coalesce((SELECT relname FROM pg_class WHERE oid = o.refobjid), ''),
+       coalesce((SELECT attname FROM pg_attribute WHERE attrelid = o.refobjid AND attnum = o.refobjsubid), '')
 FROM pg_sequence s JOIN pg_class c ON c.oid = s.seqrelid JOIN pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN LATERAL (SELECT deptype, refobjid, refobjsubid FROM pg_depend
+                   WHERE classid = 'pg_class'::regclass AND objid = c.oid AND refclassid = 'pg_class'::regclass AND deptype IN ('a', 'i') LIMIT 1) o ON true
 WHERE c.relpersistence <> 't' AND n.nspname <> 'seqwire'`
 
 func scanNative(row pgx.CollectableRow) (n Native, err error) {
 	err = row.Scan(&n.OID, &n.Name.Schema, &n.Name.Name, &n.Type, &n.Start, &n.Increment, &n.Min, &n.Max, &n.Cache, &n.Cycle,
-		&n.Owner, &n.Mine, &n.Extension, &n.Identity)
+		&n.Owner, &n.Mine, &n.Extension, &n.Identity, &n.Table, &n.Column)
 	n.Kind, n.Last = kind.Plain, n.Start
 	return n, err
 }

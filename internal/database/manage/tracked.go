@@ -28,6 +28,7 @@ var errBlocked = errors.New("an open transaction has drawn from it, or a migrati
 // the job, which belongs to the goroutine that set running.
 type tracked struct {
 	name, shared sqlclient.Name
+	app          string
 	nameErr      error
 	inherited    sharing.Range
 	job          *delegate.Job
@@ -58,7 +59,7 @@ type tracked struct {
 func track(directory *delegate.Directory, catalog *inspect.Catalog, n inspect.Native) *tracked {
 	shared, m, err := directory.Member(catalog, n, "")
 	job := &delegate.Job{Name: shared, Members: []*delegate.Member{m}}
-	t := &tracked{name: n.Name, shared: shared, nameErr: err, inherited: m.Native.Inherited, job: job, began: time.Now(), stale: true}
+	t := &tracked{name: n.Name, shared: shared, app: m.App, nameErr: err, inherited: m.Native.Inherited, job: job, began: time.Now(), stale: true}
 	if m.Renamed || err != nil { // another database may be joining under the new name in this instant
 		t.doubt()
 	}

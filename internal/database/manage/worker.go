@@ -43,6 +43,7 @@ type worker struct {
 	log     *slog.Logger
 	turns   chan struct{} // holds a token for each job that is running
 	wake    chan struct{}
+	changed bool // the latest look found other definitions; only the goroutine that looks uses it
 
 	mu       sync.Mutex // never held while waiting
 	catalog  *inspect.Catalog
@@ -67,6 +68,9 @@ func (w *worker) run(ctx context.Context, opened <-chan struct{}) {
 		took := time.Since(began)
 		if ctx.Err() == nil {
 			w.setErr(err)
+		}
+		if err == nil && w.changed {
+			w.manager.warnOfSplits()
 		}
 		if first {
 			w.manager.looked.Done()
@@ -135,6 +139,7 @@ func (w *worker) look(ctx context.Context) (err error) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	w.changed = w.catalog == nil || !slices.Equal(w.catalog.Sequences, catalog.Sequences)
 	w.catalog, w.tracked, w.byShared = catalog, all, byShared
 	for _, n := range wanted {
 		last, called := positions[n.OID]

@@ -53,6 +53,8 @@ func (r *Report) group(directory *delegate.Directory, catalogs []*inspect.Catalo
 		}
 		return all[name]
 	}
+	var ties []delegate.Tie
+	delegated := map[string]bool{} // by address
 	for _, db := range catalogs {
 		hasRanges := slices.ContainsFunc(directory.Listings, func(l sqlclient.Listing) bool { return l.ID == db.Identity.ID && l.Way == sharing.Delegated })
 		for _, n := range db.Sequences {
@@ -66,6 +68,13 @@ func (r *Report) group(directory *delegate.Directory, catalogs []*inspect.Catalo
 			}
 			s := named(name)
 			s.members = append(s.members, &member{db: db, native: m.Native, hasRanges: hasRanges})
+			ties = append(ties, delegate.Tie{Address: db.Address, App: m.App, Native: n, Shared: name})
+		}
+		delegated[db.Address] = hasRanges
+	}
+	for _, s := range delegate.Splits(ties) {
+		if delegated[s.Tie.Address] || delegated[s.Other.Address] {
+			r.Findings = append(r.Findings, Finding{NotShared, s.Tie.Address, s.Tie.Native.Name.String(), s.Problem(), s.Remedy()})
 		}
 	}
 	for _, l := range directory.Listings {
