@@ -32,6 +32,7 @@ func TestRecover(t *testing.T) {
 		{"deliberate changes", testDeliberateChangesAreNoEvidence},
 		{"one record", testOneRecordPutBack},
 		{"names that changed hands", testNamesThatChangedHands},
+		{"a name that two nodes know apart", testNameThatTwoNodesKnowApart},
 		{"a drop just before a crash", testDropJustBeforeACrash},
 		{"keys in tables", testRecoverFromKeys},
 		{"delegated ranges", testRecoverDelegatedRanges},
@@ -327,6 +328,30 @@ func testNamesThatChangedHands(t *testing.T) {
 	for _, first := range []string{"archived", "spare", "former.s"} {
 		wantAbove(t, "the start of the other sequence", 3000, p.get("nextval('"+first+"')"))
 	}
+}
+
+// Each node has drawn from only one of the two sequences that had the name. The
+// first to repair must not take the old one for the new, since the second renames it.
+func testNameThatTwoNodesKnowApart(t *testing.T) {
+	store := postgresStore(t)
+	peers := startPeers(t, 2, store)
+	a, b := peers[0], peers[1]
+	b.exec("CREATE SEQUENCE s")
+	b.get("nextval('s')")
+	a.exec("SELECT last_value FROM s")
+	restore := backUp(t, store)
+	b.exec("ALTER SEQUENCE s RENAME TO archived")
+	a.exec("CREATE SEQUENCE s START 5000")
+	last := a.get("nextval('s')")
+	a.Stop()
+	b.Stop()
+	restore()
+
+	a.revive()
+	b.revive()
+	seqwire(t, "recover", a.URL()).ok(t)
+	wantAbove(t, "the new sequence", b.get("nextval('s')"), last)
+	wantAbove(t, "the start of the new sequence", 5000, b.get("nextval('archived')"))
 }
 
 // The node dies before its count covers the draws, so only its note of the

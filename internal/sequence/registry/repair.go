@@ -25,7 +25,7 @@ const repairBatch = 5000
 // Claim is a state of a sequence that this node has seen, and the store may lack.
 type Claim struct {
 	key     string
-	record  []byte
+	record  []byte // nil if this node has only seen the sequence renamed
 	sharing []byte // nil unless the store may have lost a write of it
 	name    naming // its Entry is nil if the name is unknown
 	hearsay bool   // it was read from the store, and may be another node's write
@@ -47,15 +47,24 @@ func (r *Registry) Memories() []Claim {
 // Claims returns the notes that the store may have lost: those above its count of
 // this node's writes, and those that its records contradict. Call Reload first.
 func (r *Registry) Claims(notes map[string]evidence.Note, count int64) []Claim {
-	var claims []Claim
-	for _, key := range slices.Sorted(maps.Keys(notes)) {
-		if !strings.HasPrefix(key, counterPrefix) {
-			continue
+	keys := map[string]bool{}
+	for key := range notes {
+		if key := strings.TrimPrefix(key, namePrefix); strings.HasPrefix(key, counterPrefix) {
+			keys[key] = true
 		}
+	}
+	var claims []Claim
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		note, name := notes[key], notes[namePrefix+key]
-		c := Claim{key: key, record: note.Value, dropped: note.Retired}
+		c := Claim{key: key, record: note.Value, dropped: note.Retired || name.Retired}
 		if json.Unmarshal(name.Value, &c.name) != nil {
 			c.name = naming{}
+		}
+		if c.record == nil {
+			if name.Count > count && r.lacksRename(c) {
+				claims = append(claims, c)
+			}
+			continue
 		}
 		if shared := notes[sharingKeyOf(key)]; shared.Count > count {
 			c.sharing = shared.Value
@@ -241,7 +250,7 @@ func (s *Sequence) keys() *keyed.Counters {
 // push moves a claim's sequence forward to it, and keeps evidence of that.
 func (r *Registry) push(ctx context.Context, c Claim) error {
 	s := r.heir(c)
-	if s == nil {
+	if s == nil || c.record == nil {
 		return nil
 	}
 	if err := s.restoreSharing(ctx, c.sharing); err != nil {
