@@ -349,6 +349,10 @@ func (p *pass) use(m *Member) sharing.Use {
 		u.Database = m.DB.Identity
 	}
 	u.Way, u.App, u.Original = sharing.Delegated, m.App, m.Original
+	u.ColumnType = ""
+	if m.Narrow != nil {
+		u.ColumnType = m.Narrow.Type
+	}
 	u.OID, u.Schema, u.Name = m.Native.OID, m.Native.Name.Schema, m.Native.Name.Name
 	return u
 }

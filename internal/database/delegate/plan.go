@@ -27,6 +27,9 @@ const (
 	// busy database up to the second.
 	usualPart, greatestPart = 128, 16
 
+	// A wide database leaves room for a narrower one, but not by taking less than this.
+	leastWideSize = 1_000_000
+
 	// With this many values left, those that a move skips do not matter.
 	plenty = 1 << 50
 
@@ -45,23 +48,37 @@ type sizing struct {
 // that a top-up cures what status and the alert complain of.
 func (s Standing) sizing(shared *sqlclient.Shared, asked int64, now time.Time) sizing {
 	room, size := s.Room(shared), uint64(asked)
+	scarcest := min(room, s.othersRoom(shared))
 	if asked == 0 {
 		parts := uint64(max(usualPart, 8*len(shared.Uses)))
 		lasting := uint64(min(s.Rate(now, rateWindow)*lifetime.Seconds(), greatestSize))
-		size = max(min(usualSize, room/parts), min(lasting, room/greatestPart), greatestPart)
+		size = max(min(usualSize, room/parts, max(scarcest/parts, leastWideSize)), min(lasting, room/greatestPart), greatestPart)
 	}
 	size = min(size, room, math.MaxInt64/s.axis.step)
 	if size < MinSize {
 		return sizing{}
 	}
 	low := max(1, size/4)
-	if room > plenty {
+	if scarcest > plenty {
 		low = size / 2
 	}
 	if held := uint64(s.Grant.Size); s.Hold == Delegated && room >= held {
 		low = max(low, held/4)
 	}
 	return sizing{size, low}
+}
+
+// othersRoom returns how many values the shared sequence has left for the narrowest
+// of the other databases, leaving out those whose type it has passed already.
+func (s Standing) othersRoom(shared *sqlclient.Shared) uint64 {
+	room, spent := uint64(math.MaxUint64), axisOf(shared.Increment).spent(shared.Sequence())
+	for _, u := range shared.Uses {
+		end := s.axis.span(inspect.TypeRange(cmp.Or(u.ColumnType, u.Original.Type))).Max
+		if left := s.axis.count(spent, end); u != s.Use && left >= MinSize {
+			room = min(room, left)
+		}
+	}
+	return room
 }
 
 // target is what a move makes of a native sequence.

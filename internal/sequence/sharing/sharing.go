@@ -65,6 +65,9 @@ type Use struct {
 	Original Bounds `json:"original,omitzero"`
 	Range    Grant  `json:"range,omitzero"` // the database was seen to have it
 	Offer    Grant  `json:"offer,omitzero"` // it is reserved, and the database may have it
+
+	// ColumnType is the type of a column that holds its values, if that ends before it does.
+	ColumnType string `json:"column_type,omitempty"`
 }
 
 // Bounds are the options of a native sequence that a range replaces.
