@@ -185,7 +185,7 @@ func (p *pass) warnOfOverlap(ctx context.Context, taken []sharing.Range) {
 	for _, m := range p.members {
 		values, ok := m.strayed(m.Native, m.spent)
 		for _, u := range unlisted.Uses {
-			if ok && m.Hold != Copied && u.Range.Exists() && u.Range.Overlaps(m.axis.span(values)) {
+			if ok && m.Hold != Copied && !u.Database.Is(m.DB.Identity) && u.Range.Exists() && u.Range.Overlaps(m.axis.span(values)) {
 				p.warn(m, "the values that it has issued already overlap the range of %s (%s)", u.Database.Address, u.Range.Range)
 			}
 		}
