@@ -2,6 +2,7 @@ package delegate
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/big"
 	"testing"
@@ -128,6 +129,26 @@ func TestDefaultRangeOutlastsDaysAtTheRateSeen(t *testing.T) {
 				t.Fatalf("on day %d, the range of a busy %s lasts %d days", day, typeName, days)
 			}
 			draw(m, perDay)
+		}
+	}
+}
+
+// After a failover behind one address, the old primary may have used the offer.
+func TestAnOfferLapsesWhenItsServerRestarts(t *testing.T) {
+	for started, next := range map[int64]int64{0: 2001, 1: 3001} {
+		m, other := fresh("a", "bigint", 1), fresh("b", "bigint", 1)
+		shared := blueprint(sqlclient.Name{}, []*Member{m})
+		if err := errors.Join(topUp(shared, m, 1000, epoch), topUp(shared, other, 1000, epoch)); err != nil {
+			t.Fatal(err)
+		}
+		draw(m, 900)
+		interrupted := &pass{Job: &Job{}, Options: Options{Range: 1000, DryRun: true}, shared: shared, now: epoch}
+		if _, err := interrupted.offer(t.Context(), m); err != nil {
+			t.Fatal(err)
+		}
+		m.DB.Identity.Started = started
+		if err := topUp(shared, m, 1000, epoch); err != nil || m.Native.Min != next {
+			t.Errorf("on a server started at %d its range begins at %d, want %d (%v)", started, m.Native.Min, next, err)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime"
@@ -10,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/store/bolt"
 )
@@ -56,6 +58,28 @@ func TestTryFillDoesNotAllocate(t *testing.T) {
 	s, dst, drawn := n.Find(split("s")), make([]int64, 1), 0
 	if allocs := testing.AllocsPerRun(20, func() { drawn += s.TryFill(dst) }); allocs != 0 || drawn != 21 {
 		t.Errorf("%v allocations a draw, %d draws", allocs, drawn)
+	}
+}
+
+// The repair drops the node's ranges, but it may have to wait for the store.
+func TestAStopHoldsBackTheRangeInMemory(t *testing.T) {
+	records := faultstore.New()
+	witness, err := evidence.Open(evidence.Config{Store: records, Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	defer witness.Close(t.Context())
+	n := openAlone(t, Config{Store: records, Witness: witness})
+	defer n.Close(t.Context())
+	must(t, n.tx(create("s", 1)))
+	_, err = n.next("s")
+	must(t, err)
+
+	witness.Lost(errors.New("a write is gone"))
+	s := n.Find(split("s"))
+	if drawn := s.TryFill(make([]int64, 1)); drawn != 0 {
+		t.Error("TryFill gave a value")
+	}
+	if _, err := s.Next(t.Context()); err == nil {
+		t.Error("Next gave a value")
 	}
 }
 
