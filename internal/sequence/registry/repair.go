@@ -25,7 +25,7 @@ const repairBatch = 5000
 // Claim is a state of a sequence that this node has seen, and the store may lack.
 type Claim struct {
 	key     string
-	record  []byte
+	record  []byte // nil if this node has only seen the sequence renamed
 	sharing []byte // nil unless the store may have lost a write of it
 	name    naming // its Entry is nil if the name is unknown
 	hearsay bool   // it was read from the store, and may be another node's write
@@ -47,15 +47,24 @@ func (r *Registry) Memories() []Claim {
 // Claims returns the notes that the store may have lost: those above its count of
 // this node's writes, and those that its records contradict. Call Reload first.
 func (r *Registry) Claims(notes map[string]evidence.Note, count int64) []Claim {
-	var claims []Claim
-	for _, key := range slices.Sorted(maps.Keys(notes)) {
-		if !strings.HasPrefix(key, counterPrefix) {
-			continue
+	keys := map[string]bool{}
+	for key := range notes {
+		if key := strings.TrimPrefix(key, namePrefix); strings.HasPrefix(key, counterPrefix) {
+			keys[key] = true
 		}
+	}
+	var claims []Claim
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		note, name := notes[key], notes[namePrefix+key]
-		c := Claim{key: key, record: note.Value, dropped: note.Retired}
+		c := Claim{key: key, record: note.Value, dropped: note.Retired || name.Retired}
 		if json.Unmarshal(name.Value, &c.name) != nil {
 			c.name = naming{}
+		}
+		if c.record == nil {
+			if name.Count > count && r.lacksRename(c) {
+				claims = append(claims, c)
+			}
+			continue
 		}
 		if shared := notes[sharingKeyOf(key)]; shared.Count > count {
 			c.sharing = shared.Value
@@ -89,10 +98,20 @@ func (r *Registry) heir(c Claim) *Sequence {
 	if s := r.byKey(c.key); s != nil || c.dropped || c.name.Entry == nil {
 		return s
 	}
-	if s := r.Find(Name{c.name.Schema, c.name.Entry.Name}); s != nil && s.Spec() == c.name.Entry.Spec() {
+	if s := r.Find(c.name.name()); s != nil && s.Spec() == c.name.Entry.Spec() {
 		return s
 	}
 	return nil
+}
+
+// lacksRename reports whether the store has a claim's sequence under an earlier name.
+func (r *Registry) lacksRename(c Claim) bool {
+	s := r.byKey(c.key)
+	if s == nil || c.dropped || c.name.Entry == nil {
+		return false
+	}
+	stored := s.naming()
+	return stored.name() != c.name.name() && c.name.Serial > stored.Serial
 }
 
 // Covered reports whether the latest recovery left every sequence past the claims.
@@ -101,6 +120,9 @@ func (r *Registry) Covered(claims []Claim) bool {
 		s := r.heir(c)
 		if s == nil {
 			return !c.dropped
+		}
+		if r.lacksRename(c) {
+			return true // another sequence may have been issuing under its name
 		}
 		if s.Spec().Kind == kind.Keyed && !c.hearsay {
 			return true // nothing tells where the recovery left each key
@@ -188,9 +210,9 @@ func (r *Registry) Repair(ctx context.Context, claims []Claim) error {
 	var renamed, absent []Claim
 	for _, key := range slices.Sorted(maps.Keys(named)) {
 		c := named[key]
-		if s := r.byKey(key); s == nil {
+		if r.byKey(key) == nil {
 			absent = append(absent, c)
-		} else if s.name() != (Name{c.name.Schema, c.name.Entry.Name}) && c.name.Serial > s.place.Load().serial {
+		} else if r.lacksRename(c) {
 			renamed = append(renamed, c)
 		}
 	}
@@ -228,7 +250,7 @@ func (s *Sequence) keys() *keyed.Counters {
 // push moves a claim's sequence forward to it, and keeps evidence of that.
 func (r *Registry) push(ctx context.Context, c Claim) error {
 	s := r.heir(c)
-	if s == nil {
+	if s == nil || c.record == nil {
 		return nil
 	}
 	if err := s.restoreSharing(ctx, c.sharing); err != nil {
@@ -300,13 +322,22 @@ func (v *View) reenter(ctx context.Context, claims []Claim) error {
 		}
 		schema, _ := v.Schema(c.name.Schema)
 		own, holder := v.reg.byKey(c.key), v.Find(schema.OID, e.Name)
+		if holder != nil && (holder == own || own == nil && holder.Spec() == e.Spec()) {
+			continue // the holder is its heir
+		}
+		// Any other holder would repeat the values that were issued under the name.
+		if holder != nil {
+			aside := fmt.Sprint("displaced_", holder.oid)
+			v.reg.cfg.Log.Warn("a sequence takes back a name that the store had lost", "sequence", c.name.name().String(), "other_is_now", aside)
+			if err := v.Edit(holder, func(a *Attributes) { a.Name = aside }); err != nil {
+				return err
+			}
+		}
 		var err error
-		switch {
-		case own != nil && holder == nil:
+		if own != nil {
 			err = v.Edit(own, func(a *Attributes) { a.Schema, a.Name = schema.OID, e.Name })
-		case own != nil, holder != nil && holder.Spec() == e.Spec():
-		default:
-			err = v.recreate(ctx, c, schema, holder)
+		} else {
+			err = v.recreate(ctx, c, schema)
 		}
 		if err != nil {
 			return err
@@ -315,20 +346,12 @@ func (v *View) reenter(ctx context.Context, claims []Claim) error {
 	return nil
 }
 
-// recreate makes a lost sequence again. A holder of its name is of another kind,
-// or has another key, so it cannot go on in its place and is renamed.
-func (v *View) recreate(ctx context.Context, c Claim, schema Schema, holder *Sequence) error {
-	e, log := c.name.Entry, v.reg.cfg.Log.With("sequence", Name{schema.Name, c.name.Entry.Name}.String())
+// recreate makes a lost sequence again.
+func (v *View) recreate(ctx context.Context, c Claim, schema Schema) error {
+	e := c.name.Entry
 	lost, err := segment.Open(v.reg.counters, store.Record{Key: c.key, Value: c.record})
 	if err != nil {
 		return err
-	}
-	if holder != nil {
-		aside := fmt.Sprint("displaced_", holder.oid)
-		log.Warn("a sequence that the store had lost takes its name back from another", "other_is_now", aside)
-		if err := v.Edit(holder, func(a *Attributes) { a.Name = aside }); err != nil {
-			return err
-		}
 	}
 	s, err := v.create(ctx, Blueprint{Schema: schema, Name: e.Name, Using: e.Spec(), Owner: e.Owner, Unlogged: e.Unlogged}, new(lost.State()))
 	if err != nil {
