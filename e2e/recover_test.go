@@ -33,6 +33,7 @@ func TestRecover(t *testing.T) {
 		{"one record", testOneRecordPutBack},
 		{"names that changed hands", testNamesThatChangedHands},
 		{"a name that two nodes know apart", testNameThatTwoNodesKnowApart},
+		{"a missing node knows of a rename", testMissingNodeKnowsOfARename},
 		{"a drop just before a crash", testDropJustBeforeACrash},
 		{"keys in tables", testRecoverFromKeys},
 		{"delegated ranges", testRecoverDelegatedRanges},
@@ -352,6 +353,28 @@ func testNameThatTwoNodesKnowApart(t *testing.T) {
 	seqwire(t, "recover", a.URL()).ok(t)
 	wantAbove(t, "the new sequence", b.get("nextval('s')"), last)
 	wantAbove(t, "the start of the new sequence", 5000, b.get("nextval('archived')"))
+}
+
+// The gap covers every value that the missing node drew, but under the wrong name.
+func testMissingNodeKnowsOfARename(t *testing.T) {
+	store := postgresStore(t)
+	peers := startPeers(t, 2, store)
+	a, b := peers[0], peers[1]
+	a.exec("CREATE SEQUENCE s; CREATE SEQUENCE successor START 5000000; CREATE SEQUENCE other")
+	restore := backUp(t, store)
+	issued{}.draw(a, 5000, "nextval('other')")
+	a.Stop()
+	b.exec("ALTER SEQUENCE s RENAME TO archived; ALTER SEQUENCE successor RENAME TO s")
+	last := b.get("nextval('s')")
+	b.Stop()
+	restore()
+
+	a.revive()
+	seqwire(t, "recover", a.URL(), "--gap", "100000", "--force").ok(t)
+	b.revive()
+	b.wantStopped("nextval('s')")
+	seqwire(t, "recover", a.URL()).ok(t)
+	wantAbove(t, "the sequence that has the name", a.get("nextval('s')"), last)
 }
 
 // The node dies before its count covers the draws, so only its note of the
