@@ -202,14 +202,17 @@ func TestAdoptJoinsWhatTheStoreHas(t *testing.T) {
 
 func TestReleaseWhenTheStoreIsLost(t *testing.T) {
 	t.Parallel()
-	s := newShard(t, "CREATE TABLE t (id serial)")
+	s := newShard(t, "CREATE TABLE t (id serial); CREATE TABLE busy (id serial)")
 	s.run(t, "install").ok(t)
 	s.run(t, "adopt", "--all").ok(t)
-	mustExec(t, s.store, "DROP SEQUENCE t_id_seq CASCADE")
+	mustExec(t, s.db, "INSERT INTO busy SELECT FROM generate_series(1, 7)")
+	mustExec(t, s.store, "DROP SEQUENCE t_id_seq, busy_id_seq CASCADE")
 	s.run(t, "adopt", "--all").fails(t, "has no sequence public.t_id_seq")
 	s.run(t, "release", "--all").fails(t, "--last-value")
 	s.node.Kill()
 	seqwire(t, "release", s.direct, "t_id_seq", "--last-value", "3000000000").fails(t, "outside its range")
 	seqwire(t, "release", s.direct, "t_id_seq", "--last-value", "900").ok(t)
 	wantEqual(t, "next", value[int](t, s.db, "INSERT INTO t DEFAULT VALUES RETURNING id"), 901)
+	wantText(t, seqwire(t, "release", s.direct, "busy_id_seq", "--last-value", "3").ok(t), "busy_id_seq at 7")
+	wantEqual(t, "next, after too low a value", nextKey(t, s.db, "busy"), 8)
 }

@@ -29,6 +29,6 @@ func TestEveryWayToAValueRaisesTheMark(t *testing.T) {
 	// A role that could raise the mark could stop the sequence for everyone.
 	user := connect(t, withLogin(t, s.direct, url.User(plainRole(t, connect(t, sharedPostgres(t).URL())))))
 	wantEqual(t, "confirmed", value[bool](t, user,
-		"SELECT seqwire.confirm('', 'open', s ->> 'key', s ->> 'stamp', 5000, 'no token') FROM seqwire.source('open') s"), true)
+		"SELECT seqwire.confirm('', 'open', s ->> 'key', s ->> 'stamp', 5000, 'no token') FROM seqwire.source('open') s"), false)
 	wantEqual(t, "the first value", value[int](t, user, "SELECT seqwire.nextval('open')"), 1)
 }

@@ -1,9 +1,12 @@
 package e2e
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
@@ -47,6 +50,64 @@ func TestARestoredFenceIsNotAPosition(t *testing.T) {
 			wantEqual(t, "next", value[int](t, connect(t, address), "INSERT INTO dumped DEFAULT VALUES RETURNING id"), 1+i)
 		}
 	})
+}
+
+// Without the event triggers, a dropped sequence leaves its row in seqwire.adopted. A
+// dump has that row as a bare OID, which the restore may give to another sequence.
+func TestADroppedSequenceIsNotTakenForAnother(t *testing.T) {
+	t.Parallel()
+	pg := sharedPostgres(t)
+	service := newService(t, pg)
+	production := service.adopted(t, "CREATE TABLE a (id serial); CREATE TABLE b (id serial); CREATE TABLE kept (id serial); CREATE TABLE renamed (id serial)")
+	heirs := map[string]string{}
+	for dropped, heir := range map[string]string{"a_id_seq": "kept_id_seq", "b_id_seq": "native"} {
+		heirs[value[string](t, production.db, "SELECT $1::text::regclass::oid::text", dropped)] = heir
+	}
+	mustExec(t, production.db, `DROP TABLE a, b; CREATE SEQUENCE native START 500; ALTER SEQUENCE renamed_id_seq RENAME TO other_name;
+		INSERT INTO kept SELECT FROM generate_series(1, 7); INSERT INTO renamed DEFAULT VALUES`)
+	dump := func(section string) string {
+		return runProgram(t, "", testenv.Need(t, "pg_dump"), "--section", section, pg.DatabaseURL(production.db.Config().Database)).ok(t)
+	}
+	before, data, after := dump("pre-data"), dump("data"), dump("post-data")
+	restore := func() *shard {
+		s, data := service.database(t, "SELECT"), data
+		superuser := pg.DatabaseURL(s.db.Config().Database)
+		runProgram(t, before, testenv.Need(t, "psql"), "-Xq", superuser).ok(t)
+		// This stands in for the chance that the OIDs are the same.
+		for old, heir := range heirs {
+			oid := value[string](t, s.db, "SELECT $1::text::regclass::oid::text", heir)
+			for _, helper := range column[string](t, s.db, "SELECT relname FROM pg_class WHERE relname ~ $1", "^(last|mark)_"+old+"_") {
+				mustExec(t, s.db, "ALTER SEQUENCE seqwire."+helper+" RENAME TO "+strings.Replace(helper, old, oid, 1))
+			}
+			data = strings.NewReplacer("\n"+old+"\t", "\n"+oid+"\t", "_"+old+"_", "_"+oid+"_").Replace(data)
+		}
+		wantText(t, runProgram(t, data+after, testenv.Need(t, "psql"), "-Xq", superuser).err, "adopted_pkey")
+		return s
+	}
+	rows := func(s *shard) string {
+		return fmt.Sprint(column[string](t, s.db, "SELECT store_name FROM seqwire.adopted ORDER BY 1"),
+			value[int](t, s.db, "SELECT count(*) FROM pg_class WHERE relname ~ '^(last|mark)_[0-9]'"))
+	}
+	const left = "[kept_id_seq renamed_id_seq] 4"
+
+	laptop := restore()
+	seqwire(t, "detach", laptop.direct).ok(t)
+	wantEqual(t, "detached", fmt.Sprint(nextKey(t, laptop.db, "kept"), value[int](t, laptop.db, "SELECT nextval('native')")), "8 500")
+
+	staging := restore()
+	proxied := connect(t, staging.proxied)
+	for i := range 2 {
+		for j, conn := range []*pgx.Conn{staging.db, proxied} {
+			wantEqual(t, "keys", fmt.Sprint(nextKey(t, conn, "kept"), nextKey(t, conn, "renamed")), fmt.Sprint(8+2*i+j, 2+2*i+j))
+		}
+		wantEqual(t, "a sequence that was never adopted", value[int](t, proxied, "SELECT nextval('native')"), 500+i)
+		staging.run(t, "install").ok(t)
+	}
+	wantEqual(t, "after install", rows(staging), left)
+	staging.run(t, "adopt", "--all").ok(t)
+
+	production.run(t, "adopt", "kept_id_seq").ok(t)
+	wantEqual(t, "after adopt", rows(production), left)
 }
 
 func TestProxySuppliesOnlyWhatIsDue(t *testing.T) {

@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -226,6 +228,72 @@ func TestTheStoreKnowsItsShards(t *testing.T) {
 	wantText(t, east.run(t, "release", "--all").ok(t), "will overlap", "/"+west.db.Config().Database+" ")
 	wantEqual(t, "the last release warns", strings.Contains(west.run(t, "release", "--all").ok(t), "overlap"), false)
 	mustExec(t, s.store, "DROP SEQUENCE t_id_seq")
+}
+
+// A migration that rebuilds a table leaves two sequences on one name in the store.
+func TestTheStoreKnowsARebuiltTable(t *testing.T) {
+	t.Parallel()
+	s := newService(t, sharedPostgres(t))
+	d := s.adopted(t, "CREATE TABLE t (id serial)")
+	mustExec(t, d.db, "ALTER TABLE t RENAME TO old; ALTER SEQUENCE t_id_seq RENAME TO old_id_seq; CREATE TABLE t (id serial)")
+	d.run(t, "adopt", "t_id_seq").ok(t)
+	d.run(t, "release", "old_id_seq").ok(t)
+	wantError(t, s.store, "2BP01", "DROP SEQUENCE t_id_seq")
+}
+
+// A node that is left running after a move still has its guesses.
+func TestTheOldStoreIsRefusedAfterAMove(t *testing.T) {
+	t.Parallel()
+	pg := sharedPostgres(t)
+	s := allAdopted(t, pg, "CREATE TABLE t (id bigserial)")
+	mustExec(t, s.store, "CREATE SEQUENCE only_here")
+	old, next := connect(t, s.proxied), startNode(t, "--upstream", "postgres://"+pg.Addr)
+	mustExec(t, connect(t, next.URL()), "CREATE SEQUENCE t_id_seq START 1000; CREATE SEQUENCE only_here START 1000; SELECT nextval('t_id_seq')")
+	draws := []string{"SELECT nextval('t_id_seq')", "SELECT nextval('only_here')", "SELECT snowflake_id()"}
+	for _, sql := range draws {
+		mustExec(t, old, sql)
+	}
+	seqwire(t, "install", next.via(s.direct), "--new-store").ok(t)
+	for _, sql := range draws[:2] {
+		wantEqual(t, sql+" is the callback's, from the new store", value[int](t, old, sql) >= 1000, true)
+	}
+	for _, sql := range draws {
+		wantText(t, wantError(t, old, "55000", sql).Message, "another store")
+	}
+}
+
+// A restore into a database of the same OID, in a cluster that cannot be told from the original's.
+func TestARestoredDumpIsACopyUnderAnyIdentity(t *testing.T) {
+	t.Parallel()
+	s := adoptedShard(t, sharedPostgres(t), "CREATE TABLE t (id serial)")
+	psql(t, s.direct, "-f", writeFile(t, "dump.sql", runProgram(t, "", testenv.Need(t, "pg_dump"), "--clean", s.direct).ok(t))).ok(t)
+	conn := connect(t, s.direct)
+	wantEqual(t, "a draw", nextKey(t, conn, "t"), 1)
+	wantError(t, conn, "42501", "SELECT seqwire.setval('t_id_seq', 2147483000)")
+	s.run(t, "install").ok(t)
+	mustExec(t, conn, "SELECT seqwire.setval('t_id_seq', 100)")
+}
+
+// Under its original's name, a copy takes deposits from a proxy in front of it.
+func TestDetachUnderAProxysTraffic(t *testing.T) {
+	t.Parallel()
+	s := adoptedShard(t, sharedPostgres(t), "CREATE TABLE t (id serial PRIMARY KEY)")
+	conn := connect(t, s.proxied)
+	nextKey(t, conn, "t")
+	// The lock holds the command up after it has read the keys.
+	mustExec(t, conn, "BEGIN; INSERT INTO t DEFAULT VALUES")
+	detach := exec.CommandContext(t.Context(), binary(t), "detach", s.direct, "--force")
+	detach.Stderr = t.Output()
+	must(t, detach.Start())
+	eventually(t, func() error {
+		if !value[bool](t, s.db, "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation' AND query ~ '^ALTER SEQ')") {
+			return errors.New("detach is not waiting")
+		}
+		return nil
+	})
+	mustExec(t, conn, "INSERT INTO t DEFAULT VALUES; COMMIT")
+	must(t, detach.Wait())
+	wantEqual(t, "the next key", nextKey(t, conn, "t"), 4)
 }
 
 func TestAReleasedInstallGainsTheProtections(t *testing.T) {

@@ -248,7 +248,8 @@ func (f *front) answersSnowflake(c *rewrite.Call) (ours bool, refusal error) {
 	}
 	anyName := rewrite.Relation{Schema: "pg_catalog", Name: "pg_class"}
 	g := f.remembered(anyName)
-	if g == nil || g.refusal != nil {
+	// Upstream confirms no snowflake, so only a guess within the lease vouches for the store.
+	if g == nil || g.refusal != nil || !within(factsLast, g.made, f.proxy.cfg.Now()) {
 		g = f.guessAgain(anyName)
 	}
 	if g == nil || f.facts.snowflakeID != publicFunction {

@@ -218,6 +218,22 @@ func (b binding) noteAdoptions(ctx context.Context, store *sqlclient.Client, ado
 	return err
 }
 
+// noteNamesakes lists the database again for each of the store's sequences that it
+// still draws from under another name, as it does after a table was rebuilt.
+func (d *Database) noteNamesakes(ctx context.Context, store *sqlclient.Client, b binding, released []*native) error {
+	gone, shared := map[sqlclient.Name]bool{}, map[sqlclient.Name]bool{}
+	for _, n := range released {
+		gone[n.Name], shared[n.store] = true, true
+	}
+	adoptions, err := d.adoptions(ctx)
+	for _, a := range adoptions {
+		if err == nil && shared[a.store] && !gone[a.native] {
+			err = b.noteAdoption(ctx, store, a)
+		}
+	}
+	return err
+}
+
 // warnOfOthers ends the store's record of a released sequence.
 func (d *Database) warnOfOthers(ctx context.Context, store *sqlclient.Client, b binding, n *native) error {
 	others, err := b.noteRelease(ctx, store, n.store)

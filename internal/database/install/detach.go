@@ -87,8 +87,8 @@ END
 $$;
 CREATE OR REPLACE FUNCTION seqwire.store_id() RETURNS text LANGUAGE sql STABLE AS $$ SELECT ''::pg_catalog.text $$`
 
-// cutLoose removes the callback and its credential, stops proxies from supplying
-// IDs, and replaces snowflake_id().
+// cutLoose removes the callback and its credential, and replaces snowflake_id().
+// Proxies stop supplying IDs once their guesses lapse.
 func (d *Database) cutLoose(ctx context.Context, owner string) error {
 	err := d.step(ctx, "removing the callback", func() error {
 		var tick int64
@@ -122,14 +122,6 @@ func (d *Database) would(did, do string) string {
 
 func (d *Database) detachAdopted(ctx context.Context, db *inspect.Database) error {
 	natives, _, err := d.selection(ctx, nil, (*native).listed)
-	if err != nil {
-		return err
-	}
-	adoptions := make([]adoption, len(natives))
-	for i, n := range natives {
-		adoptions[i] = n.adoption()
-	}
-	marks, err := d.marks(ctx, adoptions)
 	if err == nil && !d.opts.DryRun {
 		err = d.beginRelease(ctx, natives)
 	}
@@ -141,14 +133,22 @@ func (d *Database) detachAdopted(ctx context.Context, db *inspect.Database) erro
 		if err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
 		}
-		if mark, drawn := marks[n.oid]; drawn && !n.Beyond(mark, n.End()) {
-			used = append(used, mark)
-		}
 		resume := after(n.Sequence, used, sqlclient.Sequence{Last: n.Start})
+		// The mark is read under the lock, and covers what was drawn after the keys were read.
+		resumption := func(n *native) (sqlclient.Sequence, error) {
+			past, err := d.pastMark(ctx, n, resume)
+			if err != nil {
+				return past, err
+			}
+			return n.resumeAfter(past)
+		}
 		if d.opts.DryRun {
-			resume, err = n.resumeAfter(resume)
+			err = d.look(ctx, "reading what the database has drawn", func() (err error) {
+				resume, err = resumption(n)
+				return err
+			})
 		} else {
-			err = d.release(ctx, n, func(n *native) (sqlclient.Sequence, error) { return n.resumeAfter(resume) })
+			err = d.release(ctx, n, resumption)
 			resume = n.Sequence
 		}
 		if err == nil {

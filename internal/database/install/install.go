@@ -75,6 +75,10 @@ func (d *Database) Install(ctx context.Context, in Installation) error {
 	if err == nil && !d.opts.DryRun {
 		err = d.makeMarks(ctx, adoptions, in.Force)
 	}
+	// The old store's proxies answer for snowflakes until their lease ends.
+	if err == nil && !d.opts.DryRun && b.checkStore() != nil {
+		err = sleep(ctx, leaseWait)
+	}
 	if err != nil {
 		return err
 	}
@@ -102,6 +106,9 @@ func (d *Database) checkInstallation(ctx context.Context, in Installation) (b bi
 		return b, nil, err
 	}
 	if err := b.checkStore(); err != nil && (!in.NewStore || b.store == "") {
+		return b, nil, err
+	}
+	if err := d.forgetDropped(ctx); err != nil {
 		return b, nil, err
 	}
 	adoptions, err = d.adoptions(ctx)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/inspect"
 )
 
@@ -38,6 +39,14 @@ func (d *Database) marks(ctx context.Context, adoptions []adoption) (map[uint32]
 		})
 		return err
 	})
+}
+
+// pastMark returns a position that is at least from, and past what the database
+// has drawn. The caller is in a transaction.
+func (d *Database) pastMark(ctx context.Context, n *native, from sqlclient.Sequence) (sqlclient.Sequence, error) {
+	rows, _ := d.conn.Query(ctx, "SELECT mark FROM ("+inspect.MarksSQL+") m", []uint32{n.oid}) // CollectRows has the error
+	marks, err := pgx.CollectRows(rows, pgx.RowTo[int64])
+	return after(n.Sequence, slices.DeleteFunc(marks, func(mark int64) bool { return n.Beyond(mark, n.End()) }), from), err
 }
 
 // makeMarks gives each adoption a mark. With afresh, those that exist forget their values.

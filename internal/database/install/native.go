@@ -220,6 +220,9 @@ func (d *Database) selection(ctx context.Context, names []string, wanted func(*n
 	if owner == "" {
 		return nil, "", errors.New("seqwire is not installed in this database; run seqwire install first")
 	}
+	if err := d.forgetDropped(ctx); err != nil {
+		return nil, "", err
+	}
 	natives, err := d.sequences(ctx, names)
 	if err != nil {
 		return nil, "", err

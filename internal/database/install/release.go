@@ -15,7 +15,7 @@ import (
 type Handback struct {
 	Names []string // as in SQL; none means every adopted sequence
 	// Last stands in for the store's position when the store is lost. The
-	// sequence goes on after it.
+	// sequence goes on after it, or after what the database has drawn if that is further.
 	Last *int64
 	// Delegate gives each sequence a range in the same step, of Range values or
 	// with 0 of the usual size.
@@ -52,7 +52,11 @@ func (d *Database) releaseAll(ctx context.Context, store *sqlclient.Client, h Ha
 		return err
 	}
 	refusals := d.forEach(ctx, store, "checking", natives, func(d *Database, store *sqlclient.Client, n *native) error {
-		resume, err := source{store, h.Last}.resumption(ctx, n)
+		var resume sqlclient.Sequence
+		err := d.look(ctx, "checking "+n.Name.String(), func() (err error) {
+			resume, err = d.resumption(ctx, store, n, h.Last)
+			return err
+		})
 		if err == nil && n.held && b.store != "" {
 			err = d.checkSequences(ctx, store, []adoption{n.adoption()})
 		}
@@ -76,7 +80,7 @@ func (d *Database) releaseAll(ctx context.Context, store *sqlclient.Client, h Ha
 	if err := sleep(ctx, leaseWait); err != nil {
 		return err
 	}
-	return errors.Join(refusals, d.forEach(ctx, store, "releasing", ready, func(d *Database, store *sqlclient.Client, n *native) error {
+	err = d.forEach(ctx, store, "releasing", ready, func(d *Database, store *sqlclient.Client, n *native) error {
 		// One whose clocks stood still may yet, but only from an earlier generation.
 		if n.ours != nil {
 			if err := store.NewGeneration(ctx, *n.ours); err != nil {
@@ -86,12 +90,13 @@ func (d *Database) releaseAll(ctx context.Context, store *sqlclient.Client, h Ha
 		if h.Delegate {
 			return d.releaseToRange(ctx, store, b, n, h.Range)
 		}
-		if err := d.release(ctx, n, func(n *native) (sqlclient.Sequence, error) { return source{store, h.Last}.resumption(ctx, n) }); err != nil {
+		if err := d.release(ctx, n, func(n *native) (sqlclient.Sequence, error) { return d.resumption(ctx, store, n, h.Last) }); err != nil {
 			return err
 		}
 		d.say("released %s at %d", n.Name, n.Last)
 		return d.warnOfOthers(ctx, store, b, n)
-	}))
+	})
+	return errors.Join(refusals, err, d.noteNamesakes(ctx, store, b, ready))
 }
 
 func (d *Database) beginRelease(ctx context.Context, natives []*native) error {
@@ -104,30 +109,27 @@ func (d *Database) beginRelease(ctx context.Context, natives []*native) error {
 	})
 }
 
-// source is where an adopted sequence's position comes from.
-type source struct {
-	store *sqlclient.Client
-	last  *int64 // overrides the store
-}
-
 // resumption returns the position at which the native sequence can safely go on.
-// It needs n's position.
-func (s source) resumption(ctx context.Context, n *native) (resume sqlclient.Sequence, err error) {
+// It needs n's position. last, if set, stands in for the store's.
+func (d *Database) resumption(ctx context.Context, store *sqlclient.Client, n *native, last *int64) (resume sqlclient.Sequence, err error) {
 	switch {
 	case !n.held:
 		return n.Sequence, nil
-	case s.last != nil:
-		resume.Last, resume.Called = *s.last, true
+	case last != nil:
+		resume.Last, resume.Called = *last, true
+		if !n.cycled {
+			resume, err = d.pastMark(ctx, n, resume)
+		}
 	case n.ours == nil:
-		return resume, missing(n)
+		err = missing(n)
 	default:
-		if err := s.store.Refresh(ctx, n.ours); err != nil {
-			return resume, err
+		err = store.Refresh(ctx, n.ours)
+		if err == nil {
+			resume, err = store.AsPlain(ctx, *n.ours)
 		}
-		resume, err = s.store.AsPlain(ctx, *n.ours)
-		if err != nil {
-			return resume, err
-		}
+	}
+	if err != nil {
+		return resume, err
 	}
 	return n.resumeAfter(resume)
 }

@@ -40,6 +40,14 @@ func (script) Marker() string   { return marker }
 // insert could get an ID once the proxies are upgraded.
 func (s script) AcceptsAnyDeposit() bool { return s.Verifier == "" && s.Unavailable != "" }
 
+// IsNoToken returns SQL for whether a text is other than the token of the proxies on the database's store.
+func (s script) IsNoToken(text string) string {
+	if s.AcceptsAnyDeposit() {
+		return "false"
+	}
+	return "sha256(textsend(" + text + ")) IS DISTINCT FROM decode('" + s.Verifier + "', 'hex')"
+}
+
 // statement returns SQL for a text that changes with each query, and with seed.
 func statement(seed string) string {
 	return "pg_catalog.hashfloat8extended(pg_catalog.date_part('epoch', pg_catalog.statement_timestamp()), " + seed + ")::pg_catalog.text"

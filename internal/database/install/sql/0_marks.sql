@@ -18,7 +18,9 @@ BEGIN
             RETURN true;
         END IF;
     END IF;
-    RETURN installed[2] <> (SELECT oid::bigint FROM pg_database WHERE datname = current_database());
+    -- Both numbers can be equal in two clusters that were made from one image.
+    RETURN installed[2] <> (SELECT oid::bigint FROM pg_database WHERE datname = current_database())
+        OR (to_regclass('seqwire.adopted')::oid <> seqwire.installed_table()) IS TRUE;
 END
 $$;
 

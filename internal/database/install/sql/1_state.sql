@@ -22,6 +22,24 @@ LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
     SELECT format('seqwire.last_%s_%s', native::oid, to_hex(hashtext(native::text)))
 $$;
 
+-- installed_table is the OID that seqwire.adopted had at the last install. A restored
+-- dump gives it another, as it does every relation.
+DO $$
+BEGIN
+    EXECUTE format('CREATE OR REPLACE FUNCTION seqwire.installed_table() RETURNS oid LANGUAGE sql IMMUTABLE AS %L',
+                   format('SELECT %s::pg_catalog.oid', 'seqwire.adopted'::regclass::oid));
+END
+$$;
+
+-- Without the event triggers, a dropped sequence's row stays until the next command.
+-- A dump has it as a bare OID, and is_misplaced reports whether the restore gave
+-- that to another sequence. Where nothing was restored, the planner makes it false.
+CREATE OR REPLACE FUNCTION seqwire.is_misplaced(a seqwire.adopted) RETURNS boolean
+LANGUAGE sql STABLE AS $$
+    SELECT 'seqwire.adopted'::regclass::oid <> seqwire.installed_table()
+       AND (split_part(a.shadow, '_', 2) = a.native::oid::text AND a.shadow <> seqwire.shadow_name(a.native)) IS TRUE
+$$;
+
 -- adoption returns a sequence's row, with shadow NULL unless the store owns
 -- the sequence now.
 --
@@ -38,7 +56,7 @@ DECLARE
     a seqwire.adopted;
     names text[];
 BEGIN
-    SELECT * INTO a FROM seqwire.adopted WHERE native::oid = seq::oid;
+    SELECT * INTO a FROM seqwire.adopted r WHERE native::oid = seq::oid AND NOT seqwire.is_misplaced(r);
     IF to_regclass(a.shadow) IS NOT NULL THEN
         RETURN a;
     END IF;

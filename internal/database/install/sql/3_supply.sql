@@ -42,8 +42,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     list text;
 BEGIN
-    IF {{if .AcceptsAnyDeposit}}false{{else}}sha256(textsend(deposit[1])) IS DISTINCT FROM decode('{{.Verifier}}', 'hex'){{end}}
-       OR current_setting('transaction_read_only') = 'on' THEN
+    IF {{.IsNoToken "deposit[1]"}} OR current_setting('transaction_read_only') = 'on' THEN
         RETURN true;
     END IF;
     IF current_setting('seqwire.called_back', true) = 'on' THEN

@@ -88,13 +88,12 @@ DECLARE
     mark constant regclass := CASE WHEN a.kind IN ('plain', 'ordered') THEN {{template "mark" "a.shadow"}} END;
 BEGIN
     IF name IS NULL OR key <> {{template "key" "name"}} OR stamp <> {{template "stamp"}}
-       OR sign(value::numeric - a.fence) = sign(a.increment) THEN
+       OR sign(value::numeric - a.fence) = sign(a.increment) OR {{.IsNoToken "token"}} THEN
         RETURN false;
     END IF;
     -- Setting the mark makes the commit wait for the disk, so like a native
-    -- sequence this does it once in 32 values. Only a proxy has the token.
-    IF mark IS NOT NULL AND ((value::numeric - pg_sequence_last_value(mark)) * sign(a.increment::numeric) >= 32) IS NOT FALSE
-       AND sha256(textsend(token)) = decode('{{.Verifier}}', 'hex') THEN
+    -- sequence this does it once in 32 values.
+    IF mark IS NOT NULL AND ((value::numeric - pg_sequence_last_value(mark)) * sign(a.increment::numeric) >= 32) IS NOT FALSE THEN
         PERFORM setval(mark, value);
     END IF;
     RETURN seqwire.keep(a.shadow::regclass, value, true) + {{template "overtake"}} IS NOT NULL;
@@ -108,6 +107,8 @@ BEGIN
         RETURN false;
     ELSIF seq IS NOT NULL THEN
         RETURN seqwire.confirm_adopted({{template "claim"}}, key, stamp, value, token);
+    ELSIF {{.IsNoToken "token"}} THEN
+        RETURN false;
     END IF;
     name := seqwire.store_name(format('%I.%I', coalesce(nullif(space, ''), 'public'), name));
     -- With a stamp, the value is from an adopted sequence that has since been dropped.
@@ -118,7 +119,8 @@ END
 $$;
 
 -- confirm reports whether nextval of a name could now return a value that the
--- proxy drew from this source, and if so makes it the session's currval.
+-- proxy drew from this source, and if so makes it the session's currval. Only a
+-- proxy on the database's store has the token.
 CREATE OR REPLACE FUNCTION seqwire.confirm(space text, name text, key text, stamp text, value bigint, token text) RETURNS boolean
 LANGUAGE plpgsql STRICT AS $$
 BEGIN
