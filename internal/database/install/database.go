@@ -20,6 +20,11 @@ import (
 // marker is the comment by which Install and Uninstall know their own objects.
 const marker = "Managed by seqwire install."
 
+// ourSchema is true of the row of pg_namespace for a schema seqwire that Install
+// made, given the marker as $1. A dump made with --no-comments has lost the marker.
+const ourSchema = `coalesce(pg_catalog.obj_description(pg_namespace.oid, 'pg_namespace') = $1,
+	EXISTS (SELECT FROM pg_catalog.pg_proc WHERE pronamespace = pg_namespace.oid AND proname = 'shadow_name'))`
+
 // commandLock is the advisory lock that keeps the steps of two commands
 // apart: "seqwire" in ASCII.
 const commandLock = 0x73657177697265
@@ -185,7 +190,7 @@ const hurry = "SET LOCAL lock_timeout = 2"
 // schema. It fails unless the schema is ours and the current role can act as its owner.
 func (d *Database) installedBy(ctx context.Context) (owner string, err error) {
 	var ours, member bool
-	err = d.conn.QueryRow(ctx, `SELECT nspowner::regrole::text, pg_catalog.obj_description(oid, 'pg_namespace') IS NOT DISTINCT FROM $1,
+	err = d.conn.QueryRow(ctx, `SELECT nspowner::regrole::text, `+ourSchema+`,
 		pg_catalog.pg_has_role(nspowner, 'USAGE') FROM pg_catalog.pg_namespace WHERE nspname = 'seqwire'`, marker).Scan(&owner, &ours, &member)
 	switch {
 	case errors.Is(err, pgx.ErrNoRows):

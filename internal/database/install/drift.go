@@ -109,7 +109,7 @@ type Problem struct {
 func (d *Database) Review(ctx context.Context, store *sqlclient.Client) (r Review, _ error) {
 	var installed, lost bool
 	err := d.look(ctx, "reading the installation", func() error {
-		err := d.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'seqwire' AND obj_description(oid, 'pg_namespace') = $1),
+		err := d.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'seqwire' AND `+ourSchema+`),
 			EXISTS (SELECT FROM pg_proc WHERE proname = 'snowflake_id' AND obj_description(oid, 'pg_proc') = $2)`, marker, standInMarker).Scan(&installed, &r.StandIn)
 		if err == nil && installed {
 			lost, err = d.lostPrivileges(ctx)

@@ -210,10 +210,27 @@ func (d *Database) usersOwn(ctx context.Context, functions []string) ([]string, 
 		AND starts_with(obj_description(to_regprocedure(f), 'pg_proc'), $2) IS NOT TRUE`, functions, marker)
 }
 
+// restoreMarkers puts the markers back, if the database was restored without its comments.
+func (d *Database) restoreMarkers(ctx context.Context) error {
+	statements, err := d.strings(ctx, `SELECT format('COMMENT ON %s IS %L', object, $1::text) FROM pg_namespace, LATERAL (
+			SELECT 'SCHEMA seqwire'
+			UNION ALL
+			SELECT 'FUNCTION ' || f FROM unnest($2::text[] || $3::text[]) f JOIN pg_proc p ON p.oid = to_regprocedure(f)
+			WHERE obj_description(p.oid, 'pg_proc') IS NULL AND (f = ANY ($2::text[]) OR starts_with(prosrc, 'SELECT seqwire.'))) o (object)
+		WHERE nspname = 'seqwire' AND obj_description(pg_namespace.oid, 'pg_namespace') IS NULL`, marker, publicFunctions, keyedFunctions)
+	if err != nil {
+		return err
+	}
+	return d.exec(ctx, statements...)
+}
+
 // claim makes sure that every name Install uses is free or already ours.
 func (d *Database) claim(ctx context.Context) error {
 	owner, err := d.installedBy(ctx)
 	if err != nil {
+		return err
+	}
+	if err := d.restoreMarkers(ctx); err != nil {
 		return err
 	}
 	taken, err := d.usersOwn(ctx, publicFunctions)

@@ -25,6 +25,9 @@ func (d *Database) Uninstall(ctx context.Context, force bool) error {
 		d.say("seqwire is not installed in this database")
 		return nil
 	}
+	if err := d.step(ctx, "reading the installation", func() error { return d.restoreMarkers(ctx) }); err != nil {
+		return err
+	}
 	if err := d.checkUnused(ctx, force); err != nil {
 		return err
 	}
