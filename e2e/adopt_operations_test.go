@@ -30,6 +30,8 @@ func TestAdoptionIsNotReplicated(t *testing.T) {
 				tr := &traffic{t: t}
 				tr.repeat(s.direct, "BEGIN", "INSERT INTO users DEFAULT VALUES", "ROLLBACK")
 				tr.repeat(s.proxied, "BEGIN", "INSERT INTO orders DEFAULT VALUES", "ROLLBACK")
+				// This one locks seqwire.adopted before the sequence, and the one above may do the reverse.
+				tr.repeat(s.direct, "BEGIN", "TABLE seqwire.adopted", "INSERT INTO orders DEFAULT VALUES", "ROLLBACK")
 				s.run(t, command, "--all").ok(t)
 				tr.flow()
 				tr.stop()

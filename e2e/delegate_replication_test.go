@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -42,8 +43,14 @@ func (r replica) insert(t *testing.T, rows int) {
 	}
 }
 
+// subscriptions keeps two servers from subscribing to each other at once. Each would
+// wait for the other's transaction before it made its slot.
+var subscriptions sync.Mutex
+
 func (r replica) subscribe(t *testing.T, name string, to replica, options string) {
 	t.Helper()
+	subscriptions.Lock()
+	defer subscriptions.Unlock()
 	mustExec(t, to.conn, "CREATE PUBLICATION "+name+" FOR ALL TABLES")
 	mustExec(t, r.conn, fmt.Sprintf("CREATE SUBSCRIPTION %[1]s CONNECTION '%[2]s' PUBLICATION %[1]s %[3]s", name, to.url, options))
 }

@@ -196,6 +196,10 @@ func (d *Database) unpublished(change string) string {
 	if !d.published {
 		return change
 	}
-	return fmt.Sprintf("SET LOCAL lock_timeout = %d; ALTER TABLE seqwire.adopted SET UNLOGGED; %s; %s; ALTER TABLE seqwire.adopted SET LOGGED",
-		min(firstLockWait, d.maxLockWait).Milliseconds(), hurry, change)
+	return fmt.Sprintf("%s; ALTER TABLE seqwire.adopted SET UNLOGGED; %s; %s; ALTER TABLE seqwire.adopted SET LOGGED", d.briefly(), hurry, change)
+}
+
+// briefly is hurry for a lock that running transactions are likely to hold.
+func (d *Database) briefly() string {
+	return fmt.Sprintf("SET LOCAL lock_timeout = %d", min(firstLockWait, d.maxLockWait).Milliseconds())
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
@@ -138,7 +139,16 @@ func (d *Database) reload(ctx context.Context, n *native) (*native, error) {
 // ALTER SEQUENCE also gives the sequence new storage: so sessions forget values
 // they had cached, and a setval that follows is undone by a rollback.
 func (d *Database) lock(ctx context.Context, n *native) error {
-	if err := d.exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s CACHE %d", n.Name, n.Cache), hurry); err != nil {
+	locks := []string{fmt.Sprintf("ALTER SEQUENCE %s CACHE %d", n.Name, n.Cache)}
+	if d.published && n.listed() {
+		// The step will rewrite seqwire.adopted. Transactions lock that and the sequence
+		// in either order, so this takes both at once, and tries either order too.
+		locks = append(locks, d.briefly(), "LOCK TABLE seqwire.adopted")
+		if rand.N(2) == 0 {
+			slices.Reverse(locks)
+		}
+	}
+	if err := d.exec(ctx, append(locks, hurry)...); err != nil {
 		return err
 	}
 	return sqlclient.ReadPosition(ctx, d.conn, &n.Sequence)
