@@ -73,6 +73,8 @@ func TestPostgresDecidesAfterTheLocks(t *testing.T) {
 			wantEqual(t, "behind a load and a setval", fmt.Sprint(got), "[101]")
 			got = s.behindLock(t, conn, insert, lock, "SELECT seqwire.setval('t_id_seq', 200)")
 			wantEqual(t, "behind seqwire.setval", fmt.Sprint(got), "[201]")
+			got = s.behindLock(t, conn, "INSERT INTO t (v) VALUES ('a'), ('b') RETURNING id", lock, "SELECT setval('t_id_seq', 250)")
+			wantEqual(t, "two rows behind a setval", fmt.Sprint(got), "[251 252]")
 			for i, setval := range []string{"setval", "seqwire.setval"} {
 				for j, sql := range []string{insert, "SELECT nextval('t_id_seq')"} {
 					to := 300 + 200*i + 100*j

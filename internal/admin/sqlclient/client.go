@@ -99,8 +99,8 @@ func (c *Client) NewGeneration(ctx context.Context, seq Sequence) error {
 	return nil
 }
 
-// Snowflakes returns IDs well before and well after those being issued now.
-func (c *Client) Snowflakes(ctx context.Context) (before, after int64, err error) {
+// SnowflakeBounds returns IDs well before and well after those being issued now.
+func (c *Client) SnowflakeBounds(ctx context.Context) (before, after int64, err error) {
 	var id int64
 	if err := c.conn.QueryRow(ctx, "SELECT snowflake_id()").Scan(&id); err != nil {
 		return 0, 0, err
@@ -142,7 +142,7 @@ func (c *Client) AsPlain(ctx context.Context, seq Sequence) (Sequence, error) {
 	plain.Type, plain.Start, plain.Increment, plain.Min, plain.Max = "bigint", 1, 1, 1, 1<<63-1
 	switch _, used := seq.Spent(); {
 	case seq.Kind == kind.Snowflake:
-		_, after, err := c.Snowflakes(ctx)
+		_, after, err := c.SnowflakeBounds(ctx)
 		if err != nil {
 			return plain, err
 		}

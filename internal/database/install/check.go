@@ -42,7 +42,7 @@ func (d *Database) compatible(ctx context.Context, store *sqlclient.Client, n *n
 	case kind.Scrambled:
 		return fmt.Errorf("%s has already issued values here, and the scrambled sequence in seqwire could issue them again", n.Name)
 	case kind.Snowflake:
-		earliest, _, err := store.Snowflakes(ctx)
+		earliest, _, err := store.SnowflakeBounds(ctx)
 		if err != nil {
 			return err
 		}
