@@ -419,6 +419,8 @@ func TestUpgradeOfAnInstalledDatabase(t *testing.T) {
 			mustExec(t, conn, "SELECT snowflake_id()")
 			tr := &traffic{t: t}
 			tr.repeat(old.via(direct), insert, "SELECT nextval('t_id_seq')")
+			// After each SET it reads the catalog again, and so is doing that when the install commits.
+			tr.repeat(old.via(direct), "SET search_path = public", "SELECT nextval('t_id_seq')")
 			if flags == nil {
 				tr.repeat(s.proxied, insert, "SELECT nextval('t_id_seq')")
 				tr.repeat(direct, "INSERT INTO t (v) SELECT 'c' FROM generate_series(1, 20)")
@@ -430,6 +432,7 @@ func TestUpgradeOfAnInstalledDatabase(t *testing.T) {
 			tr.flow()
 			tr.stop()
 			mustExec(t, conn, insert)
+			mustExec(t, conn, "SELECT 'public.nextval(text, text)'::regprocedure")
 		})
 	}
 }

@@ -25,6 +25,7 @@ type binding struct {
 
 	installedWith string // the store's ID as the database has it; empty if it has none
 	isCopy        bool
+	firstRelease  bool // it installed the database
 }
 
 // bind finds out how the database stands to a store.
@@ -38,8 +39,10 @@ func (d *Database) bind(ctx context.Context, store *sqlclient.Client) (b binding
 		if err != nil {
 			return err
 		}
-		var knows bool
-		err = d.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('seqwire') AND proname = 'store_id')`).Scan(&knows)
+		var knows, installed bool
+		err = d.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('seqwire') AND proname = 'store_id'),
+			to_regnamespace('seqwire') IS NOT NULL`).Scan(&knows, &installed)
+		b.firstRelease = installed && !knows
 		if err != nil || !knows {
 			return err
 		}

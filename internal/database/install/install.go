@@ -43,7 +43,8 @@ type Installation struct {
 }
 
 // Install creates or updates schema seqwire and the snowflake functions, in one
-// transaction that commits only if the callback works.
+// transaction that commits only if the callback works. An upgrade from the first
+// release adds the keyed functions in public afterwards.
 func (d *Database) Install(ctx context.Context, in Installation) error {
 	if in.Timeout < time.Millisecond {
 		return errors.New("the callback's timeout must be at least 1ms")
@@ -60,28 +61,31 @@ func (d *Database) Install(ctx context.Context, in Installation) error {
 	if !d.opts.DryRun {
 		err = b.noteAdoptions(ctx, in.Store, adoptions)
 	}
-	var notes []string
-	var linked bool
+	var done outcome
 	if err == nil {
 		err = d.step(ctx, "installing", func() (err error) {
-			notes, linked, err = d.install(ctx, in, b)
+			done, err = d.install(ctx, in, b)
 			return err
 		})
 	}
 	// With the connection lost, the transaction may have committed.
-	if fresh != "" && (err != nil || d.opts.DryRun || !linked) && !d.conn.IsClosed() {
+	if fresh != "" && (err != nil || d.opts.DryRun || !done.linked) && !d.conn.IsClosed() {
 		err = errors.Join(err, in.Store.RevokeCredential(ctx, fresh))
 	}
 	if err == nil && !d.opts.DryRun {
 		err = d.makeMarks(ctx, adoptions, in.Force)
 	}
-	// The old store's proxies answer for snowflakes until their lease ends.
-	if err == nil && !d.opts.DryRun && b.checkStore() != nil {
+	// Another store's proxies answer for snowflakes until their lease ends.
+	if err == nil && !d.opts.DryRun && (b.checkStore() != nil || done.deferred != "") {
 		err = sleep(ctx, leaseWait)
+	}
+	if err == nil && !d.opts.DryRun && done.deferred != "" {
+		err = d.step(ctx, "installing", func() error { return d.exec(ctx, done.deferred) })
 	}
 	if err != nil {
 		return err
 	}
+	notes := done.notes
 	if b.isCopy {
 		notes = append(notes, "note: the database was a copy, and can from here on move the sequences that it shares with its original")
 	}
@@ -118,37 +122,45 @@ func (d *Database) checkInstallation(ctx context.Context, in Installation) (b bi
 	return b, adoptions, d.checkSequences(ctx, in.Store, adoptions)
 }
 
-// install also reports whether the database has a callback afterwards.
-func (d *Database) install(ctx context.Context, in Installation, b binding) (notes []string, linked bool, err error) {
-	if err := d.claim(ctx); err != nil {
-		return nil, false, err
+// outcome is what came of the transaction that installs.
+type outcome struct {
+	notes    []string
+	linked   bool   // the database has a callback
+	deferred string // statements to run once the lease has passed
+}
+
+func (d *Database) install(ctx context.Context, in Installation, b binding) (done outcome, err error) {
+	owner, err := d.claim(ctx)
+	if err != nil {
+		return done, err
 	}
 	s := script{Layout: in.Store.Layout, TimeoutMillis: in.Timeout.Milliseconds(), Stamp: in.Callback.stamp(), Hosts: in.Callback.numbers(), Unlogged: d.unlogged()}
 	s.Store, s.Database = b.store, b.database.ID
 	s.Verifier, err = d.depositVerifier(ctx, in.Store)
 	if err != nil {
-		return nil, false, err
+		return done, err
 	}
 	before, err := d.strings(ctx, callbackAddresses)
 	if err != nil {
-		return nil, false, err
+		return done, err
 	}
 	s.Dblink, s.Unavailable, err = d.link(ctx, in)
 	if err != nil {
-		return nil, false, err
+		return done, err
 	}
 	after, err := d.strings(ctx, callbackAddresses)
 	if err != nil {
-		return nil, false, err
+		return done, err
 	}
 	files, err := s.render()
 	if err != nil {
-		return nil, false, err
+		return done, err
 	}
 	// The callback is tried before anything is locked that applications use.
 	if err := d.exec(ctx, files[0]); err != nil {
-		return nil, false, err
+		return done, err
 	}
+	var notes []string
 	if s.Unavailable != "" {
 		notes = append(notes, fmt.Sprintf("warning: dblink cannot be used: %s\n"+
 			"  INSERT ... VALUES and SELECT through the proxy get IDs; other statements that need one raise an error.\n"+
@@ -157,14 +169,19 @@ func (d *Database) install(ctx context.Context, in Installation, b binding) (not
 	} else {
 		notes, err = d.tryCallback(ctx, in, s)
 		if err != nil {
-			return nil, false, err
+			return done, err
 		}
 	}
 	if slices.ContainsFunc(before, func(address string) bool { return !slices.Contains(after, address) }) {
 		notes = append(notes, "warning: the callback had other addresses until now. To keep them, install again with --callback "+strings.Join(before, ","))
 	}
+	// A call of the first release's seqwire.survey may outlast this transaction. It would
+	// take public.nextval for the database's own, and its proxy would stop rerouting calls.
+	if last := len(files) - 1; b.firstRelease {
+		files, done.deferred = files[:last], "SET LOCAL ROLE "+owner+";\n"+files[last]
+	}
 	if err := d.exec(ctx, files[1:]...); err != nil {
-		return nil, false, err
+		return done, err
 	}
 	if s.Verifier == "" {
 		risk := "they leave every ID to the callback"
@@ -174,11 +191,11 @@ func (d *Database) install(ctx context.Context, in Installation, b binding) (not
 		notes = append(notes, "warning: this seqwire is older than this command. Install again once the nodes are upgraded; until then "+risk+".")
 	}
 	if err := d.setPrivileges(ctx); err != nil {
-		return nil, false, err
+		return done, err
 	}
 	own, err := d.usersOwn(ctx, keyedFunctions)
 	if err != nil {
-		return nil, false, err
+		return done, err
 	}
 	for _, f := range own {
 		notes = append(notes, fmt.Sprintf("note: the database has its own %s; for a keyed sequence, call %s", f, strings.Replace(f, "public", "seqwire", 1)))
@@ -194,7 +211,8 @@ func (d *Database) install(ctx context.Context, in Installation, b binding) (not
 	if d.published {
 		notes = append(notes, publishedNote)
 	}
-	return notes, s.Unavailable == "", err
+	done.notes, done.linked = notes, s.Unavailable == ""
+	return done, err
 }
 
 func (d *Database) unlogged() string {
@@ -224,27 +242,28 @@ func (d *Database) restoreMarkers(ctx context.Context) error {
 	return d.exec(ctx, statements...)
 }
 
-// claim makes sure that every name Install uses is free or already ours.
-func (d *Database) claim(ctx context.Context) error {
-	owner, err := d.installedBy(ctx)
+// claim makes sure that every name Install uses is free or already ours. It returns
+// the role that installed, or "" if none has.
+func (d *Database) claim(ctx context.Context) (owner string, err error) {
+	owner, err = d.installedBy(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	if err := d.restoreMarkers(ctx); err != nil {
-		return err
+		return "", err
 	}
 	taken, err := d.usersOwn(ctx, publicFunctions)
 	if err != nil {
-		return err
+		return "", err
 	}
 	if len(taken) > 0 {
-		return fmt.Errorf("the database has its own %s; rename it first", strings.Join(taken, " and "))
+		return "", fmt.Errorf("the database has its own %s; rename it first", strings.Join(taken, " and "))
 	}
 	if owner != "" {
 		// The functions run as their owner, and so must the user mappings.
-		return d.exec(ctx, "SET LOCAL ROLE "+owner)
+		return owner, d.exec(ctx, "SET LOCAL ROLE "+owner)
 	}
-	return d.exec(ctx, "CREATE SCHEMA seqwire", "COMMENT ON SCHEMA seqwire IS "+sqlparse.QuoteLiteral(marker))
+	return owner, d.exec(ctx, "CREATE SCHEMA seqwire", "COMMENT ON SCHEMA seqwire IS "+sqlparse.QuoteLiteral(marker))
 }
 
 // attempt runs statements that this role or this server may not allow. If they

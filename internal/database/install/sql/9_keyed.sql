@@ -20,23 +20,10 @@ END
 $$;
 {{range $function := list "nextval" "nextlabel"}}{{range $token := list "NULL" "token"}}
 {{- $result := "text"}}{{if eq $function "nextval"}}{{$result = "bigint"}}{{end}}
-{{- $types := "text, text"}}{{$values := "$1, $2"}}
-{{- if eq $token "token"}}{{$types = "text, text, text"}}{{$values = "$1, $2, $3"}}{{end}}
 CREATE OR REPLACE FUNCTION seqwire.{{$function}}(name text, key text{{if eq $token "token"}}, token text{{end}}) RETURNS {{$result}}
 LANGUAGE plpgsql STRICT SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (seqwire.ask_{{if eq $result "text"}}texts{{else}}all{{end}}(seqwire.keyed_query('{{$function}}', name, key, {{$token}}), false))[1];
 END
 $$;
-
--- The same in public, unless the database has a function of its own there.
-DO $do$
-BEGIN
-    IF to_regprocedure('public.{{$function}}({{$types}})') IS NULL THEN
-        CREATE FUNCTION public.{{$function}}({{$types}}) RETURNS {{$result}} LANGUAGE sql STRICT AS 'SELECT seqwire.{{$function}}({{$values}})';
-        COMMENT ON FUNCTION public.{{$function}}({{$types}}) IS {{literal $.Marker}};
-        GRANT EXECUTE ON FUNCTION public.{{$function}}({{$types}}) TO PUBLIC;
-    END IF;
-END
-$do$;
 {{end}}{{end}}
