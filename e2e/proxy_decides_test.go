@@ -73,6 +73,8 @@ func TestPostgresDecidesAfterTheLocks(t *testing.T) {
 			wantEqual(t, "behind a load and a setval", fmt.Sprint(got), "[101]")
 			got = s.behindLock(t, conn, insert, lock, "SELECT seqwire.setval('t_id_seq', 200)")
 			wantEqual(t, "behind seqwire.setval", fmt.Sprint(got), "[201]")
+			got = s.behindLock(t, conn, "INSERT INTO t (v) VALUES ('a'), ('b') RETURNING id", lock, "SELECT setval('t_id_seq', 250)")
+			wantEqual(t, "two rows behind a setval", fmt.Sprint(got), "[251 252]")
 			for i, setval := range []string{"setval", "seqwire.setval"} {
 				for j, sql := range []string{insert, "SELECT nextval('t_id_seq')"} {
 					to := 300 + 200*i + 100*j
@@ -417,6 +419,8 @@ func TestUpgradeOfAnInstalledDatabase(t *testing.T) {
 			mustExec(t, conn, "SELECT snowflake_id()")
 			tr := &traffic{t: t}
 			tr.repeat(old.via(direct), insert, "SELECT nextval('t_id_seq')")
+			// After each SET it reads the catalog again, and so is doing that when the install commits.
+			tr.repeat(old.via(direct), "SET search_path = public", "SELECT nextval('t_id_seq')")
 			if flags == nil {
 				tr.repeat(s.proxied, insert, "SELECT nextval('t_id_seq')")
 				tr.repeat(direct, "INSERT INTO t (v) SELECT 'c' FROM generate_series(1, 20)")
@@ -428,6 +432,7 @@ func TestUpgradeOfAnInstalledDatabase(t *testing.T) {
 			tr.flow()
 			tr.stop()
 			mustExec(t, conn, insert)
+			mustExec(t, conn, "SELECT 'public.nextval(text, text)'::regprocedure")
 		})
 	}
 }

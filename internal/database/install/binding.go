@@ -25,6 +25,7 @@ type binding struct {
 
 	installedWith string // the store's ID as the database has it; empty if it has none
 	isCopy        bool
+	firstRelease  bool // it installed the database
 }
 
 // bind finds out how the database stands to a store.
@@ -38,8 +39,10 @@ func (d *Database) bind(ctx context.Context, store *sqlclient.Client) (b binding
 		if err != nil {
 			return err
 		}
-		var knows bool
-		err = d.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('seqwire') AND proname = 'store_id')`).Scan(&knows)
+		var knows, installed bool
+		err = d.conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_proc WHERE pronamespace = to_regnamespace('seqwire') AND proname = 'store_id'),
+			to_regnamespace('seqwire') IS NOT NULL`).Scan(&knows, &installed)
+		b.firstRelease = installed && !knows
 		if err != nil || !knows {
 			return err
 		}
@@ -213,6 +216,22 @@ func (b binding) noteAdoptions(ctx context.Context, store *sqlclient.Client, ado
 	for _, l := range listings {
 		if err == nil && l.Way == sharing.Adopted && l.ID == b.database.ID && !adopted[l.Shared] {
 			_, err = b.noteRelease(ctx, store, l.Shared)
+		}
+	}
+	return err
+}
+
+// noteNamesakes lists the database again for each of the store's sequences that it
+// still draws from under another name, as it does after a table was rebuilt.
+func (d *Database) noteNamesakes(ctx context.Context, store *sqlclient.Client, b binding, released []*native) error {
+	gone, shared := map[sqlclient.Name]bool{}, map[sqlclient.Name]bool{}
+	for _, n := range released {
+		gone[n.Name], shared[n.store] = true, true
+	}
+	adoptions, err := d.adoptions(ctx)
+	for _, a := range adoptions {
+		if err == nil && shared[a.store] && !gone[a.native] {
+			err = b.noteAdoption(ctx, store, a)
 		}
 	}
 	return err
