@@ -364,6 +364,7 @@ func testMissingNodeKnowsOfARename(t *testing.T) {
 	restore := backUp(t, store)
 	issued{}.draw(a, 5000, "nextval('other')")
 	a.Stop()
+	b.get("nextval('s')")
 	b.exec("ALTER SEQUENCE s RENAME TO archived; ALTER SEQUENCE successor RENAME TO s")
 	last := b.get("nextval('s')")
 	b.Stop()

@@ -46,15 +46,15 @@ func compatible(n inspect.Native, shared *sqlclient.Shared) error {
 // prepare brings the shared sequence past all that the databases have used.
 func (p *pass) prepare(ctx context.Context) error {
 	a := axisOf(p.shared.Increment)
-	floor, err := p.pastLostRanges()
+	furthest, err := p.pastLostRanges()
 	if err != nil {
 		return err
 	}
 	if p.shared.Delegated != nil && p.shared.HasRanges() { // a node of an earlier release lets setval rewind it
-		floor = max(floor, a.span(*p.shared.Delegated).Max)
+		furthest = max(furthest, a.span(*p.shared.Delegated).Max)
 	}
 	for _, o := range p.Others {
-		floor = max(floor, o.claim(p.shared))
+		furthest = max(furthest, o.claim(p.shared))
 	}
 	var taken []sharing.Range
 	p.each(func(m *Member) error {
@@ -86,7 +86,7 @@ func (p *pass) prepare(ctx context.Context) error {
 				return err
 			}
 		}
-		floor = max(floor, past)
+		furthest = max(furthest, past)
 		if values, ok := m.strayed(m.Native, used); ok {
 			taken = append(taken, a.span(values))
 		}
@@ -96,8 +96,8 @@ func (p *pass) prepare(ctx context.Context) error {
 		return nil
 	}
 	p.warnOfOverlap(ctx, taken)
-	if spent := a.spent(p.shared.Sequence()); floor > spent || p.created {
-		if err := p.advance(ctx, min(a.reach(spent, floor), a.value(p.shared.Sequence().End()))); err != nil {
+	if spent := a.spent(p.shared.Sequence()); furthest > spent || p.created {
+		if err := p.advance(ctx, min(a.reach(spent, furthest), a.value(p.shared.Sequence().End()))); err != nil {
 			return err
 		}
 	}
@@ -127,19 +127,19 @@ func (p *pass) pastLostRanges() (int64, error) {
 	for _, m := range p.members {
 		seen = append(seen, Sighting{Database: m.DB.Identity, Native: m.Native})
 	}
-	a, floor := axisOf(p.shared.Increment), int64(math.MinInt64)
+	a, furthest := axisOf(p.shared.Increment), int64(math.MinInt64)
 	var witness *Sighting
 	unseen := p.shared.Clone()
 	for i, s := range seen {
 		if Lost(s.Native, p.shared) {
-			floor, witness = max(floor, a.span(s.Native.Bounds()).Max), &seen[i]
+			furthest, witness = max(furthest, a.span(s.Native.Bounds()).Max), &seen[i]
 		}
 		unseen.Remove(func(u sharing.Use) bool {
 			return u.Way != sharing.Delegated || !s.Stale && (s.Database.Is(u.Database) || s.Database.Succeeds(u.Database))
 		})
 	}
 	if witness == nil {
-		return floor, nil
+		return furthest, nil
 	}
 	cause := fmt.Sprintf("%s holds %s, and %s in seqwire has only reached %d, so the store has lost writes",
 		witness.Database.Address, witness.Native.Bounds(), p.Name, p.shared.Last)
@@ -149,7 +149,7 @@ func (p *pass) pastLostRanges() (int64, error) {
 	if len(p.members) > 0 {
 		p.warn(p.members[0], "%s; going on past every range in these databases. Run seqwire recover for the store's other sequences", cause)
 	}
-	return floor, nil
+	return furthest, nil
 }
 
 func addresses(uses []sharing.Use) string {
