@@ -112,6 +112,10 @@ BEGIN
                         RAISE connection_failure USING MESSAGE = 'timed out';
                     END IF;
                     PERFORM pg_sleep(0.001);
+                    -- Each look reads only one buffer of a long answer.
+                    FOR look IN 1 .. 16 LOOP
+                        EXIT WHEN {{.Dblink}}.dblink_is_busy(link) = 0;
+                    END LOOP;
                 END LOOP;
                 SELECT array_agg(v) INTO answers FROM {{.Dblink}}.dblink_get_result(link) AS r (v {{$type}});
                 PERFORM FROM {{.Dblink}}.dblink_get_result(link) AS r (v text);
