@@ -295,17 +295,13 @@ pg_catalog.texteq(pg_catalog.current_setting('seqwire.run', true), {{.}})
 {{- define "is set"}}pg_catalog.textne(pg_catalog.current_setting('seqwire.{{.}}', true), ''){{end}}
 
 {{- define "take snowflake" -}}
-DECLARE
-    id bigint;
 BEGIN
     IF {{template "is set" "run"}} THEN
-        id := CASE
-            WHEN ({{template "run is for" .SnowflakeStatement}}) IS TRUE
-             AND pg_catalog.int8eq(pg_catalog.currval('seqwire.run_source'), 0)
-             AND {{template "run has more"}}
-            THEN {{template "advance"}} END;
-        IF id IS NOT NULL THEN
-            RETURN id;
+        IF ({{template "run is for" .SnowflakeStatement}}) IS TRUE
+           AND pg_catalog.int8eq(pg_catalog.currval('seqwire.run_source'), 0)
+           AND {{template "run has more"}}
+        THEN
+            RETURN {{template "advance"}};
         END IF;
     END IF;
     RETURN coalesce(CASE WHEN {{template "is set" "ticket"}} THEN seqwire.take_ticket(0) END, seqwire.supply_snowflake());
@@ -314,22 +310,18 @@ END
 
 {{- /* It is given 'nextval' or 'identity'. */}}
 {{- define "take" -}}
-DECLARE
-    id bigint;
 BEGIN
     IF {{template "is set" "run"}} THEN
-        id := CASE
-            WHEN ({{template "run is for" statement}}) IS TRUE
-             AND pg_catalog.int8eq(pg_catalog.currval('seqwire.run_source'), seq::bigint)
-             AND {{template "run has more"}}
-             -- Nobody has set the sequence, by seqwire.setval or by lifting its fence.
-             AND pg_catalog.int8eq(pg_catalog.currval('seqwire.run_stamp'), pg_catalog.int8xor({{template "changes"}},
-                 CASE WHEN pg_catalog.has_sequence_privilege(seq, 'USAGE') THEN pg_catalog.pg_sequence_last_value(seq)
-                      {{- if eq . "identity"}} ELSE seqwire.loaded_position(){{end}} END))
-            THEN pg_catalog.setval(pg_catalog.currval('seqwire.run_shadow')::pg_catalog.regclass, {{template "advance"}},
-                                   pg_catalog.nextval(pg_catalog.currval('seqwire.run_shadow')::pg_catalog.regclass) IS NOT NULL) END;
-        IF id IS NOT NULL THEN
-            RETURN id;
+        IF ({{template "run is for" statement}}) IS TRUE
+           AND pg_catalog.int8eq(pg_catalog.currval('seqwire.run_source'), seq::bigint)
+           AND {{template "run has more"}}
+           -- Nobody has set the sequence, by seqwire.setval or by lifting its fence.
+           AND pg_catalog.int8eq(pg_catalog.currval('seqwire.run_stamp'), pg_catalog.int8xor({{template "changes"}},
+               CASE WHEN pg_catalog.has_sequence_privilege(seq, 'USAGE') THEN pg_catalog.pg_sequence_last_value(seq)
+                    {{- if eq . "identity"}} ELSE seqwire.loaded_position(){{end}} END))
+        THEN
+            RETURN pg_catalog.setval(pg_catalog.currval('seqwire.run_shadow')::pg_catalog.regclass, {{template "advance"}},
+                                     pg_catalog.nextval(pg_catalog.currval('seqwire.run_shadow')::pg_catalog.regclass) IS NOT NULL);
         END IF;
     END IF;
     RETURN coalesce(CASE WHEN {{template "is set" "ticket"}} IS TRUE{{if eq . "nextval"}} AND pg_catalog.has_sequence_privilege(seq, 'USAGE, UPDATE'){{end}}
