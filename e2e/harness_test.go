@@ -90,6 +90,11 @@ func (n *node) signal(sig syscall.Signal) {
 		n.t.Fatal("the node is not running")
 	}
 	must(n.t, syscall.Kill(pid, sig))
+	if sig == syscall.SIGSTOP {
+		// On a busy machine its threads run on for a while after the signal.
+		_, err := syscall.Wait4(pid, nil, syscall.WUNTRACED, nil)
+		must(n.t, err)
+	}
 }
 
 func (n *node) waitForLog(text string) {

@@ -146,7 +146,8 @@ END
 $$;
 
 -- supply returns a statement's next ID. Most transactions take only one, so the
--- first is fetched alone, without the cost of starting a list.
+-- first is fetched alone, without the cost of starting a list. The setting
+-- seqwire.first tells the same statement to go on with a batch of 2.
 CREATE OR REPLACE FUNCTION seqwire.supply(name text, a seqwire.adopted) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
@@ -159,10 +160,11 @@ BEGIN
     END IF;
     last := (seqwire.call_back(name, a, mark, 1))[1];
     {{template "raise mark"}}
-    ignored := setval('seqwire.held_seal', 0);
+    ignored := setval('seqwire.held_seal', 0, set_config('seqwire.first', {{template "first"}}, true) IS NOT NULL);
     RETURN last;
 END
 $$;
+{{- define "first"}}concat(name, statement_timestamp()){{end}}
 {{- define "raise mark" -}}
 IF mark IS NOT NULL AND ((last > pg_sequence_last_value(mark)) = (a.increment > 0)) IS NOT FALSE THEN
         ignored := setval(mark, last);
@@ -218,7 +220,8 @@ BEGIN
     IF held[2] <> '' AND held[entry + 2] = '' THEN
         held[entry + 2] := concat(statement, '/', pg_trigger_depth());
     ELSIF entry IS NULL THEN
-        held := CASE WHEN cardinality(held) < 500 THEN held ELSE '{"","",0}' END || ARRAY[key, stamp, statement, '1', ''];
+        held := CASE WHEN cardinality(held) < 500 THEN held ELSE '{"","",0}' END
+                || ARRAY[key, stamp, statement, CASE current_setting('seqwire.first', true) WHEN {{template "first"}} THEN '2' ELSE '1' END, ''];
         entry := cardinality(held) - 4;
     ELSIF held[entry + 1] <> stamp OR split_part(held[entry + 2], '/', 1) <> statement THEN
         -- PL/pgSQL cannot assign to a slice before PostgreSQL 14.
