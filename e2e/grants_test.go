@@ -45,6 +45,7 @@ func randomAccess(rng *rand.Rand) string {
 		"ALTER DEFAULT PRIVILEGES IN SCHEMA shop "+pick("GRANT "+privileges+" ON SEQUENCES TO ", "REVOKE "+privileges+" ON SEQUENCES FROM ")+role(),
 		"SELECT nextval('"+seq+"')", "SELECT nextval('"+seq+"') + 0", "SELECT currval('"+seq+"')", "SELECT setval('"+seq+"', 7)",
 		"SELECT last_value FROM "+seq, "SELECT pg_sequence_last_value('"+seq+"')",
+		"SELECT increment FROM pg_sequence_parameters('"+seq+"'::regclass)",
 		"SELECT sequencename, last_value FROM pg_sequences ORDER BY 1, schemaname",
 		"SELECT has_sequence_privilege('"+seq+"', '"+pick("usage", "update", "select with grant option")+"'), has_schema_privilege('shop', 'create')",
 		"CREATE SEQUENCE shop.c", "DROP SEQUENCE shop.c", "COMMENT ON SEQUENCE "+seq+" IS 'x'", "ALTER SEQUENCE "+seq+" CACHE 1",

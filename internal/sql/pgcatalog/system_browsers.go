@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/eval"
 )
@@ -41,6 +42,9 @@ func allSettings(call *eval.Call, _ []datum.Value) (rows [][]datum.Value, _ erro
 
 func sequenceParameters(call *eval.Call, args []datum.Value) ([][]datum.Value, error) {
 	seq, err := connOf(call).sequence(call.Ctx, args[0])
+	if err == nil {
+		err = connOf(call).Scope().Need(seq, acl.OnSequence)
+	}
 	if err != nil {
 		return nil, err
 	}
