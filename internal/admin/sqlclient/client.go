@@ -2,12 +2,10 @@ package sqlclient
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/sequence/kind"
@@ -76,7 +74,7 @@ func (c *Client) Schemas(ctx context.Context) ([]string, error) {
 // unless the node enforces them.
 func (c *Client) GrantScript(ctx context.Context) (script string, err error) {
 	err = c.conn.QueryRow(ctx, "SELECT seqwire.grant_script()").Scan(&script)
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == string(codes.UndefinedFunction) {
+	if HasCode(err, codes.UndefinedFunction) {
 		return "", nil // a node of the first release
 	}
 	return script, err

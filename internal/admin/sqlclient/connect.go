@@ -2,7 +2,9 @@ package sqlclient
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -56,7 +58,7 @@ func Dial(ctx context.Context, cfg *pgx.ConnConfig) (*Client, error) {
 	delete(cfg.RuntimeParams, "options") // they were meant for another server
 	var client *Client
 	cfg.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) {
-		// A warning about an option, such as too few bits, is only advice.
+		// A warning about a value, such as too few bits or a date far ahead, is only advice.
 		if client != nil && n.SeverityUnlocalized == "WARNING" && n.Code != string(codes.InvalidParameterValue) {
 			client.warning = n.Message
 		}
@@ -71,4 +73,10 @@ func Dial(ctx context.Context, cfg *pgx.ConnConfig) (*Client, error) {
 		return nil, fmt.Errorf("the server at %s:%d does not answer as seqwire: %w", cfg.Host, cfg.Port, err)
 	}
 	return client, nil
+}
+
+// HasCode reports whether err is a server's error with one of the SQLSTATEs.
+func HasCode(err error, anyOf ...codes.Code) bool {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && slices.Contains(anyOf, codes.Code(e.Code))
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -90,12 +89,12 @@ func (d Damaged) Error() string { return d.Err.Error() }
 func (d Damaged) Unwrap() error { return d.Err }
 
 func isDamage(err error) bool {
-	e, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && (e.Code == string(codes.DataCorrupted) || e.Code == string(codes.ObjectNotInPrerequisiteState))
+	return HasCode(err, codes.DataCorrupted, codes.ObjectNotInPrerequisiteState)
 }
 
 // Readable returns every sequence in order of name, with its position. It sets
-// apart those whose records are missing or damaged.
+// apart those whose records are missing or damaged. It fails if the store has lost
+// writes, since any position may then be behind values that were issued.
 func (c *Client) Readable(ctx context.Context) (read []Sequence, damaged []Damaged, _ error) {
 	all, err := c.list(ctx, withPositions)
 	if isDamage(err) {
@@ -119,7 +118,19 @@ func (c *Client) Readable(ctx context.Context) (read []Sequence, damaged []Damag
 			return nil, nil, err
 		}
 	}
-	return read, damaged, nil
+	return read, damaged, c.checkRunning(ctx)
+}
+
+func (c *Client) checkRunning(ctx context.Context) error {
+	var stopped bool
+	err := c.conn.QueryRow(ctx, "SELECT seqwire.stopped()").Scan(&stopped)
+	if HasCode(err, codes.UndefinedFunction) {
+		return nil // a node of the first release
+	}
+	if stopped {
+		return errors.New("seqwire is stopped because its store has lost writes, so its sequences may stand behind values that were issued; run seqwire recover first")
+	}
+	return err
 }
 
 // FindAll returns those of the named sequences that the store has, with their positions.

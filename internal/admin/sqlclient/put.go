@@ -20,7 +20,7 @@ const BatchSize = 250
 // PutStatements returns seqwire's SQL to make the sequences that create picks,
 // unless they exist, and to advance them all to their positions.
 func PutStatements(sequences []Sequence, create func(Sequence) bool) (statements []string) {
-	var positions []string
+	var positions, starts []string
 	for _, s := range sequences {
 		if create(s) {
 			statements = append(statements, s.CreateSQL())
@@ -30,7 +30,12 @@ func PutStatements(sequences []Sequence, create func(Sequence) bool) (statements
 		}
 		if spent, used := s.Spent(); used && s.Kind != kind.Snowflake && s.Kind != kind.Keyed {
 			positions = append(positions, fmt.Sprintf("\n  (%s, '%d')", s.Name.Literal(), spent))
+		} else if s.StartsLate() {
+			starts = append(starts, fmt.Sprintf("SELECT pg_catalog.setval(%s, '%d', false)", s.Name.Literal(), s.Last))
 		}
+	}
+	if len(starts) > 0 {
+		statements = append(append(statements, "SET LOCAL seqwire.forward_only = on"), starts...)
 	}
 	if len(positions) > 0 {
 		// The calls of one statement share their writes, and one wait for the other nodes.

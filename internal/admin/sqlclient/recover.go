@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/recovery"
@@ -19,7 +18,7 @@ func (c *Client) Recover(ctx context.Context, request recovery.Request) (report 
 	}
 	var reply string
 	err = c.conn.QueryRow(ctx, "SELECT seqwire.recover($1::text)", string(text)).Scan(&reply)
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == string(codes.UndefinedFunction) {
+	if HasCode(err, codes.UndefinedFunction) {
 		return report, errors.New("this node's release cannot recover; connect to an upgraded one")
 	}
 	if err != nil {

@@ -5,6 +5,7 @@
 package sqlclient
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -98,19 +99,31 @@ func (s Sequence) End() int64 {
 func (s Sequence) Exhausted() bool { return s.Called && s.Last == s.End() && !s.Cycle }
 
 // Spent returns the value that the sequence will go on after. It returns false
-// if there is none, because the sequence is at its very beginning.
+// if that value would be outside its bounds; see StartsLate.
 func (s Sequence) Spent() (int64, bool) {
 	if s.Called {
 		return s.Last, true
 	}
-	beginning := s.Min
-	if s.Increment < 0 {
-		beginning = s.Max
-	}
-	if s.steps(s.Last, beginning) == 0 {
+	if s.steps(s.Last, s.beginning()) == 0 {
 		return 0, false
 	}
 	return s.Last - s.Increment, true
+}
+
+// StartsLate reports whether the sequence may have issued values before Last,
+// although Spent has none. One that issued 1 to 30 is in that state after
+// ALTER SEQUENCE with INCREMENT 50 RESTART 31, or with MINVALUE 31 START 31 RESTART.
+func (s Sequence) StartsLate() bool {
+	_, used := s.Spent()
+	isNew := s.Last == s.beginning() && s.Last == int64(cmp.Compare(s.Increment, 0))
+	return s.Counts() && !used && !isNew
+}
+
+func (s Sequence) beginning() int64 {
+	if s.Increment < 0 {
+		return s.Max
+	}
+	return s.Min
 }
 
 // Skip moves the position on by gap values, or by half of those left if that is

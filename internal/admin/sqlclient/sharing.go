@@ -3,11 +3,9 @@ package sqlclient
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/sequence/sharing"
@@ -117,10 +115,7 @@ func (c *Client) Listings(ctx context.Context) ([]Listing, error) {
 }
 
 // KnowsNoDatabases reports whether Listings failed because the node is of an earlier release.
-func KnowsNoDatabases(err error) bool {
-	e, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && e.Code == string(codes.UndefinedTable)
-}
+func KnowsNoDatabases(err error) bool { return HasCode(err, codes.UndefinedTable) }
 
 // Run runs one statement.
 func (c *Client) Run(ctx context.Context, sql string) error {

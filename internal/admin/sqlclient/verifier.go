@@ -2,9 +2,7 @@ package sqlclient
 
 import (
 	"context"
-	"errors"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jeroenrinzema/psql-wire/codes"
 )
 
@@ -12,7 +10,7 @@ import (
 // against, or "" if the node is too old to make deposits.
 func (c *Client) DepositVerifier(ctx context.Context, database string) (verifier string, err error) {
 	err = c.conn.QueryRow(ctx, "SELECT seqwire.deposit_verifier($1)", database).Scan(&verifier)
-	if e, ok := errors.AsType[*pgconn.PgError](err); ok && (e.Code == string(codes.UndefinedFunction) || e.Code == string(codes.FeatureNotSupported)) {
+	if HasCode(err, codes.UndefinedFunction, codes.FeatureNotSupported) {
 		return "", nil
 	}
 	return verifier, err

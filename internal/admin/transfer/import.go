@@ -121,6 +121,9 @@ func checkTarget(s sqlclient.Sequence, target *sqlclient.Sequence) error {
 	if spent, used := s.Spent(); used && s.Counts() && s.Beyond(spent, target.End()) {
 		return fmt.Errorf("%s must go on after %d, which is past its limit of %d in seqwire", s.Name, spent, target.End())
 	}
+	if s.StartsLate() && s.Beyond(s.Last, target.End()) {
+		return fmt.Errorf("%s must go on from %d, which is past its limit of %d in seqwire", s.Name, s.Last, target.End())
+	}
 	return nil
 }
 
@@ -138,6 +141,9 @@ func outcome(s sqlclient.Sequence, target *sqlclient.Sequence, dryRun bool) stri
 	}
 	if target == nil {
 		return fmt.Sprintf("%s %s%s", verb("created", "create"), s.Name, position)
+	}
+	if s.StartsLate() && s.Beyond(s.Last, target.Last) {
+		return fmt.Sprintf("%s %s to %d or further", verb("advanced", "advance"), s.Name, s.Last)
 	}
 	if reached, begun := target.Spent(); position == "" || begun && !s.Beyond(spent, reached) {
 		return fmt.Sprintf("%s %s, which is not behind the source", verb("kept", "keep"), s.Name)

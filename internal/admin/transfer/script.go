@@ -126,7 +126,12 @@ func writeCreate(w io.Writer, s sqlclient.Sequence) {
 // before it has its position.
 func writePlain(w io.Writer, s sqlclient.Sequence) {
 	writeCreate(w, s)
-	if spent, used := s.Spent(); used {
+	position, used := s.Spent()
+	called := ""
+	if s.StartsLate() {
+		position, called = s.Last, ", is_called"
+	}
+	if used || s.StartsLate() {
 		// PostgreSQL has no forward-only setval. There, ALTER keeps nextval out
 		// between the test and the set, and makes sessions forget cached values.
 		// seqwire skips the test: a node may hold a range below last_value.
@@ -136,8 +141,8 @@ func writePlain(w io.Writer, s sqlclient.Sequence) {
 		}
 		name := s.Name.String()
 		fmt.Fprintf(w, "ALTER SEQUENCE %s CACHE %d;\n", name, s.Cache)
-		fmt.Fprintf(w, "SELECT pg_catalog.setval(%s, '%d') FROM %s\n", s.Name.Literal(), spent, name)
-		fmt.Fprintf(w, "  WHERE last_value %s '%d' OR pg_catalog.current_setting('seqwire.layout', true) IS NOT NULL;\n", before, spent)
+		fmt.Fprintf(w, "SELECT pg_catalog.setval(%s, '%d'%s) FROM %s\n", s.Name.Literal(), position, called, name)
+		fmt.Fprintf(w, "  WHERE last_value %s '%d' OR pg_catalog.current_setting('seqwire.layout', true) IS NOT NULL;\n", before, position)
 	}
 	fmt.Fprint(w, "COMMIT;\n")
 }

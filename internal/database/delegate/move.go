@@ -9,6 +9,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/inspect"
 	"github.com/seqwire/seqwire/internal/sequence/sharing"
 	"github.com/seqwire/seqwire/sqlparse"
@@ -59,9 +60,9 @@ func moveSQL(db sharing.Database, n inspect.Native, t target, wait time.Duration
 func move(ctx context.Context, db *inspect.Catalog, n inspect.Native, t target, wait time.Duration) (inspect.Native, error) {
 	results, err := db.Exec(ctx, moveSQL(db.Identity, n, t, wait))
 	switch {
-	case inspect.HasCode(err, codes.SerializationFailure), inspect.HasCode(err, codes.InvalidParameterValue): // START is outside its new bounds
+	case sqlclient.HasCode(err, codes.SerializationFailure, codes.InvalidParameterValue): // START is outside its new bounds
 		return n, errChanged
-	case inspect.HasCode(err, codes.UndefinedTable):
+	case sqlclient.HasCode(err, codes.UndefinedTable):
 		return n, inspect.ErrGone
 	case err != nil:
 		return n, err

@@ -186,11 +186,5 @@ func Identify(ctx context.Context, q Querier, address string) (sharing.Database,
 
 // Busy reports whether a statement gave up waiting for a lock.
 func Busy(err error) bool {
-	return HasCode(err, codes.LockNotAvailable) || HasCode(err, codes.DeadlockDetected)
-}
-
-// HasCode reports whether err is a server's error with that SQLSTATE.
-func HasCode(err error, code codes.Code) bool {
-	e, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && e.Code == string(code)
+	return sqlclient.HasCode(err, codes.LockNotAvailable, codes.DeadlockDetected)
 }

@@ -170,11 +170,11 @@ func (c *Catalog) Resolve(ctx context.Context, name string) (Native, bool, error
 func (d *Database) Read(ctx context.Context, n Native) (now Native, err error) {
 	for range readTries {
 		now, err = d.readOnce(ctx, n)
-		if !errors.Is(err, pgx.ErrNoRows) && !HasCode(err, codes.DataCorrupted) {
+		if !errors.Is(err, pgx.ErrNoRows) && !sqlclient.HasCode(err, codes.DataCorrupted) {
 			break
 		}
 	}
-	if errors.Is(err, pgx.ErrNoRows) || HasCode(err, codes.UndefinedTable) {
+	if errors.Is(err, pgx.ErrNoRows) || sqlclient.HasCode(err, codes.UndefinedTable) {
 		err = ErrGone
 	}
 	return now, err

@@ -22,7 +22,7 @@ func (s *Scope) noticeLanding(seq *registry.Sequence, asked int64, called bool) 
 func (s *Scope) warnFarAhead(seq *registry.Sequence, v int64) {
 	if date, far := seq.FarAhead(v); far {
 		name, _ := s.view.Name(seq)
-		s.host.Notice(sqlerr.Warning(codes.Warning, `daily sequence "%s" was set to %s, which is more than a month ahead`, name.Name, date).
+		s.host.Notice(sqlerr.Warning(codes.InvalidParameterValue, `daily sequence "%s" was set to %s, which is more than a month ahead`, name.Name, date).
 			WithDetail("Until that day has passed, every value has that date, and they all share one day's numbers.").
 			WithHint("If this is a mistake, setval it above the highest value of today."))
 	}
