@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -88,11 +90,11 @@ func editBoard(ctx context.Context, s store.Store, edit func(*board) bool) (boar
 		if err != nil {
 			return b, err
 		}
-		b.version, err = put(ctx, s, boardKey, value, b.version)
+		b.version, err = storekit.Put(ctx, s, boardKey, value, b.version)
 		if !errors.Is(err, store.ErrConflict) {
 			return b, err
 		}
-		if !sleep(ctx, rand.N(backoff), nil) {
+		if !bell.Sleep(ctx, rand.N(backoff), nil) {
 			return b, ctx.Err()
 		}
 	}
@@ -119,12 +121,4 @@ func size(subjects []string) (bytes int) {
 		bytes += len(s)
 	}
 	return bytes
-}
-
-// put creates a record if old is zero, and otherwise swaps it.
-func put(ctx context.Context, s store.Store, key string, value []byte, old store.Version) (store.Version, error) {
-	if old == 0 {
-		return s.Create(ctx, key, value)
-	}
-	return s.Swap(ctx, key, value, old)
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/seqwire/seqwire/internal/bell"
 )
 
 // Handler brings this node up to date with the subjects that other nodes have
@@ -44,7 +46,7 @@ func (n *Node) Handle(h Handler) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.handler = h
-	ring(n.applyNow)
+	bell.Ring(n.applyNow)
 }
 
 // Broadcast tells the other nodes that the subjects have changed in the store,
@@ -90,10 +92,10 @@ func (n *Node) broadcast(ctx context.Context, set subjectSet) (lagging []string,
 		if err == nil && (len(lagging) == 0 || n.monotonic() >= deadline) {
 			return lagging, nil
 		}
-		if err == nil && !sleep(ctx, pause, nil) {
+		if err == nil && !bell.Sleep(ctx, pause, nil) {
 			err = ctx.Err()
 		}
-		if err != nil && (n.monotonic() >= deadline || !sleep(ctx, retryInterval, nil)) {
+		if err != nil && (n.monotonic() >= deadline || !bell.Sleep(ctx, retryInterval, nil)) {
 			return lagging, fmt.Errorf("waiting for the other nodes: %w", err)
 		}
 	}
@@ -159,7 +161,7 @@ func (n *Node) receive(old, b board) {
 		in.subjectSet = subjectSet{}
 	}
 	if !in.empty() {
-		ring(n.applyNow)
+		bell.Ring(n.applyNow)
 	}
 	if n.handler == nil || in.empty() && !in.handling {
 		in.applied = in.received
@@ -169,7 +171,7 @@ func (n *Node) receive(old, b board) {
 // apply runs the handler on what the inbox holds.
 func (n *Node) apply(ctx context.Context) {
 	failing := false
-	for sleep(ctx, time.Hour, n.applyNow) {
+	for bell.Sleep(ctx, time.Hour, n.applyNow) {
 		n.mu.Lock()
 		in := &n.inbox
 		set, number, handler := in.subjectSet, in.received, n.handler
@@ -192,12 +194,12 @@ func (n *Node) apply(ctx context.Context) {
 		n.mu.Unlock()
 
 		if err == nil {
-			ring(n.pollNow)
-		} else if sleep(ctx, retryInterval, nil) {
+			bell.Ring(n.pollNow)
+		} else if bell.Sleep(ctx, retryInterval, nil) {
 			if !failing {
 				n.cfg.Log.Warn("cannot take in another node's change; retrying", "error", err)
 			}
-			ring(n.applyNow)
+			bell.Ring(n.applyNow)
 		}
 		failing = err != nil
 	}

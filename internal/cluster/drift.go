@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/seqwire/seqwire/internal/bell"
 )
 
 // sighting says that a pulse appeared between two readings of a node's wall
@@ -129,7 +131,7 @@ func (n *Node) Now() time.Time {
 func (n *Node) witnessed() bool { return n.cfg.Store != nil || n.cfg.NTPServer != "" }
 
 func (n *Node) watchClock(ctx context.Context) {
-	for sleep(ctx, judgeInterval, nil) {
+	for bell.Sleep(ctx, judgeInterval, nil) {
 		n.judge()
 	}
 }
@@ -207,7 +209,7 @@ func (n *Node) judge() {
 	if n.generator != nil {
 		n.generator.Suspend(err)
 	}
-	ring(n.pollNow)
+	bell.Ring(n.pollNow)
 }
 
 // vote puts this node out if most clocks, counting its own, are certainly too

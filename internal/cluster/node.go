@@ -26,6 +26,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/store"
 )
@@ -156,7 +157,7 @@ func (n *Node) Attach(g Generator) {
 	n.generator = g
 	g.Suspend(n.Drifted())
 	n.mu.Unlock()
-	ring(n.pollNow)
+	bell.Ring(n.pollNow)
 }
 
 // Nodes returns every node that has a report, by worker. This node's own entry
@@ -234,22 +235,3 @@ func (n *Node) monotonic() time.Duration {
 }
 
 func newID() string { return strings.ToLower(rand.Text()[:12]) }
-
-func ring(bell chan struct{}) {
-	select {
-	case bell <- struct{}{}:
-	default:
-	}
-}
-
-// sleep returns after d or a ring of the bell, and false once ctx has ended.
-func sleep(ctx context.Context, d time.Duration, bell <-chan struct{}) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-bell:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}

@@ -11,6 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/snowflake"
 )
@@ -102,7 +103,7 @@ func TestDamagedAndNewerRecords(t *testing.T) {
 		s := faultstore.New()
 		write := func(key, value string) {
 			r, _ := s.Get(t.Context(), key)
-			if _, err := put(t.Context(), s, key, []byte(value), r.Version); err != nil {
+			if _, err := storekit.Put(t.Context(), s, key, []byte(value), r.Version); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/beevik/ntp"
+
+	"github.com/seqwire/seqwire/internal/bell"
 )
 
 // ntpHost returns the host of a server that may have a port.
@@ -60,7 +62,7 @@ func (n *Node) watchNTP(ctx context.Context, pace *ntpPace, err error) {
 			n.cfg.Log.Warn("no usable answer from the NTP server; retrying", "server", n.cfg.NTPServer, "error", err)
 		}
 		failing = err != nil
-		if !sleep(ctx, pace.interval, nil) {
+		if !bell.Sleep(ctx, pace.interval, nil) {
 			return
 		}
 	}

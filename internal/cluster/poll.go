@@ -5,6 +5,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/seqwire/seqwire/internal/bell"
 )
 
 // poller is the state of the loop that reads the board. Its times are monotonic.
@@ -54,7 +56,7 @@ func (n *Node) introduce(ctx context.Context) error {
 			n.remove(ctx, slices.DeleteFunc(silent, func(r report) bool { return wall.Sub(r.Time) < (liveBeats+1)*beatInterval }))
 			break
 		}
-		sleep(ctx, minPoll/2, nil)
+		bell.Sleep(ctx, minPoll/2, nil)
 	}
 	return err
 }
@@ -62,7 +64,7 @@ func (n *Node) introduce(ctx context.Context) error {
 // awaitSample waits for the regular pulses to bring a large cluster's clocks.
 func (n *Node) awaitSample(ctx context.Context) error {
 	deadline := n.monotonic() + 3*beatInterval
-	for n.monotonic() < deadline && sleep(ctx, pollInterval(n.poller.board.Nodes), nil) {
+	for n.monotonic() < deadline && bell.Sleep(ctx, pollInterval(n.poller.board.Nodes), nil) {
 		if err := n.step(ctx); err != nil {
 			return err
 		}
@@ -77,7 +79,7 @@ func (n *Node) awaitSample(ctx context.Context) error {
 }
 
 func (n *Node) poll(ctx context.Context) {
-	for p := &n.poller; sleep(ctx, n.pause(), n.pollNow); {
+	for p := &n.poller; bell.Sleep(ctx, n.pause(), n.pollNow); {
 		err := n.step(ctx)
 		switch {
 		case ctx.Err() != nil:

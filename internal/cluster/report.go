@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -154,13 +155,13 @@ func (n *Node) writeReport(ctx context.Context) error {
 		return err
 	}
 	key := reportPrefix + n.id
-	r.version, err = put(ctx, n.cfg.Store, key, value, p.reported.version)
+	r.version, err = storekit.Put(ctx, n.cfg.Store, key, value, p.reported.version)
 	for errors.Is(err, store.ErrConflict) {
 		// The report was removed, or a write that seemed to fail has landed.
 		var current store.Record
 		current, err = n.cfg.Store.Get(ctx, key)
 		if err == nil || errors.Is(err, store.ErrNotFound) {
-			r.version, err = put(ctx, n.cfg.Store, key, value, current.Version)
+			r.version, err = storekit.Put(ctx, n.cfg.Store, key, value, current.Version)
 		}
 	}
 	if err == nil {

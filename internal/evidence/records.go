@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -78,16 +79,13 @@ func decode[T Node | Stop](raw store.Record) (record T, _ error) {
 	return record, nil
 }
 
-// put creates a record if old is zero, and otherwise swaps it.
+// put is storekit.Put for a record that is stored as JSON.
 func put[T Node | Stop](ctx context.Context, s store.Store, key string, record T, old store.Version) (store.Version, error) {
 	value, err := json.Marshal(record)
 	if err != nil {
 		return 0, err
 	}
-	if old == 0 {
-		return s.Create(ctx, key, value)
-	}
-	return s.Swap(ctx, key, value, old)
+	return storekit.Put(ctx, s, key, value, old)
 }
 
 // raiseCount writes the node's record with a count that covers every note so far.

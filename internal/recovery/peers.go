@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/evidence"
 )
@@ -28,7 +29,7 @@ type Cluster interface {
 // announce introduces this node to the others, and then passes on news of stops.
 // A broadcast that fails is retried by the cluster.
 func (n *Node) announce(ctx context.Context) {
-	for n.meetPeers(ctx, nil, true) != nil && sleep(ctx, checkInterval, nil) {
+	for n.meetPeers(ctx, nil, true) != nil && bell.Sleep(ctx, checkInterval, nil) {
 	}
 	if n.cfg.Witness.IsNew() && ctx.Err() == nil {
 		_, _ = n.cfg.Cluster.Broadcast(ctx, joinSubject)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
@@ -226,7 +227,7 @@ func (n *Node) callRoll(ctx context.Context) (evidence.Stop, []Peer, error) {
 			return v.Stop, nil, err
 		}
 		peers, awaited := roll(v.Stop, n.cfg.Witness.ID(), nodes, reports, len(lagging) == 0)
-		if !awaited || time.Now().After(deadline) || !sleep(ctx, 100*time.Millisecond, nil) {
+		if !awaited || time.Now().After(deadline) || !bell.Sleep(ctx, 100*time.Millisecond, nil) {
 			return v.Stop, peers, ctx.Err()
 		}
 	}

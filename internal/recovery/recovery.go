@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/seqwire/seqwire/internal/backend/storeid"
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/snowflake"
@@ -76,14 +77,14 @@ func Start(ctx context.Context, cfg Config) *Node {
 	}
 	cfg.Witness.OnStop(func() {
 		cfg.Snowflakes.Recheck()
-		ring(n.checkNow)
+		bell.Ring(n.checkNow)
 	})
 	background, stop := context.WithCancel(context.WithoutCancel(ctx))
 	n.stop = stop
 	checked := make(chan struct{}, 1)
 	n.running.Go(func() { n.watch(background, checked) })
 	if cfg.Registry.Loaded() {
-		sleep(ctx, startWait, checked)
+		bell.Sleep(ctx, startWait, checked)
 	}
 	n.running.Go(func() { n.flush(background) })
 	if cfg.Cluster != nil {
@@ -124,7 +125,7 @@ func (n *Node) Changed(ctx context.Context, subjects []string, everything bool) 
 func (n *Node) watch(ctx context.Context, checked chan struct{}) {
 	for failing := false; ; {
 		_, err := n.check(ctx)
-		ring(checked)
+		bell.Ring(checked)
 		if err != nil && !failing && ctx.Err() == nil && n.cfg.Witness.Stopped() != nil {
 			n.cfg.Log.Warn("cannot repair the store yet; retrying", "error", err)
 		}
@@ -133,14 +134,14 @@ func (n *Node) watch(ctx context.Context, checked chan struct{}) {
 		if n.cfg.Cluster == nil && !failing {
 			interval = time.Hour // its store cannot change under it
 		}
-		if !sleep(ctx, interval, n.checkNow) {
+		if !bell.Sleep(ctx, interval, n.checkNow) {
 			return
 		}
 	}
 }
 
 func (n *Node) flush(ctx context.Context) {
-	for sleep(ctx, flushInterval, nil) {
+	for bell.Sleep(ctx, flushInterval, nil) {
 		call, cancel := context.WithTimeout(ctx, flushTimeout)
 		_ = n.cfg.Witness.Flush(call) // a reservation meets the same fault, and reports it
 		cancel()
@@ -161,7 +162,7 @@ func (n *Node) check(ctx context.Context) (evidence.Verdict, error) {
 			err = n.rejoin(ctx, v)
 		case v.Alarm && !v.Stop.Stands():
 			err = w.Raise(ctx, v.Stop)
-			ring(n.announceNow)
+			bell.Ring(n.announceNow)
 		case v.Stop.Stands() && (v.Alarm || !v.Testified):
 			err = n.testify(ctx, v, nil)
 		case v.Stop.Stands():
@@ -190,7 +191,7 @@ func (n *Node) rejoin(ctx context.Context, v evidence.Verdict) error {
 	err := n.testify(ctx, v, n.cfg.Registry.Covered)
 	if errors.Is(err, errUncovered) {
 		err = n.cfg.Witness.Raise(ctx, v.Stop)
-		ring(n.announceNow)
+		bell.Ring(n.announceNow)
 	}
 	return err
 }
@@ -236,7 +237,7 @@ func (n *Node) testify(ctx context.Context, v evidence.Verdict, covered func([]r
 	n.memories = nil
 	n.cfg.Log.Info("this node's evidence is in the store")
 	if v.Alarm {
-		ring(n.announceNow) // a release that knows no stop then drops its ranges
+		bell.Ring(n.announceNow) // a release that knows no stop then drops its ranges
 	}
 	return nil
 }
@@ -250,21 +251,4 @@ func decodeNotes[T snowflake.Reservation | evidence.Node](notes map[string]evide
 		}
 	}
 	return found
-}
-
-func ring(bell chan struct{}) {
-	select {
-	case bell <- struct{}{}:
-	default:
-	}
-}
-
-// sleep returns after d or a ring of the bell, and false once ctx has ended.
-func sleep(ctx context.Context, d time.Duration, bell <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-bell:
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -37,7 +37,7 @@ func (s *Session) runCommand(p *portal, statement sqlparse.Statement) (string, e
 		return "DISCARD " + strings.ToUpper(statement.What), s.discard(statement.What)
 	}
 	if s.settings.ReadOnly() {
-		return "", errReadOnly(ddlCommand(statement))
+		return "", sqlerr.ReadOnly(ddlCommand(statement))
 	}
 	return s.scope.Exec(s.slow(), statement)
 }

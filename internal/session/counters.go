@@ -3,8 +3,6 @@ package session
 import (
 	"maps"
 
-	"github.com/jeroenrinzema/psql-wire/codes"
-
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
@@ -91,7 +89,7 @@ func (s *Session) take(c *counter, dst []int64) (n int, err error) {
 		return 0, err
 	}
 	if c.sequence != nil && s.settings.ReadOnly() && !c.sequence.Info().Temp {
-		return 0, errReadOnly("nextval()")
+		return 0, sqlerr.ReadOnly("nextval()")
 	}
 	if err := s.scope.CheckLogin(); err != nil {
 		return 0, err
@@ -140,8 +138,4 @@ func (s *Session) tryTake(c *counter, dst []int64) int {
 
 func (cs *counters) drew(c *counter, value int64) {
 	c.current, c.drawn, cs.last = value, true, c
-}
-
-func errReadOnly(action string) error {
-	return sqlerr.New(codes.ReadOnlySQLTransaction, "cannot execute %s in a read-only transaction", action)
 }

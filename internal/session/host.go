@@ -61,7 +61,7 @@ func (h host) Lastval() (int64, error) {
 func (h host) Setval(ctx context.Context, seq *registry.Sequence, v int64, called bool) error {
 	info := h.s.scope.Info(seq)
 	if h.s.settings.ReadOnly() && !info.Temp {
-		return errReadOnly("setval()")
+		return sqlerr.ReadOnly("setval()")
 	}
 	if h.s.settings.ForwardOnly {
 		return h.moveForward(ctx, seq, info.Options, v, called)
@@ -98,7 +98,7 @@ func (h host) moveForward(ctx context.Context, seq *registry.Sequence, o registr
 func (h host) Advance(ctx context.Context, all []registry.Advance) error {
 	for _, a := range all {
 		if h.s.settings.ReadOnly() && !registry.IsTemp(a.Sequence.OID()) {
-			return errReadOnly("seqwire.advance()")
+			return sqlerr.ReadOnly("seqwire.advance()")
 		}
 	}
 	return h.s.scope.Advance(ctx, all)

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/jeroenrinzema/psql-wire/codes"
-
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sql/budget"
 )
@@ -59,8 +57,7 @@ func (r *running) startTimer(limit time.Duration) {
 	}
 	r.ctx, r.stopTimer = r.request, nil
 	if limit > 0 {
-		r.ctx, r.stopTimer = context.WithTimeoutCause(r.request, limit,
-			sqlerr.New(codes.QueryCanceled, "canceling statement due to statement timeout"))
+		r.ctx, r.stopTimer = context.WithTimeoutCause(r.request, limit, sqlerr.TimedOut())
 	}
 }
 

@@ -1,5 +1,6 @@
 // Package storekit holds what the store back ends share, so that all of them
-// accept the same keys, values and URLs, and refuse the rest in the same words.
+// accept the same keys, values and URLs, and refuse the rest in the same words. It
+// also has the writes that the users of a store share.
 package storekit
 
 import (

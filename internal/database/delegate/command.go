@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/database/inspect"
 )
 
@@ -215,11 +216,7 @@ func (c *Command) run(ctx context.Context, jobs []*Job, try func(*Job) (pause ti
 				if pause == 0 || time.Now().After(deadline) {
 					break
 				}
-				select {
-				case <-time.After(pause):
-				case <-ctx.Done():
-				}
-				if !take() {
+				if !bell.Sleep(ctx, pause, nil) || !take() {
 					return
 				}
 			}

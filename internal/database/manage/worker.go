@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/inspect"
 	"github.com/seqwire/seqwire/internal/panics"
@@ -82,11 +83,7 @@ func (w *worker) run(ctx context.Context, opened <-chan struct{}) {
 		} else {
 			w.db.Reconnect()
 		}
-		select {
-		case <-time.After(pause):
-		case <-w.wake:
-		case <-ctx.Done():
-		}
+		bell.Sleep(ctx, pause, w.wake)
 	}
 }
 
@@ -253,7 +250,7 @@ func (w *worker) work(ctx context.Context, t *tracked) {
 		w.manager.recheck(t.shared, w)
 	}
 	if soon && len(w.turns) == 1 {
-		w.rouse()
+		bell.Ring(w.wake)
 	}
 }
 
@@ -273,14 +270,6 @@ func (w *worker) try(ctx context.Context, t *tracked) (pause time.Duration) {
 		}
 		w.log.Log(ctx, level, e.Text, "sequence", e.Sequence.String())
 	}})
-}
-
-// rouse brings the next look forward.
-func (w *worker) rouse() {
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
 }
 
 // sightings returns what the other workers last saw of a shared sequence.

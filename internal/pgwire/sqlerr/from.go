@@ -67,6 +67,11 @@ func TimedOut() *Error {
 	return New(codes.QueryCanceled, "canceling statement due to statement timeout")
 }
 
+// ReadOnly refuses an action, such as "nextval()", in a read-only transaction.
+func ReadOnly(action string) *Error {
+	return New(codes.ReadOnlySQLTransaction, "cannot execute %s in a read-only transaction", action)
+}
+
 // Shutdown ends a connection because the server is stopping.
 func Shutdown() *Error {
 	return Fatal(codes.AdminShutdown, "terminating connection due to administrator command")

@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/store"
 )
@@ -18,15 +20,12 @@ func (k *Keeper) Drop(ctx context.Context, id string) error {
 	if _, err := k.cfg.Store.Create(ctx, droppedPrefix+id, []byte("{}")); err != nil && !errors.Is(err, store.ErrConflict) {
 		return err
 	}
-	select {
-	case k.sweepNow <- struct{}{}:
-	default:
-	}
+	bell.Ring(k.sweepNow)
 	return nil
 }
 
 func (k *Keeper) sweep() {
-	for k.pause(sweepInterval, k.sweepNow) {
+	for bell.Sleep(k.lifetime, sweepInterval, k.sweepNow) {
 		marks, _ := k.cfg.Store.List(k.lifetime, droppedPrefix) // an outage is reported elsewhere
 		for _, mark := range marks {
 			if err := k.deleteKeys(k.lifetime, mark); err != nil && k.lifetime.Err() == nil {
@@ -52,32 +51,14 @@ func (k *Keeper) deleteKeys(ctx context.Context, mark store.Record) error {
 		var g errgroup.Group
 		g.SetLimit(parallelCalls)
 		for _, r := range page {
-			g.Go(panics.AsError(func() error { return k.delete(ctx, r) }))
+			g.Go(panics.AsError(func() error { return storekit.Remove(ctx, k.cfg.Store, r) }))
 		}
 		if err := g.Wait(); err != nil {
 			return err
 		}
 	}
-	if err := k.delete(ctx, store.Record{Key: countPrefix + id}); err != nil {
+	if err := storekit.Remove(ctx, k.cfg.Store, store.Record{Key: countPrefix + id}); err != nil {
 		return err
 	}
-	return k.delete(ctx, mark)
-}
-
-// delete removes a record, whatever its version has become.
-func (k *Keeper) delete(ctx context.Context, r store.Record) (err error) {
-	for {
-		if r.Version != 0 {
-			if err := k.cfg.Store.Delete(ctx, r.Key, r.Version); !errors.Is(err, store.ErrConflict) {
-				return err
-			}
-		}
-		r, err = k.cfg.Store.Get(ctx, r.Key)
-		if errors.Is(err, store.ErrNotFound) {
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return storekit.Remove(ctx, k.cfg.Store, mark)
 }

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -100,7 +101,7 @@ func (k *Keeper) verifyTail() error {
 // restore can land in the restored store and become the latest.
 func (k *Keeper) watch() {
 	var earlier *note
-	for k.pause(checkInterval, nil) {
+	for bell.Sleep(k.lifetime, checkInterval, nil) {
 		if k.settleDoubts() != nil || k.cfg.Exclusive {
 			continue
 		}
@@ -112,7 +113,7 @@ func (k *Keeper) watch() {
 }
 
 func (k *Keeper) tendNotes() {
-	for k.pause(checkInterval, nil) {
+	for bell.Sleep(k.lifetime, checkInterval, nil) {
 		if err := k.notes.tend(); err != nil {
 			k.cfg.Log.Warn("cannot sync or sort the notes of keyed numbers in the data directory", "error", err)
 		}

@@ -87,16 +87,6 @@ func (k *Keeper) Close() error {
 	return k.notes.close()
 }
 
-// pause waits for d or for the bell, and returns false once the Keeper is closed.
-func (k *Keeper) pause(d time.Duration, bell <-chan struct{}) bool {
-	select {
-	case <-time.After(d):
-	case <-bell:
-	case <-k.lifetime.Done():
-	}
-	return k.lifetime.Err() == nil
-}
-
 // Counters are the counters of one keyed sequence. They are safe for concurrent use.
 type Counters struct {
 	kind.Numbering

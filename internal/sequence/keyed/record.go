@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/store"
 )
@@ -83,14 +84,11 @@ func readRecord(ctx context.Context, s store.Store, name string) (record, error)
 	return decodeRecord(stored)
 }
 
-// put creates a record if old is zero, and otherwise swaps it.
+// put is storekit.Put for a record that is stored as JSON.
 func put[T record | count](ctx context.Context, s store.Store, name string, content T, old store.Version) (store.Version, error) {
 	value, err := json.Marshal(content)
 	if err != nil {
 		return 0, err
 	}
-	if old == 0 {
-		return s.Create(ctx, name, value)
-	}
-	return s.Swap(ctx, name, value, old)
+	return storekit.Put(ctx, s, name, value, old)
 }

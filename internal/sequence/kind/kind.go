@@ -44,10 +44,6 @@ type Spec struct {
 	MaxKeys int    `json:"-"`
 }
 
-// IsZero reports whether the store leaves the Spec out of a sequence's entry,
-// as it does for a plain one.
-func (s Spec) IsZero() bool { return s.Kind == Plain }
-
 // Public returns the Spec without its secret.
 func (s Spec) Public() Spec {
 	s.Key = ""

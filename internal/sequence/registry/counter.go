@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/segment"
@@ -220,20 +221,7 @@ func (e *engine) abandon() {
 // deleteCounters removes records that the journal does not name. One that is
 // left behind is never read again, and costs only its space.
 func (r *Registry) deleteCounters(ctx context.Context, keys []string) {
-	err := untilError(keys, func(key string) error {
-		for {
-			rec, err := r.store.Get(ctx, key)
-			if err == nil {
-				err = r.store.Delete(ctx, key, rec.Version)
-			}
-			if errors.Is(err, store.ErrNotFound) {
-				return nil
-			}
-			if !errors.Is(err, store.ErrConflict) {
-				return err
-			}
-		}
-	})
+	err := untilError(keys, func(key string) error { return storekit.Remove(ctx, r.store, store.Record{Key: key}) })
 	if err != nil {
 		r.cfg.Log.Warn("could not delete the records of unused counters", "error", err)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -37,10 +38,7 @@ func (s impatient) Swap(ctx context.Context, key string, value []byte, old store
 	defer cancel()
 	version, err := s.Store.Swap(ctx, key, value, old)
 	if err == nil || errors.Is(err, store.ErrConflict) {
-		select {
-		case s.swapped <- struct{}{}:
-		default:
-		}
+		bell.Ring(s.swapped)
 	}
 	return version, err
 }

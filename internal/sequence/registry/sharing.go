@@ -9,6 +9,7 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
@@ -120,11 +121,7 @@ func (s *Sequence) putSharing(ctx context.Context, record sharing.Record, old st
 	if err != nil {
 		return false, sqlerr.New(codes.ProgramLimitExceeded, `sequence "%s": %v`, s.name().Name, err)
 	}
-	if old == 0 {
-		_, err = s.reg.store.Create(ctx, s.sharingKey(), value)
-	} else {
-		_, err = s.reg.store.Swap(ctx, s.sharingKey(), value, old)
-	}
+	_, err = storekit.Put(ctx, s.reg.store, s.sharingKey(), value, old)
 	if errors.Is(err, store.ErrConflict) {
 		return false, nil
 	}

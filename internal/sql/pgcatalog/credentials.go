@@ -17,7 +17,7 @@ func callbackFunctions() []*eval.Function {
 	writing := func(name string, result datum.Type, write func(context.Context, *conn, string) (datum.Value, error)) *eval.Function {
 		return volatile(function(name, result, func(ctx context.Context, c *conn, args []datum.Value) (datum.Value, error) {
 			if c.isOn("transaction_read_only") {
-				return datum.Null, sqlerr.New(codes.ReadOnlySQLTransaction, "cannot execute %s() in a read-only transaction", name)
+				return datum.Null, sqlerr.ReadOnly(name + "()")
 			}
 			return write(ctx, c, args[0].Text())
 		}, datum.Text))

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/jeroenrinzema/psql-wire/codes"
-
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
@@ -49,7 +47,7 @@ func onKeys(name string, result datum.Type, admin bool, act keyedAction, more ..
 	return inBatches(f, func(call *eval.Call, rows [][]datum.Value) (results []datum.Value, err error) {
 		c := connOf(call)
 		if c.isOn("transaction_read_only") {
-			return nil, sqlerr.New(codes.ReadOnlySQLTransaction, "cannot execute %s() in a read-only transaction", f.Name)
+			return nil, sqlerr.ReadOnly(f.Name + "()")
 		}
 		for len(rows) > 0 && err == nil {
 			n := slices.IndexFunc(rows, func(row []datum.Value) bool { return row[0].OID() != rows[0][0].OID() })

@@ -28,8 +28,8 @@ func recoverStore(ctx context.Context, c *conn, args []datum.Value) (datum.Value
 		return datum.Null, sqlerr.New(codes.InsufficientPrivilege, "permission denied for function recover").
 			WithHint("Connect as a user in --admin-users.")
 	}
-	if readOnly, _ := c.Setting("transaction_read_only"); readOnly == "on" {
-		return datum.Null, sqlerr.New(codes.ReadOnlySQLTransaction, "cannot execute seqwire.recover() in a read-only transaction")
+	if c.isOn("transaction_read_only") {
+		return datum.Null, sqlerr.ReadOnly("seqwire.recover()")
 	}
 	var request recovery.Request
 	if err := json.Unmarshal([]byte(args[0].Text()), &request); err != nil {

@@ -30,11 +30,10 @@ func (c *conn) writable(ctx context.Context, regclass datum.Value, function stri
 	if err != nil {
 		return nil, err
 	}
-	readOnly, err := c.Setting("transaction_read_only")
-	if readOnly == "on" && !seq.Info().Temp {
-		return nil, sqlerr.New(codes.ReadOnlySQLTransaction, "cannot execute %s in a read-only transaction", function)
+	if c.isOn("transaction_read_only") && !seq.Info().Temp {
+		return nil, sqlerr.ReadOnly(function)
 	}
-	return seq, err
+	return seq, nil
 }
 
 func reserve(ctx context.Context, c *conn, args []datum.Value) (datum.Value, error) {
