@@ -32,7 +32,7 @@ func (c *Counter) Evidence() []byte {
 }
 
 // Check returns a *RewoundError if the state that this Counter knows cannot have
-// come after the evidence. A deliberate move back can have.
+// come after the evidence. A deliberate move back is no error.
 func (c *Counter) Check(evidence []byte) error {
 	seen, err := decode(store.Record{Key: c.key, Value: evidence})
 	if err != nil {
@@ -129,7 +129,7 @@ func rewrite(ctx context.Context, cfg Config, key string, fallback *record, edit
 	return value, err
 }
 
-// write is swap under the eyes of the witness. It needs the turn.
+// write is swap, but asks the witness first and tells it afterwards. It needs the turn.
 func (c *Counter) write(ctx context.Context, r *record, old store.Version) (store.Version, error) {
 	w := c.lock()
 	witness := c.cfg.Witness

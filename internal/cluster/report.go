@@ -98,8 +98,8 @@ func (n *Node) listPeers(ctx context.Context, b board) ([]report, error) {
 		if r.Holder != "" && r.Sighting.Pulse < newest[r.Holder].Sighting.Pulse {
 			reports[i].live, reports[i].expired = false, true
 		}
-		// So does a later process with the same directory and address. A restored
-		// store brings back the reports of processes that stopped cleanly.
+		// A process is also dead if a later one has the same directory and address. This
+		// matters because a restored store brings back the reports of stopped processes.
 		if r.Directory != "" && r.Sighting.Pulse < latestPulse[r.seat()] {
 			reports[i].live, reports[i].expired = false, true
 		}

@@ -76,8 +76,8 @@ func (w *Witness) Commit(ctx context.Context, notes ...Note) error {
 	if !mine.done {
 		w.mu.Lock()
 		w.batch = nil
-		// On a store of its own, a record that went backward is still behind its
-		// note at the next start, so the count can wait.
+		// If no other node uses the store, none can draw past a lost write and hide
+		// it. The next start then finds the record behind its note, so the count can wait.
 		count := w.cfg.Shared || w.mustSay || w.version == 0
 		w.mu.Unlock()
 		shared, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)

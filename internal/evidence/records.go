@@ -89,8 +89,8 @@ func put[T Node | Stop](ctx context.Context, s store.Store, key string, record T
 }
 
 // raiseCount writes the node's record with a count that covers every note so far.
-// It fails during a stop, and raises the alarm if the store's count is too low,
-// unless it is given the verdict that a repair has answered. It needs the turn.
+// It fails during a stop, and raises the alarm if the store's count is too low. A
+// repair skips both checks by passing the verdict that it acted on. It needs the turn.
 func (w *Witness) raiseCount(ctx context.Context, repaired *Verdict) (err error) {
 	w.mu.Lock()
 	own := Node{Format: format, ID: w.id, Count: w.next, Address: w.cfg.Address, Host: w.host, Updated: time.Now().UTC()}

@@ -33,8 +33,8 @@ func (w *Witness) OnStop(f func()) {
 	f()
 }
 
-// Lost stops this node because of what it remembers. During a stop that is no
-// news, since the repair compares all that the node remembers with the store.
+// Lost stops this node because the store contradicts what it has in memory. During a
+// stop it does nothing, since the repair compares all of that with the store anyway.
 func (w *Witness) Lost(reason error) {
 	if w.Stopped() == nil {
 		w.alarm(reason.Error())
@@ -79,7 +79,7 @@ func (w *Witness) enforceStop() {
 	w.cfg.Log.Error("the store has lost writes", "error", err, "hint", sqlerr.RecoverHint)
 }
 
-// Verdict is how the store and this node stand to each other.
+// Verdict is the result of comparing the store with this node's evidence.
 type Verdict struct {
 	Stop Stop
 	Kept int64 // the notes above this count may be lost
@@ -87,7 +87,7 @@ type Verdict struct {
 	// Testified says that this node's evidence has gone into the store during Stop.
 	Testified bool
 
-	Stopped bool // this node is
+	Stopped bool // this node issues nothing
 
 	// Alarm says that this node has found a loss, and has not repaired it yet.
 	Alarm bool

@@ -36,7 +36,7 @@ const (
 	lockName = "evidence.lock"
 
 	// storeTimeout bounds a write of the count. closeTimeout takes its place at
-	// a stop, which can do without the store.
+	// shutdown, when the write may be left out.
 	storeTimeout = 10 * time.Second
 	closeTimeout = 2 * time.Second
 
@@ -86,7 +86,7 @@ type Witness struct {
 	next    int64           // the count that the next write will have
 	batch   *batch          // waits for the turn
 	dirty   bool            // there are notes that no count covers
-	mustSay bool            // and a loss of one would not show in the record that it is about
+	mustSay bool            // the next Commit must write the count; see JotNew
 	opening map[string]Note // as Open read them, until they are taken
 	onStop  func()
 }

@@ -93,7 +93,7 @@ func (m *Monitor) pruneList() {
 	// Scrambled sequences are ranked apart, and twice, since only an admin sees their volume.
 	others, scrambled, hidden := newRanking(), newRanking(), newRanking()
 	describe(oldestFirst(l.listed), true, func(s Sequence) {
-		// A daily sequence that has been used today changes at midnight, untouched.
+		// A daily sequence that has been used today changes at midnight, although nothing touches it.
 		if s.Err != nil || s.Kind == kind.Daily && s.Used > 0 || m.history.hasRate(&s) {
 			listed[s.source] = false
 			return

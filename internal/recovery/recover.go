@@ -18,8 +18,8 @@ import (
 	"github.com/seqwire/seqwire/store"
 )
 
-// rollCallWait is how long a recovery waits for nodes that seem to be alive. The
-// report of a dead one stops seeming so well within it.
+// rollCallWait is how long a recovery waits for live nodes to answer. A node that
+// has died stops counting as live long before that.
 const rollCallWait = time.Minute
 
 // Request is what an admin asks of a recovery. It travels as JSON.

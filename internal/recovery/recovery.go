@@ -3,8 +3,8 @@
 // The invariant: a stop is lifted only once every known node has put its
 // evidence in the store, or an admin has said to go on without it. Each node
 // repairs the store by itself as soon as it sees a stop, since moving forward is
-// always safe. So [Node.Recover] has only to call the roll, add the admin's
-// margin, and lift the stop.
+// always safe. So [Node.Recover] has only to check that every node has done that,
+// add the admin's gap, and lift the stop.
 package recovery
 
 import (
@@ -198,8 +198,8 @@ func (n *Node) rejoin(ctx context.Context, v evidence.Verdict) error {
 
 var errUncovered = errors.New("the last recovery fell short of this node's evidence")
 
-// testify puts this node's evidence in the store. If covered is set, it does so
-// only if that approves of the evidence.
+// testify puts this node's evidence in the store. If covered is not nil and returns
+// false for the evidence, it writes nothing and returns errUncovered.
 func (n *Node) testify(ctx context.Context, v evidence.Verdict, covered func([]registry.Claim) bool) error {
 	reg := n.cfg.Registry
 	if n.memories == nil {

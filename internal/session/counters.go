@@ -14,7 +14,8 @@ type counter struct {
 	current  int64
 	drawn    bool // current is defined
 
-	// permitted is one more than the scope's stamp when the grants last let the session draw.
+	// permitted is the scope's stamp at the last successful check of the grants,
+	// plus one, so that zero means never.
 	permitted uint64
 }
 

@@ -20,8 +20,8 @@ var (
 )
 
 // quickDraw answers the request that Leaf's clients send, for one ID, if one is
-// in memory and the user may have it. It reports false, with nothing drawn or
-// written, for all else: the routes then decide, and word any error.
+// in memory and the user may have it. Otherwise it returns false without writing,
+// and the usual route answers the request or reports its error.
 func (s *Server) quickDraw(w http.ResponseWriter, r *http.Request) bool {
 	if r.Method != http.MethodGet || r.URL.RawQuery != "" || r.URL.RawPath != "" || r.Header["Sec-Fetch-Site"] != nil {
 		return false

@@ -75,7 +75,7 @@ func Import(ctx context.Context, store *sqlclient.Client, out, progress io.Write
 	done := 0
 	for batch := range slices.Chunk(sequences, sqlclient.BatchSize) {
 		if !opts.DryRun {
-			// Those that look ahead already are advanced too: a node may hold a range further back.
+			// A sequence whose last_value is ahead is advanced too, since a node may hold an earlier range.
 			if err := store.Put(ctx, withoutKeyed(batch), func(s sqlclient.Sequence) bool { return existing[s.Name] == nil }); err != nil {
 				return err
 			}

@@ -13,7 +13,7 @@ import (
 )
 
 // readRanges returns a statement for each of the sequences of which databases hold
-// ranges. It gives another seqwire that memory, unless that one has its own.
+// ranges. It records those ranges in another seqwire, unless that has its own record.
 func readRanges(ctx context.Context, store *sqlclient.Client, sequences []sqlclient.Sequence) (statements []string, _ error) {
 	listings, err := store.Listings(ctx)
 	if err != nil && !sqlclient.KnowsNoDatabases(err) {
@@ -45,7 +45,7 @@ func readRanges(ctx context.Context, store *sqlclient.Client, sequences []sqlcli
 	return statements, nil
 }
 
-// importRanges copies that memory, if the source is another seqwire.
+// importRanges copies the records of delegated ranges, if the source is another seqwire.
 func importRanges(ctx context.Context, store *sqlclient.Client, url string, sequences []sqlclient.Sequence) error {
 	cfg, err := sqlclient.ParseURL(url)
 	if err != nil {

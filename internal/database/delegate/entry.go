@@ -16,7 +16,7 @@ func (p *pass) use(m *Member) sharing.Use {
 	if _, ok := m.offered(m.DB.Identity); !ok {
 		u.Offer = sharing.Grant{}
 	}
-	if !u.Database.Is(m.DB.Identity) { // else the address would swing between those of two managers
+	if !u.Database.Is(m.DB.Identity) { // two managers may reach it by different addresses, so the first one stays
 		u.Database = m.DB.Identity
 	}
 	u.Way, u.App, u.Original = sharing.Delegated, m.App, m.Original
@@ -29,8 +29,8 @@ func (p *pass) use(m *Member) sharing.Use {
 }
 
 // note writes a member's entry, unless another has changed it since it was read.
-// Entries that the database has outlived go: those of its dropped sequences, and
-// that of the database whose place and range it has, as after pg_upgrade.
+// It also removes the entries of the database's dropped sequences, and that of an
+// earlier database with the same address and range, as pg_upgrade leaves.
 func (p *pass) note(ctx context.Context, m *Member, use sharing.Use) error {
 	db := m.DB.Identity
 	err := p.edit(ctx, func(r *sharing.Record) error {

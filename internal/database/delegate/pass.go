@@ -62,9 +62,9 @@ func (p *pass) assess(m *Member) {
 	m.Standing = Assess(m.DB.Identity, m.Native, m.columns, p.shared)
 }
 
-// read gets the store's record, then the keys, then the positions. A definition
-// that is the same before and after held while the record was read, and a key
-// past a later position was not drawn from the sequence.
+// read gets the store's record, then the keys, then the positions. The order gives
+// two facts. If a definition is the same before and after, it was in force when the
+// record was read. If a key is past the position, the sequence did not issue it.
 func (p *pass) read(ctx context.Context) (err error) {
 	p.shared, err = p.client.Shared(ctx, p.Name)
 	if err != nil {
@@ -91,7 +91,7 @@ func (p *pass) read(ctx context.Context) (err error) {
 		p.assess(m)
 		return compatible(m.Native, p.shared)
 	})
-	// All must go on above a database that could not be read yet.
+	// Every range must start above all the databases, so wait for one that could not be read.
 	for _, m := range p.Members {
 		if Pending(m.Err) && m.Hold != Delegated {
 			return m.Err

@@ -23,8 +23,8 @@ const (
 	lifetime   = 14 * 24 * time.Hour
 	rateWindow = time.Hour
 
-	// Where values are scarce, a range is this part of those left, or for a
-	// busy database up to the second.
+	// Where values are scarce, a range is 1/usualPart of those left, or for a busy
+	// database up to 1/greatestPart.
 	usualPart, greatestPart = 128, 16
 
 	// A wide database leaves room for a narrower one, but not by taking less than this.
@@ -43,9 +43,9 @@ type sizing struct {
 	low  uint64 // a range with fewer values left than this is replaced
 }
 
-// sizing moves on with a quarter of the next range's size left, or with values
-// in plenty at half. If there is room, it also replaces a range that is Low, so
-// that a top-up cures what status and the alert complain of.
+// sizing makes a range due when fewer values are left than a quarter of the next
+// range's size, or than half if values are plentiful. If there is room, a range that
+// is Low is due too, so that delegate clears what status and the alert report.
 func (s Standing) sizing(shared *sqlclient.Shared, asked int64, now time.Time) sizing {
 	room, size := s.Room(shared), uint64(asked)
 	scarcest := min(room, s.othersRoom(shared))
@@ -104,8 +104,9 @@ func (s Standing) place(g sharing.Grant, obstacles []sharing.Range) (target, uin
 	return target{g.Range, g.Start, a.value(plus(spent, a.step))}, a.count(spent, min(bounds.Max, a.value(s.Limit)))
 }
 
-// kept returns the range that the database may stay in, if it has one. One that
-// was lifted and then set back has no way to tell which values it has used.
+// kept returns the range that the database may stay in, if it has one. It may not
+// if its bounds were lifted and it was then set back before the range, since nothing
+// shows which values of the range it has used.
 func (s Standing) kept(n inspect.Native) (sharing.Grant, bool) {
 	g := s.Grant
 	if s.Hold == Delegated {
@@ -209,7 +210,8 @@ const (
 )
 
 // lockWait grows with each failed try, and further as the range nears its end.
-// The pause after it leaves the application most of the time, until that is urgent.
+// The pause after a try is twice the wait, so that inserts mostly run freely. It is
+// short once the move is urgent.
 func (s Standing) lockWait(tries int) (wait, pause time.Duration) {
 	wait = time.Duration(float64(firstLockWait) * math.Pow(1.5, float64(min(tries, 20))))
 	size := uint64(s.Grant.Size)

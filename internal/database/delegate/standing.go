@@ -8,7 +8,7 @@ import (
 	"github.com/seqwire/seqwire/internal/sequence/sharing"
 )
 
-// Hold says what a native sequence's bounds are.
+// Hold says where a native sequence's bounds come from.
 type Hold string
 
 // The holds.
@@ -19,7 +19,7 @@ const (
 	Copied    Hold = "copied"    // a range that is not this database's, or no longer
 )
 
-// Standing is how a native sequence stands to the shared one.
+// Standing is the result of comparing a native sequence with the shared one.
 type Standing struct {
 	Hold     Hold
 	Use      sharing.Use    // as recorded; the zero Use if there is none
@@ -123,14 +123,14 @@ func Lost(n inspect.Native, shared *sqlclient.Shared) bool {
 // Low reports whether under a quarter of the range is left.
 func (s Standing) Low() bool { return s.Hold == Delegated && s.Left < uint64(max(1, s.Grant.Size/4)) }
 
-// Rate returns the values drawn in a second, since the range was given. It takes
-// that for at least least ago, so that a burst does not pass for the rule.
-func (s Standing) Rate(now time.Time, least time.Duration) float64 {
+// Rate returns the values drawn per second since the range was given. It averages
+// over no less than window, so that a short burst does not inflate it.
+func (s Standing) Rate(now time.Time, window time.Duration) float64 {
 	if !s.Grant.Exists() {
 		return 0
 	}
 	drawn := s.axis.count(s.axis.value(s.Grant.From), s.spent)
-	return float64(drawn) / max(now.Sub(time.Unix(s.Grant.Since, 0)), least).Seconds()
+	return float64(drawn) / max(now.Sub(time.Unix(s.Grant.Since, 0)), window).Seconds()
 }
 
 // Room returns how many values the shared sequence has left for this database.

@@ -65,7 +65,7 @@ func (c *Command) undelegate(ctx context.Context, client *sqlclient.Client, name
 		}
 		return nil
 	}
-	t, err := homeward(ctx, m, shared)
+	t, err := originalTarget(ctx, m, shared)
 	if err != nil {
 		return err
 	}
@@ -90,8 +90,8 @@ func (c *Command) undelegate(ctx context.Context, client *sqlclient.Client, name
 	return nil
 }
 
-// homeward returns the target that has the original bounds.
-func homeward(ctx context.Context, m *Member, shared *sqlclient.Shared) (target, error) {
+// originalTarget returns the original bounds, and a position past every value given out.
+func originalTarget(ctx context.Context, m *Member, shared *sqlclient.Shared) (target, error) {
 	columns, err := m.DB.Columns(ctx, m.Native.OID)
 	if err != nil {
 		return target{}, err

@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	// MaxConnections bounds the connections to one database. One is the rule.
+	// MaxConnections bounds the connections to one database. Usually only one is open.
 	MaxConnections = 8
 	idleTime       = 30 * time.Second
 
@@ -169,7 +169,7 @@ type Querier interface {
 }
 
 // Identify finds out which database a connection leads to. Where the role may
-// not read the cluster's identifier, the rest must do.
+// not read the cluster's identifier, it goes by the OID and the start time alone.
 func Identify(ctx context.Context, q Querier, address string) (sharing.Database, error) {
 	id := sharing.Database{Address: address}
 	var oid uint32

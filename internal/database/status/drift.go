@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/inspect"
 	"github.com/seqwire/seqwire/internal/database/install"
 )
@@ -65,36 +64,4 @@ func readReview(ctx context.Context, opts Options, catalog *inspect.Catalog) (re
 		return err
 	})
 	return review, err
-}
-
-// drawing returns an adopted sequence as it would be if it stood where the store's does.
-func (s *sequence) drawing(m *member) (inspect.Native, delegate.Standing) {
-	n := m.native
-	n.Last, n.Called = s.shared.Last, s.shared.Called
-	return n, delegate.Assess(m.db.Identity, n, m.columns, &sqlclient.Shared{})
-}
-
-// checkAdoptedKeys judges adopted sequences by the store's position, since their own is a fence.
-func checkAdoptedKeys(s *sequence) {
-	for _, m := range s.members {
-		if !m.native.Adopted() || !s.exists() || !s.shared.Sequence().Counts() || s.shared.Cycle {
-			continue
-		}
-		drawing := *m
-		drawing.native, drawing.Standing = s.drawing(m)
-		checkType(s, &drawing)
-		if len(m.keys) == 0 {
-			continue
-		}
-		key := m.keys[0]
-		for _, k := range m.keys {
-			if m.native.Beyond(k, key) {
-				key = k
-			}
-		}
-		if s.beyond(key) && !m.native.Beyond(key, m.native.End()) {
-			s.find(m, KeyAhead, "run SELECT seqwire.setval("+m.native.Name.Literal()+", "+number(&key)+")",
-				"a table has the key %d, which is above the sequence, and so will be issued again", key)
-		}
-	}
 }

@@ -74,19 +74,3 @@ func (r *Report) checkInstallation(ctx context.Context, opts Options, db *inspec
 	}
 	return in.Drawn
 }
-
-// checkAdopted compares what each adopter has drawn with the store's position,
-// which was read later.
-func checkAdopted(s *sequence) {
-	for _, m := range s.members {
-		switch {
-		case !m.native.Adopted():
-		case !s.exists():
-			s.find(m, StoreBehind, "check that this is the right seqwire, restore the sequence from a dump, or run seqwire release --last-value",
-				"it is adopted, but this seqwire has no sequence %s", s.shared.Name)
-		case m.drawn != nil && !s.shared.Cycle && s.beyond(*m.drawn):
-			s.find(m, StoreBehind, s.command("recover"), "the database has drawn %d, and %s in seqwire has only reached %d, so the store has lost writes",
-				*m.drawn, s.shared.Name, s.shared.Last)
-		}
-	}
-}

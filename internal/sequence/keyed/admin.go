@@ -142,7 +142,7 @@ func (c *Counters) Skip(ctx context.Context, gap int64) error {
 				if r.exists() {
 					r.position = c.on(today, r.position) // the lost writes may have opened today's period
 					r.Last += min(gap, math.MaxInt64-r.Last)
-					r.Tokens = nil // as in restore
+					r.Tokens = nil // a token may have been given one of the lost numbers
 				}
 				return nil
 			}}

@@ -40,7 +40,7 @@ func (k *Keeper) verify(ctx context.Context, n *note) error {
 	return k.compare(ctx, n, r)
 }
 
-// read is readRecord that counts a failure as a doubt.
+// read is readRecord, but after a failure the next draw checks the last writes again.
 func (k *Keeper) read(ctx context.Context, name string) (record, error) {
 	r, err := readRecord(ctx, k.cfg.Store, name)
 	if err != nil {

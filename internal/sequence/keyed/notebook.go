@@ -78,7 +78,7 @@ func (b *notebook) read(name string, lastBytes int64, visit func(note)) error {
 	return err
 }
 
-// appendNote starts with the line's end, which also ends any line that was cut short.
+// appendNote puts the newline first, so that a line cut short by a crash does not spoil the next.
 func appendNote(dst []byte, n *note) []byte {
 	line, _ := json.Marshal(n) // strings and numbers
 	return append(append(dst, '\n'), line...)

@@ -46,7 +46,7 @@ type places struct {
 	block int64 // the size of the last block
 
 	vacated atomic.Int64          // places of removed keys that the store does not know of yet
-	failure atomic.Pointer[error] // of the last try for a block that failed
+	failure atomic.Pointer[error] // the latest error in taking a block
 }
 
 func (p *places) take(ctx context.Context, overLimit bool) error {

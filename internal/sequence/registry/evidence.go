@@ -13,9 +13,9 @@ import (
 	"github.com/seqwire/seqwire/segment"
 )
 
-// A sequence has two notes in the data directory. One has its counter's key and
-// holds that record. The other has namePrefix before the key, and holds a naming.
-// A third holds its sharing record, if this node has written that.
+// A sequence has up to three notes in the data directory. One has its counter's key
+// and holds that record. Another has namePrefix before the key, and holds a naming.
+// The third holds its sharing record, if this node has written that.
 const namePrefix = "name/"
 
 // naming is what it takes to enter a sequence in the journal again.

@@ -14,7 +14,7 @@ import (
 	"github.com/seqwire/seqwire/store"
 )
 
-// journalSubject announces a commit, in the word that released nodes listen for.
+// journalSubject announces a commit. Released nodes listen for this text.
 // The start of a counter's key, as far as the OID, announces a change to that counter.
 const journalSubject = "catalog"
 

@@ -3,17 +3,13 @@ package registry
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/seqwire/seqwire/internal/evidence"
-	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
-	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/sharing"
 	"github.com/seqwire/seqwire/segment"
 	"github.com/seqwire/seqwire/store"
@@ -21,181 +17,6 @@ import (
 
 // repairBatch is how many lost sequences one commit enters again.
 const repairBatch = 5000
-
-// Claim is a state of a sequence that this node has seen, and the store may lack.
-type Claim struct {
-	key     string
-	record  []byte // nil if this node has only seen the sequence renamed
-	sharing []byte // nil unless the store may have lost a write of it
-	name    naming // its Entry is nil if the name is unknown
-	hearsay bool   // it was read from the store, and may be another node's write
-	dropped bool   // later, so the claim holds only if the store has brought it back
-}
-
-// Memories returns what this node remembers of every sequence. Take them before
-// Reload, which replaces them with what the store says.
-func (r *Registry) Memories() []Claim {
-	var claims []Claim
-	for _, s := range r.all() {
-		if c := s.engine.Load().counter; c != nil {
-			claims = append(claims, Claim{key: s.key(), record: c.Evidence(), name: s.naming(), hearsay: true})
-		}
-	}
-	return claims
-}
-
-// Claims returns the notes that the store may have lost: those above its count of
-// this node's writes, and those that its records contradict. Call Reload first.
-func (r *Registry) Claims(notes map[string]evidence.Note, count int64) []Claim {
-	keys := map[string]bool{}
-	for key := range notes {
-		if key := strings.TrimPrefix(key, namePrefix); strings.HasPrefix(key, counterPrefix) {
-			keys[key] = true
-		}
-	}
-	var claims []Claim
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		note, name := notes[key], notes[namePrefix+key]
-		c := Claim{key: key, record: note.Value, dropped: note.Retired || name.Retired}
-		if json.Unmarshal(name.Value, &c.name) != nil {
-			c.name = naming{}
-		}
-		if c.record == nil {
-			if name.Count > count && r.lacksRename(c) {
-				claims = append(claims, c)
-			}
-			continue
-		}
-		if shared := notes[sharingKeyOf(key)]; shared.Count > count {
-			c.sharing = shared.Value
-		}
-		if max(note.Count, name.Count) > count || c.sharing != nil || r.contradicts(c) {
-			claims = append(claims, c)
-		}
-	}
-	return claims
-}
-
-func (r *Registry) contradicts(c Claim) bool {
-	s := r.byKey(c.key)
-	if s == nil {
-		return false
-	}
-	counter := s.engine.Load().counter
-	return counter == nil || counter.Check(c.record) != nil
-}
-
-func (r *Registry) byKey(key string) *Sequence {
-	if s := r.byOID(counterOID(key)); s != nil && s.key() == key {
-		return s
-	}
-	return nil
-}
-
-// heir returns the sequence that a claim is about: its own, or else one of the
-// same name and kind, which clients would take for it.
-func (r *Registry) heir(c Claim) *Sequence {
-	if s := r.byKey(c.key); s != nil || c.dropped || c.name.Entry == nil {
-		return s
-	}
-	if s := r.Find(c.name.name()); s != nil && s.Spec() == c.name.Entry.Spec() {
-		return s
-	}
-	return nil
-}
-
-// lacksRename reports whether the store has a claim's sequence under an earlier name.
-func (r *Registry) lacksRename(c Claim) bool {
-	s := r.byKey(c.key)
-	if s == nil || c.dropped || c.name.Entry == nil {
-		return false
-	}
-	stored := s.naming()
-	return stored.name() != c.name.name() && c.name.Serial > stored.Serial
-}
-
-// Covered reports whether the latest recovery left every sequence past the claims.
-func (r *Registry) Covered(claims []Claim) bool {
-	return !slices.ContainsFunc(claims, func(c Claim) bool {
-		s := r.heir(c)
-		if s == nil {
-			return !c.dropped
-		}
-		if r.lacksRename(c) {
-			return true // another sequence may have been issuing under its name
-		}
-		if s.Spec().Kind == kind.Keyed && !c.hearsay {
-			return true // nothing tells where the recovery left each key
-		}
-		counter := s.engine.Load().counter
-		return counter == nil || !counter.Covers(c.record) && (!c.hearsay || r.contradicts(c))
-	})
-}
-
-// Reload forgets the journal and every range, and reads the store again, even if
-// that has gone backward.
-func (r *Registry) Reload(ctx context.Context) error {
-	if err := r.enter(ctx); err != nil {
-		return err
-	}
-	defer r.leave()
-	j := journal.New(r.store, counterPrefix)
-	err := j.Sync(ctx, func(log []journal.Change, _ bool) error {
-		final, fresh := map[uint32]journal.Change{}, map[uint32]*Sequence{}
-		for _, c := range log {
-			final[c.OID] = c
-		}
-		for oid, c := range final {
-			if c.Sequence != nil {
-				fresh[oid] = newSequence(r, oid, c.Sequence, "")
-			}
-		}
-		err := r.load(ctx, slices.Collect(maps.Values(fresh)))
-		if err == nil {
-			r.replaceTable(slices.Collect(maps.Values(final)), fresh)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	r.journal, r.syncErr = j, nil
-	r.loaded.Store(true)
-	r.oidMu.Lock()
-	defer r.oidMu.Unlock()
-	r.nextOID = r.endOID // the store may have lost this block
-	return nil
-}
-
-// replaceTable keeps the *Sequence of each sequence that stays, for the sessions
-// that hold it, and gives it the fresh one's counter.
-func (r *Registry) replaceTable(entries []journal.Change, fresh map[uint32]*Sequence) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	added := maps.Clone(fresh)
-	var kept []*Sequence
-	for oid, old := range r.table.sequences {
-		old.count()
-		s := fresh[oid]
-		if s == nil || s.key() != old.key() {
-			old.retire()
-			continue
-		}
-		e := s.engine.Load()
-		if keys, ok := old.engine.Load().source.(*keyedSource); ok && e.counter != nil {
-			e = &engine{counter: e.counter, source: keys} // it holds nothing from the store
-		} else {
-			old.counted = Totals{}
-		}
-		old.engine.Swap(e).abandon()
-		fresh[oid], kept = old, append(kept, old)
-		delete(added, oid)
-	}
-	r.table, r.fault = newTable(), nil
-	r.table.apply(entries, fresh)
-	r.touchChanged(added, kept)
-	r.stamp.Add(1)
-}
 
 // Repair puts claims in the store. It restores the names that the store has lost,
 // and moves each counter forward to its claims. Call Reload first.

@@ -125,9 +125,9 @@ type Database struct {
 // Is reports whether both are one database on one running server.
 func (d Database) Is(o Database) bool { return d.ID == o.ID && d.Started == o.Started }
 
-// Succeeds reports whether d is what old became in a restart or a failover. A
-// physical copy that is wrongly taken for that displaces the original, which
-// then counts as the copy: so two live servers never keep one identity.
+// Succeeds reports whether d is old after a restart or a failover. If a physical copy
+// is mistaken for that, it takes over old's entry, and old is then treated as the copy
+// and moved to a new range. So two live servers never keep one range.
 func (d Database) Succeeds(old Database) bool {
 	return d.ID == old.ID && d.Address == old.Address && d.Started > old.Started
 }

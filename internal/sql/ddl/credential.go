@@ -19,8 +19,8 @@ type confinement struct {
 	mayMove bool // it may advance and widen the sequences that it has adopted
 }
 
-// Confine hides every sequence that a credential does not reach. Its host must
-// be no admin. It follows Enforce, and takes the place of the checks of grants.
+// Confine hides every sequence that a credential does not reach, and turns off the
+// checks of the user's grants. Call it after Enforce. The host must not be an admin.
 func (s *Scope) Confine(c sharing.Credential, mayMove bool) {
 	s.confined = &confinement{c, mayMove}
 	if s.Enforcing() {

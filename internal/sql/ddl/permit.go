@@ -53,7 +53,8 @@ func (s *Scope) needUpdate(seq *registry.Sequence) error {
 	return s.needAdminFor(seq)
 }
 
-// mayInSchema is true of the system's schemas and of the connection's temporary one.
+// mayInSchema reports whether the user has a privilege on a schema. The system's
+// schemas and the connection's temporary one need none.
 func (s *Scope) mayInSchema(sc registry.Schema, privilege acl.Privileges) bool {
 	return !s.Restricted() || sc.OID == 0 || registry.IsTemp(sc.OID) || s.holds(sc.Privileges(), privilege)
 }
@@ -65,8 +66,8 @@ func (s *Scope) needInSchema(sc registry.Schema, privilege acl.Privileges) error
 	return nil
 }
 
-// needOwner is for DDL, which Exec has already kept from all but admins unless
-// the connection is restricted.
+// needOwner checks ownership for DDL under --enforce-grants. Without that flag,
+// Exec has already refused every user who is not an admin.
 func (s *Scope) needOwner(what, name, owner string) error {
 	if s.Restricted() && owner != s.host.User() {
 		return sqlerr.New(codes.InsufficientPrivilege, "must be owner of %s %s", what, name)

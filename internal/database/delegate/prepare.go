@@ -1,0 +1,193 @@
+package delegate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+// blueprint returns the sequence that seqwire would need for the members: like
+// the first, and as wide as the widest.
+func blueprint(name sqlclient.Name, members []*Member) *sqlclient.Shared {
+	n := members[0].Native.Intended()
+	s := sharing.State{Kind: kind.Plain, Type: n.Type, Increment: n.Increment, Min: n.Min, Max: n.Max, Last: n.Start}
+	for _, m := range members {
+		s.Min, s.Max = min(s.Min, m.Native.Intended().Min), max(s.Max, m.Native.Intended().Max)
+		if inspect.TypeRange(m.Native.Type).Max > inspect.TypeRange(s.Type).Max {
+			s.Type = m.Native.Type
+		}
+	}
+	return &sqlclient.Shared{Name: name, State: s}
+}
+
+// compatible fails unless ranges of the shared sequence can serve the native one.
+func compatible(n inspect.Native, shared *sqlclient.Shared) error {
+	switch {
+	case Unfit(n) != "":
+		return errors.New(Unfit(n))
+	case !shared.Sequence().Counts():
+		return fmt.Errorf("%s is a %s sequence in seqwire, which has no ranges to give; adopt it instead, or keep the two apart with --app", shared.Name, shared.Kind)
+	case shared.Cycle:
+		return fmt.Errorf("%s cycles in seqwire, so its ranges would repeat; there, run ALTER SEQUENCE %[1]s NO CYCLE", shared.Name)
+	case (n.Increment > 0) != (shared.Increment > 0):
+		return fmt.Errorf("it has increment %d, and %s in seqwire has %d; both must run the same way", n.Increment, shared.Name, shared.Increment)
+	}
+	return nil
+}
+
+// prepare brings the shared sequence past all that the databases have used.
+func (p *pass) prepare(ctx context.Context) error {
+	a := axisOf(p.shared.Increment)
+	inUse, err := p.pastLostRanges()
+	if err != nil {
+		return err
+	}
+	if p.shared.Delegated != nil && p.shared.HasRanges() { // a node of an earlier release lets setval rewind it
+		inUse = max(inUse, a.span(*p.shared.Delegated).Max)
+	}
+	for _, o := range p.Others {
+		inUse = max(inUse, o.claim(p.shared))
+	}
+	var taken []sharing.Range
+	p.each(func(m *Member) error {
+		used := m.spent
+		if m.Hold == Native {
+			used = max(used, m.key)
+		}
+		past := used
+		if p.ChaseKeys {
+			past = max(past, m.key)
+		}
+		if m.leaving() && m.Hold != Delegated { // other databases may still hold ranges of the former
+			former, err := p.client.Shared(ctx, m.former)
+			if err != nil {
+				return err
+			}
+			if former != nil && axisOf(former.Increment).descends == a.descends {
+				past = max(past, a.spent(former.Sequence()))
+			}
+		}
+		if past > a.spent(p.shared.Sequence()) && m.axis.count(past, m.axis.value(m.Limit)) < MinSize {
+			return fmt.Errorf("it or a key in its tables has reached %d, which leaves no room for a range; %s", a.value(past), m.Remedy(m.Native, p.shared))
+		}
+		if past > a.value(p.shared.Sequence().End()) {
+			if !m.outgrows(p.shared) {
+				return fmt.Errorf("it has reached %d, which is past the end of %s in seqwire; %s", a.value(past), p.Name, m.Remedy(m.Native, p.shared))
+			}
+			if err := p.widen(ctx, m.Native.Type); err != nil {
+				return err
+			}
+		}
+		inUse = max(inUse, past)
+		if values, ok := m.strayed(m.Native, used); ok {
+			taken = append(taken, a.span(values))
+		}
+		return nil
+	})
+	if len(p.members) == 0 {
+		return nil
+	}
+	p.warnOfOverlap(ctx, taken)
+	if spent := a.spent(p.shared.Sequence()); inUse > spent || p.created {
+		if err := p.advance(ctx, min(a.reach(spent, inUse), a.value(p.shared.Sequence().End()))); err != nil {
+			return err
+		}
+	}
+	_, err = p.take(ctx, taken...)
+	return err
+}
+
+// claim returns the mapped value that new ranges must start after, because of a
+// database that has no range yet. Usually that is the database's position. If its
+// limit was set by hand, it may never get a range, so the value is that limit.
+func (o Sighting) claim(shared *sqlclient.Shared) int64 {
+	s := Assess(o.Database, o.Native, nil, shared)
+	if s.Hold != Native || s.axis.descends != (shared.Increment < 0) || o.Native.Adopted() || s.Left == 0 {
+		return math.MinInt64
+	}
+	widest := min(s.axis.span(inspect.TypeRange(o.Native.Type)).Max, s.axis.value(shared.Sequence().End()))
+	if s.Use.Way == "" && s.axis.value(s.Limit) < widest {
+		return s.end
+	}
+	return s.spent
+}
+
+// pastLostRanges returns the end of the ranges that databases hold and the store
+// has forgotten, mapped. It fails if a database that was not seen may hold more.
+func (p *pass) pastLostRanges() (int64, error) {
+	seen := slices.Clone(p.Others)
+	for _, m := range p.members {
+		seen = append(seen, Sighting{Database: m.DB.Identity, Native: m.Native})
+	}
+	a, inUse := axisOf(p.shared.Increment), int64(math.MinInt64)
+	var holder *Sighting
+	unseen := p.shared.Clone()
+	for i, s := range seen {
+		if Lost(s.Native, p.shared) {
+			inUse, holder = max(inUse, a.span(s.Native.Bounds()).Max), &seen[i]
+		}
+		unseen.Remove(func(u sharing.Use) bool {
+			return u.Way != sharing.Delegated || !s.Stale && (s.Database.Is(u.Database) || s.Database.Succeeds(u.Database))
+		})
+	}
+	if holder == nil {
+		return inUse, nil
+	}
+	cause := fmt.Sprintf("%s holds %s, and %s in seqwire has only reached %d, so the store has lost writes",
+		holder.Database.Address, holder.Native.Bounds(), p.Name, p.shared.Last)
+	if len(unseen.Uses) > 0 {
+		return 0, fmt.Errorf("%s, and %s may hold later ranges; run seqwire recover with a --database for every database", cause, addresses(unseen.Uses))
+	}
+	if len(p.members) > 0 {
+		p.warn(p.members[0], "%s; going on past every range in these databases. Run seqwire recover for the store's other sequences", cause)
+	}
+	return inUse, nil
+}
+
+func addresses(uses []sharing.Use) string {
+	var all []string
+	for _, u := range uses {
+		all = append(all, u.Database.Address)
+	}
+	slices.Sort(all)
+	return strings.Join(slices.Compact(all), ", ")
+}
+
+// warnOfOverlap says if values that were issued before now are in two databases.
+func (p *pass) warnOfOverlap(ctx context.Context, taken []sharing.Range) {
+	if len(taken) == 0 || p.Taken {
+		return
+	}
+	var keyed []inspect.Keyed
+	unlisted := p.shared.Clone()
+	for _, m := range p.members {
+		keyed = append(keyed, inspect.Keyed{Database: m.DB.Database, Columns: inspect.Searchable(m.columns, m.Hold == Native)})
+		unlisted.Remove(func(u sharing.Use) bool { return u == m.Use })
+	}
+	member := func(db *inspect.Database) *Member {
+		return p.members[slices.IndexFunc(p.members, func(m *Member) bool { return m.DB.Database == db })]
+	}
+	duplicates, err := inspect.Duplicates(ctx, keyed, nil)
+	if err != nil {
+		p.warn(p.members[0], "could not compare the databases' keys: %v", err)
+	}
+	for _, d := range duplicates {
+		p.warn(member(d.B), "its keys already overlap those of %s: both have %d. New keys will not", d.A.Address, d.Key)
+	}
+	for _, m := range p.members {
+		values, ok := m.strayed(m.Native, m.spent)
+		for _, u := range unlisted.Uses {
+			if ok && m.Hold != Copied && !u.Database.Is(m.DB.Identity) && u.Range.Exists() && u.Range.Overlaps(m.axis.span(values)) {
+				p.warn(m, "the values that it has issued already overlap the range of %s (%s)", u.Database.Address, u.Range.Range)
+			}
+		}
+	}
+}

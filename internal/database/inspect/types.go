@@ -1,0 +1,34 @@
+package inspect
+
+import (
+	"math"
+
+	"github.com/seqwire/seqwire/internal/sequence/sharing"
+)
+
+// Everything is the range of all keys.
+var Everything = sharing.Range{Min: math.MinInt64, Max: math.MaxInt64}
+
+// TypeRange returns the values of an integer type, as format_type names it.
+func TypeRange(name string) sharing.Range {
+	switch name {
+	case "smallint":
+		return sharing.Range{Min: math.MinInt16, Max: math.MaxInt16}
+	case "integer":
+		return sharing.Range{Min: math.MinInt32, Max: math.MaxInt32}
+	}
+	return Everything
+}
+
+// Retyped follows ALTER SEQUENCE ... AS: a bound at the old type's end goes to the new one's.
+func Retyped(b sharing.Bounds, typeName string) sharing.Bounds {
+	from, to := TypeRange(b.Type), TypeRange(typeName)
+	if b.Min == from.Min || b.Min < to.Min {
+		b.Min = to.Min
+	}
+	if b.Max == from.Max || b.Max > to.Max {
+		b.Max = to.Max
+	}
+	b.Type, b.Start = typeName, min(max(b.Start, b.Min), b.Max)
+	return b
+}

@@ -1,0 +1,74 @@
+package registry
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/seqwire/seqwire/internal/sequence/journal"
+)
+
+// Reload forgets the journal and every range, and reads the store again, even if
+// that has gone backward.
+func (r *Registry) Reload(ctx context.Context) error {
+	if err := r.enter(ctx); err != nil {
+		return err
+	}
+	defer r.leave()
+	j := journal.New(r.store, counterPrefix)
+	err := j.Sync(ctx, func(log []journal.Change, _ bool) error {
+		final, fresh := map[uint32]journal.Change{}, map[uint32]*Sequence{}
+		for _, c := range log {
+			final[c.OID] = c
+		}
+		for oid, c := range final {
+			if c.Sequence != nil {
+				fresh[oid] = newSequence(r, oid, c.Sequence, "")
+			}
+		}
+		err := r.load(ctx, slices.Collect(maps.Values(fresh)))
+		if err == nil {
+			r.replaceTable(slices.Collect(maps.Values(final)), fresh)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	r.journal, r.syncErr = j, nil
+	r.loaded.Store(true)
+	r.oidMu.Lock()
+	defer r.oidMu.Unlock()
+	r.nextOID = r.endOID // the store may have lost this block
+	return nil
+}
+
+// replaceTable keeps the *Sequence of each sequence that stays, for the sessions
+// that hold it, and gives it the fresh one's counter.
+func (r *Registry) replaceTable(entries []journal.Change, fresh map[uint32]*Sequence) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	added := maps.Clone(fresh)
+	var kept []*Sequence
+	for oid, old := range r.table.sequences {
+		old.count()
+		s := fresh[oid]
+		if s == nil || s.key() != old.key() {
+			old.retire()
+			continue
+		}
+		e := s.engine.Load()
+		if keys, ok := old.engine.Load().source.(*keyedSource); ok && e.counter != nil {
+			e = &engine{counter: e.counter, source: keys} // it holds nothing from the store
+		} else {
+			old.counted = Totals{}
+		}
+		old.engine.Swap(e).abandon()
+		fresh[oid], kept = old, append(kept, old)
+		delete(added, oid)
+	}
+	r.table, r.fault = newTable(), nil
+	r.table.apply(entries, fresh)
+	r.touchChanged(added, kept)
+	r.stamp.Add(1)
+}
