@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -131,9 +130,6 @@ func (d Database) Is(o Database) bool { return d.ID == o.ID && d.Started == o.St
 func (d Database) Succeeds(old Database) bool {
 	return d.ID == old.ID && d.Address == old.Address && d.Started > old.Started
 }
-
-// StartTime returns Started as a time.
-func (d Database) StartTime() time.Time { return time.UnixMicro(d.Started) }
 
 // Find returns the use of a database's sequence, or nil. It points into r.
 func (r *Record) Find(db Database, oid uint32) *Use {
