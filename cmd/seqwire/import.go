@@ -8,7 +8,7 @@ import (
 
 type importCommand struct {
 	URL    string   `arg:"" help:"Connection string to seqwire, as an admin."`
-	From   string   `required:"" placeholder:"URL" help:"The source: postgres://… for PostgreSQL or another seqwire, mysql://… for Leaf."`
+	From   string   `required:"" placeholder:"URL" help:"The source: postgres://… for PostgreSQL, postgres://…/seqwire for another seqwire, mysql://… for Leaf."`
 	Only   []string `sep:"none" placeholder:"PATTERN" help:"Copy only sequences whose name or schema.name matches, with * and ?. May be repeated."`
 	Gap    uint64   `default:"1000" placeholder:"N" help:"Skip N values in each sequence, to cover those the source issues meanwhile (default ${default})."`
 	KeyGap uint64   `placeholder:"N" help:"Skip N numbers for each key of a keyed sequence. Without it, the source must have stopped issuing them."`
