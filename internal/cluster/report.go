@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -97,8 +98,8 @@ func (n *Node) listPeers(ctx context.Context, b board) ([]report, error) {
 		if r.Holder != "" && r.Sighting.Pulse < newest[r.Holder].Sighting.Pulse {
 			reports[i].live, reports[i].expired = false, true
 		}
-		// So does a later process with the same directory and address. A restored
-		// store brings back the reports of processes that stopped cleanly.
+		// A process is also dead if a later one has the same directory and address. This
+		// matters because a restored store brings back the reports of stopped processes.
 		if r.Directory != "" && r.Sighting.Pulse < latestPulse[r.seat()] {
 			reports[i].live, reports[i].expired = false, true
 		}
@@ -154,13 +155,13 @@ func (n *Node) writeReport(ctx context.Context) error {
 		return err
 	}
 	key := reportPrefix + n.id
-	r.version, err = put(ctx, n.cfg.Store, key, value, p.reported.version)
+	r.version, err = storekit.Put(ctx, n.cfg.Store, key, value, p.reported.version)
 	for errors.Is(err, store.ErrConflict) {
 		// The report was removed, or a write that seemed to fail has landed.
 		var current store.Record
 		current, err = n.cfg.Store.Get(ctx, key)
 		if err == nil || errors.Is(err, store.ErrNotFound) {
-			r.version, err = put(ctx, n.cfg.Store, key, value, current.Version)
+			r.version, err = storekit.Put(ctx, n.cfg.Store, key, value, current.Version)
 		}
 	}
 	if err == nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
@@ -17,8 +18,8 @@ import (
 	"github.com/seqwire/seqwire/store"
 )
 
-// rollCallWait is how long a recovery waits for nodes that seem to be alive. The
-// report of a dead one stops seeming so well within it.
+// rollCallWait is how long a recovery waits for live nodes to answer. A node that
+// has died stops counting as live long before that.
 const rollCallWait = time.Minute
 
 // Request is what an admin asks of a recovery. It travels as JSON.
@@ -226,7 +227,7 @@ func (n *Node) callRoll(ctx context.Context) (evidence.Stop, []Peer, error) {
 			return v.Stop, nil, err
 		}
 		peers, awaited := roll(v.Stop, n.cfg.Witness.ID(), nodes, reports, len(lagging) == 0)
-		if !awaited || time.Now().After(deadline) || !sleep(ctx, 100*time.Millisecond, nil) {
+		if !awaited || time.Now().After(deadline) || !bell.Sleep(ctx, 100*time.Millisecond, nil) {
 			return v.Stop, peers, ctx.Err()
 		}
 	}

@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	// MaxConnections bounds the connections to one database. One is the rule.
+	// MaxConnections bounds the connections to one database. Usually only one is open.
 	MaxConnections = 8
 	idleTime       = 30 * time.Second
 
@@ -169,7 +169,7 @@ type Querier interface {
 }
 
 // Identify finds out which database a connection leads to. Where the role may
-// not read the cluster's identifier, the rest must do.
+// not read the cluster's identifier, it goes by the OID and the start time alone.
 func Identify(ctx context.Context, q Querier, address string) (sharing.Database, error) {
 	id := sharing.Database{Address: address}
 	var oid uint32
@@ -186,11 +186,5 @@ func Identify(ctx context.Context, q Querier, address string) (sharing.Database,
 
 // Busy reports whether a statement gave up waiting for a lock.
 func Busy(err error) bool {
-	return HasCode(err, codes.LockNotAvailable) || HasCode(err, codes.DeadlockDetected)
-}
-
-// HasCode reports whether err is a server's error with that SQLSTATE.
-func HasCode(err error, code codes.Code) bool {
-	e, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && e.Code == string(code)
+	return sqlclient.HasCode(err, codes.LockNotAvailable, codes.DeadlockDetected)
 }

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -39,7 +40,7 @@ func (k *Keeper) verify(ctx context.Context, n *note) error {
 	return k.compare(ctx, n, r)
 }
 
-// read is readRecord that counts a failure as a doubt.
+// read is readRecord, but after a failure the next draw checks the last writes again.
 func (k *Keeper) read(ctx context.Context, name string) (record, error) {
 	r, err := readRecord(ctx, k.cfg.Store, name)
 	if err != nil {
@@ -100,7 +101,7 @@ func (k *Keeper) verifyTail() error {
 // restore can land in the restored store and become the latest.
 func (k *Keeper) watch() {
 	var earlier *note
-	for k.pause(checkInterval, nil) {
+	for bell.Sleep(k.lifetime, checkInterval, nil) {
 		if k.settleDoubts() != nil || k.cfg.Exclusive {
 			continue
 		}
@@ -112,7 +113,7 @@ func (k *Keeper) watch() {
 }
 
 func (k *Keeper) tendNotes() {
-	for k.pause(checkInterval, nil) {
+	for bell.Sleep(k.lifetime, checkInterval, nil) {
 		if err := k.notes.tend(); err != nil {
 			k.cfg.Log.Warn("cannot sync or sort the notes of keyed numbers in the data directory", "error", err)
 		}

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -125,15 +124,12 @@ type Database struct {
 // Is reports whether both are one database on one running server.
 func (d Database) Is(o Database) bool { return d.ID == o.ID && d.Started == o.Started }
 
-// Succeeds reports whether d is what old became in a restart or a failover. A
-// physical copy that is wrongly taken for that displaces the original, which
-// then counts as the copy: so two live servers never keep one identity.
+// Succeeds reports whether d is old after a restart or a failover. If a physical copy
+// is mistaken for that, it takes over old's entry, and old is then treated as the copy
+// and moved to a new range. So two live servers never keep one range.
 func (d Database) Succeeds(old Database) bool {
 	return d.ID == old.ID && d.Address == old.Address && d.Started > old.Started
 }
-
-// StartTime returns Started as a time.
-func (d Database) StartTime() time.Time { return time.UnixMicro(d.Started) }
 
 // Find returns the use of a database's sequence, or nil. It points into r.
 func (r *Record) Find(db Database, oid uint32) *Use {
