@@ -375,7 +375,49 @@ func TestDepositsBehindPgBouncer(t *testing.T) {
 		mustExec(t, conn, begin+"; INSERT INTO t DEFAULT VALUES; INSERT INTO t (v) VALUES ('a'), ('b'); COMMIT")
 	}
 	mustExec(t, conn, "BEGIN")
-	mustExec(t, conn, "LOCK t; INSERT INTO t DEFAULT VALUES; COMMIT")
+	// The proxy has no guess yet for this spelling of the name.
+	mustExec(t, conn, "LOCK t; INSERT INTO public.t DEFAULT VALUES; COMMIT")
+}
+
+// JDBC does this when it has a fetch size.
+func TestAnIDQueryInPartsNeedsNoCallback(t *testing.T) {
+	t.Parallel()
+	s := allAdopted(t, sharedPostgres(t), "CREATE SEQUENCE s", "--no-dblink")
+	c := loginRaw(t, s.node.Addr, databaseOf(s.direct))
+	c.send(exchange(t, "P p SELECT nextval($1), snowflake_id() FROM generate_series(1, $2)",
+		"B named p s 5", "E named 2", "B - p s 1", "H", "E -", "E named 2", "E named 2", "E named", "S")...)
+	var got []string
+	for _, reply := range c.until("Ready") {
+		if isError(reply) || strings.HasPrefix(reply, "Row") {
+			got = append(got, strings.Fields(reply)[1])
+		}
+	}
+	wantEqual(t, "IDs", strings.Join(got, " "), `"1" "2" "3" "4" "5" "6"`)
+}
+
+// These strings must come before their transaction's snapshot, so the proxy cannot ask upstream about them.
+func TestCallsAreReroutedWhereTheProxyCannotAsk(t *testing.T) {
+	t.Parallel()
+	s := allAdopted(t, sharedPostgres(t), "CREATE TABLE t (id bigserial)")
+	s.node.restart()
+	conn := connect(t, s.proxied)
+	mustExec(t, conn, "BEGIN")
+	mustExec(t, conn, "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; SELECT nextval('t_id_seq'); COMMIT")
+
+	simple := connect(t, s.proxied+"&default_query_exec_mode=simple_protocol")
+	mustExec(t, simple, "BEGIN ISOLATION LEVEL REPEATABLE READ")
+	s.behindLock(t, simple, "LOCK t; SELECT nextval('t_id_seq')", "LOCK t", "INSERT INTO t DEFAULT VALUES")
+	wantEqual(t, "rows that the snapshot has", value[int](t, simple, "SELECT count(*) FROM t"), 1)
+}
+
+func TestASetvalDuringTheRefenceHolds(t *testing.T) {
+	t.Parallel()
+	s := allAdopted(t, sharedPostgres(t), "CREATE TABLE t (id bigserial)")
+	conn := connect(t, s.direct)
+	mustExec(t, s.db, "SELECT setval('t_id_seq', 100)")
+	// To put the fence back, the insert reads the sequence and then notes the change.
+	got := s.behindLock(t, conn, "INSERT INTO t DEFAULT VALUES RETURNING id", "ALTER SEQUENCE seqwire.last_change CACHE 1", "SELECT setval('t_id_seq', 200)")
+	wantEqual(t, "the next ID", got[0], 201)
 }
 
 func TestProxyOnTheWrongStoreIsRefused(t *testing.T) {

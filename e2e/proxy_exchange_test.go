@@ -271,6 +271,21 @@ var twinCases = map[string][]string{
 		// The second byte of this character is a backslash.
 		"X SET client_encoding = SJIS", "X SELECT E'\x95\x5c', ' || nextval($$s$$) --'", "X INSERT INTO t (name) VALUES (E'\x95\x5c') RETURNING *",
 	},
+	"a text that outlasts its encoding": {
+		"Q SET client_encoding = LATIN1; INSERT INTO t (name) VALUES ('€') RETURNING id", "Q RESET client_encoding",
+		"P p INSERT INTO t (name) VALUES ('€'), ('€') RETURNING id", "S", "Q SET client_encoding = LATIN1", "Q SELECT nextval('s')", "B - p", "E -",
+	},
+	"every identifier quoted": {
+		"Q SET quote_all_identifiers = on", "Q SELECT nextval('s')", "Q SELECT currval('s')", "Q INSERT INTO t (name) VALUES ('x') RETURNING id",
+	},
+	"an identity behind a rule": {
+		"Q BEGIN", "Q CREATE TABLE doomed AS SELECT 1; GRANT DELETE ON doomed TO PUBLIC; REVOKE ALL ON tail FROM PUBLIC",
+		"Q CREATE RULE r AS ON DELETE TO doomed DO ALSO INSERT INTO tail (name) VALUES ('x')", "Q SET ROLE pg_monitor", "Q DELETE FROM doomed", "Q ROLLBACK",
+	},
+	"calls within DDL": {
+		"Q BEGIN", "Q CREATE TEMP TABLE x AS SELECT nextval(pg_get_serial_sequence('t', 'id'))", "Q TABLE x",
+		"Q LOCK t; CREATE VIEW v AS SELECT nextval('s')", "Q TABLE v", "Q ALTER SEQUENCE s RENAME TO z; SELECT nextval('z')", "Q ROLLBACK",
+	},
 	"more statements than are tracked": append(manyStatements(10_001),
 		"P p INSERT INTO t VALUES (DEFAULT, nextval('s')) RETURNING *", "DS p", "B - p", "E -", "S", "B - p", "E -", "B - p1", "E -"),
 	"ordinary SQL": {

@@ -30,6 +30,7 @@ func TestUpstreamHonoursTargetSessionAttrs(t *testing.T) {
 	wantEqual(t, "read-write, as a read-only role", port(connect(t, withLogin(t, through(writer), url.UserPassword("reader", "pw")))), primary.Port)
 	wantEqual(t, "prefer-standby", port(connect(t, through(proxy("reader:pw@", "prefer-standby", primary.Addr, standby.Addr)))), standby.Port)
 	wantEqual(t, "prefer-standby with none", port(connect(t, through(proxy("", "prefer-standby", primary.Addr)))), primary.Port)
+	proxy("reader:wrong@", "primary", primary.Addr).waitForLog("refuses the user in --upstream")
 
 	// Without one, a client that has given its password is turned away once.
 	blind := proxy("", "primary", standby.Addr, primary.Addr)

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -43,23 +44,30 @@ type chain struct {
 	demand
 }
 
-// deposit puts IDs in the transaction ahead of an INSERT that is about to be sent
-// to run, and reports whether it did. Whatever the INSERT needs beyond them, it
-// fetches by the callback.
-func (f *front) deposit(p *prepared, form *rewrite.Form) bool {
-	if !p.Effects.Any(rewrite.Inserts) {
+// draws is what an ID query takes.
+type draws struct {
+	names []rewrite.Relation // of each column's sequence; empty for a snowflake
+	rows  int64
+}
+
+// deposit puts IDs in the transaction ahead of an INSERT or an ID query that is
+// about to be sent to run, and reports whether it did. Whatever the statement needs
+// beyond them, it fetches by the callback.
+func (f *front) deposit(p *prepared, form *rewrite.Form, query draws) bool {
+	inserts := p.Effects.Any(rewrite.Inserts)
+	if !inserts && (query.rows == 0 || !f.wantsIDs(p, form)) {
 		return false
 	}
-	chained := f.waiting && f.chain.guess != nil && f.chain.batch == f.pipe.Batch() && f.chain.hash == p.queryHash(form)
+	chained := inserts && f.waiting && f.chain.guess != nil && f.chain.batch == f.pipe.Batch() && f.chain.hash == p.queryHash(form)
 	d := f.chain.demand
 	if !chained {
-		d = f.demandOf(p)
+		d = f.demandOf(p, query)
 		// IDs must follow lock order, so they are drawn after any wait for a lock.
 		if len(d.wants) > 0 && f.waiting {
 			if !f.wait().Usable() {
 				return false
 			}
-			d = f.demandOf(p) // what it waited for may have set the sequence
+			d = f.demandOf(p, query) // what it waited for may have set the sequence
 		}
 	}
 	sure := len(d.wants) > 0 && f.sureOfDomain(d.guess, chained)
@@ -138,13 +146,16 @@ func (f *front) isolation(p *prepared) string {
 
 // demandOf guesses what a text's leading INSERT takes. Without a callback it is all
 // of its INSERTs, even at the cost of their order.
-func (f *front) demandOf(p *prepared) (d demand) {
+func (f *front) demandOf(p *prepared, query draws) (d demand) {
+	if query.rows > 0 {
+		return f.demandOfQuery(query)
+	}
 	inserts := p.Leading(false)
 	if len(inserts) == 0 {
 		return d
 	}
 	d.guess = f.guess(inserts[0].Table)
-	if d.guess == nil || !d.guess.answered || d.guess.Callback && (d.guess.Waits || !d.guess.takesIDs() && inserts[0].Calls == nil) {
+	if d.guess == nil || !d.guess.answered || d.guess.Callback && (d.guess.Waits || !d.guess.takesIDs() && inserts[0].Calls == nil || f.recodes(p)) {
 		return d
 	}
 	guesses := map[rewrite.Relation]*guess{inserts[0].Table: d.guess}
@@ -177,6 +188,30 @@ func (f *front) demandOf(p *prepared) (d demand) {
 		}
 	}
 	return d
+}
+
+// demandOfQuery is nothing where the callback can serve.
+func (f *front) demandOfQuery(query draws) (d demand) {
+	d.guess = f.guess(anyName)
+	if d.guess == nil || !d.guess.lacksCallback() || query.rows > maxQueryDeposit/int64(len(query.names)) {
+		return d
+	}
+	d.refusal = d.guess.refusal
+	for _, name := range query.names {
+		if name.Name == "" {
+			d.add(snowflakes, int(query.rows))
+		} else if g := f.guess(name); g != nil && g.Sequence != nil {
+			d.add(*g.Sequence, int(query.rows))
+			d.refusal = cmp.Or(d.refusal, g.refusal)
+		}
+	}
+	return d
+}
+
+// recodes reports whether a text may run under another client encoding than it came
+// in. Upstream converts it back to match it with its deposit, which could then fail.
+func (f *front) recodes(p *prepared) bool {
+	return (p.Effects.Any(rewrite.Sets) || p.dialect != f.currentDialect()) && !isASCII(p.SQL)
 }
 
 func (d *demand) add(s source, count int) {

@@ -50,7 +50,7 @@ FROM pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace('seqwire'), 'USA
 
 // findRivals gives whether an unqualified nextval may not be PostgreSQL's.
 const findRivals = `SELECT EXISTS (SELECT FROM pg_catalog.pg_proc WHERE proname IN ('nextval', 'currval', 'setval') AND (proname = 'setval' OR pronargs - pronargdefaults < 2)
-  AND pronamespace::pg_catalog.regnamespace::pg_catalog.text NOT IN ('pg_catalog', 'seqwire') AND pg_catalog.pg_function_is_visible(oid))`
+  AND pronamespace NOT IN (pg_catalog.to_regnamespace('pg_catalog'), pg_catalog.to_regnamespace('seqwire')) AND pg_catalog.pg_function_is_visible(oid))`
 
 // resolveNames works on an install of any version. It gives whether each name
 // exists, is adopted, and has an adopted namesake.

@@ -33,8 +33,9 @@ type front struct {
 
 	waiting  bool   // a statement that may wait for a lock is not known to have finished
 	chain    chain  // unless all such are runs of one INSERT
-	isolates bool   // a snapshot taken ahead of the Query in hand would break it
 	ownBatch uint64 // 1 more than the last batch that had a statement of the proxy's own
+
+	inHand rewrite.Effects // of the Query for which upstream is being asked
 
 	deposits int // made since counted
 	counted  time.Time
@@ -167,11 +168,9 @@ func (f *front) streamed(header []byte, start wire.Fields) {
 	case 'P':
 		f.pipe.Send(header, pipeline.Request{Result: f.enterPlain(start.String(), unread)})
 	case 'B':
-		f.sendBind(header, start.String(), start.String())
-	case 'F':
+		f.sendBind(header, start.String(), start.String(), draws{})
+	case 'F', 'D', 'E', 'C', 'S':
 		f.pipe.Send(header, pipeline.Request{})
-	case 'D', 'E', 'C', 'S':
-		f.pipe.Send(header, pipeline.Request{}) // upstream will refuse one this long
 	default:
 		f.pipe.Write(header)
 	}

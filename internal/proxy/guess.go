@@ -76,6 +76,9 @@ type source struct {
 
 var snowflakes = source{Key: "#"}
 
+// anyName is for a guess that is wanted only for what it says of the database.
+var anyName = rewrite.Relation{Schema: "pg_catalog", Name: "pg_class"}
+
 // hexText is text that upstream has sent in hex, which no client encoding alters.
 type hexText string
 

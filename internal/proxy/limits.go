@@ -33,6 +33,8 @@ const (
 	// maxScattered is the most IDs that form no run in one deposit, if the callback
 	// can serve instead. The database takes time for each by the length of the list.
 	maxScattered = 64
+	// maxQueryDeposit is the most IDs deposited for one Execute of an ID query.
+	maxQueryDeposit = 1 << 20
 
 	// busyDeposits is how many deposits in a second make it worth a lookup to send them more cheaply.
 	busyDeposits = 16

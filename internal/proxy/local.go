@@ -21,8 +21,7 @@ import (
 
 // answer is an ID query that the proxy runs itself.
 type answer struct {
-	names   []rewrite.Relation // of each column's sequence; empty for a snowflake
-	rows    int64
+	draws
 	formats wire.Formats
 	head    []byte // goes before the first row
 
@@ -92,9 +91,9 @@ func readPortalUse(data []byte) (use portalUse, complete bool) {
 	return portalUse{describes, true, int64(fields.Int32()), len(data) - len(limit) + 4}, true
 }
 
-// answerPortal answers a Bind and its use, or reports that upstream must. fields
-// is the Bind after its names.
-func (f *front) answerPortal(p *prepared, fields wire.Fields, use portalUse) bool {
+// readBind reads the Bind of an ID query, after its names. It returns nil if
+// upstream might refuse it, or read it otherwise.
+func readBind(p *prepared, fields wire.Fields) *answer {
 	formats := fields.Formats()
 	params := make([][]byte, fields.Uint16())
 	for i := range params {
@@ -102,11 +101,19 @@ func (f *front) answerPortal(p *prepared, fields wire.Fields, use portalUse) boo
 	}
 	a := &answer{formats: fields.Formats(), head: []byte(wire.BindComplete)}
 	if fields.Done() != nil || !validFormats(formats, len(params)) || !validFormats(a.formats, len(p.idQuery.Calls)) {
-		return false
+		return nil
 	}
 	var ok bool
 	a.names, a.rows, ok = p.idQuery.Operands(params, formats.At, p.dialect.portable)
-	if !ok || use.limit > 0 && use.limit < a.rows {
+	if !ok {
+		return nil
+	}
+	return a
+}
+
+// answerPortal answers a Bind and its use, or reports that upstream must.
+func (f *front) answerPortal(p *prepared, a *answer, use portalUse) bool {
+	if use.limit > 0 && use.limit < a.rows {
 		return false
 	}
 	if use.describes {
@@ -246,7 +253,6 @@ func (f *front) answersSnowflake(c *rewrite.Call) (ours bool, refusal error) {
 	if !f.facts.Installed {
 		return f.facts.snowflakeID == noFunction && !c.Qualified, nil
 	}
-	anyName := rewrite.Relation{Schema: "pg_catalog", Name: "pg_class"}
 	g := f.remembered(anyName)
 	// Upstream confirms no snowflake, so only a guess within the lease vouches for the store.
 	if g == nil || g.refusal != nil || !within(factsLast, g.made, f.proxy.cfg.Now()) {

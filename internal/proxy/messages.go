@@ -21,14 +21,14 @@ func (f *front) query(m []byte, fields wire.Fields) {
 	var form *rewrite.Form
 	deposited := false
 	if p := r.text; p != nil {
-		f.isolates = r.effects.Any(rewrite.Isolates)
-		defer func() { f.isolates = false }()
+		f.inHand = r.effects
+		defer func() { f.inHand = 0 }()
 		if p.idQuery != nil && f.answerQuery(p) {
 			return
 		}
 		form = f.reroute(p)
 		f.refreshNamed(p.Text)
-		deposited = f.deposit(p, form)
+		deposited = f.deposit(p, form, draws{})
 	}
 	if form != nil {
 		m = f.encode('Q', form.SQL)
@@ -81,24 +81,28 @@ func (f *front) parse(m []byte, fields wire.Fields) {
 // bind returns how much of m and what follows it has used, or 0 to wait for more.
 func (f *front) bind(m []byte, fields wire.Fields, following []byte) (used int) {
 	portalName, name := fields.String(), fields.String()
-	if e := f.statement(name); len(portalName) == 0 && e != nil && e.text != nil && e.text.idQuery != nil {
+	var query draws
+	if e := f.statement(name); e != nil && e.text != nil && e.text.idQuery != nil {
 		use, complete := readPortalUse(following)
 		if !complete {
 			return 0
 		}
-		if use.executes && f.answerPortal(e.text, fields, use) {
-			return len(m) + use.bytes
+		if a := readBind(e.text, fields); a != nil {
+			if len(portalName) == 0 && use.executes && f.answerPortal(e.text, a, use) {
+				return len(m) + use.bytes
+			}
+			query = a.draws
 		}
 	}
-	f.sendBind(m, portalName, name)
+	f.sendBind(m, portalName, name, query)
 	return len(m)
 }
 
 // sendBind sends a Bind, or the header of one that is streamed.
-func (f *front) sendBind(m, portalName, name []byte) {
+func (f *front) sendBind(m, portalName, name []byte, query draws) {
 	p := portal{run: unread}
 	if e := f.current(name); e != nil {
-		p = portal{run: e.run, form: e.form}
+		p = portal{run: e.run, form: e.form, left: query}
 	}
 	p.bound = true
 	f.pipe.Send(m, pipeline.Request{Form: p.form})
@@ -120,12 +124,16 @@ func (f *front) describe(m []byte, fields wire.Fields) {
 }
 
 func (f *front) execute(m []byte, fields wire.Fields) {
-	name := fields.String()
+	name, limit := fields.String(), int64(fields.Int32())
 	p, deposited := f.portal(name), false
-	if p.text != nil && !p.started {
+	if p.text != nil && (!p.started || p.left.rows > 0) {
 		f.refreshNamed(p.text.Text)
-		deposited = f.deposit(p.text, p.form)
-		p.started = true
+		query := p.left
+		if limit > 0 {
+			query.rows = min(query.rows, limit)
+		}
+		deposited = f.deposit(p.text, p.form, query)
+		p.started, p.left.rows = true, p.left.rows-query.rows
 		f.setPortal(name, p)
 	}
 	f.pipe.Send(m, pipeline.Request{Form: p.form})

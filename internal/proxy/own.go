@@ -9,6 +9,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/pipeline"
+	"github.com/seqwire/seqwire/internal/proxy/rewrite"
 )
 
 // ownName is the name of the proxy's statement and portal while they exist.
@@ -58,14 +59,28 @@ func (f *front) closeOwn() {
 // The queries are written so that only what would fail the client's statement too
 // can fail them, such as a cancel request. Then the client has been sent the
 // error, and upstream discards all until a Sync.
-func (f *front) ask(sql string, params ...string) (rows [][]string) {
+func (f *front) ask(sql string, params ...string) [][]string {
 	s := f.pipe.State()
 	if f.waiting || s.Owed && !f.pipe.Unsynced() {
 		s = f.wait()
 	}
-	if f.gone || s.Copying || !s.Owed && !s.Usable() || f.isolates && (s.Status != 'I' || f.pipe.Unsynced()) {
+	if f.gone || s.Copying || !s.Owed && !s.Usable() || (s.Status != 'I' || f.pipe.Unsynced()) && f.snapshotHarms() {
 		return nil
 	}
+	return f.rowsOf(sql, params...)
+}
+
+// snapshotHarms reports whether a snapshot taken now, in the client's transaction,
+// would break the Query in hand. SHOW takes none.
+func (f *front) snapshotHarms() bool {
+	if !f.inHand.Any(rewrite.Locks) || f.inHand.Any(rewrite.Isolates) {
+		return f.inHand.Any(rewrite.Isolates)
+	}
+	rows := f.rowsOf("SHOW transaction_isolation")
+	return len(rows) != 1 || rows[0][0] != "read committed"
+}
+
+func (f *front) rowsOf(sql string, params ...string) (rows [][]string) {
 	// With no work of the client's to commit, it gets a transaction of its own.
 	result := &pipeline.Result{HoldsError: !f.pipe.Unsynced()}
 	f.runOwn(result, sql, params...)

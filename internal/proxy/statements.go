@@ -35,12 +35,16 @@ func (f *front) read(sql string, declared []byte, keep bool) run {
 	r := run{effects: rewrite.Classify(sql, d.options())}
 	if r.effects.Any(rewrite.Calls) && f.facts.version == 0 && dependsOnDialect(sql) {
 		// Upstream may have yet to report a SET that changes how the text reads.
-		f.isolates = r.effects.Any(rewrite.Isolates)
+		f.inHand = r.effects
 		f.learn()
-		f.isolates = false
+		f.inHand = 0
 		if f.currentDialect() != d {
 			return f.read(sql, declared, keep)
 		}
+	}
+	if r.effects.Any(rewrite.Begins) && !f.database.installed.Load() && f.idle() {
+		// Within the transaction it may be too late to ask whether calls can be rerouted.
+		f.guess(anyName)
 	}
 	if r.effects.Any(rewrite.Resolves) {
 		r.scope = maphash.String(scopeSeed, sql)
@@ -104,6 +108,7 @@ type portal struct {
 	run
 	form           *rewrite.Form
 	bound, started bool
+	left           draws // if it is an ID query
 
 	// local says that the proxy has replaced or dropped the unnamed portal, while
 	// upstream still has its own. finished is the one that the proxy ran.

@@ -37,8 +37,14 @@ const (
 	Names
 	// Isolates must come before a transaction's first snapshot.
 	Isolates
+	// Locks is LOCK, which must do so too unless each statement has its own.
+	Locks
+	// Begins starts a transaction block.
+	Begins
 	// Creates is DDL that may give a name to a sequence.
 	Creates
+	// Renames is DDL that may give another name to an adopted one.
+	Renames
 
 	// Unknown stands for a text that was not read.
 	Unknown = Waits | Sets | Ends | Copies
@@ -63,11 +69,12 @@ func Classify(sql string, o sqlparse.Options) Effects {
 // commands gives the effects that follow from a statement's first word. A word
 // that is not here is taken for DDL.
 var commands = table(map[Effects]string{
-	0: "begin start show savepoint release listen unlisten close set",
+	0: "show savepoint release listen unlisten close set",
 	Waits: `select values table with update delete merge explain declare fetch move notify
 		checkpoint vacuum analyze analyse truncate refresh reindex cluster`,
 	Waits | Inserts:         "insert",
-	Waits | Isolates:        "lock",
+	Waits | Locks:           "lock",
+	Begins:                  "begin start",
 	Waits | Copies:          "copy",
 	Waits | Names:           "execute prepare",
 	Waits | Sets | Ends:     "do call",

@@ -83,7 +83,7 @@ func reroute(c *Call, life Life, earlier Effects, facts *Facts) []edit {
 		return []edit{qualify, {c.Arg, c.Literal.Text + "::pg_catalog.text"}}
 	case life == Stored && !seq.Adopted:
 		return nil
-	case known && !seq.Adopted && !seq.Namesake && (life == Now && !earlier.Any(Defines) || !seq.Exists):
+	case known && !seq.Adopted && !seq.Namesake && !earlier.Any(Renames) && (life == Now || !seq.Exists):
 		return nil
 	}
 	return []edit{qualify, {Span{c.Arg.Start, c.Arg.Start}, "("}, {Span{c.Arg.End, c.Arg.End}, ")::pg_catalog.regclass"}}

@@ -14,9 +14,11 @@ var plain sqlparse.Options
 
 var effectCases = map[string]Effects{
 	"":                                      0,
-	"BEGIN":                                 0,
-	"begin isolation level serializable":    Isolates,
-	"BEGIN READ ONLY":                       Isolates,
+	"BEGIN":                                 Begins,
+	"LOCK t":                                Waits | Locks,
+	"CREATE TABLE t AS EXECUTE p":           Waits | Sets | Defines | Names,
+	"begin isolation level serializable":    Begins | Isolates,
+	"BEGIN READ ONLY":                       Begins | Isolates,
 	"commit":                                Waits | Ends,
 	"ROLLBACK TO s":                         Ends,
 	"SET search_path = b":                   Sets | Resolves,
@@ -63,15 +65,19 @@ var someFacts = &Facts{Installed: true, Sequences: map[Relation]Sequence{
 
 // rerouteCases gives "" for a text that must not change. @ stands for the schema, and # for the cast.
 var rerouteCases = map[string]string{
-	"SELECT pg_catalog.nextval( 'ours'::regclass ), lastval()": "SELECT @nextval( ('ours'::regclass# ), lastval()",
-	"SELECT setval(f('t', 'id'), nextval($1), true)":           "SELECT @setval((f('t', 'id')#, @nextval(($1#), true)",
-	"SELECT currval(pg_catalog.nextval('ours'))":               "SELECT @currval((@nextval(('ours'#)#)",
-	"SELECT currval(nextval('stored'))":                        "SELECT @currval((@nextval('stored'::pg_catalog.text)#)",
-	"SELECT DISTINCT ON (a) nextval('twin') FROM t":            "SELECT DISTINCT ON (a) @nextval(('twin'#) FROM t",
-	"SELECT nextval((ARRAY['a','b'])[1])":                      "SELECT @nextval(((ARRAY['a','b'])[1]#)",
-	"PREPARE p AS SELECT nextval('native')":                    "PREPARE p AS SELECT @nextval(('native'#)",
-	"CREATE TABLE t (a int DEFAULT nextval('ours'))":           "CREATE TABLE t (a int DEFAULT @nextval(('ours'#))",
+	"SELECT pg_catalog.nextval( 'ours'::regclass ), lastval()":       "SELECT @nextval( ('ours'::regclass# ), lastval()",
+	"SELECT setval(f('t', 'id'), nextval($1), true)":                 "SELECT @setval((f('t', 'id')#, @nextval(($1#), true)",
+	"SELECT currval(pg_catalog.nextval('ours'))":                     "SELECT @currval((@nextval(('ours'#)#)",
+	"SELECT currval(nextval('stored'))":                              "SELECT @currval((@nextval('stored'::pg_catalog.text)#)",
+	"SELECT DISTINCT ON (a) nextval('twin') FROM t":                  "SELECT DISTINCT ON (a) @nextval(('twin'#) FROM t",
+	"SELECT nextval((ARRAY['a','b'])[1])":                            "SELECT @nextval(((ARRAY['a','b'])[1]#)",
+	"PREPARE p AS SELECT nextval('native')":                          "PREPARE p AS SELECT @nextval(('native'#)",
+	"CREATE TABLE t (a int DEFAULT nextval('ours'))":                 "CREATE TABLE t (a int DEFAULT @nextval(('ours'#))",
+	"CREATE TEMP TABLE t (a) AS SELECT nextval(f())":                 "CREATE TEMP TABLE t (a) AS SELECT @nextval((f()#)",
+	"ALTER SEQUENCE ours RENAME TO absent; SELECT nextval('absent')": "ALTER SEQUENCE ours RENAME TO absent; SELECT @nextval(('absent'#)",
 
+	"CREATE TABLE t (a int); INSERT INTO t SELECT nextval('native')":           "",
+	"CREATE TABLE t (a int DEFAULT CAST(nextval(f()) AS int))":                 "",
 	"SELECT nextval('native'), nextval('absent'), snowflake_id()":              "",
 	"CREATE TABLE t (a int DEFAULT nextval('twin'))":                           "",
 	"CREATE SEQUENCE stored; CREATE TABLE t (a int DEFAULT nextval('stored'))": "",

@@ -103,6 +103,7 @@ func (w *walker) statement(s *Statement) (more bool) {
 		current         name
 		depth           int
 		blocks          int // BEGIN ATOMIC, and each CASE within it
+		createsTable    bool
 	)
 	w.empty, w.open = true, w.open[:0]
 	for count := 0; ; count++ {
@@ -148,6 +149,10 @@ func (w *walker) statement(s *Statement) (more bool) {
 			if count > 0 {
 				s.word(first, previous, t, count, &blocks)
 			}
+			createsTable = createsTable || count <= 3 && t.Is("table") && first.Is("create")
+			if createsTable && depth == 0 && t.Is("as") {
+				s.Life = Now
+			}
 		}
 		if count == 0 {
 			first, w.empty = t, false
@@ -188,12 +193,12 @@ func (s *Statement) word(first, previous, t sqlparse.Token, count int, blocks *i
 			*blocks--
 		case t.Is("sequence"):
 			s.Effects |= Creates
-		case t.Is("execute") && previous.Is("as"):
-			s.Effects |= Names
+		case t.Is("rename"):
+			s.Effects |= Renames
 		}
 	case t.Is("into") && !previous.Is("insert") && !previous.Is("merge"):
 		s.Effects |= Sets // SELECT INTO makes a table
-	case t.Is("execute") && first.Is("explain"):
+	case t.Is("execute") && (first.Is("explain") || first.Is("create") && previous.Is("as")):
 		s.Effects |= Names
 	case count == 1 && first.Is("prepare") && t.Is("transaction"):
 		s.Effects |= Ends

@@ -99,7 +99,7 @@ func (s *Server) Watch(ctx context.Context, log *slog.Logger) {
 		go func() {
 			probed := sync.OnceFunc(firstRound.Done)
 			defer probed()
-			for logged := suitable; ctx.Err() == nil; {
+			for logged, refused := suitable, false; ctx.Err() == nil; {
 				err := s.probe(ctx, h)
 				is := h.get()
 				switch {
@@ -110,6 +110,9 @@ func (s *Server) Watch(ctx context.Context, log *slog.Logger) {
 				case is < unsuitable && logged != suitable:
 					log.Info("an upstream host is back", "host", h.address)
 					logged = suitable
+				case is < unsuitable && err != nil && s.asksRoles && !refused:
+					log.Warn("an upstream host refuses the user in --upstream, so its role is not known", "host", h.address, "error", err)
+					refused = true
 				}
 				if is == suitable {
 					found()

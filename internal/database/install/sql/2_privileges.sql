@@ -18,7 +18,8 @@ END
 $$;
 
 -- An identity column needs no privilege on its sequence: it is enough to be
--- allowed to write to the table, or to a view, partition or parent of it.
+-- allowed to write to the table, to a view, partition or parent of it, or to a
+-- table whose rule does.
 CREATE OR REPLACE FUNCTION seqwire.require_writer(seq regclass) RETURNS boolean
 LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -42,19 +43,19 @@ BEGIN
         RETURN true;
     END IF;
     RETURN EXISTS (
-        WITH RECURSIVE ways (relation) AS (
-            SELECT owner
-            UNION SELECT relid FROM pg_partition_tree(owner)
-            UNION SELECT relid FROM pg_partition_ancestors(owner)
+        WITH RECURSIVE ways (relation, on_delete) AS (
+            SELECT owner, false
+            UNION SELECT relid, false FROM pg_partition_tree(owner)
+            UNION SELECT relid, false FROM pg_partition_ancestors(owner)
             UNION
-            SELECT r.ev_class FROM ways
+            SELECT r.ev_class, r.ev_type = '4' FROM ways
             JOIN pg_depend d ON d.refclassid = 'pg_class'::regclass AND d.refobjid = ways.relation
                             AND d.classid = 'pg_rewrite'::regclass
             JOIN pg_rewrite r ON r.oid = d.objid
             JOIN pg_class c ON c.oid = r.ev_class
             -- Anyone can define a view of a table. It writes with its owner's rights.
             WHERE has_any_column_privilege(c.relowner, ways.relation, 'INSERT, UPDATE'))
-        SELECT FROM ways WHERE has_any_column_privilege(relation, 'INSERT, UPDATE'))
+        SELECT FROM ways WHERE has_any_column_privilege(relation, 'INSERT, UPDATE') OR on_delete AND has_table_privilege(relation, 'DELETE'))
         OR seqwire.require(seq, 'USAGE, UPDATE');
 END
 $$;

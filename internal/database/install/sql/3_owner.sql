@@ -84,6 +84,7 @@ DECLARE
     fence constant bigint := CASE WHEN options.increment > 0 THEN options.maximum_value ELSE options.minimum_value END;
     value bigint;
     called boolean;
+    moved boolean;
 BEGIN
     EXECUTE format('SELECT last_value, is_called FROM %s', a.native) INTO value, called;
     IF value = fence AND called THEN
@@ -97,6 +98,11 @@ BEGIN
         EXCEPTION WHEN insufficient_privilege OR data_exception THEN
             RAISE WARNING 'sequence % was set to %, but seqwire did not follow: %', a.native, value, SQLERRM;
         END;
+        -- No lock keeps out a setval, and the fence would undo one that came meanwhile.
+        EXECUTE format('SELECT (last_value, is_called) <> ($1, $2) FROM %s', a.native) INTO moved USING value, called;
+        IF moved THEN
+            RETURN seqwire.refence(a);
+        END IF;
     END IF;
     RETURN setval(a.native, fence, true);
 END
