@@ -370,6 +370,14 @@ func TestDepositsBehindPgBouncer(t *testing.T) {
 	clients.Wait()
 	wantEqual(t, "rows", value[int](t, db, "SELECT count(*) FROM t"), 160)
 
+	// The proxy waits within each of these batches, behind the Sync of the one before.
+	c := loginRaw(t, n.Addr, databaseOf(direct))
+	c.send(exchange(t, slices.Repeat([]string{"X SELECT 1", "S", "X SELECT 2", "X INSERT INTO t DEFAULT VALUES", "S"}, 3)...)...)
+	for range 3 {
+		c.until("Complete INSERT")
+	}
+	wantEqual(t, "the last reply", c.receive(), "Ready I")
+
 	conn := connect(t, n.via(direct))
 	for _, begin := range []string{"BEGIN; LOCK t", "BEGIN ISOLATION LEVEL SERIALIZABLE", "BEGIN; SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"} {
 		mustExec(t, conn, begin+"; INSERT INTO t DEFAULT VALUES; INSERT INTO t (v) VALUES ('a'), ('b'); COMMIT")
@@ -393,6 +401,8 @@ func TestAnIDQueryInPartsNeedsNoCallback(t *testing.T) {
 		}
 	}
 	wantEqual(t, "IDs", strings.Join(got, " "), `"1" "2" "3" "4" "5" "6"`)
+	wantText(t, c.query("SET quote_all_identifiers = on; CREATE TABLE t (id bigint DEFAULT nextval('s'))"), "Ready I")
+	wantText(t, c.query("INSERT INTO t DEFAULT VALUES RETURNING id"), `Row "7"`)
 }
 
 // These strings must come before their transaction's snapshot, so the proxy cannot ask upstream about them.

@@ -22,7 +22,7 @@ import (
 
 // makeDeposit makes a value of the domain whose check keeps the deposit. If the
 // domain is gone it does nothing, so no guess is too old for it.
-const makeDeposit = `SELECT pg_catalog.domain_in($1, $2, -1) IS NULL WHERE pg_catalog.textlike(pg_catalog.format_type($2, NULL), '%seqwire_deposit')`
+const makeDeposit = `SELECT pg_catalog.domain_in($1, $2, -1) IS NULL WHERE pg_catalog.textlike(pg_catalog.format_type($2, NULL), '%seqwire_deposit%')`
 
 // demand is the IDs that a text is guessed to take.
 type demand struct {

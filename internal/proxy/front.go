@@ -232,18 +232,25 @@ func (f *front) mayWait() { f.waiting, f.chain = true, chain{} }
 func (f *front) wait() pipeline.State {
 	s := f.pipe.State()
 	if s.Owed && !f.gone {
+		// PgBouncer gives its server away at a ReadyForQuery, even with half of the next batch on it.
+		f.pipe.HoldBack(f.settle)
 		if f.pipe.Unsynced() {
 			f.pipe.Write([]byte(pipeline.Flush))
 		}
-		f.flush()
-		f.client.Block()
-		s = f.pipe.Wait(func() bool {
-			f.gone = f.client.HungUp()
-			return f.gone
-		})
+		f.settle()
+		s = f.pipe.State()
 	}
 	f.waiting = f.waiting && s.Owed
 	return s
+}
+
+func (f *front) settle() {
+	f.flush()
+	f.client.Block()
+	f.pipe.Wait(func() bool {
+		f.gone = f.client.HungUp()
+		return f.gone
+	})
 }
 
 // flush writes all that is waiting, to the client first.

@@ -77,13 +77,18 @@ type State struct {
 // Usable reports whether upstream would run a statement at once.
 func (s State) Usable() bool { return !s.Owed && !s.Aborted && !s.Skipping && !s.Copying }
 
+// position is a place in what is staged.
+type position struct{ bytes, requests int }
+
 // Pipeline is one connection's messages. The socket buffers bound its queue, since
 // a request joins it only as it is written.
 type Pipeline struct {
 	// These belong to the sender.
 	out, spareOut       []byte
 	staged, spareStaged []Request // those in out
-	mark                struct{ bytes, requests int }
+	mark                position  // after the last statement
+	opening             position  // of the first message since the last Sync
+	opened              bool      // that message is still staged
 	unsynced            bool
 	batch               uint64
 
@@ -102,28 +107,47 @@ func New() *Pipeline { return &Pipeline{state: State{Status: 'I'}, settled: make
 // may follow by Write.
 func (p *Pipeline) Send(message []byte, r Request) {
 	r.Kind = message[0]
+	if !p.unsynced {
+		p.opening, p.opened = p.end(), true
+	}
 	p.out, p.staged = append(p.out, message...), append(p.staged, r)
 	p.unsynced = !r.syncs()
 	if r.syncs() {
 		p.batch++
 	}
 	if r.syncs() || r.Kind == 'E' && !r.Own {
-		p.mark.bytes, p.mark.requests = len(p.out), len(p.staged)
+		p.mark = p.end()
 	}
 }
 
 // Write stages bytes that are owed no reply.
 func (p *Pipeline) Write(b []byte) {
 	p.out = append(p.out, b...)
-	p.mark.bytes, p.mark.requests = len(p.out), len(p.staged)
+	p.mark = p.end()
 }
 
 // Ahead puts what send stages before the Parse, Bind and Describe messages that
 // have been staged since the last statement.
-func (p *Pipeline) Ahead(send func()) {
-	p.spareOut, p.out = append(p.spareOut[:0], p.out[p.mark.bytes:]...), p.out[:p.mark.bytes]
-	p.spareStaged, p.staged = append(p.spareStaged[:0], p.staged[p.mark.requests:]...), p.staged[:p.mark.requests]
-	send()
+func (p *Pipeline) Ahead(send func()) { p.without(p.mark, send) }
+
+// HoldBack keeps the messages since the last Sync out of sight while settle writes
+// and awaits the earlier ones. It does nothing if some have been written already.
+func (p *Pipeline) HoldBack(settle func()) {
+	if !p.unsynced || !p.opened {
+		return
+	}
+	mark := position{p.mark.bytes - p.opening.bytes, p.mark.requests - p.opening.requests}
+	p.without(p.opening, settle)
+	p.mark = mark
+}
+
+func (p *Pipeline) end() position { return position{len(p.out), len(p.staged)} }
+
+// without sets aside what is staged from a position on, for as long as do runs.
+func (p *Pipeline) without(from position, do func()) {
+	p.spareOut, p.out = append(p.spareOut[:0], p.out[from.bytes:]...), p.out[:from.bytes]
+	p.spareStaged, p.staged = append(p.spareStaged[:0], p.staged[from.requests:]...), p.staged[:from.requests]
+	do()
 	p.out, p.staged = append(p.out, p.spareOut...), append(p.staged, p.spareStaged...)
 	p.spareOut = Reuse(p.spareOut)
 	clear(p.spareStaged)
@@ -158,7 +182,7 @@ func (p *Pipeline) Take() []byte {
 		clear(p.staged)
 	}
 	out := p.out
-	p.out, p.staged, p.mark.bytes, p.mark.requests = Reuse(out), p.staged[:0], 0, 0
+	p.out, p.staged, p.mark, p.opened = Reuse(out), p.staged[:0], position{}, false
 	return out
 }
 
@@ -181,22 +205,21 @@ func (p *Pipeline) State() State {
 
 // Wait returns once nothing is owed, upstream wants COPY data, the pipeline is
 // stopped or giveUp says so. All that was staged must have been written.
-func (p *Pipeline) Wait(giveUp func() bool) State {
+func (p *Pipeline) Wait(giveUp func() bool) {
 	check := time.NewTicker(checkEvery)
 	defer check.Stop()
 	for {
-		s := p.State()
-		if !s.Owed || s.Copying {
-			return s
+		if s := p.State(); !s.Owed || s.Copying {
+			return
 		}
 		select {
 		case _, open := <-p.settled:
 			if !open {
-				return s
+				return
 			}
 		case <-check.C:
 			if giveUp() {
-				return s
+				return
 			}
 		}
 	}
