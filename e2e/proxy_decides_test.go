@@ -405,6 +405,18 @@ func TestAnIDQueryInPartsNeedsNoCallback(t *testing.T) {
 	wantText(t, c.query("INSERT INTO t DEFAULT VALUES RETURNING id"), `Row "7"`)
 }
 
+func TestANamedPortalGetsSnowflakesBeforeInstall(t *testing.T) {
+	t.Parallel()
+	s := newShard(t, "")
+	c := loginRaw(t, s.node.Addr, databaseOf(s.direct))
+	c.send(exchange(t, "P - SELECT snowflake_id() FROM generate_series(1, 2)", "B named -", "DP named", "E named 2", "E named 2", "S")...)
+	var got []string
+	for _, reply := range c.until("Ready") {
+		got = append(got, strings.Fields(reply)[0])
+	}
+	wantEqual(t, "replies", strings.Join(got, " "), "ParseComplete BindComplete Columns Row Row PortalSuspended Complete Ready")
+}
+
 // These strings must come before their transaction's snapshot, so the proxy cannot ask upstream about them.
 func TestCallsAreReroutedWhereTheProxyCannotAsk(t *testing.T) {
 	t.Parallel()

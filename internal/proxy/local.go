@@ -64,7 +64,7 @@ func (f *front) answerQuery(p *prepared) bool {
 	return true
 }
 
-// portalUse is what a client does with the unnamed portal straight after its Bind.
+// portalUse is what a client does with a portal straight after its Bind.
 type portalUse struct {
 	describes, executes bool
 	limit               int64
@@ -78,12 +78,18 @@ const (
 
 // readPortalUse reports whether enough has come to tell. A client is owed no reply
 // to a Bind until it sends more.
-func readPortalUse(data []byte) (use portalUse, complete bool) {
-	rest, describes := strings.CutPrefix(view(data), describeUnnamed)
-	if strings.HasPrefix(describeUnnamed, rest) || strings.HasPrefix(executeUnnamed, rest) {
+func (f *front) readPortalUse(name string, data []byte) (use portalUse, complete bool) {
+	describe, execute := describeUnnamed, executeUnnamed
+	if name != "" {
+		describe = string(f.encode('D', "P"+name))
+		m := f.encodeExecute(name, 0)
+		execute = string(m[:len(m)-4])
+	}
+	rest, describes := strings.CutPrefix(view(data), describe)
+	if strings.HasPrefix(describe, rest) || strings.HasPrefix(execute, rest) {
 		return use, false
 	}
-	limit, executes := strings.CutPrefix(rest, executeUnnamed)
+	limit, executes := strings.CutPrefix(rest, execute)
 	if !executes || len(limit) < 4 {
 		return use, !executes
 	}
@@ -112,7 +118,7 @@ func readBind(p *prepared, fields wire.Fields) *answer {
 }
 
 // answerPortal answers a Bind and its use, or reports that upstream must.
-func (f *front) answerPortal(p *prepared, a *answer, use portalUse) bool {
+func (f *front) answerPortal(name []byte, p *prepared, a *answer, use portalUse) bool {
 	if use.limit > 0 && use.limit < a.rows {
 		return false
 	}
@@ -128,7 +134,12 @@ func (f *front) answerPortal(p *prepared, a *answer, use portalUse) bool {
 	default:
 		f.answers = wire.AppendSelectTag(f.answers, a.rows)
 	}
-	f.unnamedPortal = portal{local: true, finished: p.idQuery, formats: string(a.formats), endings: f.pipe.State().Endings}
+	if len(name) > 0 {
+		f.bindFinished(view(name), p.idQuery, string(a.formats))
+		f.setPortal(name, portal{})
+	} else {
+		f.unnamedPortal = portal{local: true, finished: p.idQuery, formats: string(a.formats), endings: f.pipe.State().Endings}
+	}
 	return true
 }
 

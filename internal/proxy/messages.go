@@ -83,12 +83,14 @@ func (f *front) bind(m []byte, fields wire.Fields, following []byte) (used int) 
 	portalName, name := fields.String(), fields.String()
 	var query draws
 	if e := f.statement(name); e != nil && e.text != nil && e.text.idQuery != nil {
-		use, complete := readPortalUse(following)
+		use, complete := f.readPortalUse(view(portalName), following)
 		if !complete {
 			return 0
 		}
 		if a := readBind(e.text, fields); a != nil {
-			if len(portalName) == 0 && use.executes && f.answerPortal(e.text, a, use) {
+			// A named portal must be bound upstream anyway, so upstream runs it if it can.
+			local := len(portalName) == 0 || e.form != nil && e.form == e.text.standIn
+			if local && use.executes && f.answerPortal(portalName, e.text, a, use) {
 				return len(m) + use.bytes
 			}
 			query = a.draws
@@ -199,6 +201,10 @@ func (f *front) encode(kind byte, texts ...string) []byte {
 func (f *front) encodeParse(name, sql string, types []byte) []byte {
 	f.buffer = framed(append(binary.BigEndian.AppendUint16(f.encode('P', name, sql), uint16(len(types)/4)), types...))
 	return f.buffer
+}
+
+func (f *front) encodeExecute(portal string, limit uint32) []byte {
+	return framed(binary.BigEndian.AppendUint32(f.encode('E', portal), limit))
 }
 
 // framed corrects the length of a message that has been added to.

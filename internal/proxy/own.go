@@ -28,7 +28,7 @@ func (f *front) runOwn(result *pipeline.Result, sql string, params ...string) {
 	f.sendOwn(f.encodeParse(ownName, sql, nil), result)
 	f.bindOwn(result, params...)
 	// With a limit on its rows, a query never runs in parallel mode, where it could not set a sequence.
-	f.sendOwn(framed(binary.BigEndian.AppendUint32(f.encode('E', ownName), math.MaxInt32)), result)
+	f.sendOwn(f.encodeExecute(ownName, math.MaxInt32), result)
 	f.closeOwn()
 }
 
@@ -112,7 +112,7 @@ func (f *front) fail(err error) { f.failWith(wire.AppendError(nil, sqlerr.From(e
 // failWith makes upstream fail too, so that it aborts the transaction and discards
 // all until a Sync, exactly as if the error were its own.
 func (f *front) failWith(report []byte) {
-	f.sendOwn(framed(append(f.encode('E', ownName+" failure"), 0, 0, 0, 0)), &pipeline.Result{Substitute: report})
+	f.sendOwn(f.encodeExecute(ownName+" failure", 0), &pipeline.Result{Substitute: report})
 	f.wait()
 }
 

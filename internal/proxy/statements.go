@@ -297,11 +297,7 @@ func (f *front) portal(name []byte) portal {
 		p = f.namedPortals[string(key(name))]
 	case !p.local:
 	case p.finished != nil && f.wait().Endings == p.endings:
-		f.sendOwn(f.encode('C', "S"+ownName), nil)
-		f.sendOwn(f.encodeParse(ownName, p.finished.StandIn("0")+" WHERE false", nil), nil)
-		m := binary.BigEndian.AppendUint16(append(f.encode('B', "", ownName), 0, 0, 0, 0), uint16(len(p.formats)/2))
-		f.sendOwn(framed(append(m, p.formats...)), nil)
-		f.sendOwn(f.encode('C', "S"+ownName), nil)
+		f.bindFinished("", p.finished, p.formats)
 	default:
 		f.sendOwn(f.encode('C', "P"), nil)
 	}
@@ -309,4 +305,13 @@ func (f *front) portal(name []byte) portal {
 		p.run = unread
 	}
 	return p
+}
+
+// bindFinished gives upstream a portal like that of an ID query which has no rows left.
+func (f *front) bindFinished(name string, q *rewrite.IDQuery, formats string) {
+	f.sendOwn(f.encode('C', "S"+ownName), nil)
+	f.sendOwn(f.encodeParse(ownName, q.StandIn("0")+" WHERE false", nil), nil)
+	m := binary.BigEndian.AppendUint16(append(f.encode('B', name, ownName), 0, 0, 0, 0), uint16(len(formats)/2))
+	f.sendOwn(framed(append(m, formats...)), nil)
+	f.sendOwn(f.encode('C', "S"+ownName), nil)
 }
