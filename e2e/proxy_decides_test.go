@@ -372,7 +372,7 @@ func TestDepositsBehindPgBouncer(t *testing.T) {
 
 	// The proxy waits within each of these batches, behind the Sync of the one before.
 	c := loginRaw(t, n.Addr, databaseOf(direct))
-	c.send(exchange(t, slices.Repeat([]string{"X SELECT 1", "S", "X SELECT 2", "X INSERT INTO t DEFAULT VALUES", "S"}, 3)...)...)
+	c.send(exchange(t, slices.Repeat([]string{"X SELECT 1", "S", "X SELECT pg_sleep(0.02)", "X INSERT INTO t DEFAULT VALUES", "S"}, 3)...)...)
 	for range 3 {
 		c.until("Complete INSERT")
 	}

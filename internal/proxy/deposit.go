@@ -105,7 +105,7 @@ func (f *front) deposit(p *prepared, form *rewrite.Form, query draws) bool {
 	// long those waited for their locks.
 	f.pipe.Ahead(func() {
 		// The deposit takes a snapshot, after which the text may only repeat the level.
-		if level := f.isolation(p); level != "" {
+		if level := p.Isolation(p.dialect.options()); level != "" {
 			f.runOwn(nil, "SET transaction_isolation = '"+level+"'")
 		}
 		if oid, err := strconv.ParseUint(d.guess.depositType, 10, 32); sure && err == nil {
@@ -135,13 +135,6 @@ func (f *front) sureOfDomain(g *guess, chained bool) bool {
 		f.learn()
 	}
 	return within(factsLast, k.asked, now) && k.epoch == f.database.epoch.Load() && k.Installed && k.depositType == g.depositType
-}
-
-func (f *front) isolation(p *prepared) string {
-	if !p.Effects.Any(rewrite.Isolates) {
-		return ""
-	}
-	return p.Isolation(p.dialect.options())
 }
 
 // demandOf guesses what a text's leading INSERT takes. Without a callback it is all

@@ -46,8 +46,7 @@ func (f *front) sendQuery(m []byte, form *rewrite.Form, r run) {
 	f.pipe.Send(m, pipeline.Request{Form: form, Unready: needsSync})
 	if needsSync && f.since18 {
 		// PostgreSQL 18 commits at a Sync only if some message has begun a command since the Query.
-		f.sendOwn(f.encode('C', "S"+ownName), nil)
-		f.sendOwn(f.encodeParse(ownName, "", nil), nil)
+		f.parseOwn(nil, "", nil)
 		f.sendOwn(f.encode('C', "S"+ownName), nil)
 	}
 	if needsSync {

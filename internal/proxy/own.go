@@ -24,8 +24,7 @@ func (f *front) sendOwn(m []byte, result *pipeline.Result) {
 // runOwn runs a statement in the client's transaction. It leaves nothing
 // prepared, since a pooler may give the next transaction another backend.
 func (f *front) runOwn(result *pipeline.Result, sql string, params ...string) {
-	f.sendOwn(f.encode('C', "S"+ownName), nil) // a failure may have left it
-	f.sendOwn(f.encodeParse(ownName, sql, nil), result)
+	f.parseOwn(result, sql, nil)
 	f.bindOwn(result, params...)
 	// With a limit on its rows, a query never runs in parallel mode, where it could not set a sequence.
 	f.sendOwn(f.encodeExecute(ownName, math.MaxInt32), result)
@@ -35,10 +34,14 @@ func (f *front) runOwn(result *pipeline.Result, sql string, params ...string) {
 // castOwn has upstream read a value of a type, which runs a domain's check. That
 // costs far less than a statement, but fails if the type is gone.
 func (f *front) castOwn(value string, oid uint32) {
-	f.sendOwn(f.encode('C', "S"+ownName), nil)
-	f.sendOwn(f.encodeParse(ownName, "", binary.BigEndian.AppendUint32(nil, oid)), nil)
+	f.parseOwn(nil, "", binary.BigEndian.AppendUint32(nil, oid))
 	f.bindOwn(nil, value)
 	f.closeOwn()
+}
+
+func (f *front) parseOwn(result *pipeline.Result, sql string, types []byte) {
+	f.sendOwn(f.encode('C', "S"+ownName), nil) // a failure may have left it
+	f.sendOwn(f.encodeParse(ownName, sql, types), result)
 }
 
 func (f *front) bindOwn(result *pipeline.Result, params ...string) {

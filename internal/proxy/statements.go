@@ -309,8 +309,7 @@ func (f *front) portal(name []byte) portal {
 
 // bindFinished gives upstream a portal like that of an ID query which has no rows left.
 func (f *front) bindFinished(name string, q *rewrite.IDQuery, formats string) {
-	f.sendOwn(f.encode('C', "S"+ownName), nil)
-	f.sendOwn(f.encodeParse(ownName, q.StandIn("0")+" WHERE false", nil), nil)
+	f.parseOwn(nil, q.StandIn("0")+" WHERE false", nil)
 	m := binary.BigEndian.AppendUint16(append(f.encode('B', name, ownName), 0, 0, 0, 0), uint16(len(formats)/2))
 	f.sendOwn(framed(append(m, formats...)), nil)
 	f.sendOwn(f.encode('C', "S"+ownName), nil)

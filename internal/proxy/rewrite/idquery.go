@@ -11,8 +11,8 @@ import (
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
-// RegclassOID is the type that PostgreSQL infers for the $1 of nextval($1).
-const RegclassOID = 2205
+// regclassOID is the type that PostgreSQL infers for the $1 of nextval($1).
+const regclassOID = 2205
 
 // maxIDQueryBytes keeps the full parser off texts too long to be an IDQuery.
 const maxIDQueryBytes = 4 << 10
@@ -24,10 +24,10 @@ type IDQuery struct {
 }
 
 var (
-	nameTypes   = []uint32{RegclassOID, pgtype.TextOID, pgtype.VarcharOID}
+	nameTypes   = []uint32{regclassOID, pgtype.TextOID, pgtype.VarcharOID}
 	numberTypes = []uint32{pgtype.Int2OID, pgtype.Int4OID, pgtype.Int8OID}
 	castTypes   = map[string]uint32{
-		"regclass": RegclassOID, "text": pgtype.TextOID, "varchar": pgtype.VarcharOID,
+		"regclass": regclassOID, "text": pgtype.TextOID, "varchar": pgtype.VarcharOID,
 		"int4": pgtype.Int4OID, "int8": pgtype.Int8OID,
 	}
 )
@@ -35,7 +35,7 @@ var (
 // IDQuery returns what the text draws, or nil if it does anything else or
 // PostgreSQL might find fault with it. Its calls match the statement's.
 func (t *Text) IDQuery(o sqlparse.Options, declared []uint32) *IDQuery {
-	if t.Effects != Waits|Calls || len(t.Statements) != 1 || len(t.SQL) > maxIDQueryBytes || t.Params > MaxParams {
+	if t.Effects != Waits|Calls || len(t.Statements) != 1 || len(t.SQL) > maxIDQueryBytes || t.Params > maxParams {
 		return nil
 	}
 	noticed := false
@@ -92,7 +92,7 @@ func (q *IDQuery) settle(query *sqlparse.Select) bool {
 		for cast, ok := e.(*sqlparse.Cast); ok; cast, ok = e.(*sqlparse.Cast) {
 			e = cast.Arg
 		}
-		if call, ok := e.(*sqlparse.Call); !ok || len(call.Args) == 1 && !settle(call.Args[0], RegclassOID, nameTypes) {
+		if call, ok := e.(*sqlparse.Call); !ok || len(call.Args) == 1 && !settle(call.Args[0], regclassOID, nameTypes) {
 			return false
 		}
 	}
@@ -146,7 +146,7 @@ func (q *IDQuery) Operands(params [][]byte, formatOf func(int) int, portable fun
 		text := c.Sequence.Text
 		if i := c.Sequence.Param - 1; i >= 0 {
 			text = string(params[i])
-			ok = ok && portable(text) && (formatOf(i) == wire.Text || q.ParamTypes[i] != RegclassOID)
+			ok = ok && portable(text) && (formatOf(i) == wire.Text || q.ParamTypes[i] != regclassOID)
 		}
 		if !c.Snowflake && ok {
 			names[column], ok = ParseName(text)

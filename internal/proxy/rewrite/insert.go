@@ -54,6 +54,9 @@ func (t *Text) Leading(ordered bool) (inserts []*Insert) {
 
 // Isolation returns the level that a text sets ahead of its first INSERT, or "".
 func (t *Text) Isolation(o sqlparse.Options) (level string) {
+	if !t.Effects.Any(Isolates) {
+		return ""
+	}
 	scanner, previous := o.NewScanner(t.SQL), sqlparse.Token{}
 	for word := scanner.Next(); word.Kind != sqlparse.EOFToken && !word.Is("insert"); previous, word = word, scanner.Next() {
 		switch {

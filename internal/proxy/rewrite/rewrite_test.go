@@ -150,7 +150,7 @@ func TestIDQueryParameterTypes(t *testing.T) {
 		sql            string
 		declared, want []uint32
 	}{
-		{"SELECT nextval($1) FROM generate_series(1, $2)", nil, []uint32{RegclassOID, 23}},
+		{"SELECT nextval($1) FROM generate_series(1, $2)", nil, []uint32{regclassOID, 23}},
 		{"SELECT nextval($1::text::regclass) FROM generate_series(1, $2::bigint)", nil, []uint32{25, 20}},
 		{"SELECT nextval($1)", []uint32{1043}, []uint32{1043}},
 		{"SELECT nextval($1)", []uint32{16}, nil},

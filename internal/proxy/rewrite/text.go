@@ -8,15 +8,15 @@ import (
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
-// MaxParams is the most parameters that a Bind message can carry.
-const MaxParams = 1<<16 - 1
+// maxParams is the most parameters that a Bind message can carry.
+const maxParams = 1<<16 - 1
 
 // Text is the statements of one Query or Parse message.
 type Text struct {
 	SQL        string
 	Effects    Effects
 	Statements []Statement // none if the text does not scan
-	Params     int         // the highest $n, or above MaxParams
+	Params     int         // the highest $n, or above maxParams
 }
 
 // Statement is one statement of a Text.
@@ -113,7 +113,7 @@ func (w *walker) statement(s *Statement) (more bool) {
 			return false
 		case sqlparse.ParamToken:
 			if n, err := strconv.Atoi(t.Value()); err != nil {
-				w.params = MaxParams + 1
+				w.params = maxParams + 1
 			} else {
 				w.params = max(w.params, n)
 			}
