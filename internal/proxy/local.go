@@ -21,8 +21,7 @@ import (
 
 // answer is an ID query that the proxy runs itself.
 type answer struct {
-	names   []rewrite.Relation // of each column's sequence; empty for a snowflake
-	rows    int64
+	draws
 	formats wire.Formats
 	head    []byte // goes before the first row
 
@@ -65,7 +64,7 @@ func (f *front) answerQuery(p *prepared) bool {
 	return true
 }
 
-// portalUse is what a client does with the unnamed portal straight after its Bind.
+// portalUse is what a client does with a portal straight after its Bind.
 type portalUse struct {
 	describes, executes bool
 	limit               int64
@@ -79,12 +78,18 @@ const (
 
 // readPortalUse reports whether enough has come to tell. A client is owed no reply
 // to a Bind until it sends more.
-func readPortalUse(data []byte) (use portalUse, complete bool) {
-	rest, describes := strings.CutPrefix(view(data), describeUnnamed)
-	if strings.HasPrefix(describeUnnamed, rest) || strings.HasPrefix(executeUnnamed, rest) {
+func (f *front) readPortalUse(name string, data []byte) (use portalUse, complete bool) {
+	describe, execute := describeUnnamed, executeUnnamed
+	if name != "" {
+		describe = string(f.encode('D', "P"+name))
+		m := f.encodeExecute(name, 0)
+		execute = string(m[:len(m)-4])
+	}
+	rest, describes := strings.CutPrefix(view(data), describe)
+	if strings.HasPrefix(describe, rest) || strings.HasPrefix(execute, rest) {
 		return use, false
 	}
-	limit, executes := strings.CutPrefix(rest, executeUnnamed)
+	limit, executes := strings.CutPrefix(rest, execute)
 	if !executes || len(limit) < 4 {
 		return use, !executes
 	}
@@ -92,9 +97,9 @@ func readPortalUse(data []byte) (use portalUse, complete bool) {
 	return portalUse{describes, true, int64(fields.Int32()), len(data) - len(limit) + 4}, true
 }
 
-// answerPortal answers a Bind and its use, or reports that upstream must. fields
-// is the Bind after its names.
-func (f *front) answerPortal(p *prepared, fields wire.Fields, use portalUse) bool {
+// readBind reads the Bind of an ID query, after its names. It returns nil if
+// upstream might refuse it, or read it otherwise.
+func readBind(p *prepared, fields wire.Fields) *answer {
 	formats := fields.Formats()
 	params := make([][]byte, fields.Uint16())
 	for i := range params {
@@ -102,11 +107,19 @@ func (f *front) answerPortal(p *prepared, fields wire.Fields, use portalUse) boo
 	}
 	a := &answer{formats: fields.Formats(), head: []byte(wire.BindComplete)}
 	if fields.Done() != nil || !validFormats(formats, len(params)) || !validFormats(a.formats, len(p.idQuery.Calls)) {
-		return false
+		return nil
 	}
 	var ok bool
 	a.names, a.rows, ok = p.idQuery.Operands(params, formats.At, p.dialect.portable)
-	if !ok || use.limit > 0 && use.limit < a.rows {
+	if !ok {
+		return nil
+	}
+	return a
+}
+
+// answerPortal answers a Bind and its use, or reports that upstream must.
+func (f *front) answerPortal(name []byte, p *prepared, a *answer, use portalUse) bool {
+	if use.limit > 0 && use.limit < a.rows {
 		return false
 	}
 	if use.describes {
@@ -121,7 +134,12 @@ func (f *front) answerPortal(p *prepared, fields wire.Fields, use portalUse) boo
 	default:
 		f.answers = wire.AppendSelectTag(f.answers, a.rows)
 	}
-	f.unnamedPortal = portal{local: true, finished: p.idQuery, formats: string(a.formats), endings: f.pipe.State().Endings}
+	if len(name) > 0 {
+		f.bindFinished(view(name), p.idQuery, string(a.formats))
+		f.setPortal(name, portal{})
+	} else {
+		f.unnamedPortal = portal{local: true, finished: p.idQuery, formats: string(a.formats), endings: f.pipe.State().Endings}
+	}
 	return true
 }
 
@@ -246,7 +264,6 @@ func (f *front) answersSnowflake(c *rewrite.Call) (ours bool, refusal error) {
 	if !f.facts.Installed {
 		return f.facts.snowflakeID == noFunction && !c.Qualified, nil
 	}
-	anyName := rewrite.Relation{Schema: "pg_catalog", Name: "pg_class"}
 	g := f.remembered(anyName)
 	// Upstream confirms no snowflake, so only a guess within the lease vouches for the store.
 	if g == nil || g.refusal != nil || !within(factsLast, g.made, f.proxy.cfg.Now()) {

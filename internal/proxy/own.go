@@ -9,6 +9,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/pipeline"
+	"github.com/seqwire/seqwire/internal/proxy/rewrite"
 )
 
 // ownName is the name of the proxy's statement and portal while they exist.
@@ -23,21 +24,24 @@ func (f *front) sendOwn(m []byte, result *pipeline.Result) {
 // runOwn runs a statement in the client's transaction. It leaves nothing
 // prepared, since a pooler may give the next transaction another backend.
 func (f *front) runOwn(result *pipeline.Result, sql string, params ...string) {
-	f.sendOwn(f.encode('C', "S"+ownName), nil) // a failure may have left it
-	f.sendOwn(f.encodeParse(ownName, sql, nil), result)
+	f.parseOwn(result, sql, nil)
 	f.bindOwn(result, params...)
 	// With a limit on its rows, a query never runs in parallel mode, where it could not set a sequence.
-	f.sendOwn(framed(binary.BigEndian.AppendUint32(f.encode('E', ownName), math.MaxInt32)), result)
+	f.sendOwn(f.encodeExecute(ownName, math.MaxInt32), result)
 	f.closeOwn()
 }
 
 // castOwn has upstream read a value of a type, which runs a domain's check. That
 // costs far less than a statement, but fails if the type is gone.
 func (f *front) castOwn(value string, oid uint32) {
-	f.sendOwn(f.encode('C', "S"+ownName), nil)
-	f.sendOwn(f.encodeParse(ownName, "", binary.BigEndian.AppendUint32(nil, oid)), nil)
+	f.parseOwn(nil, "", binary.BigEndian.AppendUint32(nil, oid))
 	f.bindOwn(nil, value)
 	f.closeOwn()
+}
+
+func (f *front) parseOwn(result *pipeline.Result, sql string, types []byte) {
+	f.sendOwn(f.encode('C', "S"+ownName), nil) // a failure may have left it
+	f.sendOwn(f.encodeParse(ownName, sql, types), result)
 }
 
 func (f *front) bindOwn(result *pipeline.Result, params ...string) {
@@ -58,14 +62,28 @@ func (f *front) closeOwn() {
 // The queries are written so that only what would fail the client's statement too
 // can fail them, such as a cancel request. Then the client has been sent the
 // error, and upstream discards all until a Sync.
-func (f *front) ask(sql string, params ...string) (rows [][]string) {
+func (f *front) ask(sql string, params ...string) [][]string {
 	s := f.pipe.State()
 	if f.waiting || s.Owed && !f.pipe.Unsynced() {
 		s = f.wait()
 	}
-	if f.gone || s.Copying || !s.Owed && !s.Usable() || f.isolates && (s.Status != 'I' || f.pipe.Unsynced()) {
+	if f.gone || s.Copying || !s.Owed && !s.Usable() || (s.Status != 'I' || f.pipe.Unsynced()) && f.snapshotHarms() {
 		return nil
 	}
+	return f.rowsOf(sql, params...)
+}
+
+// snapshotHarms reports whether a snapshot taken now, in the client's transaction,
+// would break the Query in hand. SHOW takes none.
+func (f *front) snapshotHarms() bool {
+	if !f.inHand.Any(rewrite.Locks) || f.inHand.Any(rewrite.Isolates) {
+		return f.inHand.Any(rewrite.Isolates)
+	}
+	rows := f.rowsOf("SHOW transaction_isolation")
+	return len(rows) != 1 || rows[0][0] != "read committed"
+}
+
+func (f *front) rowsOf(sql string, params ...string) (rows [][]string) {
 	// With no work of the client's to commit, it gets a transaction of its own.
 	result := &pipeline.Result{HoldsError: !f.pipe.Unsynced()}
 	f.runOwn(result, sql, params...)
@@ -97,7 +115,7 @@ func (f *front) fail(err error) { f.failWith(wire.AppendError(nil, sqlerr.From(e
 // failWith makes upstream fail too, so that it aborts the transaction and discards
 // all until a Sync, exactly as if the error were its own.
 func (f *front) failWith(report []byte) {
-	f.sendOwn(framed(append(f.encode('E', ownName+" failure"), 0, 0, 0, 0)), &pipeline.Result{Substitute: report})
+	f.sendOwn(f.encodeExecute(ownName+" failure", 0), &pipeline.Result{Substitute: report})
 	f.wait()
 }
 
