@@ -28,7 +28,7 @@ var keyedFunctions = []string{
 
 // ownerFunctions are those in schema seqwire that no other role may call.
 var ownerFunctions = []string{"make_mark", "raise_mark", "dial", "ask_all", "ask_texts", "ask", "place", "keep", "forward", "is_fence", "refence", "hold", "draw",
-	"supply", "supply_held", "call_back", "claimable", "runs", "widen", "before_alter", "after_alter", "after_table", "after_drop"}
+	"supply", "claimable", "runs", "widen", "before_alter", "after_alter", "after_table", "after_drop"}
 
 const dropTriggers = `DROP EVENT TRIGGER IF EXISTS seqwire_before_alter; DROP EVENT TRIGGER IF EXISTS seqwire_after_alter;
 	DROP EVENT TRIGGER IF EXISTS seqwire_after_table; DROP EVENT TRIGGER IF EXISTS seqwire_after_drop`

@@ -124,66 +124,22 @@ BEGIN
 END
 $$;
 
--- call_back fetches IDs from the sequence of this name in seqwire, or with ''
--- snowflakes. a is the adoption, if there is one, and mark is its mark.
-CREATE OR REPLACE FUNCTION seqwire.call_back(name text, a seqwire.adopted, mark regclass, size integer) RETURNS bigint[]
-LANGUAGE plpgsql AS $$
-DECLARE
-    query text := 'SELECT snowflake_id()';
-    guard text := '';
-    drawn bigint;
-    ignored text := set_config('seqwire.called_back', 'on', true);
-BEGIN
-    IF name <> '' THEN
-        query := format('SELECT nextval(%L)', name);
-        drawn := pg_sequence_last_value(mark);
-        guard := CASE WHEN a.shadow IS NULL THEN format('seqwire.unclaimed(%L)', name)
-                      WHEN drawn IS NOT NULL THEN format('seqwire.check_drawn(%L, %L)', name, drawn) ELSE '' END;
-    END IF;
-    RETURN seqwire.ask_all(CASE size WHEN 1 THEN query ELSE format('%s FROM generate_series(1, %s)', query, size) END,
-                           false, guard, coalesce('m' || mark::oid, ''));
-END
-$$;
-
--- supply returns a statement's next ID. Most transactions take only one, so the
--- first is fetched alone, without the cost of starting a list. The setting
--- seqwire.first tells the same statement to go on with a batch of 2.
-CREATE OR REPLACE FUNCTION seqwire.supply(name text, a seqwire.adopted) RETURNS bigint
-LANGUAGE plpgsql AS $$
-DECLARE
-    mark constant regclass := CASE WHEN a.kind IN ('plain', 'ordered') THEN {{template "mark" "a.shadow"}} END;
-    last bigint;
-    ignored bigint;
-BEGIN
-    IF current_setting('seqwire.held', true) <> '' OR current_setting('seqwire.called_back', true) = 'on' THEN
-        RETURN seqwire.supply_held(name, a, mark);
-    END IF;
-    last := (seqwire.call_back(name, a, mark, 1))[1];
-    {{template "raise mark"}}
-    ignored := setval('seqwire.held_seal', 0, set_config('seqwire.first', {{template "first"}}, true) IS NOT NULL);
-    RETURN last;
-END
-$$;
-{{- define "first"}}concat(name, statement_timestamp()){{end}}
-{{- define "raise mark" -}}
-IF mark IS NOT NULL AND ((last > pg_sequence_last_value(mark)) = (a.increment > 0)) IS NOT FALSE THEN
-        ignored := setval(mark, last);
-    END IF;
-{{- end}}
-
--- supply_held takes the next ID from the list, and refills that in batches.
+-- supply returns a statement's next ID from the sequence of this name in seqwire,
+-- or with '' its next snowflake. a is the adoption, if there is one.
 --
 -- A statement is known by when its query began. The statements of one query
 -- string or function share that time, so there the snapshot is added: once another
 -- session has committed, held IDs may be from before a lock that it had. A deposit
 -- has the trigger depth added, because a trigger may take a lock and then draw.
-CREATE OR REPLACE FUNCTION seqwire.supply_held(name text, a seqwire.adopted, mark regclass) RETURNS bigint
+CREATE OR REPLACE FUNCTION seqwire.supply(name text, a seqwire.adopted) RETURNS bigint
 LANGUAGE plpgsql AS $$
 DECLARE
     key constant text := {{template "key" "name"}};
     stamp constant text := CASE WHEN a.shadow IS NULL THEN '' ELSE {{template "stamp"}} END;
     statement constant text := CASE name WHEN '' THEN {{.SnowflakeStatement}}
                                  ELSE {{statement}} END;
+    mark constant regclass := CASE WHEN a.kind IN ('plain', 'ordered') THEN {{template "mark" "a.shadow"}} END;
+    drawn constant bigint := pg_sequence_last_value(mark);
     list text := current_setting('seqwire.held', true);
     held text[] := '{"","",0}';
     entry integer;
@@ -220,8 +176,7 @@ BEGIN
     IF held[2] <> '' AND held[entry + 2] = '' THEN
         held[entry + 2] := concat(statement, '/', pg_trigger_depth());
     ELSIF entry IS NULL THEN
-        held := CASE WHEN cardinality(held) < 500 THEN held ELSE '{"","",0}' END
-                || ARRAY[key, stamp, statement, CASE current_setting('seqwire.first', true) WHEN {{template "first"}} THEN '2' ELSE '1' END, ''];
+        held := CASE WHEN cardinality(held) < 500 THEN held ELSE '{"","",0}' END || ARRAY[key, stamp, statement, '1', ''];
         entry := cardinality(held) - 4;
     ELSIF held[entry + 1] <> stamp OR split_part(held[entry + 2], '/', 1) <> statement THEN
         -- PL/pgSQL cannot assign to a slice before PostgreSQL 14.
@@ -239,7 +194,12 @@ BEGIN
         ELSE
             held[entry + 2] := statement;
         END IF;
-        ids := seqwire.call_back(name, a, mark, size);
+        ids := seqwire.ask_all(CASE name WHEN '' THEN 'SELECT snowflake_id()' ELSE format('SELECT nextval(%L)', name) END
+                               || CASE size WHEN 1 THEN '' ELSE format(' FROM generate_series(1, %s)', size) END, false,
+            CASE WHEN name <> '' AND a.shadow IS NULL THEN format('seqwire.unclaimed(%L)', name)
+                 WHEN drawn IS NOT NULL THEN format('seqwire.check_drawn(%L, %L)', name, drawn) ELSE '' END,
+            coalesce('m' || mark::oid, ''));
+        ignored := set_config('seqwire.called_back', 'on', true);
         -- IDs that form no runs make a long list, and a batch that reached past
         -- the sequence's end would fail a statement that does not.
         held[entry + 3] := least(2 * size, CASE
@@ -254,7 +214,9 @@ BEGIN
     held[entry + 4] := substr(held[entry + 4], length(run) + 2);
     id := split_part(run, ':', 1);
     last := split_part(run, ':', 2);
-    {{template "raise mark"}}
+    IF mark IS NOT NULL AND ((last > pg_sequence_last_value(mark)) = (a.increment > 0)) IS NOT FALSE THEN
+        ignored := setval(mark, last);
+    END IF;
     IF id < last AND (name = '' OR a.shadow IS NOT NULL AND last <= a.fence) THEN
         held[1] := entry;
         ignored := concat(setval('seqwire.run_first', id), setval('seqwire.run_at', id), setval('seqwire.run_last', last),
