@@ -64,7 +64,9 @@ func TestADroppedSequenceIsNotTakenForAnother(t *testing.T) {
 		heirs[value[string](t, production.db, "SELECT $1::text::regclass::oid::text", dropped)] = heir
 	}
 	mustExec(t, production.db, `DROP TABLE a, b; CREATE SEQUENCE native START 500; ALTER SEQUENCE renamed_id_seq RENAME TO other_name;
-		INSERT INTO kept SELECT FROM generate_series(1, 7); INSERT INTO renamed DEFAULT VALUES`)
+		INSERT INTO renamed DEFAULT VALUES`)
+	// In a string of several statements, another test's commit would drop a batch and leave a gap.
+	mustExec(t, production.db, "INSERT INTO kept SELECT FROM generate_series(1, 7)")
 	dump := func(section string) string {
 		return runProgram(t, "", testenv.Need(t, "pg_dump"), "--section", section, pg.DatabaseURL(production.db.Config().Database)).ok(t)
 	}
