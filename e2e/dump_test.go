@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/backend/storeurl"
+	"github.com/seqwire/seqwire/internal/storeurl"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 

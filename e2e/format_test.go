@@ -14,7 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/backend/storeurl"
+	"github.com/seqwire/seqwire/internal/storeurl"
 	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/store"

@@ -16,7 +16,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/backend/storeurl"
+	"github.com/seqwire/seqwire/internal/storeurl"
 	"github.com/seqwire/seqwire/store"
 	"github.com/seqwire/seqwire/store/bolt"
 )

@@ -120,7 +120,7 @@ npm_ci() {
 }
 
 # The compatibility tests run the last release beside this code.
-released=bc3d9b0
+released=361c979
 build_released() {
 	mkdir -p "$1/src" && git archive $released | tar -x -C "$1/src" &&
 		CGO_ENABLED=0 go -C "$1/src" build -trimpath -buildvcs=false -o ../seqwire ./cmd/seqwire && rm -rf "$1/src"

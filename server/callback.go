@@ -10,7 +10,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/auth"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/session"
 )
 
@@ -30,7 +30,7 @@ func (s *Server) authenticate(n *newcomer, startup *wire.Startup) (session.Login
 	}) {
 		return login, refuseCallback("the database was installed with another store than this node's; check the node's --store, --namespace and --data-dir")
 	}
-	if !sharing.IsCredential(startup.User) {
+	if !holders.IsCredential(startup.User) {
 		login.Admin = s.users.Admin(startup.User)
 		return login, s.users.Authenticate(n, startup.User, n.presented)
 	}

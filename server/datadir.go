@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/seqwire/seqwire/internal/backend/storeid"
 	"github.com/seqwire/seqwire/internal/evidence"
+	"github.com/seqwire/seqwire/internal/storeid"
 	"github.com/seqwire/seqwire/store"
 	"github.com/seqwire/seqwire/store/bolt"
 )

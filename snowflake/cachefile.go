@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/backend/durable"
+	"github.com/seqwire/seqwire/internal/durable"
 )
 
 const (

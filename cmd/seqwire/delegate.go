@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/database/inspect"
 )
 
 // databasesTarget is seqwire, and the databases that share its sequences.
@@ -39,7 +39,7 @@ func splitURLs(lists []string) (urls []string) {
 }
 
 // open connects to nothing yet. The caller must call done.
-func (t databasesTarget) open(ctx context.Context) (_ *delegate.Seqwire, databases []*inspect.Database, done func(), _ error) {
+func (t databasesTarget) open(ctx context.Context) (_ *delegate.Seqwire, databases []*catalog.Database, done func(), _ error) {
 	seqwire := &delegate.Seqwire{Dial: func(ctx context.Context) (*sqlclient.Client, error) { return dialStore(ctx, t.URL) }}
 	done = func() {
 		seqwire.Close(ctx)
@@ -48,7 +48,7 @@ func (t databasesTarget) open(ctx context.Context) (_ *delegate.Seqwire, databas
 		}
 	}
 	for _, url := range splitURLs(t.Databases) {
-		db, err := inspect.Open(url)
+		db, err := catalog.Open(url)
 		if err != nil {
 			return nil, databases, done, fmt.Errorf("--database: %w", err)
 		}

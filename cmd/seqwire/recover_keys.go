@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/database/inspect"
 	"github.com/seqwire/seqwire/internal/recovery"
 )
 
@@ -24,7 +24,7 @@ type keyReader struct {
 }
 
 func (r keyReader) read(ctx context.Context, url string) ([]recovery.Keys, error) {
-	db, err := inspect.Open(url)
+	db, err := catalog.Open(url)
 	if err != nil {
 		return nil, err
 	}
@@ -35,7 +35,7 @@ func (r keyReader) read(ctx context.Context, url string) ([]recovery.Keys, error
 		case err == nil:
 			fmt.Fprint(r.out, report)
 			return keys, nil
-		case !inspect.Busy(err):
+		case !catalog.Busy(err):
 			return nil, fmt.Errorf("%s: %w", db.Address, err)
 		case !waiting:
 			fmt.Fprintf(r.out, "Waiting for a transaction in %s to release its lock: %v\n", db.Address, err)
@@ -45,18 +45,18 @@ func (r keyReader) read(ctx context.Context, url string) ([]recovery.Keys, error
 }
 
 // readOnce also returns the lines to print.
-func (r keyReader) readOnce(ctx context.Context, db *inspect.Database) (found []recovery.Keys, report string, _ error) {
-	catalog, err := db.Look(ctx)
+func (r keyReader) readOnce(ctx context.Context, db *catalog.Database) (found []recovery.Keys, report string, _ error) {
+	cat, err := db.Look(ctx)
 	if err != nil {
 		return nil, "", err
 	}
-	drawn, err := catalog.Drawn(ctx)
+	drawn, err := cat.Drawn(ctx)
 	if err != nil {
 		return nil, "", err
 	}
-	names := make([]sqlclient.Name, len(catalog.Sequences))
-	for i, native := range catalog.Sequences {
-		names[i], _, err = r.names.Lookup(catalog, native, "")
+	names := make([]sqlclient.Name, len(cat.Sequences))
+	for i, native := range cat.Sequences {
+		names[i], _, err = r.names.Lookup(cat, native, "")
 		if err != nil {
 			return nil, "", fmt.Errorf("%s: %w", native.Name, err)
 		}
@@ -67,7 +67,7 @@ func (r keyReader) readOnce(ctx context.Context, db *inspect.Database) (found []
 	}
 
 	matched := 0
-	for i, native := range catalog.Sequences {
+	for i, native := range cat.Sequences {
 		shared := stored[names[i]]
 		if warning := keysWarning(native, names[i], shared); warning != "" {
 			report += fmt.Sprintf("Warning: %s in %s: %s.\n", native.Name, db.Address, warning)
@@ -95,7 +95,7 @@ func (r keyReader) readOnce(ctx context.Context, db *inspect.Database) (found []
 
 // keysWarning says what a recovery cannot settle about a database's sequence, or
 // is empty. shared is nil if the store has no sequence of that name.
-func keysWarning(native inspect.Native, name sqlclient.Name, shared *sqlclient.Sequence) string {
+func keysWarning(native catalog.Native, name sqlclient.Name, shared *sqlclient.Sequence) string {
 	switch {
 	case shared == nil && native.Adopted():
 		return fmt.Sprintf("it is adopted, and the store lacks %s; create that with a START above its keys", name)
@@ -111,19 +111,19 @@ func keysWarning(native inspect.Native, name sqlclient.Name, shared *sqlclient.S
 	return ""
 }
 
-func mayHoldRange(native inspect.Native) bool { return delegate.Unfit(native) == "" }
+func mayHoldRange(native catalog.Native) bool { return delegate.Unfit(native) == "" }
 
-func endsBeforeItsType(native inspect.Native) bool {
-	limits := inspect.TypeRange(native.Type)
+func endsBeforeItsType(native catalog.Native) bool {
+	limits := catalog.TypeRange(native.Type)
 	return native.End() != limits.Min && native.End() != limits.Max
 }
 
 // endsEarly reports whether a sequence's end is that of a range, and not its own limit.
-func endsEarly(native inspect.Native, shared sqlclient.Sequence) bool {
+func endsEarly(native catalog.Native, shared sqlclient.Sequence) bool {
 	return endsBeforeItsType(native) && shared.Min < native.End() && native.End() < shared.Max
 }
 
-func beginsLate(native inspect.Native, shared sqlclient.Sequence) bool {
+func beginsLate(native catalog.Native, shared sqlclient.Sequence) bool {
 	if native.Increment < 0 {
 		return native.Max < shared.Max
 	}
@@ -131,7 +131,7 @@ func beginsLate(native inspect.Native, shared sqlclient.Sequence) bool {
 }
 
 // furthestKeys returns the furthest key in each column that a sequence feeds.
-func furthestKeys(ctx context.Context, db *inspect.Database, native inspect.Native) ([]int64, error) {
+func furthestKeys(ctx context.Context, db *catalog.Database, native catalog.Native) ([]int64, error) {
 	columns, err := db.Columns(ctx, native.OID)
 	if err != nil {
 		return nil, err
@@ -141,5 +141,5 @@ func furthestKeys(ctx context.Context, db *inspect.Database, native inspect.Nati
 			return nil, fmt.Errorf("this role cannot see every row of %s; connect as one that can", c)
 		}
 	}
-	return db.FurthestKeys(ctx, inspect.Searchable(columns, true), native.Increment < 0, inspect.Everything)
+	return db.FurthestKeys(ctx, catalog.Searchable(columns, true), native.Increment < 0, catalog.Everything)
 }

@@ -26,7 +26,7 @@ type sabotage struct {
 
 var sabotages = map[string]sabotage{
 	"cas": {
-		file:  "../../internal/backend/storekit/remote.go",
+		file:  "../../internal/storekit/remote.go",
 		guard: "return r.backEnd.Swap(ctx, key, value, old)",
 		replacement: `for {
 			latest, err := r.backEnd.Get(ctx, key)

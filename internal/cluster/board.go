@@ -8,8 +8,8 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/internal/bell"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 )
 

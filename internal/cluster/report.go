@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 )
 

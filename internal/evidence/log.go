@@ -14,7 +14,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/seqwire/seqwire/internal/backend/durable"
+	"github.com/seqwire/seqwire/internal/durable"
 )
 
 const (

@@ -18,10 +18,10 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/seqwire/seqwire/internal/backend/storeid"
 	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/storeid"
 	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/store"
 )

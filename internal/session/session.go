@@ -19,8 +19,8 @@ import (
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
 	"github.com/seqwire/seqwire/internal/sql/budget"
 	"github.com/seqwire/seqwire/internal/sql/ddl"
 	"github.com/seqwire/seqwire/internal/sql/eval"
@@ -58,7 +58,7 @@ type Login struct {
 	Admin bool
 	Key   wire.CancelKey
 
-	Credential *sharing.Credential // nil for a user
+	Credential *holders.Credential // nil for a user
 }
 
 // Session is one connection. Only Cancel, Interrupt and Identity may be called while

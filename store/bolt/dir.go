@@ -12,7 +12,7 @@ import (
 
 	"go.etcd.io/bbolt"
 
-	"github.com/seqwire/seqwire/internal/backend/durable"
+	"github.com/seqwire/seqwire/internal/durable"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/internal/testing/backendtest"
 	"github.com/seqwire/seqwire/internal/testing/storeassert"
 	"github.com/seqwire/seqwire/internal/testing/testenv"

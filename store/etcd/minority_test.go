@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/internal/testing/backendtest"
 	"github.com/seqwire/seqwire/internal/testing/storeassert"
 	"github.com/seqwire/seqwire/internal/testing/testenv"

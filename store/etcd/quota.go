@@ -12,7 +12,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 	"google.golang.org/grpc"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/storekit"
 )
 
 // defaultQuotaBytes is etcd's, and is assumed of a member that shows none.

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/seqwire/seqwire/internal/backend/conninfo"
-	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/connstring"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -64,7 +64,7 @@ func poolConfig(u *storekit.URL) (*pgxpool.Config, error) {
 		}
 		return nil, fmt.Errorf("store URL: %w", err)
 	}
-	if err := conninfo.Complete(&config.ConnConfig.Config); err != nil {
+	if err := connstring.Complete(&config.ConnConfig.Config); err != nil {
 		return nil, fmt.Errorf("store URL: %w", err)
 	}
 	if !u.Query.Has("pool_max_conns") {

@@ -14,7 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 )
 

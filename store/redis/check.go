@@ -7,7 +7,7 @@ import (
 
 	goredis "github.com/redis/go-redis/v9"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/storekit"
 )
 
 // check runs on each new connection, since a server may restart with other settings.

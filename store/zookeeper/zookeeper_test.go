@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-zookeeper/zk"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/internal/testing/backendtest"
 	"github.com/seqwire/seqwire/internal/testing/storeassert"
 	"github.com/seqwire/seqwire/internal/testing/testenv"

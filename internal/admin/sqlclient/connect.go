@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/backend/conninfo"
+	"github.com/seqwire/seqwire/internal/connstring"
 )
 
 // Database is the name by which seqwire serves its own sequences.
@@ -25,7 +25,7 @@ func ParseURL(url string) (*pgx.ConnConfig, error) {
 	if err != nil {
 		return nil, err // pgx hides the password
 	}
-	if err := conninfo.Complete(&cfg.Config); err != nil {
+	if err := connstring.Complete(&cfg.Config); err != nil {
 		return nil, err
 	}
 	if cfg.ConnectTimeout == 0 {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // StoreID returns the ID of the node's store, or "" if the node is too old to say.
@@ -19,16 +19,16 @@ func (c *Client) StoreID(ctx context.Context) (id string, err error) {
 func (c *Client) User() string { return c.conn.Config().User }
 
 // Credentials lists the databases' credentials, without their verifiers. Only an admin sees any.
-func (c *Client) Credentials(ctx context.Context) ([]sharing.Credential, error) {
+func (c *Client) Credentials(ctx context.Context) ([]holders.Credential, error) {
 	rows, _ := c.conn.Query(ctx, "SELECT name, database, database_id, database_started, created FROM seqwire.credentials") // CollectRows has the error
-	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (c sharing.Credential, _ error) {
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (c holders.Credential, _ error) {
 		err := row.Scan(&c.Name, &c.Database.Address, &c.Database.ID, &c.Database.Started, &c.Created)
 		return c, err
 	})
 }
 
 // AddCredential gives a database's callback a login.
-func (c *Client) AddCredential(ctx context.Context, credential sharing.Credential) error {
+func (c *Client) AddCredential(ctx context.Context, credential holders.Credential) error {
 	if _, err := c.conn.Exec(ctx, "SELECT seqwire.add_credential($1)", string(credential.Encode())); err != nil {
 		return fmt.Errorf("creating the callback's credential in seqwire: %w", err)
 	}

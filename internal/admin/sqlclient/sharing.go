@@ -8,13 +8,13 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // Shared is one of seqwire's sequences, with the databases that use it.
 type Shared struct {
 	Name Name
-	sharing.State
+	holders.State
 }
 
 // Sequence returns the definition and the position.
@@ -41,7 +41,7 @@ func (c *Client) Shared(ctx context.Context, name Name) (*Shared, error) {
 // EditSharing changes which databases use a sequence. If another client writes
 // first, edit is called again on what that one wrote. An error from edit is
 // returned as it is. Afterwards s is as seqwire last had it.
-func (c *Client) EditSharing(ctx context.Context, s *Shared, edit func(*sharing.Record) error) error {
+func (c *Client) EditSharing(ctx context.Context, s *Shared, edit func(*holders.Record) error) error {
 	for {
 		record := s.Clone()
 		if err := edit(&record); err != nil {
@@ -89,11 +89,11 @@ func (c *Client) Widen(ctx context.Context, name Name, typeName string) error {
 // Listing is a row of seqwire.databases.
 type Listing struct {
 	Shared, Native Name
-	Way            sharing.Way
+	Way            holders.Way
 	Address, ID    string // of the database
 	App            string
 	OID            uint32
-	Range          *sharing.Range // nil if it holds none
+	Range          *holders.Range // nil if it holds none
 }
 
 // Listings returns every use of a sequence by a database.
@@ -104,7 +104,7 @@ func (c *Client) Listings(ctx context.Context) ([]Listing, error) {
 		var lo, hi *int64
 		err = row.Scan(&l.Shared.Schema, &l.Shared.Name, &l.Native.Schema, &l.Native.Name, &l.Way, &l.Address, &l.ID, &l.App, &l.OID, &lo, &hi)
 		if lo != nil && hi != nil {
-			l.Range = &sharing.Range{Min: *lo, Max: *hi}
+			l.Range = &holders.Range{Min: *lo, Max: *hi}
 		}
 		return l, err
 	})

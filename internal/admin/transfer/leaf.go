@@ -12,8 +12,8 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/storekit"
 )
 
 // maxNameBytes is where PostgreSQL cuts a name short. Two longer tags could

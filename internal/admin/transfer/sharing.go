@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -21,7 +21,7 @@ func readRanges(ctx context.Context, store *sqlclient.Client, sequences []sqlcli
 	}
 	delegated := map[sqlclient.Name]bool{}
 	for _, l := range listings {
-		delegated[l.Shared] = delegated[l.Shared] || l.Way == sharing.Delegated
+		delegated[l.Shared] = delegated[l.Shared] || l.Way == holders.Delegated
 	}
 	for _, s := range sequences {
 		if !delegated[s.Name] {
@@ -35,7 +35,7 @@ func readRanges(ctx context.Context, store *sqlclient.Client, sequences []sqlcli
 			continue // it was dropped just now
 		}
 		// An adoption is tied to its store, and is made again by install.
-		shared.Uses, shared.Former = slices.DeleteFunc(shared.Uses, func(u sharing.Use) bool { return u.Way != sharing.Delegated }), nil
+		shared.Uses, shared.Former = slices.DeleteFunc(shared.Uses, func(u holders.Use) bool { return u.Way != holders.Delegated }), nil
 		record, err := shared.Encode()
 		if err != nil {
 			return nil, err

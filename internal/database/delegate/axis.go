@@ -4,7 +4,7 @@ import (
 	"math"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // axis lets one piece of arithmetic serve both directions. It maps the values of
@@ -29,9 +29,9 @@ func (a axis) value(v int64) int64 {
 	return v
 }
 
-func (a axis) span(r sharing.Range) sharing.Range {
+func (a axis) span(r holders.Range) holders.Range {
 	if a.descends {
-		return sharing.Range{Min: ^r.Max, Max: ^r.Min}
+		return holders.Range{Min: ^r.Max, Max: ^r.Min}
 	}
 	return r
 }

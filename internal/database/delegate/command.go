@@ -11,7 +11,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/bell"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 // Command is one run of delegate or undelegate.
 type Command struct {
 	Seqwire   *Seqwire
-	Databases []*inspect.Database
+	Databases []*catalog.Database
 	Names     []string // as in SQL; none means all
 	Filter    Filter   // narrows all
 	App       string
@@ -51,8 +51,8 @@ func (c *Command) report(e Event) {
 	}
 }
 
-func (c *Command) fail(db *inspect.Catalog, n inspect.Native, err error) {
-	if inspect.Busy(err) {
+func (c *Command) fail(db *catalog.Catalog, n catalog.Native, err error) {
+	if catalog.Busy(err) {
 		err = fmt.Errorf("other transactions held their locks for all of %s; end long transactions or raise --lock-wait, and run the command again", c.LockWait)
 	}
 	c.mu.Lock()
@@ -63,7 +63,7 @@ func (c *Command) fail(db *inspect.Catalog, n inspect.Native, err error) {
 // Delegate gives each database's sequences a range, or tops up the one they
 // have. A sequence that fails does not stop the others.
 func (c *Command) Delegate(ctx context.Context) error {
-	jobs, err := c.jobs(ctx, func(db *inspect.Catalog, n inspect.Native) bool {
+	jobs, err := c.jobs(ctx, func(db *catalog.Catalog, n catalog.Native) bool {
 		if reason := Unfit(n); reason != "" {
 			c.say("%s: %s: skipped, as %s", db.Address, n.Name, reason)
 			return false
@@ -101,16 +101,16 @@ func (c *Command) Delegate(ctx context.Context) error {
 }
 
 // LookAll reads every database, and leaves out one that another URL has led to already.
-func LookAll(ctx context.Context, databases []*inspect.Database) ([]*inspect.Catalog, []error) {
-	catalogs, errs := make([]*inspect.Catalog, len(databases)), make([]error, len(databases))
+func LookAll(ctx context.Context, databases []*catalog.Database) ([]*catalog.Catalog, []error) {
+	catalogs, errs := make([]*catalog.Catalog, len(databases)), make([]error, len(databases))
 	var wg sync.WaitGroup
 	for i, db := range databases {
 		wg.Go(func() { catalogs[i], errs[i] = db.Look(ctx) })
 	}
 	wg.Wait()
-	var distinct []*inspect.Catalog
+	var distinct []*catalog.Catalog
 	for _, c := range catalogs {
-		if c != nil && !slices.ContainsFunc(distinct, func(o *inspect.Catalog) bool { return o.Identity.Is(c.Identity) }) {
+		if c != nil && !slices.ContainsFunc(distinct, func(o *catalog.Catalog) bool { return o.Identity.Is(c.Identity) }) {
 			distinct = append(distinct, c)
 		}
 	}
@@ -118,7 +118,7 @@ func LookAll(ctx context.Context, databases []*inspect.Database) ([]*inspect.Cat
 }
 
 // jobs reads every database, and groups the chosen sequences by the one they share.
-func (c *Command) jobs(ctx context.Context, wanted func(*inspect.Catalog, inspect.Native) bool) ([]*Job, error) {
+func (c *Command) jobs(ctx context.Context, wanted func(*catalog.Catalog, catalog.Native) bool) ([]*Job, error) {
 	catalogs, errs := LookAll(ctx, c.Databases)
 	for i, err := range errs {
 		if err != nil {
@@ -161,11 +161,11 @@ func (c *Command) jobs(ctx context.Context, wanted func(*inspect.Catalog, inspec
 }
 
 // choose finds the sequences that the command names. Each name must be in some database.
-func (c *Command) choose(ctx context.Context, catalogs []*inspect.Catalog) (map[*inspect.Catalog][]inspect.Native, error) {
-	chosen := map[*inspect.Catalog][]inspect.Native{}
+func (c *Command) choose(ctx context.Context, catalogs []*catalog.Catalog) (map[*catalog.Catalog][]catalog.Native, error) {
+	chosen := map[*catalog.Catalog][]catalog.Native{}
 	if len(c.Names) == 0 {
 		for _, db := range catalogs {
-			chosen[db] = slices.DeleteFunc(slices.Clone(db.Sequences), func(n inspect.Native) bool { return !c.Filter.Allows(n.Name) })
+			chosen[db] = slices.DeleteFunc(slices.Clone(db.Sequences), func(n catalog.Native) bool { return !c.Filter.Allows(n.Name) })
 		}
 	}
 	for _, name := range c.Names {

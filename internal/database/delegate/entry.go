@@ -4,22 +4,22 @@ import (
 	"context"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // use returns a member's entry for the store, with its names brought up to date.
-func (p *pass) use(m *Member) sharing.Use {
+func (p *pass) use(m *Member) holders.Use {
 	u := m.Use
 	if m.Hold == Delegated {
 		u.Range = m.Grant
 	}
 	if _, ok := m.offered(m.DB.Identity); !ok {
-		u.Offer = sharing.Grant{}
+		u.Offer = holders.Grant{}
 	}
 	if !u.Database.Is(m.DB.Identity) { // two managers may reach it by different addresses, so the first one stays
 		u.Database = m.DB.Identity
 	}
-	u.Way, u.App, u.Original = sharing.Delegated, m.App, m.Original
+	u.Way, u.App, u.Original = holders.Delegated, m.App, m.Original
 	u.ColumnType = ""
 	if m.Narrow != nil {
 		u.ColumnType = m.Narrow.Type
@@ -31,14 +31,14 @@ func (p *pass) use(m *Member) sharing.Use {
 // note writes a member's entry, unless another has changed it since it was read.
 // It also removes the entries of the database's dropped sequences, and that of an
 // earlier database with the same address and range, as pg_upgrade leaves.
-func (p *pass) note(ctx context.Context, m *Member, use sharing.Use) error {
+func (p *pass) note(ctx context.Context, m *Member, use holders.Use) error {
 	db := m.DB.Identity
-	err := p.edit(ctx, func(r *sharing.Record) error {
-		if old := r.Find(db, use.OID); old != nil && old.Way == sharing.Delegated && *old != m.Use && *old != use {
+	err := p.edit(ctx, func(r *holders.Record) error {
+		if old := r.Find(db, use.OID); old != nil && old.Way == holders.Delegated && *old != m.Use && *old != use {
 			return errChanged
 		}
 		r.Put(use)
-		r.Remove(func(u sharing.Use) bool {
+		r.Remove(func(u holders.Use) bool {
 			dropped := (db.Is(u.Database) || db.Succeeds(u.Database)) && u.Name == use.Name && u.OID != use.OID && !m.DB.Has(u.OID)
 			replaced := m.Hold == Copied && u.Database.Address == db.Address && !db.Is(u.Database) && u.Range.Range == m.Native.Bounds()
 			return dropped || replaced
@@ -67,7 +67,7 @@ func (p *pass) leaveFormer(ctx context.Context, m *Member) error {
 	if own := former.Find(m.DB.Identity, m.Native.OID); own != nil {
 		p.warn(m, "it shared %s, and now joins %s, which other databases use for it; compare their keys with seqwire status", m.former, p.Name)
 		db := own.Database
-		err = forget(ctx, p.client, former, func(u sharing.Use) bool { return u.OID == m.Native.OID && u.Database.Is(db) })
+		err = forget(ctx, p.client, former, func(u holders.Use) bool { return u.OID == m.Native.OID && u.Database.Is(db) })
 	}
 	if err == nil {
 		m.former = sqlclient.Name{}

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // maxPasses bounds how often one try starts again because something changed under it.
@@ -47,8 +47,8 @@ type Event struct {
 
 // Member is one database's part in a job.
 type Member struct {
-	DB     *inspect.Catalog
-	Native inspect.Native
+	DB     *catalog.Catalog
+	Native catalog.Native
 	App    string
 
 	// Renamed says that the shared sequence has another name than this one.
@@ -64,7 +64,7 @@ type Member struct {
 	listed bool           // the store was seen to have an entry for it
 	former sqlclient.Name // another shared sequence, which it is to leave for this one
 
-	columns []inspect.Column
+	columns []catalog.Column
 	key     int64 // the furthest in its tables, mapped
 	tries   int
 }
@@ -76,8 +76,8 @@ var ErrUnlisted = errors.New("the sequence that it shared in seqwire was renamed
 
 // Sighting is the same sequence in a database that the job does not change.
 type Sighting struct {
-	Database sharing.Database
-	Native   inspect.Native
+	Database holders.Database
+	Native   catalog.Native
 	Stale    bool // the database has not answered since
 }
 
@@ -94,7 +94,7 @@ type Job struct {
 }
 
 // Pending reports whether a later try may get what this one did not.
-func Pending(err error) bool { return inspect.Busy(err) || errors.Is(err, errChanged) }
+func Pending(err error) bool { return catalog.Busy(err) || errors.Is(err, errChanged) }
 
 // Try does what it can without waiting long for a lock, and sets each member's
 // Err. If one is Pending, it returns how long to pause before the next try.

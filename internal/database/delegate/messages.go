@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 )
 
 // warn says each thing once for a job.
@@ -46,7 +46,7 @@ func (p *pass) noRoom(m *Member) error {
 }
 
 // Remedy says what would make room for more ranges.
-func (s Standing) Remedy(n inspect.Native, shared *sqlclient.Shared) string {
+func (s Standing) Remedy(n catalog.Native, shared *sqlclient.Shared) string {
 	bound := "MAXVALUE"
 	if s.axis.descends {
 		bound = "MINVALUE"
@@ -56,7 +56,7 @@ func (s Standing) Remedy(n inspect.Native, shared *sqlclient.Shared) string {
 		return fmt.Sprintf("run ALTER TABLE %s ALTER %s TYPE bigint", s.Narrow.Table, s.Narrow.Name)
 	case shared.Increment != 0 && !s.outgrows(shared) && s.axis.value(shared.Sequence().End()) < limit:
 		return fmt.Sprintf("in seqwire, run ALTER SEQUENCE %s NO %s", shared.Name, bound)
-	case limit == s.axis.span(inspect.TypeRange(n.Type)).Max:
+	case limit == s.axis.span(catalog.TypeRange(n.Type)).Max:
 		return fmt.Sprintf("make the columns that it feeds bigint, and run ALTER SEQUENCE %s AS bigint", n.Name)
 	}
 	return fmt.Sprintf("if its %s of %d is not meant to stay, run ALTER SEQUENCE %s NO %[1]s", bound, s.Limit, n.Name)

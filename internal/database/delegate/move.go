@@ -10,8 +10,8 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -43,13 +43,13 @@ BEGIN
                           WHEN s.last_value NOT BETWEEN %[9]d AND %[10]d THEN ' RESTART WITH ' || following ELSE '' END;
 END`
 
-func moveSQL(db sharing.Database, n inspect.Native, t target, wait time.Duration) string {
+func moveSQL(db holders.Database, n catalog.Native, t target, wait time.Duration) string {
 	passed, short := fmt.Sprintf("following > %d", t.Max), fmt.Sprintf("following < %d", t.next)
 	if n.Increment < 0 {
 		passed, short = fmt.Sprintf("following < %d", t.Min), fmt.Sprintf("following > %d", t.next)
 	}
 	same := fmt.Sprintf("(seqrelid::int8, seqincrement, seqmin, seqmax, seqcycle) = (%d, %d, %d, %d, %t) AND %s",
-		n.OID, n.Increment, n.Min, n.Max, n.Cycle, inspect.IsSQL(db))
+		n.OID, n.Increment, n.Min, n.Max, n.Cycle, catalog.IsSQL(db))
 	alter := fmt.Sprintf("ALTER SEQUENCE %s MINVALUE %d MAXVALUE %d START WITH %d", n.Name, t.Min, t.Max, t.start)
 	body := fmt.Sprintf(moveBody, n.Name, n.Increment, passed, n.Name.Literal(), same, sqlparse.QuoteLiteral(alter), short, t.next, t.Min, t.Max)
 	return fmt.Sprintf(moveScript, wait.Milliseconds(), n.Name, n.Start, sqlparse.QuoteLiteral(body))
@@ -57,13 +57,13 @@ func moveSQL(db sharing.Database, n inspect.Native, t target, wait time.Duration
 
 // move gives a sequence its target's bounds. It returns the sequence as it stood
 // under the lock, just before.
-func move(ctx context.Context, db *inspect.Catalog, n inspect.Native, t target, wait time.Duration) (inspect.Native, error) {
+func move(ctx context.Context, db *catalog.Catalog, n catalog.Native, t target, wait time.Duration) (catalog.Native, error) {
 	results, err := db.Exec(ctx, moveSQL(db.Identity, n, t, wait))
 	switch {
 	case sqlclient.HasCode(err, codes.SerializationFailure, codes.InvalidParameterValue): // START is outside its new bounds
 		return n, errChanged
 	case sqlclient.HasCode(err, codes.UndefinedTable):
-		return n, inspect.ErrGone
+		return n, catalog.ErrGone
 	case err != nil:
 		return n, err
 	}
@@ -74,7 +74,7 @@ func move(ctx context.Context, db *inspect.Catalog, n inspect.Native, t target, 
 }
 
 // after returns a sequence as a move to t leaves it.
-func (t target) after(n inspect.Native) inspect.Native {
+func (t target) after(n catalog.Native) catalog.Native {
 	n.Min, n.Max, n.Start = t.Min, t.Max, t.start
 	if a := axisOf(n.Increment); plus(a.spent(n.Sequence), a.step) < a.value(t.next) {
 		n.Last, n.Called = t.next, false

@@ -5,15 +5,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // Each case is what can happen while the process that planned a move is paused.
 func TestAStaleMoveNeverGoesBack(t *testing.T) {
 	ctx := t.Context()
-	db, err := inspect.Open(testenv.Start(t, testenv.StartPostgres, testenv.Options{}).URL() + "&default_transaction_isolation=serializable")
+	db, err := catalog.Open(testenv.Start(t, testenv.StartPostgres, testenv.Options{}).URL() + "&default_transaction_isolation=serializable")
 	testenv.Check(t, err)
 	defer db.Close()
 	run := func(sql string) string {
@@ -23,7 +23,7 @@ func TestAStaleMoveNeverGoesBack(t *testing.T) {
 	}
 	for _, c := range []struct {
 		meanwhile string
-		elsewhere func(*sharing.Database)
+		elsewhere func(*holders.Database)
 		err       error
 		next      string
 	}{
@@ -35,17 +35,17 @@ func TestAStaleMoveNeverGoesBack(t *testing.T) {
 		{meanwhile: "DROP SEQUENCE s; CREATE SEQUENCE s", err: errChanged, next: "1"},
 		{meanwhile: "ALTER SEQUENCE s MAXVALUE 300", err: errChanged, next: "1"},
 		{meanwhile: "ALTER SEQUENCE s CYCLE", err: errChanged, next: "1"},
-		{elsewhere: func(db *sharing.Database) { db.Started-- }, err: errChanged, next: "1"}, // a failover
-		{elsewhere: func(db *sharing.Database) { db.ID += "0" }, err: errChanged, next: "1"}, // a copy takes its name
+		{elsewhere: func(db *holders.Database) { db.Started-- }, err: errChanged, next: "1"}, // a failover
+		{elsewhere: func(db *holders.Database) { db.ID += "0" }, err: errChanged, next: "1"}, // a copy takes its name
 	} {
 		run("DROP SEQUENCE IF EXISTS s; CREATE SEQUENCE s; SELECT 1")
-		catalog, err := db.Look(ctx)
+		cat, err := db.Look(ctx)
 		testenv.Check(t, err)
 		run(c.meanwhile + "; SELECT 1")
 		if c.elsewhere != nil {
-			c.elsewhere(&catalog.Identity)
+			c.elsewhere(&cat.Identity)
 		}
-		_, err = move(ctx, catalog, catalog.Sequences[0], target{sharing.Range{Min: 101, Max: 200}, 101, 101}, time.Minute)
+		_, err = move(ctx, cat, cat.Sequences[0], target{holders.Range{Min: 101, Max: 200}, 101, 101}, time.Minute)
 		if next := run("SELECT nextval('s')"); !errors.Is(err, c.err) || next != c.next {
 			t.Errorf("after %q: got %v and then %s, want %v and %s", c.meanwhile, err, next, c.err, c.next)
 		}

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 const (
@@ -37,7 +37,7 @@ type Directory struct {
 	named    map[namedRange]bool
 	held     map[databaseRange]bool
 
-	guesses map[*inspect.Catalog][]string
+	guesses map[*catalog.Catalog][]string
 }
 
 type (
@@ -51,11 +51,11 @@ type (
 	}
 	namedRange struct {
 		name   sqlclient.Name
-		bounds sharing.Range
+		bounds holders.Range
 	}
 	databaseRange struct {
 		database string
-		bounds   sharing.Range
+		bounds   holders.Range
 	}
 )
 
@@ -63,7 +63,7 @@ type (
 func ReadDirectory(ctx context.Context, s *Seqwire) (*Directory, error) {
 	d := &Directory{
 		byOID: map[ownedOID][]sqlclient.Listing{}, byName: map[appName]sqlclient.Name{}, appsWith: map[sqlclient.Name][]string{},
-		appByID: map[string]string{}, named: map[namedRange]bool{}, held: map[databaseRange]bool{}, guesses: map[*inspect.Catalog][]string{},
+		appByID: map[string]string{}, named: map[namedRange]bool{}, held: map[databaseRange]bool{}, guesses: map[*catalog.Catalog][]string{},
 	}
 	err := s.With(ctx, func(c *sqlclient.Client) (err error) {
 		d.Listings, err = c.Listings(ctx)
@@ -106,7 +106,7 @@ func (k appName) prefer(a, b sqlclient.Name) sqlclient.Name {
 
 // app returns the application that a database belongs to. The one that is asked
 // for counts only where the database's URL names none.
-func (d *Directory) app(db *inspect.Catalog, asked string) (string, error) {
+func (d *Directory) app(db *catalog.Catalog, asked string) (string, error) {
 	if app := cmp.Or(db.App, asked); app == unnamedApp {
 		return "", nil
 	} else if app != "" {
@@ -133,11 +133,11 @@ func (d *Directory) app(db *inspect.Catalog, asked string) (string, error) {
 // guessApps returns the applications that a database may be a copy of: those
 // that have the most of its sequences whose bounds may be ranges. The bounds say
 // no more, since every application's first range is the same.
-func (d *Directory) guessApps(db *inspect.Catalog) []string {
+func (d *Directory) guessApps(db *catalog.Catalog) []string {
 	counts, most := map[string]int{}, 0
 	best := []string{""}
 	for _, n := range db.Sequences {
-		if ends := inspect.TypeRange(n.Type); n.End() == ends.Min || n.End() == ends.Max || Unfit(n) != "" {
+		if ends := catalog.TypeRange(n.Type); n.End() == ends.Min || n.End() == ends.Max || Unfit(n) != "" {
 			continue
 		}
 		for _, app := range d.appsWith[n.Name] {
@@ -155,14 +155,14 @@ func (d *Directory) guessApps(db *inspect.Catalog) []string {
 
 // own returns what the store remembers of a sequence. An ID and an OID do not
 // identify one, because physical copies go on to give one OID to different things.
-func (d *Directory) own(db *inspect.Catalog, n inspect.Native) []sqlclient.Listing {
+func (d *Directory) own(db *catalog.Catalog, n catalog.Native) []sqlclient.Listing {
 	return slices.DeleteFunc(slices.Clone(d.byOID[ownedOID{db.Identity.ID, n.OID}]), func(l sqlclient.Listing) bool {
 		return l.Address != db.Address && (l.Range == nil || *l.Range != n.Bounds())
 	})
 }
 
 // Lookup returns the shared sequence of a native one, and its application.
-func (d *Directory) Lookup(db *inspect.Catalog, n inspect.Native, askedApp string) (shared sqlclient.Name, app string, err error) {
+func (d *Directory) Lookup(db *catalog.Catalog, n catalog.Native, askedApp string) (shared sqlclient.Name, app string, err error) {
 	own := d.own(db, n)
 	if len(own) > 0 {
 		app = own[0].App
@@ -185,14 +185,14 @@ func (d *Directory) Lookup(db *inspect.Catalog, n inspect.Native, askedApp strin
 }
 
 // Member is Lookup for a sequence that is to take part in a job.
-func (d *Directory) Member(db *inspect.Catalog, n inspect.Native, askedApp string) (sqlclient.Name, *Member, error) {
+func (d *Directory) Member(db *catalog.Catalog, n catalog.Native, askedApp string) (sqlclient.Name, *Member, error) {
 	shared, app, err := d.Lookup(db, n, askedApp)
 	m := &Member{DB: db, Native: n, App: app, Renamed: shared != appName{app, n.Name}.usual()}
 	own := d.own(db, n)
 	for _, l := range own {
 		if l.Shared == shared {
 			m.listed = true
-		} else if l.Way == sharing.Delegated {
+		} else if l.Way == holders.Delegated {
 			m.former = l.Shared
 		}
 	}
@@ -205,7 +205,7 @@ func (d *Directory) Member(db *inspect.Catalog, n inspect.Native, askedApp strin
 }
 
 // Unfit says why a sequence is never delegated, or is empty.
-func Unfit(n inspect.Native) string {
+func Unfit(n catalog.Native) string {
 	switch {
 	case n.Adopted():
 		return "it is adopted"
@@ -218,7 +218,7 @@ func Unfit(n inspect.Native) string {
 }
 
 // CheckOwner fails unless the role may alter the sequence.
-func CheckOwner(n inspect.Native) error {
+func CheckOwner(n catalog.Native) error {
 	if n.Mine {
 		return nil
 	}

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // pass is one reading of the databases and the store, and what follows from it.
@@ -21,7 +21,7 @@ type pass struct {
 
 	shared  *sqlclient.Shared
 	created bool
-	keys    []sharing.Range // single keys that a range must skip
+	keys    []holders.Range // single keys that a range must skip
 }
 
 func (p *pass) run(ctx context.Context) error {
@@ -107,7 +107,7 @@ func (p *pass) readKeys(ctx context.Context, m *Member) (err error) {
 		return err
 	}
 	p.assess(m)
-	joins, within := m.Hold == Native, []sharing.Range{inspect.Everything}
+	joins, within := m.Hold == Native, []holders.Range{catalog.Everything}
 	for _, other := range p.members {
 		if u := p.shared.Find(other.DB.Identity, other.Native.OID); u != nil && !joins {
 			within = append(within, u.Range.Range, u.Offer.Range)
@@ -118,13 +118,13 @@ func (p *pass) readKeys(ctx context.Context, m *Member) (err error) {
 			p.warn(m, "cannot read all the keys in %s, and so goes by the sequence's position alone", c)
 		}
 	}
-	keys, err := m.DB.FurthestKeys(ctx, inspect.Searchable(m.columns, joins), m.axis.descends, within...)
-	if inspect.Busy(err) && !joins {
+	keys, err := m.DB.FurthestKeys(ctx, catalog.Searchable(m.columns, joins), m.axis.descends, within...)
+	if catalog.Busy(err) && !joins {
 		return nil // a migration's lock on the table must not hold up a range
 	}
 	for _, key := range keys {
 		m.key = max(m.key, m.axis.value(key))
-		p.keys = append(p.keys, sharing.Range{Min: key, Max: key})
+		p.keys = append(p.keys, holders.Range{Min: key, Max: key})
 	}
 	return err
 }
@@ -189,7 +189,7 @@ func (p *pass) settle(ctx context.Context, m *Member, c choice) (strayed bool, e
 	use := p.use(m)
 	use.Range = c.grant
 	if use.Offer == c.grant {
-		use.Offer = sharing.Grant{}
+		use.Offer = holders.Grant{}
 	}
 	if err == nil && use != m.Use {
 		err = p.note(ctx, m, use)

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // The default size of a range, in values.
@@ -73,7 +73,7 @@ func (s Standing) sizing(shared *sqlclient.Shared, asked int64, now time.Time) s
 func (s Standing) othersRoom(shared *sqlclient.Shared) uint64 {
 	room, spent := uint64(math.MaxUint64), axisOf(shared.Increment).spent(shared.Sequence())
 	for _, u := range shared.Uses {
-		end := s.axis.span(inspect.TypeRange(cmp.Or(u.ColumnType, u.Original.Type))).Max
+		end := s.axis.span(catalog.TypeRange(cmp.Or(u.ColumnType, u.Original.Type))).Max
 		if left := s.axis.count(spent, end); u != s.Use && left >= MinSize {
 			room = min(room, left)
 		}
@@ -83,14 +83,14 @@ func (s Standing) othersRoom(shared *sqlclient.Shared) uint64 {
 
 // target is what a move makes of a native sequence.
 type target struct {
-	sharing.Range
+	holders.Range
 	start int64
 	next  int64 // it goes on from here, unless it is further already
 }
 
 // place returns the target inside a grant, and how many values it leaves.
 // Obstacles are values that are in use already.
-func (s Standing) place(g sharing.Grant, obstacles []sharing.Range) (target, uint64) {
+func (s Standing) place(g holders.Grant, obstacles []holders.Range) (target, uint64) {
 	a := s.axis
 	bounds := a.span(g.Range)
 	spent := max(s.spent, minus(bounds.Min, a.step))
@@ -107,7 +107,7 @@ func (s Standing) place(g sharing.Grant, obstacles []sharing.Range) (target, uin
 // kept returns the range that the database may stay in, if it has one. It may not
 // if its bounds were lifted and it was then set back before the range, since nothing
 // shows which values of the range it has used.
-func (s Standing) kept(n inspect.Native) (sharing.Grant, bool) {
+func (s Standing) kept(n catalog.Native) (holders.Grant, bool) {
 	g := s.Grant
 	if s.Hold == Delegated {
 		g.Range, g.Start = n.Bounds(), n.Start // they may have been narrowed
@@ -119,7 +119,7 @@ func (s Standing) kept(n inspect.Native) (sharing.Grant, bool) {
 // offered returns the range that awaits the database, if it may still take it.
 // After a restart it may not: the server could be an older copy of one that has
 // used the range.
-func (s Standing) offered(db sharing.Database) (sharing.Grant, bool) {
+func (s Standing) offered(db holders.Database) (holders.Grant, bool) {
 	offer := s.Use.Offer
 	return offer, offer.Exists() && offer != s.Grant && s.Use.Database.Is(db)
 }
@@ -127,13 +127,13 @@ func (s Standing) offered(db sharing.Database) (sharing.Grant, bool) {
 // choice is what to do with one native sequence.
 type choice struct {
 	reserve bool          // it needs a range that it does not have yet
-	grant   sharing.Grant // otherwise the one to be in; none if there is no room
+	grant   holders.Grant // otherwise the one to be in; none if there is no room
 	target  target
 	move    bool
 }
 
 // choose decides. It does no I/O.
-func (s Standing) choose(db sharing.Database, n inspect.Native, z sizing, obstacles []sharing.Range) choice {
+func (s Standing) choose(db holders.Database, n catalog.Native, z sizing, obstacles []holders.Range) choice {
 	var stay choice
 	if g, ok := s.kept(n); ok {
 		t, left := s.place(g, obstacles)
@@ -175,14 +175,14 @@ func (s Standing) blockSize(shared *sqlclient.Shared, size uint64) int64 {
 
 // grantOf turns a reserved block into a range. It returns false if too little of
 // the block is within the database's limit.
-func (s Standing) grantOf(n inspect.Native, shared *sqlclient.Shared, first, count int64, now time.Time) (sharing.Grant, bool) {
+func (s Standing) grantOf(n catalog.Native, shared *sqlclient.Shared, first, count int64, now time.Time) (holders.Grant, bool) {
 	a, theirs := s.axis, axisOf(shared.Increment)
 	pad := s.padding(theirs)
-	bounds := sharing.Range{Min: plus(a.value(first), pad), Max: min(minus(plus(a.value(first), uint64(count-1)*theirs.step), pad), a.value(s.Limit))}
+	bounds := holders.Range{Min: plus(a.value(first), pad), Max: min(minus(plus(a.value(first), uint64(count-1)*theirs.step), pad), a.value(s.Limit))}
 	if bounds.Min >= bounds.Max {
-		return sharing.Grant{}, false
+		return holders.Grant{}, false
 	}
-	g := sharing.Grant{Start: a.value(bounds.Min), Size: int64(a.count(bounds.Min, bounds.Max) + 1), Since: now.Unix()}
+	g := holders.Grant{Start: a.value(bounds.Min), Size: int64(a.count(bounds.Min, bounds.Max) + 1), Since: now.Unix()}
 	from := minus(bounds.Min, a.step)
 	if old, ok := s.kept(n); ok && a.span(old.Range).Max == from && a.step == theirs.step {
 		bounds.Min, from = a.span(old.Range).Min, s.spent

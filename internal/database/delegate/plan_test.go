@@ -11,20 +11,20 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 var epoch = time.Unix(1_800_000_000, 0)
 
 // fresh returns a database with a sequence as CREATE SEQUENCE makes it.
 func fresh(id, typeName string, increment int64) *Member {
-	ends := inspect.TypeRange(typeName)
+	ends := catalog.TypeRange(typeName)
 	seq := sqlclient.Sequence{Type: typeName, Increment: increment, Min: 1, Max: ends.Max, Start: 1, Last: 1}
 	if increment < 0 {
 		seq.Min, seq.Max, seq.Start, seq.Last = ends.Min, -1, -1, -1
 	}
-	return &Member{DB: &inspect.Catalog{Database: &inspect.Database{}, Identity: sharing.Database{ID: id}}, Native: inspect.Native{Sequence: seq}}
+	return &Member{DB: &catalog.Catalog{Database: &catalog.Database{}, Identity: holders.Database{ID: id}}, Native: catalog.Native{Sequence: seq}}
 }
 
 // topUp is a dry run, which takes every decision and needs no server.
@@ -76,7 +76,7 @@ func TestNoTwoDatabasesShareAKey(t *testing.T) {
 			if err := topUp(shared, m, size, epoch); err != nil && m.Hold != Delegated {
 				continue // the others have taken all there is
 			}
-			if n := m.Native; m.Hold != Delegated || n.Min >= n.Max || n.Last < n.Min || n.Last > n.Max || !inspect.TypeRange(typeName).Contains(n.Bounds()) {
+			if n := m.Native; m.Hold != Delegated || n.Min >= n.Max || n.Last < n.Min || n.Last > n.Max || !catalog.TypeRange(typeName).Contains(n.Bounds()) {
 				t.Fatalf("it is %s, as %+v", m.Hold, n.Sequence)
 			}
 			first, last, count := draw(m, rapid.Int64Range(1, math.MaxInt64).Draw(t, "draws"))
@@ -156,7 +156,7 @@ func TestAnOfferLapsesWhenItsServerRestarts(t *testing.T) {
 func TestLockWaitGrowsAsTheRangeEnds(t *testing.T) {
 	var before time.Duration
 	for _, left := range []uint64{250, 60, 10} {
-		s := Standing{Hold: Delegated, Grant: sharing.Grant{Size: 1000}, Left: left}
+		s := Standing{Hold: Delegated, Grant: holders.Grant{Size: 1000}, Left: left}
 		first, _ := s.lockWait(0)
 		longest, _ := s.lockWait(1000)
 		if first > 200*time.Millisecond || longest <= before {

@@ -9,19 +9,19 @@ import (
 	"strings"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
 )
 
 // blueprint returns the sequence that seqwire would need for the members: like
 // the first, and as wide as the widest.
 func blueprint(name sqlclient.Name, members []*Member) *sqlclient.Shared {
 	n := members[0].Native.Intended()
-	s := sharing.State{Kind: kind.Plain, Type: n.Type, Increment: n.Increment, Min: n.Min, Max: n.Max, Last: n.Start}
+	s := holders.State{Kind: kind.Plain, Type: n.Type, Increment: n.Increment, Min: n.Min, Max: n.Max, Last: n.Start}
 	for _, m := range members {
 		s.Min, s.Max = min(s.Min, m.Native.Intended().Min), max(s.Max, m.Native.Intended().Max)
-		if inspect.TypeRange(m.Native.Type).Max > inspect.TypeRange(s.Type).Max {
+		if catalog.TypeRange(m.Native.Type).Max > catalog.TypeRange(s.Type).Max {
 			s.Type = m.Native.Type
 		}
 	}
@@ -29,7 +29,7 @@ func blueprint(name sqlclient.Name, members []*Member) *sqlclient.Shared {
 }
 
 // compatible fails unless ranges of the shared sequence can serve the native one.
-func compatible(n inspect.Native, shared *sqlclient.Shared) error {
+func compatible(n catalog.Native, shared *sqlclient.Shared) error {
 	switch {
 	case Unfit(n) != "":
 		return errors.New(Unfit(n))
@@ -56,7 +56,7 @@ func (p *pass) prepare(ctx context.Context) error {
 	for _, o := range p.Others {
 		furthest = max(furthest, o.claim(p.shared))
 	}
-	var taken []sharing.Range
+	var taken []holders.Range
 	p.each(func(m *Member) error {
 		used := m.spent
 		if m.Hold == Native {
@@ -113,7 +113,7 @@ func (o Sighting) claim(shared *sqlclient.Shared) int64 {
 	if s.Hold != Native || s.axis.descends != (shared.Increment < 0) || o.Native.Adopted() || s.Left == 0 {
 		return math.MinInt64
 	}
-	widest := min(s.axis.span(inspect.TypeRange(o.Native.Type)).Max, s.axis.value(shared.Sequence().End()))
+	widest := min(s.axis.span(catalog.TypeRange(o.Native.Type)).Max, s.axis.value(shared.Sequence().End()))
 	if s.Use.Way == "" && s.axis.value(s.Limit) < widest {
 		return s.end
 	}
@@ -134,8 +134,8 @@ func (p *pass) pastLostRanges() (int64, error) {
 		if Lost(s.Native, p.shared) {
 			furthest, holder = max(furthest, a.span(s.Native.Bounds()).Max), &seen[i]
 		}
-		unseen.Remove(func(u sharing.Use) bool {
-			return u.Way != sharing.Delegated || !s.Stale && (s.Database.Is(u.Database) || s.Database.Succeeds(u.Database))
+		unseen.Remove(func(u holders.Use) bool {
+			return u.Way != holders.Delegated || !s.Stale && (s.Database.Is(u.Database) || s.Database.Succeeds(u.Database))
 		})
 	}
 	if holder == nil {
@@ -152,7 +152,7 @@ func (p *pass) pastLostRanges() (int64, error) {
 	return furthest, nil
 }
 
-func addresses(uses []sharing.Use) string {
+func addresses(uses []holders.Use) string {
 	var all []string
 	for _, u := range uses {
 		all = append(all, u.Database.Address)
@@ -162,20 +162,20 @@ func addresses(uses []sharing.Use) string {
 }
 
 // warnOfOverlap says if values that were issued before now are in two databases.
-func (p *pass) warnOfOverlap(ctx context.Context, taken []sharing.Range) {
+func (p *pass) warnOfOverlap(ctx context.Context, taken []holders.Range) {
 	if len(taken) == 0 || p.Taken {
 		return
 	}
-	var keyed []inspect.Keyed
+	var keyed []catalog.Keyed
 	unlisted := p.shared.Clone()
 	for _, m := range p.members {
-		keyed = append(keyed, inspect.Keyed{Database: m.DB.Database, Columns: inspect.Searchable(m.columns, m.Hold == Native)})
-		unlisted.Remove(func(u sharing.Use) bool { return u == m.Use })
+		keyed = append(keyed, catalog.Keyed{Database: m.DB.Database, Columns: catalog.Searchable(m.columns, m.Hold == Native)})
+		unlisted.Remove(func(u holders.Use) bool { return u == m.Use })
 	}
-	member := func(db *inspect.Database) *Member {
+	member := func(db *catalog.Database) *Member {
 		return p.members[slices.IndexFunc(p.members, func(m *Member) bool { return m.DB.Database == db })]
 	}
-	duplicates, err := inspect.Duplicates(ctx, keyed, nil)
+	duplicates, err := catalog.Duplicates(ctx, keyed, nil)
 	if err != nil {
 		p.warn(p.members[0], "could not compare the databases' keys: %v", err)
 	}

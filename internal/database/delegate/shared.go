@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
 )
 
 // The methods below change the shared sequence. In a dry run they change only the copy.
@@ -60,16 +60,16 @@ func (p *pass) reload(ctx context.Context) error {
 // take records values that a database issued outside its ranges, and reports whether
 // any were not recorded yet. Unless they lie in another database's range, a node may
 // have reserved them, so the shared sequence is advanced to make nodes drop theirs.
-func (p *pass) take(ctx context.Context, all ...sharing.Range) (bool, error) {
-	all = slices.DeleteFunc(all, func(values sharing.Range) bool {
-		return slices.ContainsFunc(p.shared.Taken, func(known sharing.Range) bool { return known.Contains(values) })
+func (p *pass) take(ctx context.Context, all ...holders.Range) (bool, error) {
+	all = slices.DeleteFunc(all, func(values holders.Range) bool {
+		return slices.ContainsFunc(p.shared.Taken, func(known holders.Range) bool { return known.Contains(values) })
 	})
 	if len(all) == 0 {
 		return false, nil
 	}
 	a := axisOf(p.shared.Increment)
 	for _, values := range all {
-		inRange := slices.ContainsFunc(p.shared.Uses, func(u sharing.Use) bool { return u.Range.Covers(values) })
+		inRange := slices.ContainsFunc(p.shared.Uses, func(u holders.Use) bool { return u.Range.Covers(values) })
 		if !inRange && !p.created {
 			if err := p.advance(ctx, a.span(values).Max); err != nil {
 				return false, err
@@ -78,7 +78,7 @@ func (p *pass) take(ctx context.Context, all ...sharing.Range) (bool, error) {
 		}
 	}
 	p.Taken = true
-	return true, p.edit(ctx, func(r *sharing.Record) error {
+	return true, p.edit(ctx, func(r *holders.Record) error {
 		for _, values := range all {
 			r.Take(values)
 		}
@@ -88,7 +88,7 @@ func (p *pass) take(ctx context.Context, all ...sharing.Range) (bool, error) {
 
 func (p *pass) widen(ctx context.Context, typeName string) error {
 	if p.DryRun {
-		wide := inspect.Retyped(sharing.Bounds{Type: p.shared.Type, Min: p.shared.Min, Max: p.shared.Max}, typeName)
+		wide := catalog.Retyped(holders.Bounds{Type: p.shared.Type, Min: p.shared.Min, Max: p.shared.Max}, typeName)
 		p.shared.Type, p.shared.Min, p.shared.Max = wide.Type, wide.Min, wide.Max
 		return nil
 	}
@@ -131,7 +131,7 @@ func reserveBlock(ctx context.Context, client *sqlclient.Client, shared *sqlclie
 	return first, nil
 }
 
-func (p *pass) edit(ctx context.Context, edit func(*sharing.Record) error) error {
+func (p *pass) edit(ctx context.Context, edit func(*holders.Record) error) error {
 	if p.DryRun {
 		return edit(&p.shared.Record)
 	}

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -13,7 +13,7 @@ import (
 type Tie struct {
 	Address string
 	App     string
-	Native  inspect.Native
+	Native  catalog.Native
 	Shared  sqlclient.Name
 }
 

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // Hold says where a native sequence's bounds come from.
@@ -22,15 +22,15 @@ const (
 // Standing is the result of comparing a native sequence with the shared one.
 type Standing struct {
 	Hold     Hold
-	Use      sharing.Use    // as recorded; the zero Use if there is none
-	Grant    sharing.Grant  // the range that it has, or had before it was lifted
-	Original sharing.Bounds // what undelegate would put back
+	Use      holders.Use    // as recorded; the zero Use if there is none
+	Grant    holders.Grant  // the range that it has, or had before it was lifted
+	Original holders.Bounds // what undelegate would put back
 	Left     uint64         // values before the end of its bounds, or of a column's type
 
 	// Limit is the last value that the database could ever take. Narrow is the
 	// column whose type sets it, if that is not the sequence's own.
 	Limit  int64
-	Narrow *inspect.Column
+	Narrow *catalog.Column
 
 	// Lost says that the bounds are a range that the store has no memory of.
 	Lost bool
@@ -40,11 +40,11 @@ type Standing struct {
 }
 
 // Assess compares a native sequence with the store's record. It does no I/O.
-func Assess(db sharing.Database, n inspect.Native, columns []inspect.Column, shared *sqlclient.Shared) Standing {
+func Assess(db holders.Database, n catalog.Native, columns []catalog.Column, shared *sqlclient.Shared) Standing {
 	own := n.Intended()
-	s := Standing{axis: axisOf(n.Increment), Original: sharing.Bounds{Type: own.Type, Min: own.Min, Max: own.Max, Start: own.Start}}
+	s := Standing{axis: axisOf(n.Increment), Original: holders.Bounds{Type: own.Type, Min: own.Min, Max: own.Max, Start: own.Start}}
 	s.spent = s.axis.spent(n.Sequence)
-	if u := shared.Find(db, n.OID); u != nil && u.Way == sharing.Delegated {
+	if u := shared.Find(db, n.OID); u != nil && u.Way == holders.Delegated {
 		s.Use, s.Grant = *u, u.Range
 	}
 	offer := s.Use.Offer
@@ -65,17 +65,17 @@ func Assess(db sharing.Database, n inspect.Native, columns []inspect.Column, sha
 
 	switch {
 	case s.Use.Way != "":
-		s.Original = inspect.Retyped(s.Use.Original, n.Type)
+		s.Original = catalog.Retyped(s.Use.Original, n.Type)
 	case shared.Original != nil && (s.Hold == Copied || n.Inherits()):
-		s.Original = inspect.Retyped(*shared.Original, n.Type)
+		s.Original = catalog.Retyped(*shared.Original, n.Type)
 	}
 	if s.Hold == Lifted || s.Hold == Native { // a migration may have meant to raise the limit
 		s.Original.Min, s.Original.Max = min(s.Original.Min, n.Min), max(s.Original.Max, n.Max)
 	}
 
-	limit := s.axis.span(sharing.Range{Min: s.Original.Min, Max: s.Original.Max}).Max
+	limit := s.axis.span(holders.Range{Min: s.Original.Min, Max: s.Original.Max}).Max
 	for i, c := range columns {
-		if end := s.axis.span(inspect.TypeRange(c.Type)).Max; end < limit {
+		if end := s.axis.span(catalog.TypeRange(c.Type)).Max; end < limit {
 			limit, s.Narrow = end, &columns[i]
 		}
 	}
@@ -86,7 +86,7 @@ func Assess(db sharing.Database, n inspect.Native, columns []inspect.Column, sha
 }
 
 // LeftAt returns what Left is at a later position of the same sequence.
-func (s Standing) LeftAt(n inspect.Native) uint64 {
+func (s Standing) LeftAt(n catalog.Native) uint64 {
 	if s.Hold == "" {
 		return 0
 	}
@@ -101,12 +101,12 @@ func (s Standing) WillIssue(v int64) bool {
 // looksDelegated tells a range from bounds that an application chose. A range
 // stops short of the type's end and of the original limit. It lies among those
 // that were given out or, if the store has lost writes, starts after them all.
-func looksDelegated(n inspect.Native, r sharing.Record) bool {
+func looksDelegated(n catalog.Native, r holders.Record) bool {
 	if r.Delegated == nil || r.Original == nil || n.Inherits() {
 		return false
 	}
-	a, original := axisOf(n.Increment), inspect.Retyped(*r.Original, n.Type)
-	if end := a.span(n.Bounds()).Max; end == a.span(inspect.TypeRange(n.Type)).Max || end == a.span(sharing.Range{Min: original.Min, Max: original.Max}).Max {
+	a, original := axisOf(n.Increment), catalog.Retyped(*r.Original, n.Type)
+	if end := a.span(n.Bounds()).Max; end == a.span(catalog.TypeRange(n.Type)).Max || end == a.span(holders.Range{Min: original.Min, Max: original.Max}).Max {
 		return false
 	}
 	return r.Delegated.Contains(n.Bounds()) || a.value(n.Start) > a.span(*r.Delegated).Max
@@ -114,7 +114,7 @@ func looksDelegated(n inspect.Native, r sharing.Record) bool {
 
 // Lost reports whether a sequence, read before shared was, has a range that the
 // store would give out again. Then the store has lost writes.
-func Lost(n inspect.Native, shared *sqlclient.Shared) bool {
+func Lost(n catalog.Native, shared *sqlclient.Shared) bool {
 	a := axisOf(n.Increment)
 	return looksDelegated(n, shared.Record) && !shared.Delegated.Contains(n.Bounds()) &&
 		a.span(n.Bounds()).Max > axisOf(shared.Increment).spent(shared.Sequence())
@@ -146,13 +146,13 @@ func (s Standing) Room(shared *sqlclient.Shared) uint64 {
 // outgrows reports whether only the shared sequence's type keeps it from reaching Limit.
 func (s Standing) outgrows(shared *sqlclient.Shared) bool {
 	end := s.axis.value(shared.Sequence().End())
-	return end < s.axis.value(s.Limit) && end == s.axis.span(inspect.TypeRange(shared.Type)).Max
+	return end < s.axis.value(s.Limit) && end == s.axis.span(catalog.TypeRange(shared.Type)).Max
 }
 
 // strayed returns the values up to spent that the database has issued with no
 // range of its own for them, all mapped.
-func (s Standing) strayed(n inspect.Native, spent int64) (sharing.Range, bool) {
-	values := sharing.Range{Min: s.axis.span(n.Bounds()).Min, Max: spent}
+func (s Standing) strayed(n catalog.Native, spent int64) (holders.Range, bool) {
+	values := holders.Range{Min: s.axis.span(n.Bounds()).Min, Max: spent}
 	if own := s.axis.span(s.Grant.Range); s.Hold == Lifted && spent >= minus(own.Min, s.axis.step) {
 		values.Min = plus(own.Max, 1)
 	}

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // Undelegate gives sequences their original bounds back, and moves each above
 // every value that the shared sequence has given to anyone.
 func (c *Command) Undelegate(ctx context.Context) error {
-	jobs, err := c.jobs(ctx, func(_ *inspect.Catalog, n inspect.Native) bool {
+	jobs, err := c.jobs(ctx, func(_ *catalog.Catalog, n catalog.Native) bool {
 		return len(c.Names) > 0 || n.Mine && !n.Adopted()
 	})
 	if err != nil {
@@ -41,7 +41,7 @@ func (c *Command) Undelegate(ctx context.Context) error {
 
 func (c *Command) undelegate(ctx context.Context, client *sqlclient.Client, name sqlclient.Name, m *Member) error {
 	if m.leaving() && !m.listed { // its range is still one of the former's
-		name, m.Native.Inherited = m.former, sharing.Range{}
+		name, m.Native.Inherited = m.former, holders.Range{}
 	}
 	shared, err := client.Shared(ctx, name)
 	if err != nil {
@@ -69,7 +69,7 @@ func (c *Command) undelegate(ctx context.Context, client *sqlclient.Client, name
 	if err != nil {
 		return err
 	}
-	mine := func(u sharing.Use) bool { return u.OID == m.Use.OID && u.Database.Is(m.Use.Database) }
+	mine := func(u holders.Use) bool { return u.OID == m.Use.OID && u.Database.Is(m.Use.Database) }
 	verb := "would undelegate"
 	if c.DryRun {
 		shared.Remove(mine)
@@ -97,7 +97,7 @@ func originalTarget(ctx context.Context, m *Member, shared *sqlclient.Shared) (t
 		return target{}, err
 	}
 	m.Standing = Assess(m.DB.Identity, m.Native, columns, shared)
-	keys, err := m.DB.FurthestKeys(ctx, inspect.Searchable(columns, false), m.axis.descends, inspect.Everything)
+	keys, err := m.DB.FurthestKeys(ctx, catalog.Searchable(columns, false), m.axis.descends, catalog.Everything)
 	if err != nil {
 		return target{}, err
 	}
@@ -113,11 +113,11 @@ func originalTarget(ctx context.Context, m *Member, shared *sqlclient.Shared) (t
 	if a.count(spent, a.value(m.Limit)) == 0 {
 		return target{}, fmt.Errorf("values up to %d have been given out, which leaves it none; %s", a.value(issued), m.Remedy(m.Native, shared))
 	}
-	return target{sharing.Range{Min: m.Original.Min, Max: m.Original.Max}, m.Original.Start, a.value(plus(spent, a.step))}, nil
+	return target{holders.Range{Min: m.Original.Min, Max: m.Original.Max}, m.Original.Start, a.value(plus(spent, a.step))}, nil
 }
 
-func forget(ctx context.Context, client *sqlclient.Client, shared *sqlclient.Shared, matches func(sharing.Use) bool) error {
-	return client.EditSharing(ctx, shared, func(r *sharing.Record) error {
+func forget(ctx context.Context, client *sqlclient.Client, shared *sqlclient.Shared, matches func(holders.Use) bool) error {
+	return client.EditSharing(ctx, shared, func(r *holders.Record) error {
 		r.Remove(matches)
 		return nil
 	})
@@ -127,8 +127,8 @@ func forget(ctx context.Context, client *sqlclient.Client, shared *sqlclient.Sha
 func (c *Command) forgetDropped(ctx context.Context) error {
 	catalogs, errs := LookAll(ctx, c.Databases)
 	for _, db := range catalogs {
-		_, err := forgetAll(ctx, c.Seqwire, false, func(u sharing.Use) bool {
-			return u.Way == sharing.Delegated && u.Database.ID == db.Identity.ID && u.Database.Address == db.Address && !db.Has(u.OID)
+		_, err := forgetAll(ctx, c.Seqwire, false, func(u holders.Use) bool {
+			return u.Way == holders.Delegated && u.Database.ID == db.Identity.ID && u.Database.Address == db.Address && !db.Has(u.OID)
 		})
 		errs = append(errs, err)
 	}
@@ -138,7 +138,7 @@ func (c *Command) forgetDropped(ctx context.Context) error {
 // Forget removes a database that is gone from the store's memory. Its ranges are
 // never given out again.
 func (c *Command) Forget(ctx context.Context, address string) error {
-	n, err := forgetAll(ctx, c.Seqwire, c.DryRun, func(u sharing.Use) bool { return u.Way == sharing.Delegated && u.Database.Address == address })
+	n, err := forgetAll(ctx, c.Seqwire, c.DryRun, func(u holders.Use) bool { return u.Way == holders.Delegated && u.Database.Address == address })
 	switch {
 	case err != nil:
 		return err
@@ -153,14 +153,14 @@ func (c *Command) Forget(ctx context.Context, address string) error {
 }
 
 // forgetAll passes matches only the fields that a listing has.
-func forgetAll(ctx context.Context, s *Seqwire, dryRun bool, matches func(sharing.Use) bool) (n int, err error) {
+func forgetAll(ctx context.Context, s *Seqwire, dryRun bool, matches func(holders.Use) bool) (n int, err error) {
 	err = s.With(ctx, func(client *sqlclient.Client) error {
 		listings, err := client.Listings(ctx)
 		if err != nil {
 			return err
 		}
 		for _, l := range listings {
-			if !matches(sharing.Use{Database: sharing.Database{ID: l.ID, Address: l.Address}, Way: l.Way, OID: l.OID}) {
+			if !matches(holders.Use{Database: holders.Database{ID: l.ID, Address: l.Address}, Way: l.Way, OID: l.OID}) {
 				continue
 			}
 			n++

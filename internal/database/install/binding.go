@@ -11,9 +11,9 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
 )
 
 // binding ties a database to a store. The database holds the store's ID and its
@@ -21,7 +21,7 @@ import (
 // use for each sequence that the database has adopted.
 type binding struct {
 	store    string // its ID; empty if the node is too old to say
-	database sharing.Database
+	database holders.Database
 
 	installedWith string // the store's ID as the database has it; empty if it has none
 	isCopy        bool
@@ -35,7 +35,7 @@ func (d *Database) bind(ctx context.Context, store *sqlclient.Client) (b binding
 		return b, err
 	}
 	err = d.step(ctx, "identifying the database", func() (err error) {
-		b.database, err = inspect.Identify(ctx, d.conn, inspect.Address(d.conn.Config()))
+		b.database, err = catalog.Identify(ctx, d.conn, catalog.Address(d.conn.Config()))
 		if err != nil {
 			return err
 		}
@@ -168,15 +168,15 @@ func (b binding) noteAdoption(ctx context.Context, store *sqlclient.Client, a ad
 	if b.store == "" {
 		return nil
 	}
-	use := sharing.Use{Database: b.database, Way: sharing.Adopted, OID: a.oid, Schema: a.native.Schema, Name: a.native.Name}
+	use := holders.Use{Database: b.database, Way: holders.Adopted, OID: a.oid, Schema: a.native.Schema, Name: a.native.Name}
 	shared, err := store.Shared(ctx, a.store)
 	if err != nil || shared == nil || slices.Contains(shared.Uses, use) {
 		return err
 	}
-	return store.EditSharing(ctx, shared, func(r *sharing.Record) error {
+	return store.EditSharing(ctx, shared, func(r *holders.Record) error {
 		// An identity column's sequence is replaced by one of the same name.
-		r.Remove(func(u sharing.Use) bool {
-			return u.Way == sharing.Adopted && u.Schema == use.Schema && u.Name == use.Name && (b.database.Is(u.Database) || b.database.Succeeds(u.Database))
+		r.Remove(func(u holders.Use) bool {
+			return u.Way == holders.Adopted && u.Schema == use.Schema && u.Name == use.Name && (b.database.Is(u.Database) || b.database.Succeeds(u.Database))
 		})
 		r.Put(use)
 		return nil
@@ -193,7 +193,7 @@ func (b binding) noteRelease(ctx context.Context, store *sqlclient.Client, name 
 	if err != nil || shared == nil {
 		return "", err
 	}
-	err = store.EditSharing(ctx, shared, func(r *sharing.Record) error {
+	err = store.EditSharing(ctx, shared, func(r *holders.Record) error {
 		r.Release(b.database)
 		return nil
 	})
@@ -214,7 +214,7 @@ func (b binding) noteAdoptions(ctx context.Context, store *sqlclient.Client, ado
 	}
 	listings, err := store.Listings(ctx)
 	for _, l := range listings {
-		if err == nil && l.Way == sharing.Adopted && l.ID == b.database.ID && !adopted[l.Shared] {
+		if err == nil && l.Way == holders.Adopted && l.ID == b.database.ID && !adopted[l.Shared] {
 			_, err = b.noteRelease(ctx, store, l.Shared)
 		}
 	}

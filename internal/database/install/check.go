@@ -9,9 +9,9 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -125,7 +125,7 @@ func missing(n *native) error {
 // outgrows reports whether the store's limit should go out to the native one. A
 // limit that an admin chose there stays, unless a migration has raised the native one.
 func (n *native) outgrows() bool {
-	ours, ends := n.ours, inspect.TypeRange(n.ours.Type)
+	ours, ends := n.ours, catalog.TypeRange(n.ours.Type)
 	return ours.Counts() && !ours.Cycle && n.Beyond(n.End(), ours.End()) &&
 		(ours.End() == ends.Min || ours.End() == ends.Max || n.held && n.Beyond(n.End(), n.fence))
 }
@@ -144,12 +144,12 @@ func (d *Database) fits(ctx context.Context, store *sqlclient.Client, n *native)
 		return fmt.Errorf("%s %s past its limit of %d here; make the sequence and its columns bigint or, if it is delegated, undelegate it", n.Name, where, n.End())
 	}
 	holds := func(typeName string, v int64) bool {
-		return inspect.TypeRange(typeName).Contains(sharing.Range{Min: v, Max: v})
+		return catalog.TypeRange(typeName).Contains(holders.Range{Min: v, Max: v})
 	}
 	if n.held || holds("smallint", next) {
 		return nil
 	}
-	columns, err := inspect.ReadColumns(ctx, d.conn, n.oid)
+	columns, err := catalog.ReadColumns(ctx, d.conn, n.oid)
 	for _, c := range columns {
 		if holds(c.Type, n.Last) && !holds(c.Type, next) {
 			return fmt.Errorf("%s %s too large for %s, which is %s; make it bigint first", n.Name, where, c, c.Type)

@@ -14,7 +14,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/pgwire/auth"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // StoreOption, followed by a store's ID, is how a callback says at login which
@@ -53,12 +53,12 @@ func (d *Database) withLogin(ctx context.Context, c Callback, store *sqlclient.C
 		return nil, "", err
 	}
 	// A copy holds the original's credential, and must get one of its own.
-	if c["password"] != "" && slices.ContainsFunc(all, func(old sharing.Credential) bool {
+	if c["password"] != "" && slices.ContainsFunc(all, func(old holders.Credential) bool {
 		return old.Name == c["user"] && (to.database.Is(old.Database) || to.database.Succeeds(old.Database))
 	}) {
 		return c, "", nil
 	}
-	credential := sharing.Credential{Name: sharing.NewCredentialName(), Database: to.database}
+	credential := holders.Credential{Name: holders.NewCredentialName(), Database: to.database}
 	c["user"] = credential.Name
 	c["password"], credential.Verifier, err = auth.NewSecret()
 	if err == nil {

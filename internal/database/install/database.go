@@ -14,7 +14,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 )
 
 // marker is the comment by which Install and Uninstall know their own objects.
@@ -170,7 +170,7 @@ func (d *Database) transact(ctx context.Context, what, first string, work func()
 		// One message reaches one server connection. The error to report is the first.
 		_ = d.exec(ctx, "ROLLBACK", begin, tidy, "ROLLBACK")
 		switch {
-		case !inspect.Busy(err):
+		case !catalog.Busy(err):
 			return fmt.Errorf("%s: %w", what, explain(err))
 		case time.Now().After(deadline):
 			return fmt.Errorf("%s: other transactions held their locks for all of %s; end long transactions or raise --lock-wait, and run the command again",

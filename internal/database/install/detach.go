@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -43,7 +43,7 @@ func (d *Database) Detach(ctx context.Context, opts Detachment) error {
 	} else {
 		d.say("seqwire is not installed in this database, so only delegated sequences are detached")
 	}
-	db, err := inspect.OpenConfig(d.conn.Config())
+	db, err := catalog.OpenConfig(d.conn.Config())
 	if err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (d *Database) would(did, do string) string {
 	return did
 }
 
-func (d *Database) detachAdopted(ctx context.Context, db *inspect.Database) error {
+func (d *Database) detachAdopted(ctx context.Context, db *catalog.Database) error {
 	natives, _, err := d.selection(ctx, nil, (*native).listed)
 	if err == nil && !d.opts.DryRun {
 		err = d.beginRelease(ctx, natives)
@@ -159,15 +159,15 @@ func (d *Database) detachAdopted(ctx context.Context, db *inspect.Database) erro
 }
 
 // keysOf returns the furthest key of each column that a sequence feeds.
-func keysOf(ctx context.Context, db *inspect.Database, oid uint32, increment int64) ([]int64, error) {
+func keysOf(ctx context.Context, db *catalog.Database, oid uint32, increment int64) ([]int64, error) {
 	columns, err := db.Columns(ctx, oid)
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(columns, func(c inspect.Column) bool { return !c.Foreign && !c.Readable }); i >= 0 {
+	if i := slices.IndexFunc(columns, func(c catalog.Column) bool { return !c.Foreign && !c.Readable }); i >= 0 {
 		return nil, fmt.Errorf("this role cannot read all the keys in %s", columns[i])
 	}
-	return db.FurthestKeys(ctx, inspect.Searchable(columns, true), increment < 0, inspect.Everything)
+	return db.FurthestKeys(ctx, catalog.Searchable(columns, true), increment < 0, catalog.Everything)
 }
 
 // after returns a position that is at least from, and past every value in use.
@@ -182,8 +182,8 @@ func after(seq sqlclient.Sequence, used []int64, from sqlclient.Sequence) sqlcli
 
 // mayBeARange judges a sequence without the store's record. A range stops short of
 // its type's end. So does an application's own limit, but that is mostly all nines.
-func mayBeARange(n inspect.Native) bool {
-	ends := inspect.TypeRange(n.Type)
+func mayBeARange(n catalog.Native) bool {
+	ends := catalog.TypeRange(n.Type)
 	near, far := n.Min, n.Max
 	if n.Increment < 0 {
 		near, far = far, near
@@ -195,13 +195,13 @@ func mayBeARange(n inspect.Native) bool {
 	return strings.Trim(digits(far), "9") != "" || strings.TrimRight(digits(near), "0") != "1" && near != 0
 }
 
-func (d *Database) detachDelegated(ctx context.Context, db *inspect.Database, filter delegate.Filter) error {
-	catalog, err := db.Look(ctx)
+func (d *Database) detachDelegated(ctx context.Context, db *catalog.Database, filter delegate.Filter) error {
+	cat, err := db.Look(ctx)
 	if err != nil {
 		return err
 	}
 	var ranged []*native
-	for _, n := range catalog.Sequences {
+	for _, n := range cat.Sequences {
 		if mayBeARange(n) && filter.Allows(n.Name) {
 			ranged = append(ranged, &native{Sequence: n.Sequence, oid: n.OID})
 		}
@@ -211,11 +211,11 @@ func (d *Database) detachDelegated(ctx context.Context, db *inspect.Database, fi
 		if err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
 		}
-		bounds := sharing.Range{Min: n.Min, Max: n.Max}
+		bounds := holders.Range{Min: n.Min, Max: n.Max}
 		// A bound of 1 or -1 is PostgreSQL's own.
-		n.Min, n.Max, n.Start = min(n.Min, 1), inspect.TypeRange(n.Type).Max, min(n.Min, 1)
+		n.Min, n.Max, n.Start = min(n.Min, 1), catalog.TypeRange(n.Type).Max, min(n.Min, 1)
 		if n.Increment < 0 {
-			n.Min, n.Max, n.Start = inspect.TypeRange(n.Type).Min, max(bounds.Max, -1), max(bounds.Max, -1)
+			n.Min, n.Max, n.Start = catalog.TypeRange(n.Type).Min, max(bounds.Max, -1), max(bounds.Max, -1)
 		}
 		err = d.step(ctx, "detaching "+n.Name.String(), func() error {
 			if err := d.lock(ctx, n); err != nil {

@@ -6,9 +6,9 @@ import (
 	"fmt"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // Between a plain release and a delegate, a database would issue values that the
@@ -36,13 +36,13 @@ func (d *Database) releaseToRange(ctx context.Context, store *sqlclient.Client, 
 	if shared == nil {
 		return missing(n)
 	}
-	mine := func(u sharing.Use) bool {
+	mine := func(u holders.Use) bool {
 		return (b.database.Is(u.Database) || b.database.Succeeds(u.Database)) && (u.OID == n.oid || u.Schema == n.Name.Schema && u.Name == n.Name.Name)
 	}
-	var use sharing.Use
+	var use holders.Use
 	note := func() error {
-		use.Database, use.Way, use.OID, use.Schema, use.Name = b.database, sharing.Delegated, n.oid, n.Name.Schema, n.Name.Name
-		return store.EditSharing(ctx, shared, func(r *sharing.Record) error {
+		use.Database, use.Way, use.OID, use.Schema, use.Name = b.database, holders.Delegated, n.oid, n.Name.Schema, n.Name.Name
+		return store.EditSharing(ctx, shared, func(r *holders.Record) error {
 			r.Release(b.database)
 			r.Remove(mine)
 			r.Put(use)
@@ -53,12 +53,12 @@ func (d *Database) releaseToRange(ctx context.Context, store *sqlclient.Client, 
 		})
 	}
 	for _, u := range shared.Uses {
-		if u.Way == sharing.Delegated && mine(u) {
+		if u.Way == holders.Delegated && mine(u) {
 			use = u
 		}
 	}
 	if n.held {
-		use = sharing.Use{Original: sharing.Bounds{Type: n.Type, Min: n.Min, Max: n.Max, Start: n.Start}}
+		use = holders.Use{Original: holders.Bounds{Type: n.Type, Min: n.Min, Max: n.Max, Start: n.Start}}
 		use.Offer, err = d.reserveRange(ctx, store, n, size)
 		if err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
@@ -66,7 +66,7 @@ func (d *Database) releaseToRange(ctx context.Context, store *sqlclient.Client, 
 		if err := note(); err != nil {
 			return err
 		}
-	} else if !use.Offer.Covers(sharing.Range{Min: n.Min, Max: n.Max}) {
+	} else if !use.Offer.Covers(holders.Range{Min: n.Min, Max: n.Max}) {
 		return fmt.Errorf("%s is not fully adopted; finish with seqwire release, and then run seqwire delegate", n.Name)
 	}
 	grant := use.Offer
@@ -80,7 +80,7 @@ func (d *Database) releaseToRange(ctx context.Context, store *sqlclient.Client, 
 	if err != nil {
 		return err
 	}
-	use.Range, use.Offer = grant, sharing.Grant{}
+	use.Range, use.Offer = grant, holders.Grant{}
 	if err := note(); err != nil {
 		return err
 	}
@@ -88,21 +88,21 @@ func (d *Database) releaseToRange(ctx context.Context, store *sqlclient.Client, 
 	return nil
 }
 
-func (d *Database) reserveRange(ctx context.Context, store *sqlclient.Client, n *native, size int64) (sharing.Grant, error) {
-	var columns []inspect.Column
+func (d *Database) reserveRange(ctx context.Context, store *sqlclient.Client, n *native, size int64) (holders.Grant, error) {
+	var columns []catalog.Column
 	err := d.look(ctx, "reading its columns", func() (err error) {
-		columns, err = inspect.ReadColumns(ctx, d.conn, n.oid)
+		columns, err = catalog.ReadColumns(ctx, d.conn, n.oid)
 		if err != nil {
 			return err
 		}
 		return d.catchUp(ctx, store, n)
 	})
 	if err != nil {
-		return sharing.Grant{}, err
+		return holders.Grant{}, err
 	}
 	shared, err := store.Shared(ctx, n.store)
 	if err != nil || shared == nil {
-		return sharing.Grant{}, errors.Join(err, missing(n))
+		return holders.Grant{}, errors.Join(err, missing(n))
 	}
 	return delegate.FirstRange(ctx, store, shared, n.Sequence, columns, size)
 }

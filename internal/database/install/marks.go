@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 )
 
 // eachChunk runs work in a transaction for each few adoptions, given their OIDs.
@@ -30,7 +30,7 @@ func (d *Database) eachChunk(ctx context.Context, what string, adoptions []adopt
 func (d *Database) marks(ctx context.Context, adoptions []adoption) (map[uint32]int64, error) {
 	marks := map[uint32]int64{}
 	return marks, d.eachChunk(ctx, "reading what the database has drawn", adoptions, func(oids []uint32) error {
-		rows, _ := d.conn.Query(ctx, inspect.MarksSQL, oids) // ForEachRow has the error
+		rows, _ := d.conn.Query(ctx, catalog.MarksSQL, oids) // ForEachRow has the error
 		var oid uint32
 		var mark int64
 		_, err := pgx.ForEachRow(rows, []any{&oid, &mark}, func() error {
@@ -44,7 +44,7 @@ func (d *Database) marks(ctx context.Context, adoptions []adoption) (map[uint32]
 // pastMark returns a position that is at least from, and past what the database
 // has drawn. The caller is in a transaction.
 func (d *Database) pastMark(ctx context.Context, n *native, from sqlclient.Sequence) (sqlclient.Sequence, error) {
-	rows, _ := d.conn.Query(ctx, "SELECT mark FROM ("+inspect.MarksSQL+") m", []uint32{n.oid}) // CollectRows has the error
+	rows, _ := d.conn.Query(ctx, "SELECT mark FROM ("+catalog.MarksSQL+") m", []uint32{n.oid}) // CollectRows has the error
 	marks, err := pgx.CollectRows(rows, pgx.RowTo[int64])
 	return after(n.Sequence, slices.DeleteFunc(marks, func(mark int64) bool { return n.Beyond(mark, n.End()) }), from), err
 }

@@ -12,9 +12,9 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
 )
 
 // native is one of the database's sequences, with its row in seqwire.adopted.
@@ -117,7 +117,7 @@ func (d *Database) load(ctx context.Context, condition string, args ...any) ([]*
 // would have. Only redefine changes the sequence itself.
 func (n *native) followColumn() {
 	if n.wasIdentity != "" && n.isIdentity == "" && isInteger(n.columnType) {
-		b := inspect.Retyped(sharing.Bounds{Type: n.Type, Min: n.Min, Max: n.Max, Start: n.Start}, n.columnType)
+		b := catalog.Retyped(holders.Bounds{Type: n.Type, Min: n.Min, Max: n.Max, Start: n.Start}, n.columnType)
 		n.Type, n.Min, n.Max, n.Start = b.Type, b.Min, b.Max, b.Start
 	}
 }
@@ -129,7 +129,7 @@ func (d *Database) reload(ctx context.Context, n *native) (*native, error) {
 		return nil, err
 	}
 	if len(found) == 0 {
-		return nil, inspect.ErrGone
+		return nil, catalog.ErrGone
 	}
 	found[0].Last, found[0].Called, found[0].ours = n.Last, n.Called, n.ours
 	return found[0], nil

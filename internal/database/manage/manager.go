@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // firstLookWait is how long the first ranges wait for a look at every database.
@@ -54,7 +54,7 @@ func New(cfg Config) (*Manager, error) {
 	m := &Manager{cfg: cfg, seqwire: &delegate.Seqwire{Dial: cfg.Dial}, stop: func() {}}
 	listed := map[string]bool{}
 	for _, url := range cfg.URLs {
-		db, err := inspect.Open(url)
+		db, err := catalog.Open(url)
 		if err == nil {
 			m.workers = append(m.workers, newWorker(m, db))
 			if listed[db.Address] {
@@ -130,7 +130,7 @@ type Database struct {
 // Range is how one of its sequences stands.
 type Range struct {
 	Sequence sqlclient.Name
-	Bounds   sharing.Range
+	Bounds   holders.Range
 	Size     int64 // of its latest block, in values; 0 if it has no range
 	Left     uint64
 	Rate     float64 // values a second, over the last minutes

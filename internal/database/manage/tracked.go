@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 const (
@@ -30,18 +30,18 @@ type tracked struct {
 	name, shared sqlclient.Name
 	app          string
 	nameErr      error
-	inherited    sharing.Range
+	inherited    holders.Range
 	job          *delegate.Job
 
 	// Only the goroutine that looks uses these.
 	began    time.Time
 	lookupAt time.Time // zero if the shared sequence's name is not in doubt
 
-	seen   inspect.Native // at the latest look or job
+	seen   catalog.Native // at the latest look or job
 	seenAt time.Time
 
 	// The latest job left these.
-	settled  inspect.Native
+	settled  catalog.Native
 	standing delegate.Standing
 	dueAt    uint64
 	err      error
@@ -56,8 +56,8 @@ type tracked struct {
 	burst          float64 // the rate between the last two looks
 }
 
-func track(directory *delegate.Directory, catalog *inspect.Catalog, n inspect.Native) *tracked {
-	shared, m, err := directory.Member(catalog, n, "")
+func track(directory *delegate.Directory, cat *catalog.Catalog, n catalog.Native) *tracked {
+	shared, m, err := directory.Member(cat, n, "")
 	job := &delegate.Job{Name: shared, Members: []*delegate.Member{m}}
 	t := &tracked{name: n.Name, shared: shared, app: m.App, nameErr: err, inherited: m.Native.Inherited, job: job, began: time.Now(), stale: true}
 	if m.Renamed || err != nil { // another database may be joining under the new name in this instant
@@ -72,7 +72,7 @@ func (t *tracked) doubt() {
 }
 
 // observe takes in a look that began at a time.
-func (t *tracked) observe(n inspect.Native, at time.Time) {
+func (t *tracked) observe(n catalog.Native, at time.Time) {
 	if at.Before(t.seenAt) {
 		return // a job has read it since
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/bell"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/database/inspect"
 	"github.com/seqwire/seqwire/internal/panics"
 )
 
@@ -32,7 +32,7 @@ const (
 	retryAfter = 2 * time.Second // a job that failed
 
 	// parallelJobs leaves connections for the looks.
-	parallelJobs = inspect.MaxConnections - 2
+	parallelJobs = catalog.MaxConnections - 2
 )
 
 var errReadOnly = errors.New("it is read-only")
@@ -40,14 +40,14 @@ var errReadOnly = errors.New("it is read-only")
 // worker manages one database.
 type worker struct {
 	manager *Manager
-	db      *inspect.Database
+	db      *catalog.Database
 	log     *slog.Logger
 	turns   chan struct{} // holds a token for each job that is running
 	wake    chan struct{}
 	changed bool // the latest look found other definitions; only the goroutine that looks uses it
 
 	mu       sync.Mutex // never held while waiting
-	catalog  *inspect.Catalog
+	cat      *catalog.Catalog
 	err      error
 	moves    int
 	tracked  map[uint32]*tracked
@@ -55,7 +55,7 @@ type worker struct {
 	skipped  map[uint32]string // why, so that it is logged once
 }
 
-func newWorker(m *Manager, db *inspect.Database) *worker {
+func newWorker(m *Manager, db *catalog.Database) *worker {
 	return &worker{
 		manager: m, db: db, log: m.cfg.Log.With("database", db.Address),
 		turns: make(chan struct{}, parallelJobs), wake: make(chan struct{}, 1), err: errors.New("it has not been reached yet"),
@@ -106,14 +106,14 @@ func (w *worker) look(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
 	defer cancel()
 	began := time.Now()
-	catalog, err := w.db.Look(ctx)
+	cat, err := w.db.Look(ctx)
 	if err != nil {
 		return err
 	}
-	if catalog.ReadOnly {
+	if cat.ReadOnly {
 		return errReadOnly
 	}
-	wanted := w.wanted(catalog)
+	wanted := w.wanted(cat)
 	var oids []uint32
 	for _, n := range wanted {
 		if n.Mine && !n.Cycle {
@@ -128,7 +128,7 @@ func (w *worker) look(ctx context.Context) (err error) {
 	directory := sync.OnceValues(func() (*delegate.Directory, error) { return delegate.ReadDirectory(ctx, w.manager.seqwire) })
 	all, byShared := make(map[uint32]*tracked, len(wanted)), map[sqlclient.Name][]*tracked{}
 	for _, n := range wanted {
-		t, err := w.follow(catalog, n, directory)
+		t, err := w.follow(cat, n, directory)
 		if err != nil {
 			return err
 		}
@@ -136,8 +136,8 @@ func (w *worker) look(ctx context.Context) (err error) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.changed = w.catalog == nil || !slices.Equal(w.catalog.Sequences, catalog.Sequences)
-	w.catalog, w.tracked, w.byShared = catalog, all, byShared
+	w.changed = w.cat == nil || !slices.Equal(w.cat.Sequences, cat.Sequences)
+	w.cat, w.tracked, w.byShared = cat, all, byShared
 	for _, n := range wanted {
 		last, called := positions[n.OID]
 		if called {
@@ -151,10 +151,10 @@ func (w *worker) look(ctx context.Context) (err error) {
 // follow returns what tracks a sequence. It starts afresh if the sequence, or the
 // one that it shares, may be another than before. Only the goroutine that looks
 // changes which sequences are tracked, and their names.
-func (w *worker) follow(catalog *inspect.Catalog, n inspect.Native, directory func() (*delegate.Directory, error)) (*tracked, error) {
+func (w *worker) follow(cat *catalog.Catalog, n catalog.Native, directory func() (*delegate.Directory, error)) (*tracked, error) {
 	w.mu.Lock()
 	old := w.tracked[n.OID]
-	same := old != nil && old.name == n.Name && w.catalog.Identity.Is(catalog.Identity) && !errors.Is(old.err, delegate.ErrUnlisted)
+	same := old != nil && old.name == n.Name && w.cat.Identity.Is(cat.Identity) && !errors.Is(old.err, delegate.ErrUnlisted)
 	w.mu.Unlock()
 	if same && (old.lookupAt.IsZero() || time.Now().Before(old.lookupAt)) {
 		return old, nil
@@ -163,7 +163,7 @@ func (w *worker) follow(catalog *inspect.Catalog, n inspect.Native, directory fu
 	if err != nil {
 		return nil, err
 	}
-	fresh := track(d, catalog, n)
+	fresh := track(d, cat, n)
 	if same && fresh.shared == old.shared && (fresh.nameErr == nil) == (old.nameErr == nil) {
 		old.doubt()
 		return old, nil
@@ -173,9 +173,9 @@ func (w *worker) follow(catalog *inspect.Catalog, n inspect.Native, directory fu
 
 // wanted leaves out the sequences that are not to be delegated. One that was
 // delegated and then made to cycle stays, to be shown as failing.
-func (w *worker) wanted(catalog *inspect.Catalog) (wanted []inspect.Native) {
+func (w *worker) wanted(cat *catalog.Catalog) (wanted []catalog.Native) {
 	skipped := map[uint32]string{}
-	for _, n := range catalog.Sequences {
+	for _, n := range cat.Sequences {
 		reason := delegate.Unfit(n)
 		switch {
 		case !w.manager.cfg.Filter.Allows(n.Name):
@@ -230,7 +230,7 @@ func (w *worker) work(ctx context.Context, t *tracked) {
 	job, member := t.job, t.job.Members[0]
 	job.Others, job.Taken, member.Moves = w.manager.sightings(t.shared, w), false, 0
 	w.mu.Lock()
-	member.DB, member.Native = w.catalog, t.seen
+	member.DB, member.Native = w.cat, t.seen
 	w.mu.Unlock()
 	pause := w.try(ctx, t)
 	if ctx.Err() != nil {
@@ -278,7 +278,7 @@ func (m *Manager) sightings(shared sqlclient.Name, asker *worker) (all []delegat
 		w.mu.Lock()
 		for _, t := range w.byShared[shared] {
 			if w != asker {
-				all = append(all, delegate.Sighting{Database: w.catalog.Identity, Native: t.seen, Stale: w.err != nil})
+				all = append(all, delegate.Sighting{Database: w.cat.Identity, Native: t.seen, Stale: w.err != nil})
 			}
 		}
 		w.mu.Unlock()

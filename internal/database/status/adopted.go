@@ -2,12 +2,12 @@ package status
 
 import (
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/database/inspect"
 )
 
 // drawing returns an adopted sequence as it would be if it stood where the store's does.
-func (s *sequence) drawing(m *member) (inspect.Native, delegate.Standing) {
+func (s *sequence) drawing(m *member) (catalog.Native, delegate.Standing) {
 	n := m.native
 	n.Last, n.Called = s.shared.Last, s.shared.Called
 	return n, delegate.Assess(m.db.Identity, n, m.columns, &sqlclient.Shared{})

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // nearEnd is the share of a type's values past which it needs attention.
@@ -94,7 +94,7 @@ func checkStore(s *sequence) {
 }
 
 func checkHold(s *sequence, m *member) {
-	others := slices.DeleteFunc(slices.Clone(s.shared.Uses), func(u sharing.Use) bool { return u == m.Use })
+	others := slices.DeleteFunc(slices.Clone(s.shared.Uses), func(u holders.Use) bool { return u == m.Use })
 	adopter := slices.IndexFunc(s.members, func(o *member) bool { return o.native.Adopted() })
 	twin := slices.IndexFunc(s.members, func(o *member) bool { return o.db != m.db })
 	switch remedy := s.delegateCommand(m); {
@@ -108,7 +108,7 @@ func checkHold(s *sequence, m *member) {
 		s.find(m, BoundsLifted, remedy, "its bounds were lifted: they are %s, and its range is %s", m.native.Bounds(), m.Grant.Range)
 	case m.Hold == delegate.Copied && !m.Lost:
 		holder := "was given to another database, or to this one before it was restored"
-		if i := slices.IndexFunc(others, func(u sharing.Use) bool { return u.Range.Exists() && u.Range.Overlaps(m.native.Bounds()) }); i >= 0 {
+		if i := slices.IndexFunc(others, func(u holders.Use) bool { return u.Range.Exists() && u.Range.Overlaps(m.native.Bounds()) }); i >= 0 {
 			holder = "overlaps that of " + others[i].Database.Address
 		}
 		s.find(m, RangesOverlap, remedy, "its range, %s, %s", m.native.Bounds(), holder)
@@ -167,7 +167,7 @@ func checkType(s *sequence, m *member) {
 		what := fmt.Sprintf("its type, %s,", m.native.Type)
 		if m.Narrow != nil {
 			what = fmt.Sprintf("the type of %s, %s,", m.Narrow, m.Narrow.Type)
-		} else if ends := inspect.TypeRange(m.native.Type); m.Limit != ends.Min && m.Limit != ends.Max {
+		} else if ends := catalog.TypeRange(m.native.Type); m.Limit != ends.Min && m.Limit != ends.Max {
 			what = "it"
 		}
 		s.find(m, TypeNearItsEnd, m.Remedy(m.native, s.shared), "%s is near its end: values have reached %d, and the limit is %d", what, at, m.Limit)

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/install"
 )
 
@@ -14,7 +14,7 @@ const reviewLockWait = 2 * time.Second
 
 // checkDrift reports what migrations have done to a database's adoptions. It also
 // marks as adopted the sequences whose rows the database has lost.
-func (r *Report) checkDrift(ctx context.Context, opts Options, db *inspect.Catalog) (detached bool) {
+func (r *Report) checkDrift(ctx context.Context, opts Options, db *catalog.Catalog) (detached bool) {
 	add := func(kind Kind, sequence sqlclient.Name, problem, remedy string) {
 		if sequence == (sqlclient.Name{}) {
 			r.Findings = append(r.Findings, Finding{kind, db.Address, "", problem, remedy})
@@ -50,11 +50,11 @@ func (r *Report) checkDrift(ctx context.Context, opts Options, db *inspect.Catal
 	return review.StandIn
 }
 
-func readReview(ctx context.Context, opts Options, catalog *inspect.Catalog) (review install.Review, _ error) {
-	if !catalog.Installed {
+func readReview(ctx context.Context, opts Options, cat *catalog.Catalog) (review install.Review, _ error) {
+	if !cat.Installed {
 		return review, nil
 	}
-	db, err := install.Open(ctx, catalog.Config(), install.Options{DryRun: true, LockWait: reviewLockWait})
+	db, err := install.Open(ctx, cat.Config(), install.Options{DryRun: true, LockWait: reviewLockWait})
 	if err != nil {
 		return review, err
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/inspect"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 )
 
 // Installation is a database that `seqwire install` has prepared.
@@ -28,7 +28,7 @@ const (
 
 // checkInstallation reports on a database that has one, and returns what that
 // database has drawn from this store.
-func (r *Report) checkInstallation(ctx context.Context, opts Options, db *inspect.Catalog) (drawn map[uint32]int64) {
+func (r *Report) checkInstallation(ctx context.Context, opts Options, db *catalog.Catalog) (drawn map[uint32]int64) {
 	find := func(kind Kind, remedy, problem string) {
 		r.Findings = append(r.Findings, Finding{kind, db.Address, "", problem, remedy})
 	}

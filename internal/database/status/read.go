@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/database/inspect"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 const (
@@ -30,22 +30,22 @@ type sequence struct {
 	members  []*member         // in the databases that were given
 	findings []Finding
 
-	duplicates []inspect.Duplicate
+	duplicates []catalog.Duplicate
 }
 
 // member is a native sequence.
 type member struct {
-	db     *inspect.Catalog
-	native inspect.Native
+	db     *catalog.Catalog
+	native catalog.Native
 	delegate.Standing
 	hasRanges bool   // its database has some, of any sequence
 	drawn     *int64 // the furthest value that an adopter has taken, if that is known
-	columns   []inspect.Column
+	columns   []catalog.Column
 	keys      []int64 // the furthest in its tables, and in each database's range
 }
 
 // group returns the sequences of the databases or, with none given, all that the store remembers.
-func (r *Report) group(directory *delegate.Directory, catalogs []*inspect.Catalog, opts Options) map[sqlclient.Name]*sequence {
+func (r *Report) group(directory *delegate.Directory, catalogs []*catalog.Catalog, opts Options) map[sqlclient.Name]*sequence {
 	all := map[sqlclient.Name]*sequence{}
 	named := func(name sqlclient.Name) *sequence {
 		if all[name] == nil {
@@ -56,7 +56,7 @@ func (r *Report) group(directory *delegate.Directory, catalogs []*inspect.Catalo
 	var ties []delegate.Tie
 	delegated := map[string]bool{} // by address
 	for _, db := range catalogs {
-		hasRanges := slices.ContainsFunc(directory.Listings, func(l sqlclient.Listing) bool { return l.ID == db.Identity.ID && l.Way == sharing.Delegated })
+		hasRanges := slices.ContainsFunc(directory.Listings, func(l sqlclient.Listing) bool { return l.ID == db.Identity.ID && l.Way == holders.Delegated })
 		for _, n := range db.Sequences {
 			if n.Extension || !opts.Filter.Allows(n.Name) {
 				continue
@@ -95,14 +95,14 @@ func (s *sequence) read(ctx context.Context) {
 		switch {
 		case err == nil:
 			return
-		case (errors.Is(err, errMoving) || inspect.Busy(err)) && try < readTries:
+		case (errors.Is(err, errMoving) || catalog.Busy(err)) && try < readTries:
 			time.Sleep(readPause)
 		case failed == nil:
 			s.findings = append(s.findings, Finding{Unreadable, "", s.shared.Name.String(), err.Error(), "see the logs of seqwire and of the databases"})
 			s.members = nil
 			return
 		default:
-			if !errors.Is(err, inspect.ErrGone) {
+			if !errors.Is(err, catalog.ErrGone) {
 				s.find(failed, Unreadable, "connect as its owner, or leave it out with --exclude", "%v", err)
 			}
 			s.members = slices.DeleteFunc(s.members, func(m *member) bool { return m == failed })
@@ -116,26 +116,26 @@ func (s *sequence) readOnce(ctx context.Context) (failed *member, err error) {
 	if err := s.readShared(ctx); err != nil {
 		return nil, err
 	}
-	within := []sharing.Range{inspect.Everything}
+	within := []holders.Range{catalog.Everything}
 	for _, u := range s.shared.Uses {
 		if u.Range.Exists() {
 			within = append(within, u.Range.Range)
 		}
 	}
-	var keyed []inspect.Keyed
+	var keyed []catalog.Keyed
 	for _, m := range s.members {
 		m.columns, err = m.db.Columns(ctx, m.native.OID)
 		if err == nil {
-			m.keys, err = m.db.FurthestKeys(ctx, inspect.Searchable(m.columns, false), m.native.Increment < 0, within...)
+			m.keys, err = m.db.FurthestKeys(ctx, catalog.Searchable(m.columns, false), m.native.Increment < 0, within...)
 		}
 		if err != nil {
 			return m, err
 		}
 		if !m.native.Cycle {
-			keyed = append(keyed, inspect.Keyed{Database: m.db.Database, Columns: inspect.Searchable(m.columns, false)})
+			keyed = append(keyed, catalog.Keyed{Database: m.db.Database, Columns: catalog.Searchable(m.columns, false)})
 		}
 	}
-	s.duplicates, err = inspect.Duplicates(ctx, keyed, slices.Concat(within[1:], s.shared.Taken))
+	s.duplicates, err = catalog.Duplicates(ctx, keyed, slices.Concat(within[1:], s.shared.Taken))
 	if err != nil {
 		return nil, err
 	}

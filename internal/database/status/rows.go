@@ -5,15 +5,15 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // unlisted returns the uses by databases that were not given.
-func (s *sequence) unlisted() []sharing.Use {
+func (s *sequence) unlisted() []holders.Use {
 	r := s.shared.Clone()
 	for _, m := range s.members {
 		if own := s.shared.Find(m.db.Identity, m.native.OID); own != nil {
-			r.Remove(func(u sharing.Use) bool { return u == *own })
+			r.Remove(func(u holders.Use) bool { return u == *own })
 		}
 	}
 	return r.Uses
@@ -27,7 +27,7 @@ func (s *sequence) rows() (rows []Row) {
 		}
 		switch {
 		case m.native.Adopted():
-			row.State = string(sharing.Adopted)
+			row.State = string(holders.Adopted)
 			if s.shared.Called {
 				row.Last = &s.shared.Last
 			}

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/database/inspect"
 )
 
 // parallelReads is how many sequences are read at once.
@@ -87,7 +87,7 @@ type Finding struct {
 type Options struct {
 	Seqwire    *delegate.Seqwire
 	SeqwireURL string // for remedies; it must hold no password
-	Databases  []*inspect.Database
+	Databases  []*catalog.Database
 	App        string
 	Filter     delegate.Filter
 	Ignore     []Kind
@@ -109,7 +109,7 @@ func Check(ctx context.Context, opts Options) Report {
 		return r.sorted(opts.Ignore)
 	}
 
-	drawn := map[*inspect.Catalog]map[uint32]int64{}
+	drawn := map[*catalog.Catalog]map[uint32]int64{}
 	for _, db := range catalogs {
 		if detached := r.checkDrift(ctx, opts, db); !detached {
 			drawn[db] = r.checkInstallation(ctx, opts, db)

@@ -19,7 +19,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/seqwire/seqwire/internal/backend/conninfo"
+	"github.com/seqwire/seqwire/internal/connstring"
 	"github.com/seqwire/seqwire/internal/netloop/poll"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 )
@@ -49,7 +49,7 @@ func Parse(url string) (*Server, error) {
 	if !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
 		return nil, errors.New("want a URL like postgres://host:5432")
 	}
-	cfg, err := conninfo.ParseRelay(url)
+	cfg, err := connstring.ParseRelay(url)
 	if err != nil {
 		return nil, err
 	}

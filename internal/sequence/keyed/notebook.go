@@ -13,7 +13,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/seqwire/seqwire/internal/backend/durable"
+	"github.com/seqwire/seqwire/internal/durable"
 )
 
 // The files of a notebook. Each holds a note a line, as JSON.

@@ -9,9 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/segment"
 	"github.com/seqwire/seqwire/store"
 	"github.com/seqwire/seqwire/store/memory"

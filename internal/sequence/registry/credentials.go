@@ -12,7 +12,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -29,10 +29,10 @@ const (
 // the store is down.
 type credentials struct {
 	loading sync.Mutex // keeps an older list from replacing a newer one
-	byName  atomic.Pointer[map[string]sharing.Credential]
+	byName  atomic.Pointer[map[string]holders.Credential]
 }
 
-func (c *credentials) known() map[string]sharing.Credential {
+func (c *credentials) known() map[string]holders.Credential {
 	if all := c.byName.Load(); all != nil {
 		return *all
 	}
@@ -48,9 +48,9 @@ func (r *Registry) loadCredentials(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	all := make(map[string]sharing.Credential, len(records))
+	all := make(map[string]holders.Credential, len(records))
 	for _, rec := range records {
-		c, err := sharing.DecodeCredential(rec.Value)
+		c, err := holders.DecodeCredential(rec.Value)
 		if err != nil {
 			r.cfg.Log.Warn("a credential cannot be read, and lets nobody in", "key", rec.Key, "error", err)
 			continue
@@ -75,7 +75,7 @@ func (r *Registry) HasCredential(name string) bool {
 }
 
 // Credential finds one, and asks the store before it reports that there is none.
-func (r *Registry) Credential(ctx context.Context, name string) (c sharing.Credential, found bool, _ error) {
+func (r *Registry) Credential(ctx context.Context, name string) (c holders.Credential, found bool, _ error) {
 	if !r.HasCredential(name) {
 		_, err := r.store.Get(ctx, credentialPrefix+name)
 		if errors.Is(err, store.ErrNotFound) {
@@ -93,17 +93,17 @@ func (r *Registry) Credential(ctx context.Context, name string) (c sharing.Crede
 }
 
 // Credentials reads them all from the store, oldest first.
-func (r *Registry) Credentials(ctx context.Context) ([]sharing.Credential, error) {
+func (r *Registry) Credentials(ctx context.Context) ([]holders.Credential, error) {
 	if err := r.loadCredentials(ctx); err != nil {
 		return nil, clientError(ctx, err)
 	}
-	return slices.SortedFunc(maps.Values(r.credentials.known()), func(a, b sharing.Credential) int {
+	return slices.SortedFunc(maps.Values(r.credentials.known()), func(a, b holders.Credential) int {
 		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.Name, b.Name))
 	}), nil
 }
 
 // AddCredential stores a new credential.
-func (r *Registry) AddCredential(ctx context.Context, c sharing.Credential) error {
+func (r *Registry) AddCredential(ctx context.Context, c holders.Credential) error {
 	if len(r.credentials.known()) >= maxCredentials {
 		return overLimit("credentials", maxCredentials)
 	}
@@ -123,7 +123,7 @@ func (r *Registry) AddCredential(ctx context.Context, c sharing.Credential) erro
 // the nodes that may not know yet.
 func (r *Registry) RevokeCredential(ctx context.Context, name string) (lagging []string, _ error) {
 	rec, err := store.Record{}, store.ErrNotFound
-	if sharing.IsCredential(name) {
+	if holders.IsCredential(name) {
 		rec, err = r.store.Get(ctx, credentialPrefix+name)
 	}
 	if errors.Is(err, store.ErrNotFound) {

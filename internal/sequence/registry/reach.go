@@ -7,7 +7,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // usersLife is the age at which a sequence's users are read again.
@@ -18,13 +18,13 @@ const drawnWait = time.Second
 
 // users is a sequence's record of databases, as this node last saw it.
 type users struct {
-	record *sharing.Record // nil if no database has ever used the sequence
+	record *holders.Record // nil if no database has ever used the sequence
 	seen   time.Time
 }
 
 func (u *users) admit(id string) bool { return u.record == nil || u.record.Admits(id) }
 
-func (s *Sequence) noteUsers(record *sharing.Record) { s.users.Store(&users{record, time.Now()}) }
+func (s *Sequence) noteUsers(record *holders.Record) { s.users.Store(&users{record, time.Now()}) }
 
 // OpenTo reports whether the database with this ID may draw from the sequence.
 // With "" it asks whether any database may, because none has made it its own.

@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/seqwire/seqwire/internal/evidence"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
 	"github.com/seqwire/seqwire/segment"
 	"github.com/seqwire/seqwire/store"
 )
@@ -92,11 +92,11 @@ func (r *Registry) push(ctx context.Context, c Claim) error {
 
 // restoreSharing enters the uses of a lost record, unless the store has later ones.
 func (s *Sequence) restoreSharing(ctx context.Context, value []byte) error {
-	lost, err := sharing.Decode(value)
+	lost, err := holders.Decode(value)
 	if err != nil {
 		return nil // there is none
 	}
-	since := func(u sharing.Use) int64 { return max(u.Range.Since, u.Offer.Since) }
+	since := func(u holders.Use) int64 { return max(u.Range.Since, u.Offer.Since) }
 	for {
 		record, version, err := s.Sharing(ctx)
 		if err != nil {

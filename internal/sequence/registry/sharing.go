@@ -9,11 +9,11 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
 	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/segment"
 	"github.com/seqwire/seqwire/store"
 )
@@ -77,17 +77,17 @@ func (s *Sequence) GaveBlocks() bool {
 }
 
 // Sharing reads which databases use the sequence. The version is 0 if none ever has.
-func (s *Sequence) Sharing(ctx context.Context) (sharing.Record, store.Version, error) {
+func (s *Sequence) Sharing(ctx context.Context) (holders.Record, store.Version, error) {
 	if s.engine.Load().private {
-		return sharing.Record{}, 0, nil
+		return holders.Record{}, 0, nil
 	}
 	rec, err := s.reg.store.Get(ctx, s.sharingKey())
 	if errors.Is(err, store.ErrNotFound) {
 		s.noteUsers(nil)
-		return sharing.Record{}, 0, nil
+		return holders.Record{}, 0, nil
 	}
 	if err != nil {
-		return sharing.Record{}, 0, clientError(ctx, err)
+		return holders.Record{}, 0, clientError(ctx, err)
 	}
 	record, err := s.decodeSharing(rec)
 	if err == nil {
@@ -96,8 +96,8 @@ func (s *Sequence) Sharing(ctx context.Context) (sharing.Record, store.Version, 
 	return record, rec.Version, err
 }
 
-func (s *Sequence) decodeSharing(rec store.Record) (sharing.Record, error) {
-	record, err := sharing.Decode(rec.Value)
+func (s *Sequence) decodeSharing(rec store.Record) (holders.Record, error) {
+	record, err := holders.Decode(rec.Value)
 	if err != nil {
 		return record, sqlerr.New(codes.DataCorrupted, `cannot read which databases use sequence "%s": %v`, s.name().Name, err).
 			WithDetail("The record's key is %s.", rec.Key)
@@ -106,7 +106,7 @@ func (s *Sequence) decodeSharing(rec store.Record) (sharing.Record, error) {
 }
 
 // SetSharing replaces the record if its version is old, and reports whether it was.
-func (s *Sequence) SetSharing(ctx context.Context, record sharing.Record, old store.Version) (bool, error) {
+func (s *Sequence) SetSharing(ctx context.Context, record holders.Record, old store.Version) (bool, error) {
 	if s.engine.Load().private {
 		return false, sqlerr.New(codes.ObjectNotInPrerequisiteState, `sequence "%s" is temporary or not committed, so no database can use it`, s.name().Name)
 	}
@@ -116,7 +116,7 @@ func (s *Sequence) SetSharing(ctx context.Context, record sharing.Record, old st
 	return s.putSharing(ctx, record, old)
 }
 
-func (s *Sequence) putSharing(ctx context.Context, record sharing.Record, old store.Version) (bool, error) {
+func (s *Sequence) putSharing(ctx context.Context, record holders.Record, old store.Version) (bool, error) {
 	value, err := record.Encode()
 	if err != nil {
 		return false, sqlerr.New(codes.ProgramLimitExceeded, `sequence "%s": %v`, s.name().Name, err)
@@ -136,12 +136,12 @@ func (s *Sequence) putSharing(ctx context.Context, record sharing.Record, old st
 }
 
 // Sharings returns the record of every sequence that a database has used.
-func (r *Registry) Sharings(ctx context.Context) (map[*Sequence]sharing.Record, error) {
+func (r *Registry) Sharings(ctx context.Context) (map[*Sequence]holders.Record, error) {
 	listed, err := r.store.List(ctx, sharingPrefix)
 	if err != nil {
 		return nil, clientError(ctx, err)
 	}
-	records := make(map[*Sequence]sharing.Record, len(listed))
+	records := make(map[*Sequence]holders.Record, len(listed))
 	for _, rec := range listed {
 		s := r.byOID(counterOID(strings.TrimPrefix(rec.Key, sharingPrefix)))
 		if s == nil || s.sharingKey() != rec.Key {
@@ -156,7 +156,7 @@ func (r *Registry) Sharings(ctx context.Context) (map[*Sequence]sharing.Record, 
 }
 
 // DescribeUses returns a line for each database in a record, for an error's detail.
-func DescribeUses(record sharing.Record) string {
+func DescribeUses(record holders.Record) string {
 	var lines []string
 	for _, u := range record.Uses[:min(len(record.Uses), maxReportedUses)] {
 		line := fmt.Sprintf("database %s has %s it as %s.%s", u.Database.Address, u.Way, u.Schema, u.Name)
@@ -170,7 +170,7 @@ func DescribeUses(record sharing.Record) string {
 
 // RefuseRewind fails if databases hold ranges of the sequence, and the change
 // from one definition to the other could make it issue their values.
-func (s *Sequence) RefuseRewind(record sharing.Record, from, to Definition) error {
+func (s *Sequence) RefuseRewind(record holders.Record, from, to Definition) error {
 	if !record.HasRanges() {
 		return nil
 	}

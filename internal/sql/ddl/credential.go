@@ -8,20 +8,20 @@ import (
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/acl"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
 // confinement is the part of the registry that a database's callback has.
 type confinement struct {
-	sharing.Credential
+	holders.Credential
 	mayMove bool // it may advance and widen the sequences that it has adopted
 }
 
 // Confine hides every sequence that a credential does not reach, and turns off the
 // checks of the user's grants. Call it after Enforce. The host must not be an admin.
-func (s *Scope) Confine(c sharing.Credential, mayMove bool) {
+func (s *Scope) Confine(c holders.Credential, mayMove bool) {
 	s.confined = &confinement{c, mayMove}
 	if s.Enforcing() {
 		s.grants.Exempt = true
@@ -99,8 +99,8 @@ func (s *Scope) fewReachable(ctx context.Context, few []*registry.Sequence) (ope
 func (s *Scope) needMoverFor(ctx context.Context, seq *registry.Sequence) error {
 	if s.confined != nil && s.confined.mayMove {
 		record, _, err := seq.Sharing(ctx)
-		if err != nil || slices.ContainsFunc(record.Uses, func(u sharing.Use) bool {
-			return u.Way == sharing.Adopted && u.Database.ID == s.confined.Database.ID
+		if err != nil || slices.ContainsFunc(record.Uses, func(u holders.Use) bool {
+			return u.Way == holders.Adopted && u.Database.ID == s.confined.Database.ID
 		}) {
 			return err
 		}
@@ -133,7 +133,7 @@ func (s *Scope) checkNarrowing(from, to registry.Definition) error {
 }
 
 // Credentials lists them all to an admin, and to others none.
-func (s *Scope) Credentials(ctx context.Context) ([]sharing.Credential, error) {
+func (s *Scope) Credentials(ctx context.Context) ([]holders.Credential, error) {
 	if !s.host.Admin() {
 		return nil, nil
 	}
@@ -141,7 +141,7 @@ func (s *Scope) Credentials(ctx context.Context) ([]sharing.Credential, error) {
 }
 
 // AddCredential lets an admin give a database's callback a login.
-func (s *Scope) AddCredential(ctx context.Context, c sharing.Credential) error {
+func (s *Scope) AddCredential(ctx context.Context, c holders.Credential) error {
 	if err := s.needAdmin("to create a credential"); err != nil {
 		return err
 	}

@@ -6,8 +6,8 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -24,7 +24,7 @@ func (s *Scope) Reserve(ctx context.Context, seq *registry.Sequence, n int64) (i
 }
 
 // SetSharing lets an admin replace the record of which databases use a sequence.
-func (s *Scope) SetSharing(ctx context.Context, seq *registry.Sequence, record sharing.Record, old store.Version) (bool, error) {
+func (s *Scope) SetSharing(ctx context.Context, seq *registry.Sequence, record holders.Record, old store.Version) (bool, error) {
 	if err := s.needAdminFor(seq); err != nil {
 		return false, err
 	}
@@ -33,7 +33,7 @@ func (s *Scope) SetSharing(ctx context.Context, seq *registry.Sequence, record s
 
 // setDelegated is setval on a sequence of which databases hold ranges. It ends
 // in an Advance, which cannot undo a range that is reserved in the meantime.
-func (s *Scope) setDelegated(ctx context.Context, seq *registry.Sequence, record sharing.Record, v int64, called bool) error {
+func (s *Scope) setDelegated(ctx context.Context, seq *registry.Sequence, record holders.Record, v int64, called bool) error {
 	now := registry.Definition{Options: seq.Info().Options}
 	var err error
 	now.Last, now.Called, err = seq.Position(ctx)

@@ -6,7 +6,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/eval"
 )
@@ -42,7 +42,7 @@ func callbackFunctions() []*eval.Function {
 }
 
 func addCredential(ctx context.Context, c *conn, text string) (datum.Value, error) {
-	credential, err := sharing.DecodeCredential([]byte(text))
+	credential, err := holders.DecodeCredential([]byte(text))
 	if err != nil {
 		return datum.Null, sqlerr.New(codes.InvalidParameterValue, "invalid credential: %v", err)
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/eval"
 	"github.com/seqwire/seqwire/store"
@@ -53,7 +53,7 @@ func readSharing(ctx context.Context, c *conn, args []datum.Value) (datum.Value,
 	if err != nil {
 		return datum.Null, err
 	}
-	state := sharing.State{Record: record, Version: int64(version)}
+	state := holders.State{Record: record, Version: int64(version)}
 	if !c.hidesVolume(seq) {
 		state.Last, state.Called, err = seq.Position(ctx)
 		if err != nil {
@@ -65,10 +65,10 @@ func readSharing(ctx context.Context, c *conn, args []datum.Value) (datum.Value,
 	state.Increment, state.Min, state.Max = info.Increment, info.Min, info.Max
 	if state.Original == nil && seq.GaveBlocks() {
 		// The record may have been lost in a restore, so any value so far may be in a range.
-		state.Original = &sharing.Bounds{Type: state.Type, Min: info.Min, Max: info.Max, Start: info.Start}
-		state.Delegated = &sharing.Range{Min: info.Min, Max: state.Last}
+		state.Original = &holders.Bounds{Type: state.Type, Min: info.Min, Max: info.Max, Start: info.Start}
+		state.Delegated = &holders.Range{Min: info.Min, Max: state.Last}
 		if info.Increment < 0 {
-			state.Delegated = &sharing.Range{Min: state.Last, Max: info.Max}
+			state.Delegated = &holders.Range{Min: state.Last, Max: info.Max}
 		}
 	}
 	text, err := json.Marshal(state)
@@ -80,7 +80,7 @@ func setSharing(ctx context.Context, c *conn, args []datum.Value) (datum.Value, 
 	if err != nil {
 		return datum.Null, err
 	}
-	record, err := sharing.Decode([]byte(args[1].Text()))
+	record, err := holders.Decode([]byte(args[1].Text()))
 	if err != nil {
 		return datum.Null, sqlerr.New(codes.InvalidParameterValue, "invalid record for seqwire.set_sharing(): %v", err)
 	}

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/internal/testing/storeassert"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/store"

@@ -1,4 +1,4 @@
-package inspect
+package catalog
 
 import (
 	"context"
@@ -6,17 +6,17 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // FurthestKeys returns the highest key of each column in each range that has
 // one, or for a descending sequence the lowest.
-func (d *Database) FurthestKeys(ctx context.Context, columns []Column, descending bool, within ...sharing.Range) ([]int64, error) {
+func (d *Database) FurthestKeys(ctx context.Context, columns []Column, descending bool, within ...holders.Range) ([]int64, error) {
 	return d.endKeys(ctx, columns, !descending, 1, within)
 }
 
 // endKeys returns up to n keys from one end of each range in each column.
-func (d *Database) endKeys(ctx context.Context, columns []Column, top bool, n int, within []sharing.Range) ([]int64, error) {
+func (d *Database) endKeys(ctx context.Context, columns []Column, top bool, n int, within []holders.Range) ([]int64, error) {
 	lows, highs := make([]int64, len(within)), make([]int64, len(within))
 	for i, r := range within {
 		lows[i], highs[i] = r.Min, r.Max

@@ -1,4 +1,4 @@
-package sharing
+package holders
 
 import (
 	"bytes"

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/seqwire/seqwire/internal/backend/durable"
+	"github.com/seqwire/seqwire/internal/durable"
 )
 
 // inodesName holds the inode numbers of the directory and of its file of the

@@ -1,27 +1,27 @@
-package inspect
+package catalog
 
 import (
 	"math"
 
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // Everything is the range of all keys.
-var Everything = sharing.Range{Min: math.MinInt64, Max: math.MaxInt64}
+var Everything = holders.Range{Min: math.MinInt64, Max: math.MaxInt64}
 
 // TypeRange returns the values of an integer type, as format_type names it.
-func TypeRange(name string) sharing.Range {
+func TypeRange(name string) holders.Range {
 	switch name {
 	case "smallint":
-		return sharing.Range{Min: math.MinInt16, Max: math.MaxInt16}
+		return holders.Range{Min: math.MinInt16, Max: math.MaxInt16}
 	case "integer":
-		return sharing.Range{Min: math.MinInt32, Max: math.MaxInt32}
+		return holders.Range{Min: math.MinInt32, Max: math.MaxInt32}
 	}
 	return Everything
 }
 
 // Retyped follows ALTER SEQUENCE ... AS: a bound at the old type's end goes to the new one's.
-func Retyped(b sharing.Bounds, typeName string) sharing.Bounds {
+func Retyped(b holders.Bounds, typeName string) holders.Bounds {
 	from, to := TypeRange(b.Type), TypeRange(typeName)
 	if b.Min == from.Min || b.Min < to.Min {
 		b.Min = to.Min

@@ -1,10 +1,10 @@
-// Package conninfo deals with the parameters of a PostgreSQL connection string
+// Package connstring deals with the parameters of a PostgreSQL connection string
 // that libpq knows and pgx does not. pgx would send them to the server as
 // settings, which fails the login.
 //
 // Each is honoured, ignored because it only tunes the connection, or refused.
 // None that guards the connection is dropped in silence.
-package conninfo
+package connstring
 
 import (
 	"cmp"

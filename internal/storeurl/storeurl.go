@@ -6,7 +6,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/seqwire/seqwire/internal/backend/storekit"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 	"github.com/seqwire/seqwire/store/etcd"
 	"github.com/seqwire/seqwire/store/mysql"

@@ -1,4 +1,4 @@
-package inspect
+package catalog
 
 import (
 	"context"
@@ -10,8 +10,8 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
 )
 
 const (
@@ -41,7 +41,7 @@ type Native struct {
 
 	// Inherited is set if its bounds are a range of another shared sequence, as
 	// when LIKE has copied them. They are then no limit that the application chose.
-	Inherited sharing.Range
+	Inherited holders.Range
 }
 
 // Inherits reports whether its bounds are still the inherited ones.
@@ -59,7 +59,7 @@ func (n Native) Intended() Native {
 }
 
 // Bounds returns the least and the greatest value that it may issue.
-func (n Native) Bounds() sharing.Range { return sharing.Range{Min: n.Min, Max: n.Max} }
+func (n Native) Bounds() holders.Range { return holders.Range{Min: n.Min, Max: n.Max} }
 
 // Adopted reports whether seqwire issues its values.
 func (n Native) Adopted() bool { return n.AdoptedAs != sqlclient.Name{} }
@@ -73,7 +73,7 @@ func (n Native) SameDefinition(o Native) bool {
 // Catalog is a database as it was at one look.
 type Catalog struct {
 	*Database
-	Identity  sharing.Database
+	Identity  holders.Database
 	ReadOnly  bool
 	Installed bool     // seqwire install has been run in it
 	Sequences []Native // in order of name, each standing at its START

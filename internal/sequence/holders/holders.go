@@ -1,9 +1,9 @@
-// Package sharing is the store's memory of which databases use a sequence.
+// Package holders is the store's memory of which databases use a sequence.
 //
 // No value's uniqueness rests on it: a range is reserved on the sequence's
 // counter before it is written here. The memory is a record of its own, so a
 // node that knows nothing of it cannot drop it by rewriting the counter.
-package sharing
+package holders
 
 import (
 	"encoding/json"

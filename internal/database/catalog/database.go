@@ -1,10 +1,10 @@
-// Package inspect reads a stock PostgreSQL database: which one it is, its
+// Package catalog reads a stock PostgreSQL database: which one it is, its
 // sequences, and the keys in the columns that they feed.
 //
 // It needs no privilege beyond reading those, and changes nothing. Each read is
 // one transaction in one round trip and leaves no state in the session, so it
 // works through a pooler in transaction mode.
-package inspect
+package catalog
 
 import (
 	"context"
@@ -22,7 +22,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 const (
@@ -153,12 +153,12 @@ func collect[T any](ctx context.Context, d *Database, scan pgx.RowToFunc[T], sql
 	return all, err
 }
 
-// startedSQL gives sharing.Database.Started.
+// startedSQL gives holders.Database.Started.
 const startedSQL = `(extract(epoch FROM pg_catalog.pg_postmaster_start_time()) * 1000000)::pg_catalog.int8`
 
 // IsSQL returns a condition that holds only in the database that Identify found,
 // until its server stops. It needs pg_catalog first in the search_path.
-func IsSQL(db sharing.Database) string {
+func IsSQL(db holders.Database) string {
 	_, oid, _ := strings.Cut(db.ID, "/")
 	return fmt.Sprintf("EXISTS (SELECT FROM pg_database WHERE datname = current_database() AND oid = %s AND %s = %d)", oid, startedSQL, db.Started)
 }
@@ -170,8 +170,8 @@ type Querier interface {
 
 // Identify finds out which database a connection leads to. Where the role may
 // not read the cluster's identifier, it goes by the OID and the start time alone.
-func Identify(ctx context.Context, q Querier, address string) (sharing.Database, error) {
-	id := sharing.Database{Address: address}
+func Identify(ctx context.Context, q Querier, address string) (holders.Database, error) {
+	id := holders.Database{Address: address}
 	var oid uint32
 	var allowed bool
 	err := q.QueryRow(ctx, `SELECT oid, `+startedSQL+`, pg_catalog.has_function_privilege('pg_catalog.pg_control_system()', 'EXECUTE')

@@ -1,11 +1,11 @@
-package inspect
+package catalog
 
 import (
 	"context"
 	"fmt"
 	"slices"
 
-	"github.com/seqwire/seqwire/internal/sequence/sharing"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // sampledKeys is how many keys Duplicates takes from each end of a range.
@@ -27,7 +27,7 @@ type Duplicate struct {
 // each pair that it finds. Two runs of keys overlap at an end of one of them, so
 // it tries the keys at both ends of each table and of each of the given ranges.
 // Tables that logical replication fills are meant to have others' keys.
-func Duplicates(ctx context.Context, all []Keyed, ranges []sharing.Range) (found []Duplicate, _ error) {
+func Duplicates(ctx context.Context, all []Keyed, ranges []holders.Range) (found []Duplicate, _ error) {
 	if len(all) < 2 {
 		return nil, nil
 	}
@@ -37,7 +37,7 @@ func Duplicates(ctx context.Context, all []Keyed, ranges []sharing.Range) (found
 	var sample []int64
 	for _, k := range all {
 		for _, top := range []bool{false, true} {
-			keys, err := k.endKeys(ctx, own(k), top, sampledKeys, append([]sharing.Range{Everything}, ranges...))
+			keys, err := k.endKeys(ctx, own(k), top, sampledKeys, append([]holders.Range{Everything}, ranges...))
 			if err != nil {
 				return nil, fmt.Errorf("%s: %w", k.Address, err)
 			}

@@ -1,4 +1,4 @@
-package conninfo
+package connstring
 
 import (
 	"crypto/tls"

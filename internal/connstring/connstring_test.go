@@ -1,4 +1,4 @@
-package conninfo_test
+package connstring_test
 
 import (
 	"context"
@@ -19,7 +19,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/backend/conninfo"
+	"github.com/seqwire/seqwire/internal/connstring"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/upstream"
@@ -146,14 +146,14 @@ func TestParametersHoldEverywhere(t *testing.T) {
 func TestARelayPresentsItsCertificateAndRefusesWhatItCannotEnforce(t *testing.T) {
 	cert := testenv.NewCert(t)
 	url := "postgres://127.0.0.1?sslmode=require&"
-	cfg, err := conninfo.ParseRelay(url + "sslcert=" + cert.CertFile + "&sslkey=" + cert.KeyFile)
+	cfg, err := connstring.ParseRelay(url + "sslcert=" + cert.CertFile + "&sslkey=" + cert.KeyFile)
 	testenv.Check(t, err)
 	presented, err := cfg.TLSConfig.GetClientCertificate(nil)
 	if err != nil || !presented.Leaf.Equal(cert.Config().Certificates[0].Leaf) {
 		t.Errorf("the certificate is not presented: %v", err)
 	}
 	for _, parameter := range []string{"require_auth=scram-sha-256", "channel_binding=require", "sslcertmode=require"} {
-		_, err := conninfo.ParseRelay(url + parameter)
+		_, err := connstring.ParseRelay(url + parameter)
 		wantOutcome(t, parameter, err, "cannot be enforced")
 	}
 }
