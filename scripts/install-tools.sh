@@ -28,6 +28,7 @@ ruby-pg /usr/share/rubygems-integration/*/specifications/pg-*
 php-cli php
 php-pgsql /usr/lib/php/*/pdo_pgsql.so
 pgcli pgcli
+prometheus promtool
 prometheus-postgres-exporter prometheus-postgres-exporter
 chromium chromium
 wrk wrk
@@ -64,7 +65,7 @@ apt_install() {
 	fi
 	for package; do # nor should they start at the next boot
 		case $package in
-		postgresql | pgbouncer | prometheus-postgres-exporter | redis-server | etcd-server | mariadb-server)
+		postgresql | pgbouncer | prometheus | prometheus-postgres-exporter | redis-server | etcd-server | mariadb-server)
 			[[ $package == redis-* ]] || package=${package%-server}
 			systemctl disable --quiet "$package" 2>/dev/null
 			;;

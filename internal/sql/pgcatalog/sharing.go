@@ -49,27 +49,9 @@ func readSharing(ctx context.Context, c *conn, args []datum.Value) (datum.Value,
 	if err != nil {
 		return datum.Null, err
 	}
-	record, version, err := seq.Sharing(ctx)
+	state, err := seq.SharingState(ctx, !c.hidesVolume(seq))
 	if err != nil {
 		return datum.Null, err
-	}
-	state := holders.State{Record: record, Version: int64(version)}
-	if !c.hidesVolume(seq) {
-		state.Last, state.Called, err = seq.Position(ctx)
-		if err != nil {
-			return datum.Null, err
-		}
-	}
-	info := seq.Info()
-	state.Kind, state.Type, state.Cycle = info.Kind, string(info.Type), info.Cycle
-	state.Increment, state.Min, state.Max = info.Increment, info.Min, info.Max
-	if state.Original == nil && seq.GaveBlocks() {
-		// The record may have been lost in a restore, so any value so far may be in a range.
-		state.Original = &holders.Bounds{Type: state.Type, Min: info.Min, Max: info.Max, Start: info.Start}
-		state.Delegated = &holders.Range{Min: info.Min, Max: state.Last}
-		if info.Increment < 0 {
-			state.Delegated = &holders.Range{Min: state.Last, Max: info.Max}
-		}
 	}
 	text, err := json.Marshal(state)
 	return datum.NewText(string(text)), err

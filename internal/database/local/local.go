@@ -1,0 +1,164 @@
+// Package local gives delegation a node's own sequences, with no connection in between.
+//
+// It does what sqlclient does over SQL, as an admin and through the same checks.
+package local
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/ddl"
+	"github.com/seqwire/seqwire/sqlparse"
+	"github.com/seqwire/seqwire/store"
+)
+
+// Store is a delegate.Store. It is safe for concurrent use.
+type Store struct{ Registry *registry.Registry }
+
+// Shared returns a sequence, or nil if there is none by that name.
+func (s Store) Shared(ctx context.Context, name sqlclient.Name) (*sqlclient.Shared, error) {
+	seq, err := s.Registry.Lookup(ctx, registry.Name(name))
+	if err != nil && sqlerr.From(err).Code == codes.UndefinedTable {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	state, err := seq.SharingState(ctx, true)
+	return &sqlclient.Shared{Name: name, State: state}, err
+}
+
+// EditSharing changes which databases use a sequence. If another writes first, edit
+// is called again on what that one wrote. Afterwards shared is as the store last had it.
+func (s Store) EditSharing(ctx context.Context, shared *sqlclient.Shared, edit func(*holders.Record) error) error {
+	for swapped := false; !swapped; {
+		record := shared.Clone()
+		if err := edit(&record); err != nil {
+			return err
+		}
+		seq, err := s.Registry.Lookup(ctx, registry.Name(shared.Name))
+		if err != nil {
+			return err
+		}
+		swapped, err = seq.SetSharing(ctx, record, store.Version(shared.Version))
+		if err != nil {
+			return err
+		}
+		state, err := seq.SharingState(ctx, true)
+		if err != nil {
+			return err
+		}
+		shared.State = state
+	}
+	return nil
+}
+
+// Reserve takes n consecutive values of a sequence, and returns the first.
+func (s Store) Reserve(ctx context.Context, name sqlclient.Name, n int64) (first int64, _ error) {
+	seq, err := s.Registry.Lookup(ctx, registry.Name(name))
+	if err != nil {
+		return 0, err
+	}
+	return seq.Reserve(ctx, n)
+}
+
+// Create makes a sequence unless it exists, and advances it to seq's position. It
+// cannot be drawn from before it has that position.
+func (s Store) Create(ctx context.Context, seq sqlclient.Sequence) error {
+	sql := "CREATE SCHEMA IF NOT EXISTS " + sqlparse.QuoteIdent(seq.Name.Schema) + "; " + seq.CreateSQL()
+	if s.transact(ctx, sql, &seq) == nil {
+		return nil
+	}
+	return s.transact(ctx, sql, &seq) // another may have created it in the same instant
+}
+
+// Advance moves a sequence to seq's position, unless it is past that.
+func (s Store) Advance(ctx context.Context, seq sqlclient.Sequence) error {
+	return s.transact(ctx, "", &seq)
+}
+
+// Widen gives a sequence a wider type. A bound at the old type's end moves with it.
+func (s Store) Widen(ctx context.Context, name sqlclient.Name, typeName string) error {
+	err := s.transact(ctx, fmt.Sprintf("ALTER SEQUENCE %s AS %s", name, typeName), nil)
+	if _, lagging := errors.AsType[sqlclient.LaggingError](err); lagging {
+		return nil // the values that a lagging node holds are still its own
+	}
+	return err
+}
+
+// transact runs some DDL and then advances a sequence, if one is given. If a node
+// has not heard of the change, it returns a sqlclient.LaggingError.
+func (s Store) transact(ctx context.Context, sql string, advance *sqlclient.Sequence) error {
+	statements, err := sqlparse.Parse(sql)
+	if err != nil {
+		return err
+	}
+	var host admin
+	scope := ddl.New(s.Registry, &host)
+	defer scope.Close()
+	for _, statement := range statements {
+		if _, err := scope.Exec(ctx, statement); err != nil {
+			return err
+		}
+	}
+	if advance != nil {
+		seq, err := scope.ResolveText(ctx, advance.Name.String())
+		if err != nil {
+			return err
+		}
+		to := *advance
+		to.Min, to.Max = seq.Info().Min, seq.Info().Max // one that was there already may begin earlier
+		if spent, used := to.Spent(); used {
+			if err := scope.Advance(ctx, []registry.Advance{{Sequence: seq, To: spent}}); err != nil {
+				return err
+			}
+		}
+	}
+	return cmp.Or(scope.Commit(ctx), host.lagging)
+}
+
+// Listings returns every use of a sequence by a database.
+func (s Store) Listings(ctx context.Context) (all []sqlclient.Listing, _ error) {
+	if err := s.Registry.Refresh(ctx); err != nil {
+		return nil, err
+	}
+	records, err := s.Registry.Sharings(ctx)
+	for _, seq := range slices.SortedFunc(maps.Keys(records), func(a, b *registry.Sequence) int { return cmp.Compare(a.OID(), b.OID()) }) {
+		for _, u := range records[seq].Uses {
+			l := sqlclient.Listing{
+				Shared: sqlclient.Name(seq.Info().Name), Native: sqlclient.Name{Schema: u.Schema, Name: u.Name},
+				Way: u.Way, Address: u.Database.Address, ID: u.Database.ID, App: u.App, OID: u.OID,
+			}
+			if u.Range.Exists() {
+				l.Range = &u.Range.Range
+			}
+			all = append(all, l)
+		}
+	}
+	return all, err
+}
+
+// admin is the user that the DDL runs as, who owns what it creates.
+type admin struct{ lagging error }
+
+func (*admin) User() string         { return "seqwire" }
+func (*admin) Database() string     { return sqlclient.Database }
+func (*admin) SearchPath() []string { return nil }
+func (*admin) Admin() bool          { return true }
+func (*admin) Restoring() bool      { return false }
+
+func (a *admin) Notice(n *sqlerr.Error) {
+	if n.Code == codes.Warning {
+		a.lagging = sqlclient.LaggingError(n.Message)
+	}
+}
