@@ -33,7 +33,7 @@ dist: ## build archives for Linux and macOS, with checksums, in dist/ (VERSION=v
 	scripts/dist.sh
 
 differential: ## compare 300 seeds of random exchanges with PostgreSQL
-	go test ./e2e -run '^TestDifferential$$' -count=1 -timeout 0 -differential.seeds 300
+	go test ./e2e/standalone -run '^TestDifferential$$' -count=1 -timeout 0 -differential.seeds 300
 
 sim-segment: ## run 20,000 schedules of the counter simulation (SEQWIRE_SIM_SEED picks the first)
 	SEQWIRE_SIM_RUNS=$${SEQWIRE_SIM_RUNS:-20000} go test ./segment -run 'TestSimulation$$' -count=1 -timeout 0 -v

@@ -1,0 +1,102 @@
+package delegate
+
+import (
+	"net/url"
+	"strings"
+	"syscall"
+	"testing"
+
+	. "github.com/seqwire/seqwire/e2e/harness"
+)
+
+func TestStatus(t *testing.T) {
+	t.Parallel()
+	const schema = `CREATE TABLE "it's" (id serial PRIMARY KEY);`
+	const table, sequence = `"it's"`, `"it's_id_seq"`
+	f := NewFleet(t, schema+fill(table, 5), schema)
+	a, b := f.Databases[0], f.Databases[1]
+	f.Status()
+	f.Of(a).Delegate("--all", "--range=1000")
+	f.Cure(f.Status("not-shared"))
+	WantText(t, f.Run("status").OK(t), "SEQUENCE", a.Address(), "delegated", "6 to 1005", "1006 to 2005")
+
+	remembered := f.Of().Status().Sequences
+	WantEqual(t, "databases that the store remembers", len(remembered), 2)
+	WantEqual(t, "the end of their ranges", max(remembered[0].Max, remembered[1].Max), 2005)
+
+	for _, step := range []struct{ sql, kind string }{
+		{fill(table, 800), "range-low"},
+		{"ALTER SEQUENCE " + sequence + " NO MAXVALUE", "bounds-lifted"},
+		{"INSERT INTO " + table + " VALUES (2100)", "key-ahead"},  // in its own range
+		{"INSERT INTO " + table + " VALUES (1100)", "key-ahead"},  // in the other's
+		{"INSERT INTO " + table + " VALUES (50000)", "key-ahead"}, // in none yet
+	} {
+		a.Do(step.sql)
+		f.Cure(f.Status(step.kind))
+		f.Status()
+	}
+
+	// A restored dump has the same range and the same keys.
+	restored := NewOwnedDatabase(t, "SELECT")
+	RunProgram(t, RunProgram(t, "", "pg_dump", "--no-owner", a.URL).OK(t), "psql", "-Xq", restored.URL).OK(t)
+	all := f.Of(a, b, restored)
+	report := all.Status("ranges-overlap", "keys-overlap")
+	WantText(t, report.Findings[0].Problem, "overlaps that of "+a.Address())
+	all.Cure(report)
+	all.Status("keys-overlap")
+	all.Run("status", "--ignore=keys-overlap").OK(t)
+	all.Run("status", "--ignore=nothing").Fails(t, "none of")
+
+	MustExec(t, Connect(t, f.Node.URL()), `SELECT setval('"it''s_id_seq"', 2000000000)`)
+	WantText(t, f.Status("type-near-end").Findings[0].Remedy, "bigint")
+	f.Of().Status("type-near-end")
+	b.Do("ALTER SEQUENCE " + sequence + " CYCLE")
+	f.Status("type-near-end", "cycles")
+
+	b.URL = WithLogin(t, b.URL, url.UserPassword("nobody", "hunter2"))
+	r := f.Run("status")
+	WantText(t, r.Out, "[unreadable] "+b.Address())
+	WantEqual(t, "the password is shown", strings.Contains(r.Out+r.Err, "hunter2"), false)
+	f.Node.Stop()
+	f.Of(a).Status("sick-node")
+}
+
+func TestStatusOfATableThatAMigrationAdded(t *testing.T) {
+	t.Parallel()
+	f := NewFleet(t, UsersTable, UsersTable)
+	f.Delegate("--all")
+	for _, db := range f.Databases {
+		f.Status()
+		db.Do("CREATE TABLE later (id serial)")
+	}
+	f.Run("status", "--exclude=later_*").OK(t)
+	f.Cure(f.Status("not-shared"))
+	f.Status()
+}
+
+func TestStatusOfANativeSequenceBehindItsKeys(t *testing.T) {
+	t.Parallel()
+	f := NewFleet(t, UsersTable+"INSERT INTO users VALUES (7)")
+	remedy, _ := strings.CutPrefix(f.Status("key-ahead").Findings[0].Remedy, "run ")
+	f.Databases[0].Do(remedy)
+	f.Status()
+}
+
+func TestStatusOfASilentNode(t *testing.T) {
+	t.Parallel()
+	peers := StartPeers(t, 2, PostgresStore(t))
+	Seqwire(t, "status", peers[0].URL()).OK(t)
+	peers[1].Signal(syscall.SIGKILL)
+	peers[0].AwaitTrue("SELECT NOT bool_and(live) FROM seqwire.nodes")
+	WantText(t, Fleet{T: t, Node: peers[0].Node}.Status("sick-node").Findings[0].Problem, peers[1].Addr)
+}
+
+// What is left would be plenty for a range of the size now asked for.
+func TestStatusOfALargeRangeThatIsLow(t *testing.T) {
+	t.Parallel()
+	f := NewFleet(t, UsersTable)
+	f.Delegate("--all", "--range=1000000")
+	f.Databases[0].Do("SELECT setval('users_id_seq', 800000)")
+	f.Cure(f.Status("range-low"))
+	f.Status()
+}

@@ -1,0 +1,76 @@
+package installed
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	. "github.com/seqwire/seqwire/e2e/harness"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
+)
+
+func TestKeyedInAnInstalledDatabase(t *testing.T) {
+	t.Parallel()
+	// The table has the sequence's name.
+	s := NewShard(t, `CREATE TABLE invoice (id bigserial PRIMARY KEY, tenant varchar NOT NULL, label text, UNIQUE (tenant, label));
+		CREATE TABLE ticket (queue text, number bigint);
+		CREATE FUNCTION number_ticket() RETURNS trigger LANGUAGE plpgsql AS $$
+			BEGIN NEW.number := nextval('ticket', NEW.queue); RETURN NEW; END $$;
+		CREATE TRIGGER number BEFORE INSERT ON ticket FOR EACH ROW EXECUTE FUNCTION number_ticket();
+		GRANT ALL ON invoice, invoice_id_seq, ticket TO PUBLIC`)
+	before := s.Definition(t)
+	link := testenv.NewLink(t, s.Node.Addr)
+	s.Run(t, "install", "--callback", "postgres://"+link.Addr).OK(t)
+	MustExec(t, s.Store, "CREATE SEQUENCE invoice USING keyed WITH (format = '{key}/{number:2}'); CREATE SEQUENCE ticket USING keyed")
+	role := url.User(PlainRole(t, s.DB))
+
+	pooler := testenv.Start(t, testenv.StartPgBouncer, testenv.PgBouncerOptions{Upstream: SharedPostgres(t).Addr, User: role.Username()})
+	pooled, err := url.Parse(s.Direct)
+	Must(t, err)
+	pooled.Host, pooled.RawQuery = pooler.Addr, "default_query_exec_mode=exec"
+
+	for way, address := range map[string]string{"direct": s.Direct, "proxied": s.Proxied, "pooled": pooled.String()} {
+		conn, tenant := Connect(t, WithLogin(t, address, role)), way+OddKey
+		const number = "UPDATE invoice SET label = nextlabel('invoice', tenant, id::text) WHERE label IS NULL"
+		_, err := conn.Exec(t.Context(), "INSERT INTO invoice (tenant) VALUES ($1), ($1)", tenant)
+		Must(t, err)
+		MustExec(t, conn, "BEGIN; "+number+"; ROLLBACK")
+		MustExec(t, conn, number)
+		WantEqual(t, way, Joined(t, conn, "SELECT label FROM invoice WHERE tenant = $1 ORDER BY id", tenant), tenant+"/01 "+tenant+"/02")
+		WantEqual(t, way, Value[int64](t, conn, "SELECT nextval('invoice', $1)", tenant), 3)
+		WantEqual(t, way, Value[string](t, conn, "SELECT seqwire.nextlabel('public.invoice', $1)", tenant), tenant+"/04")
+		WantEqual(t, way, Value[int64](t, conn, fmt.Sprintf("SELECT nextval('invoice', '%s', 't')", way)), 1)
+
+		insert := fmt.Sprintf("INSERT INTO ticket VALUES ('%s'), ('%[1]s') RETURNING number::text", way)
+		WantEqual(t, way+", by a trigger", Joined(t, conn, insert), "1 2")
+		lost := link.Lost()
+		link.LoseReplyTo("'ticket'")
+		WantEqual(t, way+", after a lost reply", Joined(t, conn, insert), "3 4")
+		WantEqual(t, "replies lost", link.Lost(), lost+1)
+
+		WantError(t, conn, "42P01", "SELECT nextval('absent', 'k')")
+		WantError(t, conn, "22023", "SELECT nextval('ticket', '')")
+		WantError(t, conn, "25006", "SET TRANSACTION READ ONLY; SELECT nextlabel('ticket', 'k')")
+		WantError(t, conn, "42501", "SELECT seqwire.ask_texts('SELECT 1', false)")
+	}
+
+	restored := SharedPostgres(t).NewDatabase(t)
+	Psql(t, restored, "-f", WriteFile(t, "dump.sql", RunProgram(t, "", testenv.Need(t, "pg_dump"), s.Direct).OK(t))).OK(t)
+	WantText(t, WantError(t, Connect(t, restored), "42501", "INSERT INTO ticket VALUES ('direct')").Message, "a copy")
+
+	s.Run(t, "uninstall").Fails(t, "number_ticket() calls nextval")
+	s.Run(t, "uninstall", "--force").OK(t)
+	WantDefinition(t, "after uninstall", s.Definition(t), before)
+}
+
+func TestInstallLeavesADatabasesOwnKeyedFunctions(t *testing.T) {
+	t.Parallel()
+	s := NewShard(t, "CREATE FUNCTION nextval(text, text) RETURNS integer LANGUAGE sql AS 'SELECT -1'")
+	before := s.Definition(t)
+	WantText(t, s.Run(t, "install").OK(t), "seqwire.nextval")
+	MustExec(t, s.Store, "CREATE SEQUENCE s USING keyed")
+	WantEqual(t, "its own and ours", strings.TrimSpace(Psql(t, s.Direct, "-c", "SELECT nextval('s', 'k'), seqwire.nextval('s', 'k')").OK(t)), "-1|1")
+	s.Run(t, "uninstall").OK(t)
+	WantDefinition(t, "after uninstall", s.Definition(t), before)
+}
