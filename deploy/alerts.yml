@@ -133,15 +133,6 @@ groups:
           summary: "{{ $labels.instance }} cannot reach its upstream database"
           description: Its clients get 57P03. Its log names each host and the cause.
 
-      - alert: SeqwireProxyMostlyOnFloor
-        expr: |
-          sum by (instance) (rate(seqwire_proxy_statements_total{path="floor"}[15m])) > 10
-            > sum by (instance) (rate(seqwire_proxy_statements_total{path="fast"}[15m]))
-        for: 30m
-        labels: {severity: info}
-        annotations:
-          summary: "Most statements through {{ $labels.instance }} fetch their IDs the slow way"
-
       - alert: SeqwirePanic
         expr: increase(seqwire_panics_total[15m]) > 0
         labels: {severity: warning}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/backend/proxykey"
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/metrics"
@@ -30,7 +29,6 @@ type node struct {
 	registry   *registry.Registry
 	recovery   *recovery.Node
 	quota      quotaWatch
-	proxyKey   *proxykey.Key
 
 	closers []func(context.Context) error // in the order of opening
 }
@@ -65,7 +63,6 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	if err != nil {
 		return err
 	}
-	n.proxyKey = proxykey.New(n.store)
 
 	n.closers = append(n.closers, n.quota.start(unguarded, cfg.Log))
 

@@ -113,7 +113,7 @@ func (s *Server) open() (err error) {
 		Snowflakes: s.node.snowflakes,
 		Catalog: pgcatalog.New(pgcatalog.Config{
 			Registry: s.node.registry, Cluster: s.node.cluster, Layout: s.cfg.Layout, Roles: s.roles, Version: s.cfg.Version,
-			Connections: s.clients.sessions, Recovery: s.node.recovery, ProxyKey: s.node.proxyKey,
+			Connections: s.clients.sessions, Recovery: s.node.recovery,
 		}),
 		Defaults: settings.Defaults(s.facts()),
 		Log:      s.log,

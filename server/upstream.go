@@ -23,7 +23,7 @@ func (s *Server) openProxy() (err error) {
 		Upstream:      s.cfg.Upstream,
 		Registry:      s.node.registry,
 		Snowflakes:    s.node.snowflakes,
-		Key:           s.node.proxyKey,
+		Memory:        s.memory,
 		StoreID:       s.node.storeID,
 		EnforceGrants: s.cfg.EnforceGrants,
 		Trust:         s.cfg.Trust || s.loopbackOnly(),

@@ -16,57 +16,6 @@ import (
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
-func TestPostgresDecidesAfterTheLocks(t *testing.T) {
-	t.Parallel()
-	OnBothVersions(t, func(t *testing.T, pg *testenv.Postgres) {
-		modes := []string{"cache_statement", "simple_protocol"}
-		var schema string
-		for _, mode := range modes {
-			schema += fmt.Sprintf(`CREATE SCHEMA %s; CREATE TABLE %[1]s.t (id bigserial, v text); CREATE TABLE %[1]s.echo (id bigint);
-				CREATE FUNCTION %[1]s.f() RETURNS text LANGUAGE sql AS 'SELECT 1';`, mode)
-		}
-		s := AllAdopted(t, pg, schema)
-		for _, mode := range modes {
-			const insert, lock = "INSERT INTO t (v) VALUES (f()) RETURNING id", "LOCK t"
-			conn := Connect(t, s.Proxied+"&search_path="+mode+"&default_query_exec_mode="+mode)
-			MustExec(t, s.DB, "SET search_path = "+mode)
-			WantEqual(t, "the first", Value[int](t, conn, insert), 1)
-			WantEqual(t, "the callback was used", calledBack(t, conn), false)
-
-			got := s.BehindLock(t, conn, insert, lock, "INSERT INTO t SELECT generate_series(2, 100); SELECT setval('t_id_seq', 100)")
-			WantEqual(t, "behind a load and a setval", fmt.Sprint(got), "[101]")
-			got = s.BehindLock(t, conn, insert, lock, "SELECT seqwire.setval('t_id_seq', 200)")
-			WantEqual(t, "behind seqwire.setval", fmt.Sprint(got), "[201]")
-			got = s.BehindLock(t, conn, "INSERT INTO t (v) VALUES ('a'), ('b') RETURNING id", lock, "SELECT setval('t_id_seq', 250)")
-			WantEqual(t, "two rows behind a setval", fmt.Sprint(got), "[251 252]")
-			for i, setval := range []string{"setval", "seqwire.setval"} {
-				for j, sql := range []string{insert, "SELECT nextval('t_id_seq')"} {
-					to := 300 + 200*i + 100*j
-					MustExec(t, s.DB, fmt.Sprintf("SELECT %s('t_id_seq', %d)", setval, to))
-					WantEqual(t, sql+" after "+setval, Value[int](t, conn, sql), to+1)
-					WantEqual(t, "and the next", Value[int](t, conn, sql), to+2)
-				}
-			}
-			got = s.BehindLock(t, conn, insert, lock, "INSERT INTO t (v) VALUES ('first')")
-			WantEqual(t, "the waiter's ID is the later", got[0] > Value[int64](t, s.DB, "SELECT id FROM t WHERE v = 'first'"), true)
-
-			// A busy session sends its deposits another way.
-			busy := Connect(t, s.Proxied+"&search_path="+mode+"&default_query_exec_mode="+mode)
-			for last := Value[int](t, busy, insert); last < 700; last++ {
-				WantEqual(t, "a busy session's next", Value[int](t, busy, insert), last+1)
-			}
-			WantEqual(t, "it used the callback", calledBack(t, busy), false)
-
-			got = s.BehindLock(t, conn, insert, lock, "DROP FUNCTION f; CREATE FUNCTION f() RETURNS SETOF text LANGUAGE sql AS 'VALUES (1), (2), (3)'")
-			WantAscending(t, "a function that has come to return a set", got, 3)
-			s.BehindLock(t, conn, "INSERT INTO t (v) VALUES ('renamed') RETURNING 1", lock, "ALTER TABLE t RENAME id TO key")
-			s.BehindLock(t, conn, "INSERT INTO t (v) VALUES ('ruled') RETURNING 1", lock,
-				"CREATE RULE r AS ON INSERT TO t DO ALSO INSERT INTO echo VALUES (NEW.key), (NEW.key)")
-			WantEqual(t, "IDs under a new rule", Value[int](t, s.DB, "SELECT count(DISTINCT id) FROM (TABLE echo UNION ALL SELECT key FROM t WHERE v = 'ruled') x"), 3)
-		}
-	})
-}
-
 func TestIDsFollowLockOrder(t *testing.T) {
 	t.Parallel()
 	s := AllAdopted(t, SharedPostgres(t), `CREATE TABLE t (id bigserial, turn bigint); CREATE TABLE f (id bigint DEFAULT snowflake_id(), turn bigint);
@@ -201,24 +150,6 @@ func TestHeldIDsAreTakenOnceAndCannotBeChosen(t *testing.T) {
 			WantEqual(t, "after "+setval, Value[int](t, s.DB, "SELECT id FROM t WHERE v = $1", setval), (i+1)*100000+1)
 		}
 	})
-	t.Run("a role's own deposit", func(t *testing.T) {
-		user := Connect(t, WithLogin(t, s.Proxied, url.User(PlainRole(t, s.DB)))+"&default_query_exec_mode=simple_protocol")
-		MustExec(t, user, "INSERT INTO t (v) VALUES ('so that the session has a seal')")
-		for table, column := range map[string]string{"t": "seqwire.guess('', 't') -> 'columns' -> 0", "f": `'{"key": "#"}'::jsonb`} {
-			// Each is right in all but the token or the seal.
-			entry := fmt.Sprintf(`encode(sha256(current_query()::bytea), 'hex'), '0', %[1]s ->> 'key', coalesce(%[1]s ->> 'stamp', ''), '', '1', '-7:-7'`, column)
-			for _, forge := range []string{
-				"ARRAY['guessed', 'f', " + entry + "]::seqwire.seqwire_deposit",
-				"set_config('seqwire.held', ARRAY['', " + entry + "]::text, true)",
-				"set_config('seqwire.ticket', concat('{1,-7,0,', coalesce(" + column + " ->> 'ticket', '0'), '}'), true)",
-			} {
-				id := Value[int64](t, user, "INSERT INTO "+table+" (v) SELECT 'x' WHERE "+forge+" IS NOT NULL RETURNING id")
-				WantEqual(t, "the key is seqwire's, after "+forge, id > 0, true)
-			}
-			MustExec(t, user, "INSERT INTO "+table+" (v) SELECT 'x' FROM generate_series(1, 20) g WHERE g < 6 OR setval('seqwire.run_at', -g) < 0")
-			WantEqual(t, "keys chosen through run_at", Value[int](t, user, "SELECT count(*) FROM "+table+" WHERE id < 0"), 0)
-		}
-	})
 }
 
 func TestProxyFailsNoStatementOfItsOwn(t *testing.T) {
@@ -233,18 +164,10 @@ func TestProxyFailsNoStatementOfItsOwn(t *testing.T) {
 		MustExec(t, conn, "INSERT INTO app.plain VALUES (nextval('app.s'))")
 	}
 	work(s.Proxied)
-	work(StartReleased(t, "--upstream", "postgres://"+SharedPostgres(t).Addr).Via(s.Direct))
 	for _, revoke := range []string{"ALL ON ALL FUNCTIONS IN SCHEMA", "ALL ON ALL TABLES IN SCHEMA", "ALL ON SCHEMA"} {
 		MustExec(t, Connect(t, s.Proxied), "REVOKE "+revoke+" seqwire FROM PUBLIC")
 		work(s.Proxied)
 	}
-
-	// The proxy goes on depositing for a table whose default has gone, with all that was installed.
-	conn := Connect(t, s.Proxied)
-	MustExec(t, conn, "CREATE TABLE t (id bigint DEFAULT snowflake_id())")
-	MustExec(t, conn, "INSERT INTO t DEFAULT VALUES")
-	MustExec(t, s.DB, "ALTER TABLE t ALTER id SET DEFAULT -1; DROP SCHEMA seqwire CASCADE")
-	WantEqual(t, "the new default", Value[int](t, conn, "INSERT INTO t DEFAULT VALUES RETURNING id"), -1)
 }
 
 // Each of these works on a direct connection, and once failed the proxy's own statements.
@@ -302,8 +225,7 @@ func TestVanishedClientCommitsNothing(t *testing.T) {
 	})
 }
 
-// With no callback, an INSERT works only if its deposit does.
-func TestDepositsBehindPgBouncer(t *testing.T) {
+func TestProxyOnEitherSideOfPgBouncer(t *testing.T) {
 	t.Parallel()
 	pg := SharedPostgres(t)
 	pool := func(upstream string) string {
@@ -311,7 +233,7 @@ func TestDepositsBehindPgBouncer(t *testing.T) {
 	}
 	n, direct := StartNode(t, "--upstream", "postgres://"+pool(pg.Addr)), pg.NewDatabase(t)
 	db := Connect(t, direct)
-	Seqwire(t, "install", direct, "--admin-url", n.URL(), "--no-dblink").OK(t)
+	Seqwire(t, "install", direct, "--admin-url", n.URL()).OK(t)
 	MustExec(t, db, "CREATE TABLE t (id bigserial PRIMARY KEY, flake bigint DEFAULT snowflake_id() UNIQUE, v text)")
 	Seqwire(t, "adopt", direct, "--admin-url", n.URL(), "--all", "--force").OK(t)
 	var clients sync.WaitGroup
@@ -347,26 +269,7 @@ func TestDepositsBehindPgBouncer(t *testing.T) {
 		MustExec(t, conn, begin+"; INSERT INTO t DEFAULT VALUES; INSERT INTO t (v) VALUES ('a'), ('b'); COMMIT")
 	}
 	MustExec(t, conn, "BEGIN")
-	// The proxy has no guess yet for this spelling of the name.
 	MustExec(t, conn, "LOCK t; INSERT INTO public.t DEFAULT VALUES; COMMIT")
-}
-
-// JDBC does this when it has a fetch size.
-func TestAnIDQueryInPartsNeedsNoCallback(t *testing.T) {
-	t.Parallel()
-	s := AllAdopted(t, SharedPostgres(t), "CREATE SEQUENCE s", "--no-dblink")
-	c := LoginRaw(t, s.Node.Addr, databaseOf(s.Direct))
-	c.Send(exchange(t, "P p SELECT nextval($1), snowflake_id() FROM generate_series(1, $2)",
-		"B named p s 5", "E named 2", "B - p s 1", "H", "E -", "E named 2", "E named 2", "E named", "S")...)
-	var got []string
-	for _, reply := range c.Until("Ready") {
-		if IsError(reply) || strings.HasPrefix(reply, "Row") {
-			got = append(got, strings.Fields(reply)[1])
-		}
-	}
-	WantEqual(t, "IDs", strings.Join(got, " "), `"1" "2" "3" "4" "5" "6"`)
-	WantText(t, c.Query("SET quote_all_identifiers = on; CREATE TABLE t (id bigint DEFAULT nextval('s'))"), "Ready I")
-	WantText(t, c.Query("INSERT INTO t DEFAULT VALUES RETURNING id"), `Row "7"`)
 }
 
 func TestANamedPortalGetsSnowflakesBeforeInstall(t *testing.T) {
@@ -396,16 +299,6 @@ func TestCallsAreReroutedWhereTheProxyCannotAsk(t *testing.T) {
 	WantEqual(t, "rows that the snapshot has", Value[int](t, simple, "SELECT count(*) FROM t"), 1)
 }
 
-func TestASetvalDuringTheRefenceHolds(t *testing.T) {
-	t.Parallel()
-	s := AllAdopted(t, SharedPostgres(t), "CREATE TABLE t (id bigserial)")
-	conn := Connect(t, s.Direct)
-	MustExec(t, s.DB, "SELECT setval('t_id_seq', 100)")
-	// To put the fence back, the insert reads the sequence and then notes the change.
-	got := s.BehindLock(t, conn, "INSERT INTO t DEFAULT VALUES RETURNING id", "ALTER SEQUENCE seqwire.last_change CACHE 1", "SELECT setval('t_id_seq', 200)")
-	WantEqual(t, "the next ID", got[0], 201)
-}
-
 func TestProxyOnTheWrongStoreIsRefused(t *testing.T) {
 	t.Parallel()
 	pg := SharedPostgres(t)
@@ -424,43 +317,4 @@ func TestProxyOnTheWrongStoreIsRefused(t *testing.T) {
 	other := ShardBehind(t, s.Node, "SELECT")
 	other.Run(t, "install").OK(t)
 	WantError(t, Connect(t, other.Proxied), "42P01", "SELECT nextval('t_id_seq')")
-}
-
-func TestUpgradeOfAnInstalledDatabase(t *testing.T) {
-	t.Parallel()
-	for _, flags := range [][]string{nil, {"--no-dblink"}} {
-		t.Run(fmt.Sprint(flags), func(t *testing.T) {
-			t.Parallel()
-			pg := SharedPostgres(t)
-			shared := []string{"--upstream", "postgres://" + pg.Addr, "--store", pg.NewDatabase(t)}
-			old, direct := StartReleased(t, shared...), pg.NewDatabase(t)
-			s := &Shard{Node: StartNode(t, shared...), Direct: direct}
-			s.Proxied = s.Node.Via(direct)
-			RunProgram(t, "", testenv.Released(t), append([]string{"install", old.Via(direct)}, flags...)...).OK(t)
-			MustExec(t, Connect(t, direct), "CREATE TABLE t (id bigserial PRIMARY KEY, flake bigint DEFAULT snowflake_id() UNIQUE, v text)")
-			RunProgram(t, "", testenv.Released(t), "adopt", old.Via(direct), "--all", "--force").OK(t)
-			MustExec(t, Connect(t, s.Node.URL()), "CREATE SEQUENCE only_here")
-
-			const insert = "INSERT INTO t (v) VALUES ('a'), ('b')"
-			conn := Connect(t, s.Proxied)
-			WantEqual(t, "a sequence that only seqwire has", Value[int](t, conn, "SELECT nextval($1)", "only_here"), 1)
-			MustExec(t, conn, "SELECT snowflake_id()")
-			tr := &Traffic{T: t}
-			tr.Repeat(old.Via(direct), insert, "SELECT nextval('t_id_seq')")
-			// After each SET it reads the catalog again, and so is doing that when the install commits.
-			tr.Repeat(old.Via(direct), "SET search_path = public", "SELECT nextval('t_id_seq')")
-			if flags == nil {
-				tr.Repeat(s.Proxied, insert, "SELECT nextval('t_id_seq')")
-				tr.Repeat(direct, "INSERT INTO t (v) SELECT 'c' FROM generate_series(1, 20)")
-			} else {
-				WantText(t, WantError(t, conn, "0A000", insert).Hint, "An older seqwire installed", `Run "seqwire install" again`)
-			}
-			tr.Flow()
-			s.Run(t, "install", flags...).OK(t)
-			tr.Flow()
-			tr.Stop()
-			MustExec(t, conn, insert)
-			MustExec(t, conn, "SELECT 'public.nextval(text, text)'::regprocedure")
-		})
-	}
 }

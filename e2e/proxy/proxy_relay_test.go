@@ -2,13 +2,11 @@ package proxy
 
 import (
 	"flag"
-	"fmt"
 	"io"
 	"net/url"
 	"os"
 	"path"
 	"regexp"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,16 +52,7 @@ func TestProxyStreamsInBoundedMemory(t *testing.T) {
 	WantEqual(t, "a huge value comes back", Value[string](t, conn, "SELECT $1::text", huge) == huge, true)
 	MustExec(t, conn, "SELECT 1 -- "+huge)
 
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Node.PID()))
-	if err != nil {
-		testenv.Skip(t, "no /proc to read the peak memory from")
-	}
-	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	Must(t, err)
-	t.Logf("peak memory %d kB", peak)
-	if peak > 100<<10 {
-		t.Errorf("peak memory is %d kB, want under 100 MB", peak)
-	}
+	wantPeakMemory(t, s.Node, 100)
 }
 
 func TestToolsWorkThroughTheProxy(t *testing.T) {

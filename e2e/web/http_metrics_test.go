@@ -42,16 +42,16 @@ func TestMetrics(t *testing.T) {
 func TestProxyMetrics(t *testing.T) {
 	t.Parallel()
 	s := StartSite(t, "--manage", NewOwnedDatabase(t, UsersTable).URL, "--upstream", "postgres://"+SharedPostgres(t).Addr)
-	shard := ShardBehind(t, s.Node, "CREATE TABLE t (id bigserial, n int); CREATE TABLE two AS SELECT generate_series(1, 2) n")
+	shard := ShardBehind(t, s.Node, "CREATE TABLE t (id bigserial, n int)")
 	shard.Run(t, "install").OK(t)
 	shard.Run(t, "adopt", "--all").OK(t)
 	conn, before := Connect(t, shard.Proxied), s.Scrape()
-	MustExec(t, conn, "INSERT INTO t (n) VALUES (1), (2), (3)")
-	MustExec(t, conn, "INSERT INTO t (n) SELECT n FROM two")
+	MustExec(t, conn, "SELECT snowflake_id() FROM generate_series(1, 3)")
+	MustExec(t, conn, "SELECT nextval('t_id_seq') + 1")
 	after := s.Scrape()
 	for series, want := range map[string]float64{
-		`seqwire_proxy_statements_total{path="fast"}`: 1, `seqwire_proxy_values_total{path="fast"}`: 3,
-		`seqwire_proxy_statements_total{path="floor"}`: 1, `seqwire_ids_issued_total{kind="plain"}`: 6, // the callback fetches 1, then 2
+		`seqwire_proxy_statements_total{path="local"}`: 1, `seqwire_proxy_values_total{path="local"}`: 3,
+		`seqwire_proxy_statements_total{path="rewritten"}`: 1, `seqwire_ids_issued_total{kind="plain"}`: 1,
 	} {
 		WantEqual(t, series, after[series]-before[series], want)
 	}

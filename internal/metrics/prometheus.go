@@ -69,7 +69,7 @@ var (
 
 	upstreamUp      = gauge("proxy_upstream_up", "1 if a host of --upstream can take sessions.")
 	proxySessions   = gauge("proxy_sessions", "Clients relayed to upstream.")
-	proxyStatements = counter("proxy_statements_total", "Relayed clients' statements, by how they got their IDs.", "path")
+	proxyStatements = counter("proxy_statements_total", "Relayed clients' statements, by what the proxy did with them.", "path")
 	proxyValues     = counter("proxy_values_total", "IDs that the proxy supplied itself.", "path")
 	proxyLookups    = counter("proxy_catalog_lookups_total", "The proxy's own queries of upstream's catalog.")
 )
@@ -137,10 +137,8 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 		out.put(proxySessions, float64(p.Sessions))
 		out.put(proxyStatements, float64(p.PassThrough), "pass")
 		out.put(proxyStatements, float64(p.LocalAnswers), "local")
-		out.put(proxyStatements, float64(p.Deposits), "fast")
-		out.put(proxyStatements, float64(p.Callbacks), "floor")
+		out.put(proxyStatements, float64(p.Rewritten), "rewritten")
 		out.put(proxyValues, float64(p.LocalValues), "local")
-		out.put(proxyValues, float64(p.DepositValues), "fast")
 		out.put(proxyLookups, float64(p.Lookups))
 	}
 }

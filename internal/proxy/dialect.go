@@ -20,9 +20,6 @@ const (
 
 func (s *session) currentDialect() dialect { return dialect(s.dialect.Load()) }
 
-// IsUTF8 implements pipeline.Observer.
-func (s *session) IsUTF8() bool { return s.currentDialect()&notUTF8 == 0 }
-
 // Setting takes in a setting that upstream has reported.
 func (s *session) Setting(name, value string) {
 	var mask, set dialect

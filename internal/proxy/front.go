@@ -2,14 +2,13 @@ package proxy
 
 import (
 	"errors"
-	"hash/maphash"
 	"math"
-	"time"
 	"unsafe"
 
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/pipeline"
 	"github.com/seqwire/seqwire/internal/proxy/rewrite"
+	"github.com/seqwire/seqwire/internal/sql/budget"
 )
 
 var errUpstreamWrite = errors.New("write to upstream failed")
@@ -18,9 +17,8 @@ var errUpstreamWrite = errors.New("write to upstream failed")
 // each message. Its fields belong to one goroutine at a time.
 type front struct {
 	*session
-	login       string // the user, and the options that it connected with
-	since18     bool   // upstream is PostgreSQL 18 or later
-	replication bool   // such a connection speaks more than SQL, so it is only relayed
+	since18     bool // upstream is PostgreSQL 18 or later
+	replication bool // such a connection speaks more than SQL, so it is only relayed
 
 	answers []byte // for the client; they precede any reply to what is staged
 	failure error  // ends the front once the message in hand is dealt with
@@ -31,24 +29,23 @@ type front struct {
 	copying    bool // the client is sending COPY data
 	gone       bool // the client has hung up, so the rest is forwarded without waiting
 
-	waiting  bool   // a statement that may wait for a lock is not known to have finished
-	chain    chain  // unless all such are runs of one INSERT
-	ownBatch uint64 // 1 more than the last batch that had a statement of the proxy's own
+	executing bool   // a statement has been sent to run, and is not known to have finished
+	ownBatch  uint64 // 1 more than the last batch that had a statement of the proxy's own
 
 	inHand rewrite.Effects // of the Query for which upstream is being asked
 
-	deposits int // made since counted
-	counted  time.Time
-
 	statements
-	facts  facts
-	scope  uint64  // stands for what the session has done to its search_path and role
-	values []int64 // scratch
-	buffer []byte  // scratch
+	memory                  *budget.Account
+	keptBytes, countedBytes int // by statements: at most now, and exactly when last counted
+
+	facts      facts
+	databaseID string  // as the store knows the database, once it has been needed
+	values     []int64 // scratch
+	buffer     []byte  // scratch
 }
 
-func newFront(s *session, startup *wire.Startup) *front {
-	f := &front{session: s, login: startup.Value("user") + "\x00" + startup.Value("options") + "\x00" + startup.Value("search_path")}
+func newFront(s *session) *front {
+	f := &front{session: s, memory: s.proxy.cfg.Memory.Open()}
 	f.named, f.namedPortals = map[string]*entry{}, map[string]portal{}
 	return f
 }
@@ -63,9 +60,6 @@ func (f *front) idle() bool {
 func (f *front) feed(data []byte) (used int, err error) {
 	if len(data) > flushBytes {
 		f.client.Block() // there may be much to analyse
-	}
-	if f.waiting && !f.pipe.State().Owed {
-		f.waiting = false
 	}
 	for f.failure == nil && used < len(data) {
 		if f.unfinished > 0 {
@@ -86,6 +80,9 @@ func (f *front) feed(data []byte) (used int, err error) {
 	}
 	f.partial = used < len(data)
 	f.flush()
+	if !f.partial || used > 0 {
+		f.memory.Settle(f.keptBytes)
+	}
 	f.drain()
 	return used, f.failure
 }
@@ -104,13 +101,15 @@ func (f *front) message(data []byte) (used int) {
 	kind, end := data[0], wire.HeaderBytes+size
 	whole := false
 	switch kind {
-	case 'Q', 'P', 'B', 'D', 'E', 'C', 'S', 'H':
-		whole = size <= maxReadBytes
-		if whole && len(data) < end || !whole && len(data) < nameBytes {
-			return 0
-		}
+	case 'Q', 'P':
+		whole = size <= maxReadBytes && f.afford(readingBytes(min(len(data), end)))
+	case 'B', 'D', 'E', 'C', 'S', 'H':
+		whole = size <= maxBindBytes
 	case 'X':
 		f.leaving.Store(true)
+	}
+	if whole && len(data) < end || (kind == 'P' || kind == 'B') && len(data) < min(end, nameBytes) {
+		return 0
 	}
 	if f.pause {
 		f.pause, f.copying = false, f.wait().Copying
@@ -153,7 +152,6 @@ func (f *front) dispatch(m, following []byte) (used int) {
 	case 'H':
 		if f.pipe.State().Owed {
 			f.pipe.Write(m)
-			f.mayWait()
 		}
 	}
 	return len(m)
@@ -161,16 +159,16 @@ func (f *front) dispatch(m, following []byte) (used int) {
 
 // streamed sends the header of a message that goes upstream unread.
 func (f *front) streamed(header []byte, start wire.Fields) {
-	defer f.mayWait()
 	switch header[0] {
 	case 'Q':
 		f.sendQuery(header, nil, unread)
 	case 'P':
 		f.pipe.Send(header, pipeline.Request{Result: f.enterPlain(start.String(), unread)})
 	case 'B':
-		f.sendBind(header, start.String(), start.String(), draws{})
+		f.sendBind(header, start.String(), start.String())
 	case 'F', 'D', 'E', 'C', 'S':
 		f.pipe.Send(header, pipeline.Request{})
+		f.executing = true
 	default:
 		f.pipe.Write(header)
 	}
@@ -195,36 +193,25 @@ func (f *front) stillCopying(kind byte) bool {
 // run is what running a text does, as far as the proxy cares.
 type run struct {
 	effects rewrite.Effects
-	scope   uint64    // the session's afterwards, if it has the effect Resolves
 	text    *prepared // nil if the proxy need not act on it
 }
 
 // unread is assumed of a statement that the proxy does not know.
 var unread = run{effects: rewrite.Unknown}
 
-var scopeSeed = maphash.MakeSeed()
-
 // running accounts for a statement that has just been sent to run.
-func (f *front) running(r run) {
+func (f *front) running(r run, edits *rewrite.Edits) {
 	f.facts.after(r.effects)
-	f.pause = f.pause || r.effects.Any(rewrite.Copies)
-	if r.effects.Any(rewrite.Waits | rewrite.Ends) {
-		f.mayWait()
+	f.executing, f.pause = true, f.pause || r.effects.Any(rewrite.Copies)
+	if r.effects.Any(rewrite.Deallocates) && r.text != nil {
+		r.text.Deallocated(f.forget)
 	}
-	if r.effects.Any(rewrite.Resolves) {
-		f.scope = r.scope
-	}
-	if r.effects.Any(rewrite.Defines) {
-		f.database.epoch.Add(1)
-		f.defining.Store(true)
-	}
-	if r.effects.Any(rewrite.Names) && r.text != nil {
-		f.dropNamed(r.text.Text)
+	if edits != nil {
+		f.proxy.count.rewritten.Add(1)
+	} else {
+		f.proxy.count.passThrough.Add(1)
 	}
 }
-
-// mayWait notes that upstream has been sent something that may wait for a lock.
-func (f *front) mayWait() { f.waiting, f.chain = true, chain{} }
 
 // wait returns once upstream has answered all that it was sent. Where it must, it
 // sends Flush, which unlike Sync has no effect on the transaction. If the client
@@ -240,7 +227,7 @@ func (f *front) wait() pipeline.State {
 		f.settle()
 		s = f.pipe.State()
 	}
-	f.waiting = f.waiting && s.Owed
+	f.executing = f.executing && s.Owed
 	return s
 }
 
@@ -257,9 +244,6 @@ func (f *front) settle() {
 func (f *front) flush() {
 	if len(f.answers) > 0 {
 		f.writeAnswers()
-	}
-	if f.pipe.MidStatement() {
-		f.mayWait() // a Parse or a Bind takes locks too
 	}
 	if out := f.pipe.Take(); len(out) > 0 && f.upstream.Write(out, f.client) != nil && f.failure == nil {
 		f.failure = errUpstreamWrite

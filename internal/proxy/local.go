@@ -1,11 +1,9 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
-	"encoding/hex"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -16,20 +14,15 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/pipeline"
 	"github.com/seqwire/seqwire/internal/proxy/rewrite"
-	"github.com/seqwire/seqwire/sqlparse"
 )
 
 // answer is an ID query that the proxy runs itself.
 type answer struct {
-	draws
+	names   []rewrite.Relation // of each column's sequence; the zero name for a snowflake
+	rows    int64
 	formats wire.Formats
 	head    []byte // goes before the first row
-
-	sources  []source
-	fillers  []filler
-	callback bool // upstream could run the query instead
-	refusal  error
-	token    string
+	sources []source
 }
 
 // outcome is what came of trying to answer.
@@ -49,7 +42,7 @@ func (f *front) answerQuery(p *prepared) bool {
 	if !ok || f.pipe.Unsynced() {
 		return false
 	}
-	switch f.answer(p, a) {
+	switch f.answer(a) {
 	case declined:
 		return false
 	case answered:
@@ -125,7 +118,7 @@ func (f *front) answerPortal(name []byte, p *prepared, a *answer, use portalUse)
 	if use.describes {
 		a.head = appendColumns(a.head, p.idQuery, a.formats)
 	}
-	switch result := f.answer(p, a); {
+	switch result := f.answer(a); {
 	case result == declined:
 		return false
 	case result == failed:
@@ -154,16 +147,12 @@ func validFormats(formats wire.Formats, n int) bool {
 
 // answer draws and sends the rows, in bounded memory. Upstream confirms each chunk
 // of a sequence's values before the client gets it.
-func (f *front) answer(p *prepared, a *answer) outcome {
-	if !f.findSources(p, a, f.guess) {
-		a.callback = false
-		return f.giveUp(a, a.refusal)
-	}
-	if f.waiting && (!f.wait().Usable() || !f.findSources(p, a, f.guess)) {
+func (f *front) answer(a *answer) outcome {
+	// IDs must follow the order of locks, so they are drawn after what came before has run.
+	if !f.findSources(a) || f.executing && !f.wait().Usable() {
 		return declined
 	}
-	width := len(a.names)
-	chunk := int64(max(1, chunkValues/width))
+	chunk := int64(max(1, chunkValues/len(a.names)))
 	ctx, slow := f.ctx, f.asStatement
 	if a.rows > chunk {
 		var done func()
@@ -171,28 +160,16 @@ func (f *front) answer(p *prepared, a *answer) outcome {
 		defer done()
 		slow = func() (context.Context, func()) { return ctx, func() {} }
 	}
-	for left, misses := a.rows, 0; a.head != nil || left > 0 && f.failure == nil; {
-		if s := f.pipe.State(); !s.Owed && !s.Usable() {
-			return f.giveUp(a, nil)
-		}
+	for left := a.rows; a.head != nil || left > 0 && f.failure == nil; left -= min(left, chunk) {
 		values, err := f.draw(a, int(min(left, chunk)), slow)
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
-		if err != nil {
+		if err != nil || !f.confirmRow(a, values[max(0, len(values)-len(a.names)):]) {
 			return f.giveUp(a, err)
 		}
-		if !f.confirm(a, values) {
-			before := slices.Clone(a.fillers)
-			misses++
-			if misses > 2 || !f.findSources(p, a, f.guessAgain) || a.head == nil && !slices.Equal(before, a.fillers) {
-				return f.giveUp(a, nil)
-			}
-			continue
-		}
-		f.answers, misses, left = append(f.answers, a.head...), 0, left-min(left, chunk)
 		if a.head != nil {
-			a.head = nil
+			f.answers, a.head = append(f.answers, a.head...), nil
 			f.proxy.count.localAnswers.Add(1)
 		}
 		f.appendRows(a, values)
@@ -200,10 +177,37 @@ func (f *front) answer(p *prepared, a *answer) outcome {
 	return answered
 }
 
-// giveUp leaves a query to upstream if it can, and otherwise fails it.
+// findSources reports whether the proxy can draw every column.
+func (f *front) findSources(a *answer) bool {
+	if s := f.pipe.State(); !s.Owed && !s.Usable() || !f.learn() {
+		return false
+	}
+	for _, name := range a.names {
+		s := f.source(name)
+		if s.filler == nil || a.rows == 0 && s.handle != "" {
+			return false
+		}
+		a.sources = append(a.sources, s)
+	}
+	return true
+}
+
+// confirmRow makes the last row's values the session's currval, or reports that
+// upstream would not have given them. It leaves upstream owing nothing.
+func (f *front) confirmRow(a *answer, row []int64) bool {
+	for i, value := range row {
+		if a.names[i].Name != "" && !f.confirm(a.names[i], a.sources[i], value) {
+			f.facts.valid = false
+			return false
+		}
+	}
+	return f.wait().Usable()
+}
+
+// giveUp leaves a query to upstream if no row has been sent and no error met, and otherwise fails it.
 func (f *front) giveUp(a *answer, err error) outcome {
 	switch {
-	case a.head != nil && (err == nil || a.callback && sqlerr.From(err).Code != codes.QueryCanceled):
+	case err == nil && a.head != nil:
 		return declined
 	case err == nil:
 		err = sqlerr.New(codes.SerializationFailure, "a sequence changed hands while this statement drew from it").WithHint("Run the statement again.")
@@ -215,86 +219,26 @@ func (f *front) giveUp(a *answer, err error) outcome {
 	return failed
 }
 
-// findSources reports whether every column is guessed to draw from seqwire.
-func (f *front) findSources(p *prepared, a *answer, guessFor func(rewrite.Relation) *guess) bool {
-	a.sources, a.fillers, a.callback = a.sources[:0], a.fillers[:0], false
-	if !f.learn() {
-		return false
-	}
-	for i, name := range a.names {
-		s, call := snowflakes, &p.Statements[0].Calls[i]
-		switch {
-		case call.Func == rewrite.SnowflakeID:
-			var ours bool
-			ours, a.refusal = f.answersSnowflake(call)
-			if !ours {
-				return false
-			}
-		case !f.facts.Installed || f.facts.Rivals && !call.Qualified || a.rows == 0:
-			return false
-		case f.facts.depositType == "":
-			// An older install cannot confirm an adopted sequence's values.
-			f.learnNames(a.names)
-			if seq := f.facts.Sequences[name]; !seq.InStore || seq.Namesake {
-				return false
-			}
-			n := storeName(name)
-			s.Key += hex.EncodeToString([]byte(sqlparse.QuoteIdent(n.Schema) + "." + sqlparse.QuoteIdent(n.Name)))
-		default:
-			g := guessFor(name)
-			if g == nil || g.Sequence == nil {
-				return false
-			}
-			if g.Sequence.Stamp != "" || f.filler(*g.Sequence) != nil {
-				a.refusal = g.refusal
-			}
-			if g.refusal != nil || g.token == "" {
-				return false
-			}
-			s, a.callback, a.token = *g.Sequence, g.Callback, g.token
-		}
-		a.sources, a.fillers = append(a.sources, s), append(a.fillers, f.filler(s))
-	}
-	return !slices.Contains(a.fillers, nil)
-}
-
-// answersSnowflake reports whether a call of snowflake_id is one that upstream
-// would serve from this node's store, or has no function for.
-func (f *front) answersSnowflake(c *rewrite.Call) (ours bool, refusal error) {
-	if !f.facts.Installed {
-		return f.facts.snowflakeID == noFunction && !c.Qualified, nil
-	}
-	g := f.remembered(anyName)
-	// Upstream confirms no snowflake, so only a guess within the lease vouches for the store.
-	if g == nil || g.refusal != nil || !within(factsLast, g.made, f.proxy.cfg.Now()) {
-		g = f.guessAgain(anyName)
-	}
-	if g == nil || f.facts.snowflakeID != publicFunction {
-		return false, nil
-	}
-	return g.refusal == nil, g.refusal
-}
-
 // draw returns the values of so many rows. Each source's ascend through them.
 func (f *front) draw(a *answer, rows int, slow func() (context.Context, func())) ([]int64, error) {
-	width := len(a.fillers)
+	width := len(a.sources)
 	if width == 1 {
 		values := f.scratch(rows)
-		return values, f.fill(a.fillers[0], values, slow)
+		return values, f.fill(a.sources[0].filler, values, slow)
 	}
 	values := make([]int64, rows*width)
-	for first, from := range a.fillers {
-		if slices.Index(a.fillers, from) < first {
-			continue
-		}
+	for first, from := range a.sources {
 		var columns []int
-		for i, other := range a.fillers {
-			if other == from {
+		for i, other := range a.sources {
+			if other.filler == from.filler {
 				columns = append(columns, i)
 			}
 		}
+		if columns[0] < first {
+			continue
+		}
 		drawn := f.scratch(rows * len(columns))
-		if err := f.fill(from, drawn, slow); err != nil {
+		if err := f.fill(from.filler, drawn, slow); err != nil {
 			return nil, err
 		}
 		for i, v := range drawn {
@@ -304,28 +248,32 @@ func (f *front) draw(a *answer, rows int, slow func() (context.Context, func()))
 	return values, nil
 }
 
-// confirm asks upstream whether nextval could have given these values, and makes
-// the last row's the session's currval. If so, it leaves upstream owing nothing.
-func (f *front) confirm(a *answer, values []int64) bool {
-	var calls, params []string
-	for i, s := range a.sources {
-		if s == snowflakes {
-			continue
-		}
-		value, n := strconv.FormatInt(values[len(values)-len(a.sources)+i], 10), len(params)
-		if f.facts.depositType == "" {
-			calls = append(calls, fmt.Sprintf("seqwire.remember($%d::pg_catalog.text, $%d)", n+1, n+2))
-			params = append(params, unhex(s.Key[1:]), value)
-		} else {
-			calls = append(calls, fmt.Sprintf("seqwire.confirm($%d, $%d, $%d, $%d, $%d, $%d)", n+1, n+2, n+3, n+4, n+5, n+6))
-			params = append(params, a.names[i].Schema, a.names[i].Name, s.Key, s.Stamp, value, a.token)
-		}
+// fill draws len(dst) values. It calls slow for a context only if it must wait.
+func (f *front) fill(from filler, dst []int64, slow func() (context.Context, func())) error {
+	dst = dst[from.TryFill(dst):]
+	if len(dst) == 0 {
+		return nil
 	}
-	if calls == nil {
-		return f.wait().Usable()
+	f.client.Block()
+	ctx, done := slow()
+	defer done()
+	for len(dst) > 0 {
+		n, err := from.Fill(ctx, dst)
+		if err != nil {
+			return cmp.Or(context.Cause(ctx), err)
+		}
+		dst = dst[n:]
 	}
-	rows := f.ask("SELECT "+strings.Join(calls, " AND "), params...)
-	return len(rows) == 1 && rows[0][0] == "t"
+	return nil
+}
+
+// scratch returns room for n values, valid until the next call.
+func (f *front) scratch(n int) []int64 {
+	if n > 1024 {
+		return make([]int64, n)
+	}
+	f.values = slices.Grow(f.values[:0], n)
+	return f.values[:n]
 }
 
 func (f *front) appendRows(a *answer, values []int64) {

@@ -18,35 +18,31 @@ func (f *front) query(m []byte, fields wire.Fields) {
 	if fields.Done() == nil {
 		r = f.read(view(sql), nil, false)
 	}
-	var form *rewrite.Form
-	deposited := false
-	if p := r.text; p != nil {
+	var to form
+	if r.effects.Any(rewrite.Calls) {
 		f.inHand = r.effects
 		defer func() { f.inHand = 0 }()
-		if p.idQuery != nil && f.answerQuery(p) {
+		if r.text.idQuery != nil && f.answerQuery(r.text) {
 			return
 		}
-		form = f.reroute(p)
-		f.refreshNamed(p.Text)
-		deposited = f.deposit(p, form, draws{})
+		to = f.reroute(r.text)
 	}
-	if form != nil {
-		m = f.encode('Q', form.SQL)
+	if to.edits != nil {
+		m = f.encode('Q', to.sql)
 	}
-	f.sendQuery(m, form, r)
-	f.count(r, form, deposited)
+	f.sendQuery(m, to.edits, r)
 }
 
 // sendQuery sends a Query, or the header of one that is streamed.
-func (f *front) sendQuery(m []byte, form *rewrite.Form, r run) {
+func (f *front) sendQuery(m []byte, edits *rewrite.Edits, r run) {
 	// Behind a statement of the proxy's own, a Query needs a Sync. If ours failed,
 	// upstream discards all until one comes. If it ran, PostgreSQL 18 has opened an
 	// implicit transaction block, which the Query does not end.
 	needsSync := f.ownBatch == f.pipe.Batch()+1 && !r.effects.Any(rewrite.Copies)
-	f.pipe.Send(m, pipeline.Request{Form: form, Unready: needsSync})
+	f.pipe.Send(m, pipeline.Request{Edits: edits, Unready: needsSync})
 	if needsSync && f.since18 {
 		// PostgreSQL 18 commits at a Sync only if some message has begun a command since the Query.
-		f.parseOwn(nil, "", nil)
+		f.parseOwn(nil, "")
 		f.sendOwn(f.encode('C', "S"+ownName), nil)
 	}
 	if needsSync {
@@ -56,7 +52,7 @@ func (f *front) sendQuery(m []byte, form *rewrite.Form, r run) {
 	if e := f.unnamed; e != nil && !e.reusable() {
 		f.unnamed = nil
 	}
-	f.running(r)
+	f.running(r, edits)
 }
 
 func (f *front) parse(m []byte, fields wire.Fields) {
@@ -65,48 +61,43 @@ func (f *front) parse(m []byte, fields wire.Fields) {
 	if fields.Done() == nil {
 		r = f.read(view(sql), declared, true)
 	}
-	p := r.text
-	if p == nil {
+	if r.text == nil {
 		f.pipe.Send(m, pipeline.Request{Result: f.enterPlain(name, r)})
 		return
 	}
-	e := &entry{run: r, form: f.reroute(p)}
-	if e.form != nil {
-		m = f.encodeParse(view(name), e.form.SQL, p.types(e.form))
+	e := &entry{run: r}
+	if r.effects.Any(rewrite.Calls) {
+		e.form = f.reroute(r.text)
 	}
-	f.pipe.Send(m, pipeline.Request{Form: e.form, Result: f.enter(name, e)})
+	if e.edits != nil || e.standsIn {
+		m = f.encodeParse(view(name), e.sql, r.text.types(e.form))
+	}
+	f.pipe.Send(m, pipeline.Request{Edits: e.edits, Result: f.enter(name, e)})
 }
 
 // bind returns how much of m and what follows it has used, or 0 to wait for more.
 func (f *front) bind(m []byte, fields wire.Fields, following []byte) (used int) {
 	portalName, name := fields.String(), fields.String()
-	var query draws
 	if e := f.statement(name); e != nil && e.text != nil && e.text.idQuery != nil {
 		use, complete := f.readPortalUse(view(portalName), following)
 		if !complete {
 			return 0
 		}
-		if a := readBind(e.text, fields); a != nil {
-			// A named portal must be bound upstream anyway, so upstream runs it if it can.
-			local := len(portalName) == 0 || e.form != nil && e.form == e.text.standIn
-			if local && use.executes && f.answerPortal(portalName, e.text, a, use) {
-				return len(m) + use.bytes
-			}
-			query = a.draws
+		if a := readBind(e.text, fields); a != nil && use.executes && f.answerPortal(portalName, e.text, a, use) {
+			return len(m) + use.bytes
 		}
 	}
-	f.sendBind(m, portalName, name, query)
+	f.sendBind(m, portalName, name)
 	return len(m)
 }
 
 // sendBind sends a Bind, or the header of one that is streamed.
-func (f *front) sendBind(m, portalName, name []byte, query draws) {
-	p := portal{run: unread}
+func (f *front) sendBind(m, portalName, name []byte) {
+	p := portal{run: unread, bound: true}
 	if e := f.current(name); e != nil {
-		p = portal{run: e.run, form: e.form, left: query}
+		p.run, p.edits = e.run, e.edits
 	}
-	p.bound = true
-	f.pipe.Send(m, pipeline.Request{Form: p.form})
+	f.pipe.Send(m, pipeline.Request{Edits: p.edits})
 	f.setPortal(portalName, p)
 }
 
@@ -118,32 +109,16 @@ func (f *front) describe(m []byte, fields wire.Fields) {
 		f.portal(name)
 	case what == 'S':
 		if e := f.current(name); e != nil {
-			r.Form = e.form
+			r.Edits = e.edits
 		}
 	}
 	f.pipe.Send(m, r)
 }
 
 func (f *front) execute(m []byte, fields wire.Fields) {
-	name, limit := fields.String(), int64(fields.Int32())
-	p, deposited := f.portal(name), false
-	if p.text != nil && (!p.started || p.left.rows > 0) {
-		f.refreshNamed(p.text.Text)
-		query := p.left
-		if limit > 0 {
-			query.rows = min(query.rows, limit)
-		}
-		deposited = f.deposit(p.text, p.form, query)
-		p.started, p.left.rows = true, p.left.rows-query.rows
-		f.setPortal(name, p)
-	}
-	f.pipe.Send(m, pipeline.Request{Form: p.form})
-	chain := f.chain
-	f.running(p.run)
-	if deposited {
-		f.chain = chain
-	}
-	f.count(p.run, p.form, deposited)
+	p := f.portal(fields.String())
+	f.pipe.Send(m, pipeline.Request{Edits: p.edits})
+	f.running(p.run, p.edits)
 }
 
 func (f *front) close(m []byte, fields wire.Fields) {
@@ -172,18 +147,6 @@ func (f *front) sync(m []byte) {
 		}
 	}
 	f.pipe.Send(m, pipeline.Request{})
-}
-
-// count notes the path of a statement that has been sent to run.
-func (f *front) count(r run, form *rewrite.Form, deposited bool) {
-	switch c := &f.proxy.count; {
-	case deposited:
-		c.deposits.Add(1)
-	case r.text != nil && f.wantsIDs(r.text, form):
-		c.callbacks.Add(1)
-	default:
-		c.passThrough.Add(1)
-	}
 }
 
 // encode returns a message made of strings. It is valid until the next is encoded.

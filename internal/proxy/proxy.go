@@ -1,10 +1,9 @@
-// Package proxy stands between a client and a real PostgreSQL, and supplies
-// the IDs of the sequences that seqwire owns.
+// Package proxy stands between a client and a real PostgreSQL. It relays, answers
+// a SELECT of IDs from its own generators, and points calls of nextval at the
+// functions that `seqwire install` made.
 //
-// Its invariant is that the proxy only guesses, and PostgreSQL decides. An INSERT
-// goes upstream as it is, behind a deposit of the IDs that it is likely to take.
-// The functions that `seqwire install` made check each ID as they take it, and
-// call back for any that they lack. So a wrong guess costs a gap or a callback.
+// Its invariant is that PostgreSQL decides what a name means, and the store what
+// a database may draw from. In any doubt upstream runs the statement.
 //
 // A session has two halves, which run side by side. The front reads the client,
 // decides, and writes to upstream. The other reads upstream and writes to the
@@ -24,13 +23,13 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/backend/proxykey"
 	"github.com/seqwire/seqwire/internal/netloop/poll"
 	"github.com/seqwire/seqwire/internal/netloop/transport"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/upstream"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/budget"
 )
 
 // Config is what a Proxy needs.
@@ -38,8 +37,8 @@ type Config struct {
 	Upstream   string // postgres://host:port, with libpq's ssl parameters
 	Registry   *registry.Registry
 	Snowflakes registry.Snowflakes
-	Key        *proxykey.Key
 	StoreID    string
+	Memory     *budget.Budget
 	// EnforceGrants keeps a sequence that only seqwire has from a database, unless PUBLIC may use it.
 	EnforceGrants bool
 
@@ -51,23 +50,20 @@ type Config struct {
 
 	Loops *poll.Loops // relay the connections; with nil, goroutines do
 	Log   *slog.Logger
-	Now   func() time.Time
 }
 
 // Stats counts what the proxy has done since it started.
 type Stats struct {
-	Sessions      int    // open now
-	PassThrough   uint64 // statements run upstream that wanted nothing of ours, as far as their text shows
-	LocalAnswers  uint64 // statements answered in-process
-	LocalValues   uint64 // values in those answers
-	Deposits      uint64 // INSERTs that had IDs deposited ahead of them
-	DepositValues uint64 // those IDs
-	Callbacks     uint64 // statements seen to want IDs, and left to fetch them by the callback
-	Lookups       uint64 // the proxy's own queries of upstream's catalog
+	Sessions     int    // open now
+	PassThrough  uint64 // statements run upstream as the client wrote them
+	LocalAnswers uint64 // statements answered in-process
+	LocalValues  uint64 // values in those answers
+	Rewritten    uint64 // statements run upstream with their calls rerouted
+	Lookups      uint64 // the proxy's own queries of upstream's catalog
 }
 
 type counters struct {
-	passThrough, localAnswers, localValues, deposits, depositValues, callbacks, lookups atomic.Uint64
+	passThrough, localAnswers, localValues, rewritten, lookups atomic.Uint64
 }
 
 // Proxy serves clients of one upstream server.
@@ -77,10 +73,9 @@ type Proxy struct {
 	count    counters
 	draining atomic.Bool
 
-	mu        sync.Mutex
-	sessions  map[*session]struct{}
-	byKey     map[wire.CancelKey]*session
-	databases map[string]*database
+	mu       sync.Mutex
+	sessions map[*session]struct{}
+	byKey    map[wire.CancelKey]*session
 }
 
 // New checks cfg. It does not connect.
@@ -92,13 +87,7 @@ func New(cfg Config) (*Proxy, error) {
 	if cfg.Log == nil {
 		cfg.Log = slog.New(slog.DiscardHandler)
 	}
-	if cfg.Now == nil {
-		cfg.Now = time.Now
-	}
-	return &Proxy{
-		cfg: cfg, upstream: server,
-		sessions: map[*session]struct{}{}, byKey: map[wire.CancelKey]*session{}, databases: map[string]*database{},
-	}, nil
+	return &Proxy{cfg: cfg, upstream: server, sessions: map[*session]struct{}{}, byKey: map[wire.CancelKey]*session{}}, nil
 }
 
 // Upstream is the server behind the proxy.
@@ -130,8 +119,8 @@ func (p *Proxy) serve(ctx context.Context, conn net.Conn, startup *wire.Startup)
 	s.client, s.upstream = transport.Join(p.cfg.Loops, conn, up.Conn)
 	defer s.client.Close()
 	defer s.upstream.Close()
-	p.add(s, startup.Database)
-	defer p.remove(s, startup.Database)
+	p.add(s)
+	defer p.remove(s)
 	return s.run(ctx, greeting.Messages)
 }
 
@@ -145,25 +134,16 @@ func (p *Proxy) policy() upstream.Policy {
 	return policy
 }
 
-func (p *Proxy) add(s *session, name string) {
+func (p *Proxy) add(s *session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.databases[name] == nil {
-		p.databases[name] = &database{}
-	}
-	s.database = p.databases[name]
-	s.database.sessions++
 	p.sessions[s] = struct{}{}
 	p.byKey[s.key] = s
 }
 
-func (p *Proxy) remove(s *session, name string) {
+func (p *Proxy) remove(s *session) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	s.database.sessions--
-	if s.database.sessions == 0 && len(p.databases) > maxIdleDatabases+len(p.sessions) {
-		delete(p.databases, name)
-	}
 	delete(p.sessions, s)
 	if p.byKey[s.key] == s {
 		delete(p.byKey, s.key)
@@ -208,7 +188,6 @@ func (p *Proxy) Stats() Stats {
 	return Stats{
 		Sessions: len(p.sessions), PassThrough: c.passThrough.Load(),
 		LocalAnswers: c.localAnswers.Load(), LocalValues: c.localValues.Load(),
-		Deposits: c.deposits.Load(), DepositValues: c.depositValues.Load(),
-		Callbacks: c.callbacks.Load(), Lookups: c.lookups.Load(),
+		Rewritten: c.rewritten.Load(), Lookups: c.lookups.Load(),
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/upstream"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sql/budget"
 )
 
 func listen(t *testing.T) net.Listener {
@@ -49,7 +50,7 @@ func scriptedUpstream(t *testing.T) string {
 // connect logs in to a new proxy.
 func connect(t *testing.T, cfg Config) (*Proxy, *pgconn.PgConn, error) {
 	t.Helper()
-	cfg.Registry = new(registry.Registry)
+	cfg.Registry, cfg.Memory = new(registry.Registry), budget.New(1<<20)
 	p, err := New(cfg)
 	if err != nil {
 		t.Fatal(err)
@@ -85,8 +86,7 @@ func TestPassThroughAllocatesNothing(t *testing.T) {
 	result := encode(&pgproto3.DataRow{Values: [][]byte{{'1'}}}, &pgproto3.CommandComplete{CommandTag: []byte("SELECT 1")}, &pgproto3.ReadyForQuery{TxStatus: 'I'})
 	replies := slices.Concat(result, []byte(wire.ParseComplete+wire.BindComplete), result)
 
-	s := newSession(&Proxy{}, &wire.Startup{}, &upstream.Greeting{})
-	s.database = &database{}
+	s := newSession(&Proxy{cfg: Config{Memory: budget.New(1 << 20)}}, &wire.Startup{}, &upstream.Greeting{})
 	allocations := testing.AllocsPerRun(100, func() {
 		for rest := requests; len(rest) > 0; {
 			rest = rest[s.front.message(rest):]

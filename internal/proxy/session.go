@@ -9,9 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jeroenrinzema/psql-wire/codes"
-
-	"github.com/seqwire/seqwire/internal/database/install"
 	"github.com/seqwire/seqwire/internal/netloop/transport"
 	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
@@ -26,10 +23,9 @@ var errClosed = errors.New("session closed")
 // session is what a connection's two halves, and Cancel, share. Its own methods
 // are the half that reads upstream.
 type session struct {
-	proxy    *Proxy
-	database *database
-	front    *front
-	key      wire.CancelKey
+	proxy *Proxy
+	front *front
+	key   wire.CancelKey
 
 	ctx context.Context
 	end context.CancelCauseFunc // the first cause is the one reported
@@ -44,15 +40,13 @@ type session struct {
 
 	dialect   atomic.Uint32
 	leaving   atomic.Bool                             // the client has said it is done
-	defining  atomic.Bool                             // DDL has been sent, and may not be committed
-	lastGuess atomic.Pointer[guess]                   // behind the latest deposit
 	interrupt atomic.Pointer[context.CancelCauseFunc] // stops work that is done in-process
 }
 
 func newSession(p *Proxy, startup *wire.Startup, greeting *upstream.Greeting) *session {
 	s := &session{proxy: p, key: greeting.Key, pipe: pipeline.New()}
 	s.ctx, s.end = context.WithCancelCause(context.Background())
-	s.replies, s.front = s.pipe.Replies(s), newFront(s, startup)
+	s.replies, s.front = s.pipe.Replies(s), newFront(s)
 	for name, value := range greeting.Settings {
 		s.Setting(name, value)
 	}
@@ -91,6 +85,7 @@ func (s *session) run(ctx context.Context, greeting []byte) error {
 	}
 	s.client.Sever()
 	<-frontEnded
+	s.client.Between(func() { s.front.memory.Settle(0) })
 	return context.Cause(s.ctx)
 }
 
@@ -169,31 +164,4 @@ func (s *session) lockWriting(from *transport.Leg) {
 }
 
 // Idle implements pipeline.Observer.
-func (s *session) Idle() {
-	if s.defining.Swap(false) {
-		s.database.epoch.Add(1)
-	}
-	s.drain()
-}
-
-// The first release's functions give oldHint when they cannot call back. They
-// take no deposits, so through this proxy it is untrue.
-const (
-	oldHint     = `INSERT ... VALUES through the seqwire proxy needs no dblink. For other statements, make dblink available and run "seqwire install" again.`
-	upgradeHint = `An older seqwire installed this database without dblink. Run "seqwire install" again, and INSERT ... VALUES through the proxy will get IDs.`
-)
-
-// Report implements pipeline.Observer.
-func (s *session) Report(code, hint []byte) (newHint []byte, pass bool) {
-	switch g := s.lastGuess.Load(); {
-	case string(code) == install.MissCode && g != nil:
-		g.missed.Store(true)
-		return nil, false
-	case string(code) == string(codes.FeatureNotSupported):
-		s.database.epoch.Add(1) // it may have wanted a deposit that no guess foresaw
-	}
-	if string(hint) == oldHint {
-		return []byte(upgradeHint), true
-	}
-	return hint, true
-}
+func (s *session) Idle() { s.drain() }

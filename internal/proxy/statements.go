@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"encoding/binary"
-	"hash/maphash"
 	"slices"
 	"strings"
 
@@ -13,66 +12,62 @@ import (
 
 // prepared is a client's text that the proxy may have to act on.
 type prepared struct {
-	*rewrite.Text
+	rewrite.Text
 	dialect  dialect
 	declared []byte // the parameter types that Parse gave
 	idQuery  *rewrite.IDQuery
 
-	form    *rewrite.Form // under the facts of this version
+	form    form // under the facts of this version
 	version uint64
-	standIn *rewrite.Form // for an ID query, while upstream has no snowflake_id()
-
-	hashed, hash string // see queryHash
 }
 
-// read classifies a text, and analyses it if the proxy may have to act on it. Unless
-// told to keep them, the result lasts only as long as sql and declared.
+// form is a text with calls, as upstream is given it.
+type form struct {
+	sql      string
+	edits    *rewrite.Edits // nil unless its calls are rerouted
+	standsIn bool           // for an ID query, while upstream has no snowflake_id()
+}
+
+// read finds what running a text does. Unless told to keep them, the result lasts
+// only as long as sql and declared.
 func (f *front) read(sql string, declared []byte, keep bool) run {
 	d := f.currentDialect()
 	if !d.readable(sql) {
 		return unread
 	}
-	r := run{effects: rewrite.Classify(sql, d.options())}
-	if r.effects.Any(rewrite.Calls) && f.facts.version == 0 && dependsOnDialect(sql) {
+	text := rewrite.Read(sql, d.options())
+	if !text.Effects.Any(rewrite.Calls | rewrite.Deallocates) {
+		return run{effects: text.Effects}
+	}
+	if !f.afford(readingBytes(len(sql)) + rewritingBytes(&text)) {
+		return unread
+	}
+	if text.Effects.Any(rewrite.Calls) && !f.facts.valid && dependsOnDialect(sql) {
 		// Upstream may have yet to report a SET that changes how the text reads.
-		f.inHand = r.effects
+		f.inHand = text.Effects
 		f.learn()
 		f.inHand = 0
 		if f.currentDialect() != d {
 			return f.read(sql, declared, keep)
 		}
 	}
-	if r.effects.Any(rewrite.Begins) && !f.database.installed.Load() && f.idle() {
-		// Within the transaction it may be too late to ask whether calls can be rerouted.
-		f.guess(anyName)
+	p := &prepared{Text: text, dialect: d, declared: declared}
+	if keep {
+		p.SQL, p.declared = strings.Clone(sql), slices.Clone(declared)
 	}
-	if r.effects.Any(rewrite.Resolves) {
-		r.scope = maphash.String(scopeSeed, sql)
-	}
-	if r.effects.Any(rewrite.Calls | rewrite.Inserts | rewrite.Names) {
-		if keep {
-			sql, declared = strings.Clone(sql), slices.Clone(declared)
-		}
-		r.text = &prepared{dialect: d, declared: declared}
-		r.text.analyze(sql)
-	}
-	return r
-}
-
-func (p *prepared) analyze(sql string) {
-	p.Text = rewrite.Analyze(sql, p.dialect.options())
-	if p.Effects.Any(rewrite.Calls) && p.dialect.portable(sql) {
+	if d.portable(sql) {
 		var types []uint32
-		for oid := range slices.Chunk(p.declared, 4) {
+		for oid := range slices.Chunk(declared, 4) {
 			types = append(types, binary.BigEndian.Uint32(oid))
 		}
-		p.idQuery = p.IDQuery(p.dialect.options(), types)
+		p.idQuery = p.IDQuery(types)
 	}
+	return run{text.Effects, p}
 }
 
 // types returns the parameter types with which to parse a form.
-func (p *prepared) types(form *rewrite.Form) (types []byte) {
-	if form == nil || form != p.standIn {
+func (p *prepared) types(to form) (types []byte) {
+	if !to.standsIn {
 		return p.declared
 	}
 	for _, oid := range p.idQuery.ParamTypes {
@@ -86,8 +81,8 @@ func (p *prepared) types(form *rewrite.Form) (types []byte) {
 // To lose an entry is safe: its statement then only passes through.
 type entry struct {
 	run
-	form   *rewrite.Form // what upstream holds, if not the client's text
-	absent bool          // upstream holds nothing, as the proxy closed it to parse it again
+	form        // what upstream holds, if the text has calls
+	absent bool // upstream holds nothing, as the proxy closed it to parse it again
 	closed bool
 	// outlived says that a local answer has dropped it, and upstream's with it.
 	outlived bool
@@ -106,9 +101,8 @@ func (e *entry) reusable() bool {
 // portal is one that the client has bound.
 type portal struct {
 	run
-	form           *rewrite.Form
-	bound, started bool
-	left           draws // if it is an ID query
+	edits *rewrite.Edits
+	bound bool
 
 	// local says that the proxy has replaced or dropped the unnamed portal, while
 	// upstream still has its own. finished is the one that the proxy ran.
@@ -120,9 +114,8 @@ type portal struct {
 
 // statements tracks the client's prepared statements and portals.
 type statements struct {
-	unnamed    *entry
-	named      map[string]*entry
-	namedBytes int // at least the size of the texts in named
+	unnamed *entry
+	named   map[string]*entry
 
 	unnamedPortal portal
 	namedPortals  map[string]portal
@@ -172,10 +165,10 @@ func (f *front) enter(name []byte, e *entry) *pipeline.Result {
 	if previous := f.latest(name); previous != nil && previous.depth < maxUnanswered {
 		e.previous, e.depth = previous, previous.depth+1
 	}
-	switch {
+	switch room := f.keep(e.run); {
 	case len(name) == 0:
 		f.unnamed = e
-	case f.roomFor(e):
+	case room:
 		f.named[string(key(name))] = e
 	default:
 		delete(f.named, string(key(name)))
@@ -193,99 +186,54 @@ func (f *front) enterPlain(name []byte, r run) *pipeline.Result {
 	return f.enter(name, &entry{run: r})
 }
 
-func (f *front) roomFor(e *entry) bool {
-	size := 0
-	if e.text != nil {
-		size = len(e.text.SQL)
-	}
-	full := func() bool { return len(f.named) >= maxStatements || f.namedBytes+size > maxStatementBytes }
-	if full() {
-		f.namedBytes = 0
-		for name := range f.named {
-			if e := f.latest([]byte(name)); e == nil || e.closed {
-				delete(f.named, name)
-			} else if e.text != nil {
-				f.namedBytes += len(e.text.SQL)
-			}
-		}
-	}
-	if full() {
-		return false
-	}
-	f.namedBytes += size
-	return true
-}
-
-// current is statement for a message that upstream is about to get. A statement
-// that calls a sequence function is first parsed again, if an adoption or a
-// release has changed which of its calls must be rerouted.
+// current is statement for a message that upstream is about to get. A statement with
+// calls is first parsed again, if an install or an uninstall has changed its form.
 func (f *front) current(name []byte) *entry {
 	if e := f.latest(name); e != nil && e.outlived {
 		f.sendOwn(f.encode('C', "S"), nil)
 	}
 	e := f.statement(name)
-	if e == nil || e.text == nil || !e.effects.Any(rewrite.Calls) {
+	if e == nil || !e.effects.Any(rewrite.Calls) {
 		return e
 	}
-	form := f.reroute(e.text)
-	if !e.absent && (form == e.form || form != nil && e.form != nil && form.SQL == e.form.SQL) {
+	to := f.reroute(e.text)
+	if !e.absent && to.sql == e.sql {
 		return e
 	}
-	types := e.text.types(form)
-	if !e.absent && f.facts.Installed && (e.form == nil || e.form != e.text.standIn) {
+	types := e.text.types(to)
+	if !e.absent && f.facts.installed && !e.standsIn {
 		// This fails as the client's Bind would if the result's type has changed,
 		// and keeps the parameters' types as they were first inferred.
 		var described pipeline.Result
 		f.sendOwn(f.encode('D', "S"+string(name)), &described)
-		if f.wait().Owed || len(described.Rows) == 0 || described.Outcome() != pipeline.Succeeded {
+		if f.wait().Owed || len(described.Row) < 2 || described.Outcome() != pipeline.Succeeded {
 			return e
 		}
-		types = described.Rows[0][2:]
+		types = described.Row[2:]
 	}
 	f.sendOwn(f.encode('C', "S"+string(name)), f.enter(name, &entry{run: e.run, absent: true}))
-	e = &entry{run: e.run, form: form}
-	f.pipe.Send(f.encodeParse(view(name), sqlOf(e.text, form), types), pipeline.Request{Own: true, Result: f.enter(name, e)})
+	e = &entry{run: e.run, form: to}
+	f.pipe.Send(f.encodeParse(view(name), to.sql, types), pipeline.Request{Own: true, Result: f.enter(name, e)})
 	return e
 }
 
-func sqlOf(p *prepared, form *rewrite.Form) string {
-	if form != nil {
-		return form.SQL
+// forget drops a named statement, or all of them for "".
+func (f *front) forget(name string) {
+	if name == "" {
+		clear(f.named)
 	}
-	return p.SQL
-}
-
-// refreshNamed readies the statements that SQL's EXECUTE names in a text.
-func (f *front) refreshNamed(text *rewrite.Text) {
-	for _, s := range text.Statements {
-		if s.Use != nil && s.Use.Executes && s.Use.Name != "" {
-			f.current([]byte(s.Use.Name))
-		}
-	}
-}
-
-// dropNamed forgets the statements that a text may deallocate or replace.
-func (f *front) dropNamed(text *rewrite.Text) {
-	for _, s := range text.Statements {
-		switch {
-		case s.Use == nil || s.Use.Executes:
-		case s.Use.DropsAll:
-			clear(f.named)
-		default:
-			delete(f.named, s.Use.Name)
-		}
-	}
+	delete(f.named, name)
 }
 
 func (f *front) setPortal(name []byte, p portal) {
-	if len(name) == 0 {
+	switch {
+	case len(name) == 0:
 		f.unnamedPortal = p
-		return
+	case f.keep(p.run):
+		f.namedPortals[string(key(name))] = p
+	default:
+		clear(f.namedPortals) // most have ended with their transactions
 	}
-	if len(f.namedPortals) >= maxPortals {
-		clear(f.namedPortals)
-	}
-	f.namedPortals[string(key(name))] = p
 }
 
 // portal returns what an Execute or Describe names. After a local answer, it
@@ -309,7 +257,7 @@ func (f *front) portal(name []byte) portal {
 
 // bindFinished gives upstream a portal like that of an ID query which has no rows left.
 func (f *front) bindFinished(name string, q *rewrite.IDQuery, formats string) {
-	f.parseOwn(nil, q.StandIn("0")+" WHERE false", nil)
+	f.parseOwn(nil, q.StandIn("0")+" WHERE false")
 	m := binary.BigEndian.AppendUint16(append(f.encode('B', name, ownName), 0, 0, 0, 0), uint16(len(formats)/2))
 	f.sendOwn(framed(append(m, formats...)), nil)
 	f.sendOwn(f.encode('C', "S"+ownName), nil)

@@ -136,10 +136,7 @@ func (d *Database) install(ctx context.Context, in Installation, b binding) (don
 	}
 	s := script{Layout: in.Store.Layout, TimeoutMillis: in.Timeout.Milliseconds(), Stamp: in.Callback.stamp(), Hosts: in.Callback.numbers(), Unlogged: d.unlogged()}
 	s.Store, s.Database = b.store, b.database.ID
-	s.Verifier, err = d.depositVerifier(ctx, in.Store)
-	if err != nil {
-		return done, err
-	}
+	s.Verifier = "00" // the hash of no token, so no deposit is taken
 	before, err := d.strings(ctx, callbackAddresses)
 	if err != nil {
 		return done, err
@@ -316,13 +313,4 @@ func (d *Database) setPrivileges(ctx context.Context) error {
 	}
 	return d.exec(ctx, append(statements, "GRANT ALL ON SEQUENCE seqwire.last_other, seqwire.run_at TO PUBLIC",
 		"GRANT USAGE ON TYPE seqwire.usable, seqwire.settable, seqwire.fillable, seqwire.seqwire_deposit, seqwire.adopted TO PUBLIC")...)
-}
-
-// depositVerifier returns what the database checks the proxies' deposits against.
-func (d *Database) depositVerifier(ctx context.Context, store *sqlclient.Client) (string, error) {
-	var name string
-	if err := d.conn.QueryRow(ctx, "SELECT current_database()").Scan(&name); err != nil {
-		return "", err
-	}
-	return store.DepositVerifier(ctx, name)
 }

@@ -9,6 +9,7 @@
 package pipeline
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -33,8 +34,10 @@ type Request struct {
 	Own bool
 	// Unready hides only the ReadyForQuery of a Query, since a Sync follows.
 	Unready bool
-	Form    *rewrite.Form // the text that it runs, if that is not the client's
-	Result  *Result       // where the reply goes, if it is wanted
+	Edits   *rewrite.Edits // if the text that it runs is not the client's
+	Result  *Result        // where the reply goes, if it is wanted
+
+	completed int // how many of its statements have
 }
 
 func (r *Request) syncs() bool { return r.Kind == 'S' || r.Kind == 'Q' || r.Kind == 'F' }
@@ -53,8 +56,8 @@ const (
 // Result receives the reply to one message, or to the messages of one statement
 // of the proxy's own. Its fields may be read once the outcome is known.
 type Result struct {
-	Rows       [][]byte // the bodies of DataRows, or of a ParameterDescription
-	Error      []byte   // the ErrorResponse, if HoldsError kept it from the client
+	Row        []byte // the body of the last DataRow, or of a ParameterDescription
+	Error      []byte // the ErrorResponse, if HoldsError kept it from the client
 	HoldsError bool
 	Substitute []byte // an ErrorResponse to send in place of upstream's
 
@@ -84,13 +87,12 @@ type position struct{ bytes, requests int }
 // a request joins it only as it is written.
 type Pipeline struct {
 	// These belong to the sender.
-	out, spareOut       []byte
-	staged, spareStaged []Request // those in out
-	mark                position  // after the last statement
-	opening             position  // of the first message since the last Sync
-	opened              bool      // that message is still staged
-	unsynced            bool
-	batch               uint64
+	out      []byte
+	staged   []Request // those in out
+	opening  position  // of the first message since the last Sync
+	opened   bool      // that message is still staged
+	unsynced bool
+	batch    uint64
 
 	mu      sync.Mutex
 	queue   []Request
@@ -108,27 +110,17 @@ func New() *Pipeline { return &Pipeline{state: State{Status: 'I'}, settled: make
 func (p *Pipeline) Send(message []byte, r Request) {
 	r.Kind = message[0]
 	if !p.unsynced {
-		p.opening, p.opened = p.end(), true
+		p.opening, p.opened = position{len(p.out), len(p.staged)}, true
 	}
 	p.out, p.staged = append(p.out, message...), append(p.staged, r)
 	p.unsynced = !r.syncs()
 	if r.syncs() {
 		p.batch++
 	}
-	if r.syncs() || r.Kind == 'E' && !r.Own {
-		p.mark = p.end()
-	}
 }
 
 // Write stages bytes that are owed no reply.
-func (p *Pipeline) Write(b []byte) {
-	p.out = append(p.out, b...)
-	p.mark = p.end()
-}
-
-// Ahead puts what send stages before the Parse, Bind and Describe messages that
-// have been staged since the last statement.
-func (p *Pipeline) Ahead(send func()) { p.without(p.mark, send) }
+func (p *Pipeline) Write(b []byte) { p.out = append(p.out, b...) }
 
 // HoldBack keeps the messages since the last Sync out of sight while settle writes
 // and awaits the earlier ones. It does nothing if some have been written already.
@@ -136,28 +128,14 @@ func (p *Pipeline) HoldBack(settle func()) {
 	if !p.unsynced || !p.opened {
 		return
 	}
-	mark := position{p.mark.bytes - p.opening.bytes, p.mark.requests - p.opening.requests}
-	p.without(p.opening, settle)
-	p.mark = mark
-}
-
-func (p *Pipeline) end() position { return position{len(p.out), len(p.staged)} }
-
-// without sets aside what is staged from a position on, for as long as do runs.
-func (p *Pipeline) without(from position, do func()) {
-	p.spareOut, p.out = append(p.spareOut[:0], p.out[from.bytes:]...), p.out[:from.bytes]
-	p.spareStaged, p.staged = append(p.spareStaged[:0], p.staged[from.requests:]...), p.staged[:from.requests]
-	do()
-	p.out, p.staged = append(p.out, p.spareOut...), append(p.staged, p.spareStaged...)
-	p.spareOut = Reuse(p.spareOut)
-	clear(p.spareStaged)
+	out, staged := slices.Clone(p.out[p.opening.bytes:]), slices.Clone(p.staged[p.opening.requests:])
+	p.out, p.staged = p.out[:p.opening.bytes], p.staged[:p.opening.requests]
+	settle()
+	p.out, p.staged = append(p.out, out...), append(p.staged, staged...)
 }
 
 // Staged is the number of bytes that wait to be written.
 func (p *Pipeline) Staged() int { return len(p.out) }
-
-// MidStatement reports whether a Parse, Bind or Describe is staged without its Execute.
-func (p *Pipeline) MidStatement() bool { return p.mark.requests < len(p.staged) }
 
 // Unsynced reports whether upstream has been sent anything since the last message
 // that ends in ReadyForQuery.
@@ -182,7 +160,7 @@ func (p *Pipeline) Take() []byte {
 		clear(p.staged)
 	}
 	out := p.out
-	p.out, p.staged, p.mark, p.opened = Reuse(out), p.staged[:0], position{}, false
+	p.out, p.staged, p.opened = Reuse(out), p.staged[:0], false
 	return out
 }
 

@@ -2,24 +2,24 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"math"
 	"strconv"
 
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 )
 
-// maxReportBytes is the longest error or notice that is read. A longer one is streamed.
-const maxReportBytes = 1 << 20
+// maxReadBytes is the longest reply that is read. A longer one is streamed, or
+// ends the session if it answers the proxy.
+const maxReadBytes = 512 << 10
 
 // Observer hears of what upstream says. It must not wait, or use the pipeline.
 type Observer interface {
 	Setting(name, value string)
-	IsUTF8() bool
 	// Idle is called before the client can learn that upstream is outside a transaction.
 	Idle()
-	// Report is given the SQLSTATE and hint of an error or notice. It returns the
-	// hint that the client is to get, and whether it is to get the report at all.
-	Report(code, hint []byte) (newHint []byte, pass bool)
+	// Hint returns the hint that an error is to have, or "" to leave it as it is.
+	Hint(code, message string) string
 }
 
 // Replies reads what upstream sends on a pipeline.
@@ -51,17 +51,17 @@ func (b *Replies) Filter(data []byte) (out []byte, used int, err error) {
 	b.out = Reuse(b.out)
 	kept := 0 // data[kept:used] is passed as it is
 	for len(data)-used >= wire.HeaderBytes {
+		r, limit := cmp.Or(b.p.first(), &unasked), math.MaxInt32
+		if r.Own {
+			limit = maxReadBytes
+		}
 		var size int
-		size, err = wire.BodyLength(data[used:], math.MaxInt32)
+		size, err = wire.BodyLength(data[used:], limit)
 		if err != nil {
 			break
 		}
 		kind, start, end := data[used], used, used+wire.HeaderBytes+size
-		r := b.p.first()
-		if r == nil {
-			r = &unasked
-		}
-		whole := r.Own || kind == 'Z' || kind == 'C' || kind == 'S' || (kind == 'E' || kind == 'N') && size <= maxReportBytes
+		whole := r.Own || (kind == 'Z' || kind == 'C' || kind == 'S' || kind == 'E' || kind == 'N') && size <= maxReadBytes
 		if whole && end > len(data) {
 			break
 		}
@@ -107,9 +107,15 @@ func (b *Replies) read(m []byte, r *Request) (instead []byte, differs bool) {
 		case "COMMIT", "ROLLBACK", "PREPARE TRANSACTION", "CLOSE CURSOR ALL":
 			s.Endings++
 		}
+		if r.Edits != nil {
+			r.completed++
+			if r.Edits.CreatesSequence(r.completed - 1) {
+				return wire.AppendTag(nil, "CREATE SEQUENCE"), true
+			}
+		}
 	case 'D', 't':
 		if r.Result != nil {
-			r.Result.Rows = append(r.Result.Rows, bytes.Clone(m[wire.HeaderBytes:]))
+			r.Result.Row = bytes.Clone(m[wire.HeaderBytes:])
 		}
 	}
 	return nil, r.Own
@@ -117,17 +123,19 @@ func (b *Replies) read(m []byte, r *Request) (instead []byte, differs bool) {
 
 // report is read for an error or a notice.
 func (b *Replies) report(m []byte, r *Request) (instead []byte, differs bool) {
-	hint := field(m, 'H')
-	newHint, pass := b.observer.Report(field(m, 'C'), hint)
+	var hint string
+	if m[0] == 'E' {
+		hint = b.observer.Hint(string(field(m, 'C')), string(field(m, 'M')))
+	}
 	switch severity := string(field(m, 'V')); {
 	case severity == "FATAL" || severity == "PANIC":
 		b.Fatal = true
 		return nil, false
-	case !pass, m[0] == 'N' && r.Own:
+	case m[0] == 'N' && r.Own:
 		return nil, true
 	case r.Result != nil && r.Result.Substitute != nil:
 		return r.Result.Substitute, true
-	case !r.Own && r.Form == nil && bytes.Equal(hint, newHint):
+	case !r.Own && r.Edits == nil && hint == "":
 		return nil, false
 	}
 	instead, start := wire.Begin(nil, m[0])
@@ -135,15 +143,18 @@ func (b *Replies) report(m []byte, r *Request) (instead []byte, differs bool) {
 	for code := f.Byte(); code != 0; code = f.Byte() {
 		value := f.String()
 		switch {
-		case code == 'H':
-			value = newHint
-		case code == 'P' && r.Form != nil:
+		case code == 'H' && hint != "":
+			continue
+		case code == 'P' && r.Edits != nil:
 			at, _ := strconv.Atoi(string(value))
-			value = strconv.AppendInt(nil, int64(r.Form.Position(at, b.observer.IsUTF8())), 10)
+			value = strconv.AppendInt(nil, int64(r.Edits.Position(at)), 10)
 		case r.Own && (code == 'P' || code == 'W'):
 			continue // these would point into our statement, and could show its parameters
 		}
 		instead = append(append(append(instead, code), value...), 0)
+	}
+	if hint != "" {
+		instead = append(append(append(instead, 'H'), hint...), 0)
 	}
 	instead = wire.End(append(instead, 0), start)
 	if r.Result != nil && r.Result.HoldsError {

@@ -6,61 +6,30 @@ import (
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
-// Func is one of the functions that concern us.
-type Func uint8
-
-// The functions. Those up to Setval take a sequence.
 const (
-	Nextval Func = iota
-	Currval
-	Setval
-	SnowflakeID
+	// maxNesting is how deep calls are followed within each other's arguments.
+	maxNesting = 32
+	// callBytes covers the edits of one call, and the text that they add.
+	callBytes = 64
 )
 
-// functions gives each function's schema, and its least and most arguments.
-var functions = map[string]struct {
-	fn          Func
-	schema      string
-	least, most int
-}{
-	"nextval":      {Nextval, "pg_catalog", 1, 1},
-	"currval":      {Currval, "pg_catalog", 1, 1},
-	"setval":       {Setval, "pg_catalog", 2, 3},
-	"snowflake_id": {SnowflakeID, "public", 0, 0},
-}
+// Relation is the name of a sequence, as a statement gives it.
+type Relation struct{ Schema, Name string }
 
-// Span is a range of bytes in a text, without End.
-type Span struct{ Start, End int }
-
-// Call is a call of a Func.
-type Call struct {
-	Span      // from its schema, if given, through the closing parenthesis
-	Func      Func
-	Qualified bool
-	NameStart int
-	Arg       Span // the first argument
-
-	// Literal is the string token that the first argument consists of, apart
-	// from casts that leave a name as it is. Otherwise its Kind is EOFToken.
-	Literal sqlparse.Token
-}
-
-// Sequence returns the name of the call's sequence, if the text gives it.
-func (c *Call) Sequence() (Relation, bool) {
-	if c.Literal.Kind != sqlparse.StringToken {
-		return Relation{}, false
+// String returns the name as SQL writes it.
+func (r Relation) String() string {
+	if r.Schema == "" {
+		return sqlparse.QuoteIdent(r.Name)
 	}
-	return ParseName(c.Literal.Value())
-}
-
-// draws reports whether the text shows where the call takes an ID from.
-func (c *Call) draws() bool {
-	return c.Func == SnowflakeID || c.Func == Nextval && c.Literal.Kind == sqlparse.StringToken
+	return sqlparse.QuoteIdent(r.Schema) + "." + sqlparse.QuoteIdent(r.Name)
 }
 
 // ParseName reads a name as regclass does. It declines an OID, and a name that
 // includes the database.
 func ParseName(text string) (Relation, bool) {
+	if len(text) > 8*sqlparse.MaxNameBytes {
+		return Relation{}, false
+	}
 	name, err := sqlparse.ParseName(text)
 	if err != nil || name.Catalog != "" || name.Name == "" || strings.Trim(text, "0123456789") == "" || strings.Contains(text, "\x00") {
 		return Relation{}, false
@@ -68,67 +37,84 @@ func ParseName(text string) (Relation, bool) {
 	return Relation{Schema: name.Schema, Name: name.Name}, true
 }
 
+// call is a call of nextval, currval or setval.
+type call struct {
+	start, nameStart int  // these differ if it is qualified
+	stored           bool // it is kept in a definition
+	// literal is the string that the first argument consists of, apart from casts
+	// that leave a name as it is. Otherwise it is the zero Token.
+	literal sqlparse.Token
+}
+
+// sequence returns the name of the call's sequence, if the text gives it.
+func (c call) sequence() (Relation, bool) {
+	if c.literal.Kind != sqlparse.StringToken {
+		return Relation{}, false
+	}
+	return ParseName(c.literal.Value())
+}
+
+// openCall is a call whose closing parenthesis is still to come.
 type openCall struct {
-	Call
-	depth, args, least, most int
+	call
+	depth, arguments int
+	isSetval         bool
 }
 
-// enter looks at a name that an opening parenthesis follows.
-func (w *walker) enter(s *Statement, n name, last sqlparse.Token, depth int) {
-	ahead := w.scanner
-	if last.Is("set_config") {
-		s.Effects |= configures(ahead.Next())
-	}
-	f, ours := lookup(functions, last)
-	if !ours || introducesRelation(n.before) {
-		return
-	}
-	s.Effects |= Calls
-	if !w.collect {
-		return
-	}
-	first := ahead.Next()
-	mayBeAlias := isName(first) && !startsExpression(n.before)
-	if n.parts > 2 || n.parts == 2 && n.qualifier.Value() != f.schema || mayBeAlias {
-		return
-	}
-	c := Call{Func: f.fn, Qualified: n.parts == 2, NameStart: last.Start}
-	c.Start = n.start
-	c.Arg.Start, c.Literal = first.Start, literalName(first, ahead)
-	w.open = append(w.open, openCall{Call: c, depth: depth, least: f.least, most: f.most})
+// dottedName is the name that the last tokens spell.
+type dottedName struct {
+	before, first sqlparse.Token
+	parts         int
 }
 
-// configures returns the effects of set_config, given its first token. A name
-// with a dot is an application's own setting, which means nothing to the proxy.
-func configures(name sqlparse.Token) Effects {
+// openCall looks at a name that an opening parenthesis follows.
+func (w *walker) openCall(name *dottedName, last sqlparse.Token, depth int) {
+	isSetval := spells(last, "setval")
 	switch {
-	case name.Kind != sqlparse.StringToken, name.Text == "'search_path'", name.Text == "'role'":
-		return Sets | Resolves
-	case strings.Contains(name.Text, "."):
-		return 0
+	case spells(last, "snowflake_id"):
+		w.effects |= Calls
+		return
+	case w.onCreate != nil && spells(last, "create_sequence") && spells(name.first, "seqwire"):
+		if made, ok := (call{literal: literalArgument(w.scanner)}).sequence(); ok {
+			w.onCreate(creation{name: made.Name, served: true})
+		}
+		return
+	case !isSetval && !spells(last, "nextval") && !spells(last, "currval"):
+		return
 	}
-	return Sets
+	ahead := w.scanner
+	argument := ahead.Next()
+	isRelation := isAny(name.before, "into", "as", "::", "copy", "with", "table") || isName(argument) && !startsExpression(name.before)
+	isOthers := name.parts > 2 || name.parts == 2 && !spells(name.first, "pg_catalog")
+	if !isRelation && !isOthers && !argument.Is(")") && len(w.open) < maxNesting {
+		c := call{start: name.first.Start, nameStart: last.Start, stored: w.stores, literal: literalArgument(w.scanner)}
+		w.open = append(w.open, openCall{c, depth, 1, isSetval})
+	}
 }
 
-// delimit ends an argument of the innermost open call, if t belongs to it.
-func (w *walker) delimit(s *Statement, t, previous sqlparse.Token, depth int) {
-	c := &w.open[len(w.open)-1]
-	if c.depth != depth {
+func (w *walker) nextArgument(depth int) {
+	if last := len(w.open) - 1; last >= 0 && w.open[last].depth == depth {
+		w.open[last].arguments++
+	}
+}
+
+// closeCall ends the innermost open call, if it began at this depth.
+func (w *walker) closeCall(depth int) {
+	last := len(w.open) - 1
+	if last < 0 || w.open[last].depth != depth {
 		return
 	}
-	if t.Start != c.Arg.Start {
-		c.args++
-		if c.args == 1 {
-			c.Arg.End = previous.End()
-		}
-	}
-	if t.Is(",") {
+	c := w.open[last]
+	w.open = w.open[:last]
+	if c.arguments > 3 || c.isSetval != (c.arguments > 1) || w.beforeCTE() {
 		return
 	}
-	w.open = w.open[:len(w.open)-1]
-	c.End = t.End()
-	if t.Is(")") && c.least <= c.args && c.args <= c.most && !w.beforeCTE() {
-		s.Calls = append(s.Calls, c.Call)
+	w.effects, w.rewriteBytes = w.effects|Calls, w.rewriteBytes+callBytes
+	if c.stored {
+		w.effects |= Stores
+	}
+	if w.onCall != nil {
+		w.onCall(c.call)
 	}
 }
 
@@ -143,40 +129,29 @@ func (w *walker) beforeCTE() bool {
 	return t.Is("(") || t.Is("not") || t.Is("materialized") && ahead.Next().Is("(")
 }
 
-// introducesRelation reports whether a name after t is a table, alias or type.
-func introducesRelation(t sqlparse.Token) bool {
-	return t.Is("into") || t.Is("as") || t.Is("::") || t.Is("copy") || t.Is("with") || t.Is("table")
-}
-
-var expressionWords = table(map[Effects]string{0: `select distinct all from join lateral on where having by limit offset
-	returning return default case when then else and or not between symmetric like ilike zone for placing variadic using`})
-
-// startsExpression reports whether a name after t can only be a function.
+// startsExpression reports whether a name after t can only be a function, and not an alias.
 func startsExpression(t sqlparse.Token) bool {
-	switch t.Kind {
-	case sqlparse.OperatorToken, sqlparse.PunctToken:
+	if t.Kind == sqlparse.OperatorToken || t.Kind == sqlparse.PunctToken {
 		return !t.Is(")") && !t.Is(".")
-	case sqlparse.WordToken:
-		_, ok := lookup(expressionWords, t)
-		return ok
 	}
-	return false
+	return isAny(t, "select", "distinct", "all", "from", "join", "lateral", "on", "where", "having", "by", "limit", "offset", "returning", "return",
+		"default", "case", "when", "then", "else", "and", "or", "not", "between", "symmetric", "like", "ilike", "zone", "for", "placing", "variadic", "using")
 }
 
-// literalName returns first if it and what follows it in the argument are a
+// literalArgument returns the next token, if the argument that it begins is a
 // string with casts to regclass or a text type.
-func literalName(first sqlparse.Token, rest sqlparse.Scanner) sqlparse.Token {
-	if first.Kind != sqlparse.StringToken {
-		return sqlparse.Token{}
+func literalArgument(rest sqlparse.Scanner) sqlparse.Token {
+	first, t := rest.Next(), rest.Next()
+	for t.Is("::") && isAny(rest.Next(), "regclass", "text", "varchar") {
+		t = rest.Next()
 	}
-	t := rest.Next()
-	for ; t.Is("::"); t = rest.Next() {
-		if to := rest.Next(); !to.Is("regclass") && !to.Is("text") && !to.Is("varchar") {
-			return sqlparse.Token{}
-		}
-	}
-	if !t.Is(")") && !t.Is(",") {
+	if first.Kind != sqlparse.StringToken || !isAny(t, ")", ",") {
 		return sqlparse.Token{}
 	}
 	return first
+}
+
+// spells reports whether a token is this name, with or without quotes.
+func spells(t sqlparse.Token, name string) bool {
+	return t.Is(name) || t.Kind == sqlparse.QuotedToken && len(t.Text) == len(name)+2 && t.Text[1:len(t.Text)-1] == name
 }

@@ -14,8 +14,11 @@ import (
 // regclassOID is the type that PostgreSQL infers for the $1 of nextval($1).
 const regclassOID = 2205
 
-// maxIDQueryBytes keeps the full parser off texts too long to be an IDQuery.
-const maxIDQueryBytes = 4 << 10
+// These keep the full parser off texts too long to be an IDQuery.
+const (
+	maxIDQueryBytes  = 4 << 10
+	maxIDQueryParams = 256
+)
 
 // IDQuery is a query that does nothing but take IDs.
 type IDQuery struct {
@@ -33,12 +36,12 @@ var (
 )
 
 // IDQuery returns what the text draws, or nil if it does anything else or
-// PostgreSQL might find fault with it. Its calls match the statement's.
-func (t *Text) IDQuery(o sqlparse.Options, declared []uint32) *IDQuery {
-	if t.Effects != Waits|Calls || len(t.Statements) != 1 || len(t.SQL) > maxIDQueryBytes || t.Params > maxParams {
+// PostgreSQL might find fault with it.
+func (t *Text) IDQuery(declared []uint32) *IDQuery {
+	if t.Effects != Calls || len(t.SQL) > maxIDQueryBytes || max(t.params, len(declared)) > maxIDQueryParams {
 		return nil
 	}
-	noticed := false
+	o, noticed := t.options, false
 	o.Notice = func(*sqlparse.Error) { noticed = true }
 	parsed, err := o.Parse(t.SQL)
 	if err != nil || noticed || len(parsed) != 1 {
@@ -48,8 +51,8 @@ func (t *Text) IDQuery(o sqlparse.Options, declared []uint32) *IDQuery {
 	if !ok {
 		return nil
 	}
-	q := &IDQuery{Shape: idquery.Recognize(query), ParamTypes: make([]uint32, max(t.Params, len(declared)))}
-	if q.Shape == nil || len(q.Calls) != len(t.Statements[0].Calls) {
+	q := &IDQuery{Shape: idquery.Recognize(query), ParamTypes: make([]uint32, max(t.params, len(declared)))}
+	if q.Shape == nil {
 		return nil
 	}
 	copy(q.ParamTypes, declared)
@@ -57,6 +60,21 @@ func (t *Text) IDQuery(o sqlparse.Options, declared []uint32) *IDQuery {
 		return nil
 	}
 	return q
+}
+
+// OnlySnowflakes reports whether every column is a snowflake.
+func (q *IDQuery) OnlySnowflakes() bool {
+	return !slices.ContainsFunc(q.Calls, func(c idquery.Call) bool { return !c.Snowflake })
+}
+
+// LiteralNames returns the sequences that the query names without a parameter.
+func (q *IDQuery) LiteralNames() (names []Relation) {
+	for _, c := range q.Calls {
+		if name, ok := ParseName(c.Sequence.Text); ok {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // StandIn returns a query with the same columns, which runs value for each.

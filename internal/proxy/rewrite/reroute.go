@@ -7,122 +7,139 @@ import (
 	"unicode/utf8"
 )
 
+// MaxNames bounds the sequences that one text is followed in making, and in storing calls of.
+const MaxNames = 1024
+
 // Facts are what Reroute needs to know of the client's database.
 type Facts struct {
 	Installed bool
-	Rivals    bool // an unqualified nextval may not be PostgreSQL's
-	Sequences map[Relation]Sequence
+	Shadowed  bool // an unqualified nextval may be a function of the database's own
+	UTF8      bool // the text is in that encoding, and not in one with a byte for each character
+	// Handles has the names in stored calls that mean a served sequence.
+	Handles map[Relation]bool
+	// StoreOnly has the names that mean no relation, but a sequence in the store.
+	// Upstream would refuse to parse a call with one, unless it is cast from text.
+	StoreOnly map[Relation]bool
 }
 
-// Sequence is what a name in a call of nextval, currval or setval means.
-type Sequence struct {
-	Exists  bool // the database has a relation of this name
-	Adopted bool // and it is adopted, or on its way in or out
-	// Namesake says that a sequence of this name in some schema is. While it is
-	// false, no search_path can make the name an adopted one.
-	Namesake bool
-	InStore  bool // the database has no such relation, and seqwire has the sequence
+// Edits turn upstream's replies to a rerouted text into replies to the client's.
+type Edits struct {
+	edits   []edit
+	creates []int // the statements that were CREATE SEQUENCE, counted from 0
 }
 
-// Form is a text as upstream is given it.
-type Form struct {
-	SQL      string
-	original string
-	edits    []edit
-}
-
-// edit replaces a span of the client's text, which may be empty.
+// edit puts text in place of the client's from start to end. These count bytes
+// until it is applied, and characters from then on.
 type edit struct {
-	Span
-	text string
+	start, end int32
+	text       string
 }
 
-// Reroute points each call that may concern one of seqwire's sequences at the
-// function in schema seqwire that stands in for it. Those functions serve any
-// sequence, so in doubt it reroutes. It returns nil if nothing changes.
-func Reroute(t *Text, facts *Facts) *Form {
-	if !facts.Installed {
-		return nil
-	}
-	var edits []edit
-	var earlier Effects
-	for _, s := range t.Statements {
-		for i := range s.Calls {
-			edits = append(edits, reroute(&s.Calls[i], s.Life, earlier, facts)...)
+// StoredNames returns the names in the text's stored calls, apart from those that
+// the text has just given to a new sequence.
+func (t *Text) StoredNames() (names []Relation) {
+	made := madeNames{}
+	w := t.walker()
+	w.onCreate = made.add
+	w.onCall = func(c call) {
+		name, named := c.sequence()
+		if _, isNew := made[name.Name]; named && c.stored && !isNew && len(names) < MaxNames && !slices.Contains(names, name) {
+			names = append(names, name)
 		}
-		earlier |= s.Effects
 	}
-	if edits == nil {
-		return nil
-	}
-	// Where two begin at one place, the outer call's was made first and stays first.
-	slices.SortStableFunc(edits, func(a, b edit) int { return cmp.Compare(a.Start, b.Start) })
-	var sql strings.Builder
-	at := 0
-	for _, e := range edits {
-		sql.WriteString(t.SQL[at:e.Start])
-		sql.WriteString(e.text)
-		at = e.End
-	}
-	return &Form{SQL: sql.String() + t.SQL[at:], original: t.SQL, edits: edits}
+	w.walk()
+	return names
 }
 
-// reroute returns the edits for one call. earlier is the effects of the
-// statements before it in the same text.
-func reroute(c *Call, life Life, earlier Effects, facts *Facts) []edit {
-	if c.Func == SnowflakeID || facts.Rivals && !c.Qualified {
-		return nil
+// madeNames says, for each sequence that a text has made so far, whether it is served.
+type madeNames map[string]bool
+
+func (m madeNames) add(c creation) {
+	// IF NOT EXISTS may leave the name to a handle that is there already.
+	if len(m) < MaxNames && (c.served || !c.skipsIfNameExists) {
+		m[c.name] = c.served
 	}
-	name, named := c.Sequence()
-	seq, known := facts.Sequences[name]
-	known = known && named
-	// The space is for a word that stands hard against a quoted name.
-	qualify := edit{Span{c.Start, c.NameStart}, " seqwire."}
-	switch {
-	case seq.InStore && !seq.Namesake && (life != Stored || !earlier.Any(Creates)):
-		return []edit{qualify, {c.Arg, c.Literal.Text + "::pg_catalog.text"}}
-	case life == Stored && !seq.Adopted:
-		return nil
-	case known && !seq.Adopted && !seq.Namesake && !earlier.Any(Renames) && (life == Now || !seq.Exists):
-		return nil
-	}
-	return []edit{qualify, {Span{c.Arg.Start, c.Arg.Start}, "("}, {Span{c.Arg.End, c.Arg.End}, ")::pg_catalog.regclass"}}
 }
 
-// Position turns a position in the form into one in the client's text. Both count
+// Reroute returns what upstream is to get in place of the text, with nil edits if
+// that is the text itself. Each call that runs goes to the function in schema
+// seqwire that stands in for PostgreSQL's. Those serve any sequence, so upstream
+// alone decides which are ours. A stored call goes there only if it names a handle,
+// so that other definitions stay as their authors wrote them.
+func (t *Text) Reroute(facts *Facts) (string, *Edits) {
+	e, made := &Edits{edits: make([]edit, 0, t.RewriteBytes/callBytes)}, madeNames{}
+	w := t.walker()
+	w.onCreate = func(c creation) {
+		made.add(c)
+		if c.served && c.qualified != "" {
+			e.edits, e.creates = append(e.edits, edit{int32(c.start), int32(c.end), c.block(t.SQL)}), append(e.creates, c.statement)
+		}
+	}
+	w.onCall = func(c call) {
+		name, _ := c.sequence()
+		served, isNew := made[name.Name]
+		switch {
+		case slices.Contains(e.creates[max(0, len(e.creates)-1):], w.statements): // within the text of a block
+			return
+		case facts.Shadowed && c.start == c.nameStart:
+			return
+		case served:
+		case !facts.Installed, c.stored && (isNew || !facts.Handles[name]):
+			return
+		}
+		// The space is for a word that stands hard against a quoted name.
+		e.edits = append(e.edits, edit{int32(c.start), int32(c.nameStart), " seqwire."})
+		if end := int32(c.literal.End()); facts.StoreOnly[name] {
+			e.edits = append(e.edits, edit{end, end, "::pg_catalog.text"})
+		}
+	}
+	w.walk()
+	if len(e.edits) == 0 {
+		return t.SQL, nil
+	}
+	return e.apply(t.SQL, facts.UTF8), e
+}
+
+func (e *Edits) apply(sql string, isUTF8 bool) string {
+	slices.SortFunc(e.edits, func(a, b edit) int { return cmp.Compare(a.start, b.start) })
+	size := len(sql)
+	for _, ed := range e.edits {
+		size += len(ed.text)
+	}
+	characters := func(s string) int32 { return int32(len(s)) }
+	if isUTF8 {
+		characters = func(s string) int32 { return int32(utf8.RuneCountInString(s)) }
+	}
+	var out strings.Builder
+	out.Grow(size)
+	var copied, position int32
+	for i, ed := range e.edits {
+		out.WriteString(sql[copied:ed.start])
+		out.WriteString(ed.text)
+		start := position + characters(sql[copied:ed.start])
+		copied, position = ed.end, start+characters(sql[ed.start:ed.end])
+		e.edits[i].start, e.edits[i].end = start, position
+	}
+	out.WriteString(sql[copied:])
+	return out.String()
+}
+
+// Position turns a position in the rerouted text into one in the client's. Both count
 // characters from 1, as an ErrorResponse does. A position within an edit becomes
 // that of what the edit replaced.
-func (f *Form) Position(position int, isUTF8 bool) int {
-	offset := min(position-1, len(f.SQL))
-	if isUTF8 {
-		offset = 0
-		for n := 1; n < position && offset < len(f.SQL); n++ {
-			_, size := utf8.DecodeRuneInString(f.SQL[offset:])
-			offset += size
+func (e *Edits) Position(position int) int {
+	for _, ed := range e.edits {
+		added := utf8.RuneCountInString(ed.text)
+		if position <= int(ed.start)+added {
+			return min(position, int(ed.start)+1)
 		}
+		position -= added - int(ed.end-ed.start)
 	}
-	for _, e := range f.edits {
-		if offset < e.Start+len(e.text) {
-			offset = min(offset, e.Start)
-			break
-		}
-		offset -= len(e.text) - (e.End - e.Start)
-	}
-	offset = max(0, min(offset, len(f.original)))
-	if isUTF8 {
-		return utf8.RuneCountInString(f.original[:offset]) + 1
-	}
-	return offset + 1
+	return position
 }
 
-// Sequences returns the names that Reroute would like to know the meaning of.
-func (t *Text) Sequences() (names []Relation) {
-	for _, s := range t.Statements {
-		for i := range s.Calls {
-			if name, named := s.Calls[i].Sequence(); named {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
+// CreatesSequence reports whether a statement of the text, counted from 0, was CREATE SEQUENCE.
+func (e *Edits) CreatesSequence(statement int) bool {
+	_, found := slices.BinarySearch(e.creates, statement)
+	return found
 }

@@ -1,8 +1,8 @@
 package rewrite
 
 import (
-	"fmt"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -13,86 +13,102 @@ import (
 var plain sqlparse.Options
 
 var effectCases = map[string]Effects{
-	"":                                      0,
-	"BEGIN":                                 Begins,
-	"LOCK t":                                Waits | Locks,
-	"CREATE TABLE t AS EXECUTE p":           Waits | Sets | Defines | Names,
-	"begin isolation level serializable":    Begins | Isolates,
-	"BEGIN READ ONLY":                       Begins | Isolates,
-	"commit":                                Waits | Ends,
-	"ROLLBACK TO s":                         Ends,
-	"SET search_path = b":                   Sets | Resolves,
-	"SET LOCAL ROLE x":                      Sets | Resolves,
-	"SET statement_timeout = 5":             Sets,
-	"SET LOCAL app.role = 'x'":              0,
-	"SET CONSTRAINTS ALL IMMEDIATE":         Sets | Waits,
-	"SELECT set_config('role', 'x', false)": Waits | Sets | Resolves,
-	"SELECT set_config('app.tenant', $1, true)": Waits,
-	"SELECT initcap(a) FROM t WHERE a IN (1)":   Waits,
-	"SELECT 1 INTO t":                           Waits | Sets,
-	"INSERT INTO s.t (a) VALUES (1)":            Waits | Inserts,
-	"COPY t (a) FROM STDIN":                     Waits | Copies,
-	"CREATE TEMP TABLE t (a int)":               Waits | Sets | Resolves,
-	"DROP TABLE t":                              Waits | Sets | Defines,
-	"DEALLOCATE x":                              Names,
-	`SELECT "nextval"('s')`:                     Waits | Calls,
-	"SELECT 'nextval(''x'')' -- nextval('x')":   Waits,
-	"SELECT $q$nextval('x')$q$ /* currval() */": Waits,
+	"":                                   0,
+	"BEGIN":                              0,
+	"LOCK t":                             Locks,
+	"begin isolation level serializable": Isolates,
+	"BEGIN READ ONLY":                    Isolates,
+	"ROLLBACK TO s":                      Ends,
+	"SET LOCAL ROLE x":                   Sets,
+	"SET LOCAL app.role = 'x'":           0,
+	"INSERT INTO s.t (a) VALUES (1)":     0,
+	"COPY t (a) FROM STDIN":              Copies,
+	"DROP TABLE t":                       Sets,
+	"DEALLOCATE x":                       Deallocates | Sets | Ends,
+	`SELECT "nextval"('s')`:              Calls,
+	"CREATE SEQUENCE s":                  Sets,
+	"CREATE SEQUENCE s USING daily":      Sets | Calls,
+
+	"CREATE VIEW v AS SELECT nextval('s')":      Sets | Calls | Stores,
+	"SELECT 'nextval(''x'')' -- nextval('x')":   0,
+	"SELECT $q$nextval('x')$q$ /* currval() */": 0,
 }
 
-func TestClassify(t *testing.T) {
+func TestEffects(t *testing.T) {
 	for sql, want := range effectCases {
-		if got := Classify(sql, plain); got != want {
-			t.Errorf("%s: effects %011b, want %011b", sql, got, want)
+		if got := Read(sql, plain).Effects; got != want {
+			t.Errorf("%s: effects %08b, want %08b", sql, got, want)
 		}
 	}
 }
 
-func TestClassifyAllocatesNothing(t *testing.T) {
-	const sql = `UPDATE Accounts SET balance = Abs(balance + $1) WHERE "ID" IN (1, 2); INSERT INTO "T" (a) VALUES ('x')`
-	if n := testing.AllocsPerRun(10, func() { Classify(sql, plain) }); n != 0 {
-		t.Errorf("%v allocations", n)
+func allocatedBytes(f func()) int {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return int(after.TotalAlloc - before.TotalAlloc)
+}
+
+func TestMemoryIsWhatWasDeclared(t *testing.T) {
+	const slack = 16 << 10
+	for _, part := range []string{"nextval(", "nextval('ours'),", "(", "a.", "$1,", ";", ";create sequence s using daily", ";deallocate x"} {
+		sql := ") select " + strings.Repeat(part, 20_000)
+		var text Text
+		if n := allocatedBytes(func() { text = Read(sql, plain) }); n > slack+8*len(sql) || n > slack && !text.Effects.Any(Sets|Calls) {
+			t.Errorf("%s: reading allocated %d bytes", part, n)
+		}
+		var rerouted string
+		var edits *Edits
+		runtime.GC()
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		rerouted, edits = text.Reroute(someFacts)
+		runtime.GC()
+		runtime.ReadMemStats(&after)
+		if held := int(after.HeapAlloc) - int(before.HeapAlloc); held > slack+len(sql)+text.RewriteBytes {
+			t.Errorf("%s: rewriting holds %d bytes, and %d were declared", part, held, len(sql)+text.RewriteBytes)
+		}
+		runtime.KeepAlive([]any{sql, rerouted, edits})
 	}
 }
 
-var someFacts = &Facts{Installed: true, Sequences: map[Relation]Sequence{
-	{Name: "ours"}:   {Exists: true, Adopted: true, Namesake: true},
-	{Name: "twin"}:   {Exists: true, Namesake: true},
-	{Name: "native"}: {Exists: true},
-	{Name: "stored"}: {InStore: true},
-	{Name: "absent"}: {},
-}}
+var someFacts = &Facts{
+	Installed: true, UTF8: true,
+	Handles: map[Relation]bool{{Name: "ours"}: true}, StoreOnly: map[Relation]bool{{Name: "stored"}: true},
+}
 
-// rerouteCases gives "" for a text that must not change. @ stands for the schema, and # for the cast.
+// rerouteCases gives "" for a text that must not change. @ stands for the schema.
 var rerouteCases = map[string]string{
-	"SELECT pg_catalog.nextval( 'ours'::regclass ), lastval()":       "SELECT @nextval( ('ours'::regclass# ), lastval()",
-	"SELECT setval(f('t', 'id'), nextval($1), true)":                 "SELECT @setval((f('t', 'id')#, @nextval(($1#), true)",
-	"SELECT currval(pg_catalog.nextval('ours'))":                     "SELECT @currval((@nextval(('ours'#)#)",
-	"SELECT currval(nextval('stored'))":                              "SELECT @currval((@nextval('stored'::pg_catalog.text)#)",
-	"SELECT DISTINCT ON (a) nextval('twin') FROM t":                  "SELECT DISTINCT ON (a) @nextval(('twin'#) FROM t",
-	"SELECT nextval((ARRAY['a','b'])[1])":                            "SELECT @nextval(((ARRAY['a','b'])[1]#)",
-	"PREPARE p AS SELECT nextval('native')":                          "PREPARE p AS SELECT @nextval(('native'#)",
-	"CREATE TABLE t (a int DEFAULT nextval('ours'))":                 "CREATE TABLE t (a int DEFAULT @nextval(('ours'#))",
-	"CREATE TEMP TABLE t (a) AS SELECT nextval(f())":                 "CREATE TEMP TABLE t (a) AS SELECT @nextval((f()#)",
-	"ALTER SEQUENCE ours RENAME TO absent; SELECT nextval('absent')": "ALTER SEQUENCE ours RENAME TO absent; SELECT @nextval(('absent'#)",
+	"SELECT pg_catalog.nextval( 'ours'::regclass ), lastval()": "SELECT @nextval( 'ours'::regclass ), lastval()",
+	"SELECT setval(f('t', 'id'), nextval($1), true)":           "SELECT @setval(f('t', 'id'), @nextval($1), true)",
+	"SELECT currval(nextval('stored'))":                        "SELECT @currval(@nextval('stored'::pg_catalog.text))",
+	"SELECT nextval((ARRAY['a','b'])[1])":                      "SELECT @nextval((ARRAY['a','b'])[1])",
+	"PREPARE p AS SELECT nextval('native')":                    "PREPARE p AS SELECT @nextval('native')",
+	"CREATE TABLE t (a int DEFAULT nextval('ours'))":           "CREATE TABLE t (a int DEFAULT @nextval('ours'))",
+	"CREATE TEMP TABLE t (a) AS SELECT nextval(f())":           "CREATE TEMP TABLE t (a) AS SELECT @nextval(f())",
 
-	"CREATE TABLE t (a int); INSERT INTO t SELECT nextval('native')":           "",
-	"CREATE TABLE t (a int DEFAULT CAST(nextval(f()) AS int))":                 "",
-	"SELECT nextval('native'), nextval('absent'), snowflake_id()":              "",
-	"CREATE TABLE t (a int DEFAULT nextval('twin'))":                           "",
-	"CREATE SEQUENCE stored; CREATE TABLE t (a int DEFAULT nextval('stored'))": "",
-	"SELECT mine.nextval('ours'), nextval('ours', 2), nextval":                 "",
-	"INSERT INTO nextval (a) VALUES (1)":                                       "",
-	"WITH a AS (SELECT 1), nextval(x) AS (SELECT 1) TABLE a":                   "",
-	"SELECT * FROM generate_series(1, 2) nextval(x)":                           "",
-	"SELECT nextval('ours'":                                                    "",
+	"CREATE SEQUENCE s USING daily; ALTER TABLE t ALTER a SET DEFAULT nextval('s')": "DO 'BEGIN PERFORM seqwire.create_sequence(''s'', ''USING daily''); END'; " +
+		"ALTER TABLE t ALTER a SET DEFAULT @nextval('s')",
+	"SELECT seqwire.create_sequence('s', ''); CREATE VIEW v AS SELECT nextval('s')": "SELECT seqwire.create_sequence('s', ''); CREATE VIEW v AS SELECT @nextval('s')",
+
+	"CREATE TABLE t (a int DEFAULT CAST(nextval(f()) AS int))":             "",
+	"CREATE TABLE t (a int DEFAULT nextval('native'))":                     "",
+	"CREATE SEQUENCE ours; CREATE TABLE t (a int DEFAULT nextval('ours'))": "",
+	"SELECT mine.nextval('ours'), nextval('ours', 2), nextval":             "",
+	"INSERT INTO nextval (a) VALUES (1)":                                   "",
+	"WITH a AS (SELECT 1), nextval(x) AS (SELECT 1) TABLE a":               "",
+	"SELECT * FROM generate_series(1, 2) nextval(x)":                       "",
+	"SELECT nextval('ours'":                                                "",
 }
 
 func TestReroute(t *testing.T) {
 	for sql, want := range rerouteCases {
-		got := ""
-		if form := Reroute(Analyze(sql, plain), someFacts); form != nil {
-			got = strings.NewReplacer(" seqwire.", "@", ")::pg_catalog.regclass", "#").Replace(form.SQL)
+		text := Read(sql, plain)
+		got, edits := text.Reroute(someFacts)
+		got = strings.NewReplacer("  seqwire.", " @", "( seqwire.", "(@").Replace(got)
+		if edits == nil {
+			got = ""
 		}
 		if got != want {
 			t.Errorf("%s:\n got %q\nwant %q", sql, got, want)
@@ -101,46 +117,12 @@ func TestReroute(t *testing.T) {
 }
 
 func TestPosition(t *testing.T) {
-	const sql = "SELECT 'é', nextval('ours'), ü"
-	form := Reroute(Analyze(sql, plain), someFacts)
+	text := Read("SELECT 'é', nextval('ours'), ü", plain)
+	rerouted, edits := text.Reroute(someFacts)
 	at := func(text, part string) int { return utf8.RuneCountInString(text[:strings.Index(text, part)]) + 1 }
 	for in, means := range map[string]string{"'é'": "'é'", "seqwire": "nextval", "nextval": "nextval", "'ours'": "'ours'", "ü": "ü"} {
-		if got := form.Position(at(form.SQL, in), true); got != at(sql, means) {
-			t.Errorf("%s maps to %d, want %d", in, got, at(sql, means))
-		}
-	}
-}
-
-// leadingCases gives, for each INSERT whose IDs may be drawn ahead, its table and
-// how many it takes for a first column id and by calls.
-var leadingCases = map[string]string{
-	"INSERT INTO t DEFAULT VALUES RETURNING id":                                           ".t 1 0",
-	`insert into s."T" as x (a, id) values (DEFAULT, 1), (2, default), (3, DEFAULT);`:     "s.T 2 0",
-	"INSERT INTO t (a) OVERRIDING SYSTEM VALUE VALUES (ARRAY[1, 2]), (f(1, 2))":           ".t 2 0",
-	"INSERT INTO t VALUES (nextval('s')::int, snowflake_id()) ON CONFLICT DO NOTHING":     ".t 0 2",
-	"INSERT INTO t VALUES (nextval($1), coalesce($2, snowflake_id()))":                    ".t 0 0",
-	"BEGIN; SET LOCAL app.x = 1; INSERT INTO t (a) VALUES (1); INSERT INTO u VALUES (1);": ".t 1 0",
-
-	"BEGIN; LOCK t; INSERT INTO t DEFAULT VALUES":                                   "",
-	"SELECT pg_advisory_xact_lock(1); INSERT INTO t DEFAULT VALUES":                 "",
-	"BEGIN ISOLATION LEVEL SERIALIZABLE; INSERT INTO t DEFAULT VALUES":              "",
-	"SET search_path = b; INSERT INTO t DEFAULT VALUES":                             "",
-	"INSERT INTO t (a) VALUES ((SELECT a FROM u FOR UPDATE))":                       "",
-	"INSERT INTO t (a) VALUES (pg_advisory_xact_lock(1)::text)":                     "",
-	"INSERT INTO t SELECT nextval('s')":                                             "",
-	"INSERT INTO t VALUES (1), (2) ORDER BY 1 LIMIT 1":                              "",
-	"INSERT INTO t VALUES (1":                                                       "",
-	"CREATE RULE r AS ON DELETE TO u DO (SELECT 1; INSERT INTO t VALUES (DEFAULT))": "",
-}
-
-func TestLeading(t *testing.T) {
-	for sql, want := range leadingCases {
-		got := ""
-		for _, in := range Analyze(sql, plain).Leading(true) {
-			got += fmt.Sprintf("%s.%s %d %d", in.Table.Schema, in.Table.Name, in.Defaults("id", 0), len(in.Calls))
-		}
-		if got != want {
-			t.Errorf("%s:\n got %q\nwant %q", sql, got, want)
+		if got := edits.Position(at(rerouted, in)); got != at(text.SQL, means) {
+			t.Errorf("%s maps to %d, want %d", in, got, at(text.SQL, means))
 		}
 	}
 }
@@ -159,7 +141,8 @@ func TestIDQueryParameterTypes(t *testing.T) {
 		{"SELECT snowflake_id() FROM some_table", nil, nil},
 	} {
 		var got []uint32
-		if q := Analyze(c.sql, plain).IDQuery(plain, c.declared); q != nil {
+		text := Read(c.sql, plain)
+		if q := text.IDQuery(c.declared); q != nil {
 			got = q.ParamTypes
 		}
 		if !reflect.DeepEqual(got, c.want) {
@@ -169,63 +152,55 @@ func TestIDQueryParameterTypes(t *testing.T) {
 }
 
 // FuzzDecisions makes every decision that the proxy makes of a text. A rerouted
-// text must have the client's statements, and all of its tokens in order, apart
-// from the schemas and casts of the calls.
+// text must have all of the client's tokens in order, apart from the schemas and
+// casts of the calls. Where it makes a sequence, it must have as many statements.
 func FuzzDecisions(f *testing.F) {
 	for sql := range effectCases {
 		f.Add(sql, false)
 	}
 	for sql := range rerouteCases {
-		f.Add(sql, false)
-	}
-	for sql := range leadingCases {
 		f.Add(sql, true)
 	}
 	f.Add("SELECT nextval($1), snowflake_id() FROM generate_series(1, $2)", false)
 	f.Fuzz(func(t *testing.T, sql string, backslashes bool) {
 		o := sqlparse.Options{BackslashEscapes: backslashes}
-		text := Analyze(sql, o)
-		if quick := Classify(sql, o); quick != text.Effects {
-			t.Fatalf("effects %b by Classify, and %b by Analyze", quick, text.Effects)
-		}
-		if q := text.IDQuery(o, nil); q != nil {
+		text := Read(sql, o)
+		if q := text.IDQuery(nil); q != nil {
 			q.Operands(make([][]byte, len(q.ParamTypes)), func(int) int { return 0 }, utf8.ValidString)
 		}
-		for _, in := range text.Leading(false) {
-			if n := in.Defaults("id", 0); n < 0 || n > in.Rows {
-				t.Fatalf("%d defaults in %d rows", n, in.Rows)
-			}
-		}
-		form := Reroute(text, someFacts)
-		if form == nil {
+		text.Deallocated(func(string) {})
+		if !text.Effects.Any(Calls) {
 			return
 		}
-		if again := Analyze(form.SQL, o); len(again.Statements) != len(text.Statements) {
-			t.Fatalf("%q has %d statements, not %d", form.SQL, len(again.Statements), len(text.Statements))
+		text.StoredNames()
+		rerouted, edits := text.Reroute(&Facts{Installed: true, Handles: someFacts.Handles, StoreOnly: someFacts.StoreOnly})
+		if edits == nil {
+			return
 		}
-		if got, want := essentials(form.SQL, o), essentials(sql, o); got != want {
-			t.Fatalf("%q reads as %q, not %q", form.SQL, got, want)
+		got, want := essentials(rerouted, o), essentials(sql, o)
+		if len(edits.creates) == 0 && got != want || strings.Count(got, "\x00;") != strings.Count(want, "\x00;") {
+			t.Fatalf("%q reads as %q, not %q", rerouted, got, want)
 		}
-		if at := form.Position(len(form.SQL)+1, false); at != len(sql)+1 {
+		if at := edits.Position(len(rerouted) + 1); isASCII(sql) && at != len(sql)+1 {
 			t.Fatalf("the end maps to %d", at)
 		}
 	})
 }
 
+func isASCII(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r >= utf8.RuneSelf })
+}
+
 // essentials returns a text's tokens without those that rerouting may add or drop.
 func essentials(sql string, o sqlparse.Options) string {
-	var kept []string
-	depth, scanner := 0, o.NewScanner(sql)
+	var kept strings.Builder
+	scanner := o.NewScanner(sql)
 	for t := scanner.Next(); t.Kind != sqlparse.EOFToken; t = scanner.Next() {
 		switch t.Value() {
-		case "(":
-			depth++
-		case ")":
-			depth--
-		case ".", "::", "seqwire", "pg_catalog", "regclass", "text", "varchar":
+		case ".", "::", "seqwire", "pg_catalog", "text":
 		default:
-			kept = append(kept, t.Value())
+			kept.WriteString("\x00" + t.Text)
 		}
 	}
-	return fmt.Sprint(kept, depth)
+	return kept.String()
 }

@@ -1,250 +1,218 @@
+// Package rewrite holds the proxy's decisions about a client's SQL, as pure
+// functions: what a text may do, and what upstream gets in its place.
+//
+// It works on tokens, so strings, comments and dollar quotes are never looked
+// into. Its invariant is that reading a text takes the same memory whatever its
+// length, and that [Text.RewriteBytes] bounds what rewriting it takes.
 package rewrite
 
 import (
-	"cmp"
-	"slices"
 	"strconv"
 
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
-// maxParams is the most parameters that a Bind message can carry.
-const maxParams = 1<<16 - 1
+// Effects says what running a text may do, as far as the text shows.
+type Effects uint8
+
+const (
+	// Calls calls nextval, currval, setval or snowflake_id, or is CREATE SEQUENCE … USING.
+	Calls Effects = 1 << iota
+	// Stores keeps such a call in a default, view, rule or function.
+	Stores
+	// Sets changes one of PostgreSQL's own settings, or what a name means.
+	Sets
+	// Ends ends a transaction or goes back to a savepoint.
+	Ends
+	// Copies may switch the connection to a COPY sub-protocol.
+	Copies
+	// Deallocates drops or makes prepared statements, whose names SQL and Parse share.
+	Deallocates
+	// Isolates must come before a transaction's first snapshot.
+	Isolates
+	// Locks is LOCK, which must do so too unless each statement has its own snapshot.
+	Locks
+
+	// Unknown stands for a text that was not read.
+	Unknown = Sets | Ends | Copies
+)
+
+// Any reports whether e has one of the effects in set.
+func (e Effects) Any(set Effects) bool { return e&set != 0 }
 
 // Text is the statements of one Query or Parse message.
 type Text struct {
-	SQL        string
-	Effects    Effects
-	Statements []Statement // none if the text does not scan
-	Params     int         // the highest $n, or above maxParams
-}
-
-// Statement is one statement of a Text.
-type Statement struct {
+	SQL     string
 	Effects Effects
-	Life    Life
-	Calls   []Call // in order of their starts
-	Insert  *Insert
-	Use     *Reference // set when Effects has Names
+	// RewriteBytes is the most memory that rewriting takes besides a copy of SQL.
+	RewriteBytes int
+
+	options sqlparse.Options
+	params  int // the highest $n
 }
 
-// Relation is the name of a table or a sequence, as a statement gives it.
-type Relation struct{ Schema, Name string }
-
-// Life says when the calls in a statement run.
-type Life uint8
-
-const (
-	// Now is during the statement.
-	Now Life = iota
-	// Later is at some time in this session: PREPARE and DECLARE.
-	Later
-	// Stored is whenever a default, view, rule or function is used.
-	Stored
-)
-
-// Reference is what a statement does to the session's prepared statements.
-type Reference struct {
-	Name     string // empty for none, or for all
-	Executes bool
-	DropsAll bool
-}
-
-// Analyze reads sql. The result refers to it.
-func Analyze(sql string, o sqlparse.Options) *Text {
-	t := &Text{SQL: sql}
-	w := walker{scanner: o.NewScanner(sql), collect: true}
-	for more := true; more; {
-		var s Statement
-		start := w.scanner
-		more = w.statement(&s)
-		if w.empty {
-			continue
-		}
-		slices.SortFunc(s.Calls, func(a, b Call) int { return cmp.Compare(a.Start, b.Start) })
-		if s.Effects.Any(Inserts) {
-			s.Insert = readInsert(start, s.Calls)
-		}
-		if s.Effects.Any(Names) {
-			s.Use = readReference(start)
-		}
-		t.Effects |= s.Effects
-		t.Statements = append(t.Statements, s)
-	}
-	t.Params = w.params
+// Read scans sql, and allocates nothing unless it has a call. The result refers to sql.
+func Read(sql string, o sqlparse.Options) Text {
+	t := Text{SQL: sql, options: o}
+	w := t.walker()
+	w.walk()
+	t.Effects, t.RewriteBytes, t.params = w.effects, w.rewriteBytes, w.params
 	if w.scanner.Err() != nil {
-		t.Statements = nil
+		t.Effects &^= Calls | Stores // upstream will refuse all of it
 	}
 	return t
 }
 
-// walker goes through a text one statement at a time.
+// Deallocated calls forget with each prepared statement that the text may drop or
+// replace, and with "" if it may drop them all.
+func (t *Text) Deallocated(forget func(name string)) {
+	w := t.walker()
+	w.onDeallocate = forget
+	w.walk()
+}
+
+// walker goes through a text, and reports what it finds to the functions that are set.
 type walker struct {
-	scanner sqlparse.Scanner
-	collect bool // gather calls too, which allocates
+	onCall       func(call)
+	onCreate     func(creation)
+	onDeallocate func(name string)
 
-	params int
-	empty  bool       // the last statement had no token
-	open   []openCall // calls whose closing parenthesis is still to come
+	scanner      sqlparse.Scanner
+	effects      Effects
+	params       int
+	rewriteBytes int
+
+	statements int  // how many came before this one
+	stores     bool // this one keeps its calls, and does not run them
+	open       []openCall
 }
 
-// name is the dotted name that the last tokens spell.
-type name struct {
-	before    sqlparse.Token // the token ahead of it
-	qualifier sqlparse.Token // the part before the last, if there are several
-	start     int
-	parts     int
+func (t *Text) walker() walker { return walker{scanner: t.options.NewScanner(t.SQL)} }
+
+func (w *walker) walk() {
+	for first := w.scanner.Next(); first.Kind != sqlparse.EOFToken; first = w.scanner.Next() {
+		if !first.Is(";") {
+			w.statement(first)
+			w.statements++
+		}
+	}
 }
 
-// statement reads through the next semicolon, and reports whether there was one.
-func (w *walker) statement(s *Statement) (more bool) {
+// statement reads through the next semicolon that ends one.
+func (w *walker) statement(first sqlparse.Token) {
+	w.begin(first)
 	var (
-		first, previous sqlparse.Token
-		current         name
-		depth           int
-		blocks          int // BEGIN ATOMIC, and each CASE within it
-		createsTable    bool
+		name         dottedName
+		depth        int
+		blocks       int // BEGIN ATOMIC, and each CASE within it
+		createsTable bool
+		setsModes    = first.Is("set") || first.Is("begin") || first.Is("start") || first.Is("reset")
 	)
-	w.empty, w.open = true, w.open[:0]
-	for count := 0; ; count++ {
-		t := w.scanner.Next()
+	var previous sqlparse.Token
+	for t, count := first, 0; t.Kind != sqlparse.EOFToken; previous, t, count = t, w.scanner.Next(), count+1 {
 		switch t.Kind {
-		case sqlparse.EOFToken:
-			return false
 		case sqlparse.ParamToken:
-			if n, err := strconv.Atoi(t.Value()); err != nil {
-				w.params = maxParams + 1
-			} else {
-				w.params = max(w.params, n)
-			}
+			n, _ := strconv.Atoi(t.Value()) // one that is too large gives the largest int
+			w.params = max(w.params, n)
 		case sqlparse.PunctToken:
 			switch t.Text[0] {
 			case ';':
 				if depth <= 0 && blocks == 0 {
-					return true
+					return
 				}
-			case '(':
+			case '(', '[':
 				depth++
-				if isName(previous) {
-					w.enter(s, current, previous, depth)
+				if t.Text[0] == '(' && isName(previous) {
+					w.openCall(&name, previous, depth)
 				}
-			case '[':
-				depth++
-			case ')', ']', ',':
-				if len(w.open) > 0 {
-					w.delimit(s, t, previous, depth)
-				}
-				if t.Text[0] != ',' {
-					depth--
-				}
+			case ',':
+				w.nextArgument(depth)
+			case ')', ']':
+				w.closeCall(depth)
+				depth--
 			}
 		case sqlparse.WordToken, sqlparse.QuotedToken:
 			if !previous.Is(".") {
-				current.before, current.start, current.parts = previous, t.Start, 0
+				name = dottedName{before: previous, first: t}
 			}
-			current.parts++
-			if current.parts == 1 {
-				current.qualifier = t
-			}
-			if count > 0 {
-				s.word(first, previous, t, count, &blocks)
-			}
-			createsTable = createsTable || count <= 3 && t.Is("table") && first.Is("create")
-			if createsTable && depth == 0 && t.Is("as") {
-				s.Life = Now
-			}
-		}
-		if count == 0 {
-			first, w.empty = t, false
-			s.begin(t)
-			if t.Is("set") {
-				s.Effects |= sets(w.scanner)
+			name.parts++
+			switch {
+			case setsModes && isMode(previous, t):
+				w.effects |= Isolates
+			case !w.stores:
+			case t.Is("atomic") && previous.Is("begin"), blocks > 0 && t.Is("case"):
+				blocks++
+			case blocks > 0 && t.Is("end"):
+				blocks--
+			case count <= 3 && t.Is("table") && first.Is("create"):
+				createsTable = true
+			case createsTable && depth == 0 && t.Is("as"):
+				w.stores = false
 			}
 		}
-		previous = t
 	}
 }
 
-// begin notes what a statement's first token says.
-func (s *Statement) begin(t sqlparse.Token) {
-	effects, known := lookup(commands, t)
-	known = known && t.Kind == sqlparse.WordToken
-	switch {
-	case t.Is("("):
-		effects = Waits
-	case !known:
-		effects, s.Life = Waits|Sets|Defines, Stored
-	case t.Is("prepare"), t.Is("declare"):
-		s.Life = Later
-	}
-	s.Effects |= effects
-}
-
-// word notes what a later word says.
-func (s *Statement) word(first, previous, t sqlparse.Token, count int, blocks *int) {
-	switch {
-	case s.Life == Stored:
-		switch {
-		case count == 1 && (t.Is("temp") || t.Is("temporary")):
-			s.Effects = s.Effects&^Defines | Resolves
-		case t.Is("atomic") && previous.Is("begin"), *blocks > 0 && t.Is("case"):
-			*blocks++
-		case *blocks > 0 && t.Is("end"):
-			*blocks--
-		case t.Is("sequence"):
-			s.Effects |= Creates
-		case t.Is("rename"):
-			s.Effects |= Renames
+// begin notes what a statement's first words say.
+func (w *walker) begin(first sqlparse.Token) {
+	w.stores, w.open = false, w.open[:0]
+	switch rest := w.scanner; {
+	case isAny(first, "select", "insert", "update", "delete", "begin", "with", "(", "values", "table", "merge", "explain", "execute",
+		"declare", "fetch", "move", "close", "start", "savepoint", "release", "show", "listen", "unlisten", "notify"):
+	case isAny(first, "commit", "end", "rollback", "abort"):
+		w.effects |= Ends
+	case first.Is("copy"):
+		w.effects |= Copies
+	case first.Is("lock"):
+		w.effects |= Locks
+	case isAny(first, "do", "call"):
+		w.effects |= Sets | Ends
+	case first.Is("set"):
+		if isAny(rest.Next(), "local", "session") {
+			rest.Next()
 		}
-	case t.Is("into") && !previous.Is("insert") && !previous.Is("merge"):
-		s.Effects |= Sets // SELECT INTO makes a table
-	case t.Is("execute") && (first.Is("explain") || first.Is("create") && previous.Is("as")):
-		s.Effects |= Names
-	case count == 1 && first.Is("prepare") && t.Is("transaction"):
-		s.Effects |= Ends
-	case s.Effects.Any(Waits):
-	case previous.Is("read") && (t.Is("only") || t.Is("write")), isMode(t):
-		s.Effects |= Isolates
-	case t.Is("constraints"):
-		s.Effects |= Waits // it runs deferred triggers
-	case count <= 2 && s.Effects.Any(Sets):
-		effects, _ := lookup(resolvers, t)
-		s.Effects |= effects
+		// A name with a dot is an application's own setting, which means nothing to the proxy.
+		if !rest.Next().Is(".") {
+			w.effects |= Sets
+		}
+	case isAny(first, "prepare", "deallocate", "discard"):
+		w.effects |= Deallocates | Sets | Ends
+		if w.onDeallocate != nil {
+			w.deallocate(first, rest)
+		}
+	default:
+		w.effects, w.stores = w.effects|Sets, true
+		if first.Is("create") && rest.Next().Is("sequence") {
+			w.createSequence(first, rest)
+		}
 	}
 }
 
-// sets returns the effects of a SET, given what follows the word. A name with a
-// dot is an application's own setting, which means nothing to the proxy.
-func sets(rest sqlparse.Scanner) Effects {
-	if t := rest.Next(); t.Is("local") || t.Is("session") {
-		rest.Next()
+func (w *walker) deallocate(first sqlparse.Token, rest sqlparse.Scanner) {
+	t := rest.Next()
+	if next := rest.Next(); t.Is("prepare") && isName(next) {
+		t = next
 	}
-	if rest.Next().Is(".") {
-		return 0
+	if t.Is("all") {
+		w.onDeallocate("")
+	} else if isName(t) && !first.Is("discard") {
+		w.onDeallocate(t.Value())
 	}
-	return Sets
 }
 
-func readReference(scanner sqlparse.Scanner) *Reference {
-	first, t := scanner.Next(), scanner.Next()
-	switch {
-	case first.Is("discard"):
-		return &Reference{DropsAll: t.Is("all")}
-	case first.Is("prepare"):
-		return &Reference{Name: t.Value()}
-	case first.Is("deallocate"):
-		if next := scanner.Next(); t.Is("prepare") && isName(next) {
-			t = next
+// isMode reports whether a word of a BEGIN, SET or RESET names a mode of the transaction.
+func isMode(previous, t sqlparse.Token) bool {
+	return previous.Is("read") ||
+		isAny(t, "isolation", "deferrable", "snapshot", "transaction_isolation", "transaction_read_only", "transaction_deferrable")
+}
+
+func isAny(t sqlparse.Token, words ...string) bool {
+	for _, word := range words {
+		if t.Is(word) {
+			return true
 		}
-		if t.Is("all") {
-			return &Reference{DropsAll: true}
-		}
-		return &Reference{Name: t.Value()}
 	}
-	for !first.Is("execute") && t.Kind != sqlparse.EOFToken {
-		first, t = t, scanner.Next()
-	}
-	return &Reference{Name: t.Value(), Executes: true}
+	return false
 }
 
 func isName(t sqlparse.Token) bool {

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/backend/proxykey"
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/recovery"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
@@ -31,7 +30,6 @@ type Config struct {
 	Roles       func() []Role       // the users of the auth file; may be nil
 	Connections func() []Connection // the server's sessions; may be nil
 	Version     string              // seqwire's own
-	ProxyKey    *proxykey.Key       // may be nil
 }
 
 // Role is a user who may connect.

@@ -55,7 +55,7 @@ func intResult(n int64, err error) (datum.Value, error) { return datum.NewInt(n)
 // the catalog. Their order gives them their OIDs.
 func ownFunctions() []*eval.Function {
 	return slices.Concat(sequenceFunctions(), snowflakeFunctions(), uuidFunctions(), sessionFunctions(), nameFunctions(), keyedFunctions(), sharingFunctions(), recoverFunctions(),
-		callbackFunctions(), proxyFunctions())
+		callbackFunctions())
 }
 
 var functionsByName = sync.OnceValue(func() map[string][]*eval.Function {
