@@ -14,6 +14,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/seqwire/seqwire/internal/database/local"
 	"github.com/seqwire/seqwire/internal/database/manage"
 	"github.com/seqwire/seqwire/internal/metrics"
 	"github.com/seqwire/seqwire/internal/netloop/poll"
@@ -124,7 +125,7 @@ func (s *Server) open() (err error) {
 		s.backend.IsUser = s.users.Has
 	}
 	if s.manager != nil {
-		s.manager.Start()
+		s.manager.Start(local.Store{Registry: s.node.registry})
 	}
 	return nil
 }

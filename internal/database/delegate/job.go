@@ -98,7 +98,7 @@ func Pending(err error) bool { return catalog.Busy(err) || errors.Is(err, errCha
 
 // Try does what it can without waiting long for a lock, and sets each member's
 // Err. If one is Pending, it returns how long to pause before the next try.
-func (j *Job) Try(ctx context.Context, s *Seqwire, opts Options) (pause time.Duration) {
+func (j *Job) Try(ctx context.Context, s Store, opts Options) (pause time.Duration) {
 	for _, m := range j.Members {
 		m.Err = errChanged
 	}
@@ -110,9 +110,7 @@ func (j *Job) Try(ctx context.Context, s *Seqwire, opts Options) (pause time.Dur
 		for _, m := range members {
 			m.Err = nil
 		}
-		err := s.With(ctx, func(c *sqlclient.Client) error {
-			return (&pass{Job: j, Options: opts, client: c, members: slices.Clone(members), now: time.Now()}).run(ctx)
-		})
+		err := (&pass{Job: j, Options: opts, client: s, members: slices.Clone(members), now: time.Now()}).run(ctx)
 		for _, m := range members {
 			if m.Err == nil {
 				m.Err = err

@@ -60,15 +60,13 @@ type (
 )
 
 // ReadDirectory asks seqwire which databases use which sequences.
-func ReadDirectory(ctx context.Context, s *Seqwire) (*Directory, error) {
+func ReadDirectory(ctx context.Context, s Store) (*Directory, error) {
 	d := &Directory{
 		byOID: map[ownedOID][]sqlclient.Listing{}, byName: map[appName]sqlclient.Name{}, appsWith: map[sqlclient.Name][]string{},
 		appByID: map[string]string{}, named: map[namedRange]bool{}, held: map[databaseRange]bool{}, guesses: map[*catalog.Catalog][]string{},
 	}
-	err := s.With(ctx, func(c *sqlclient.Client) (err error) {
-		d.Listings, err = c.Listings(ctx)
-		return err
-	})
+	var err error
+	d.Listings, err = s.Listings(ctx)
 	for _, l := range d.Listings {
 		owned, key := ownedOID{l.ID, l.OID}, appName{l.App, l.Native}
 		d.byOID[owned] = append(d.byOID[owned], l)

@@ -15,7 +15,7 @@ import (
 type pass struct {
 	*Job
 	Options
-	client  *sqlclient.Client
+	client  Store
 	members []*Member // those that have not failed
 	now     time.Time
 

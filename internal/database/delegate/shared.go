@@ -116,7 +116,7 @@ func (p *pass) reserve(ctx context.Context, count int64) (first int64, err error
 
 // reserveBlock fails if the sequence is no longer as the caller read it. With
 // another increment, the block would not end where the caller expects.
-func reserveBlock(ctx context.Context, client *sqlclient.Client, shared *sqlclient.Shared, count int64) (int64, error) {
+func reserveBlock(ctx context.Context, client Store, shared *sqlclient.Shared, count int64) (int64, error) {
 	first, err := client.Reserve(ctx, shared.Name, count)
 	if err != nil {
 		return 0, err

@@ -116,7 +116,7 @@ func originalTarget(ctx context.Context, m *Member, shared *sqlclient.Shared) (t
 	return target{holders.Range{Min: m.Original.Min, Max: m.Original.Max}, m.Original.Start, a.value(plus(spent, a.step))}, nil
 }
 
-func forget(ctx context.Context, client *sqlclient.Client, shared *sqlclient.Shared, matches func(holders.Use) bool) error {
+func forget(ctx context.Context, client Store, shared *sqlclient.Shared, matches func(holders.Use) bool) error {
 	return client.EditSharing(ctx, shared, func(r *holders.Record) error {
 		r.Remove(matches)
 		return nil

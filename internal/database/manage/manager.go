@@ -28,14 +28,13 @@ type Config struct {
 	URLs   []string
 	Filter delegate.Filter
 	Range  int64 // 0 for the default
-	Dial   func(context.Context) (*sqlclient.Client, error)
 	Log    *slog.Logger
 }
 
 // Manager is safe for concurrent use.
 type Manager struct {
 	cfg     Config
-	seqwire *delegate.Seqwire
+	seqwire delegate.Store
 	workers []*worker
 
 	looked  sync.WaitGroup // until each worker has tried its first look
@@ -51,7 +50,7 @@ func New(cfg Config) (*Manager, error) {
 	if err := cfg.Filter.Check(); err != nil {
 		return nil, err
 	}
-	m := &Manager{cfg: cfg, seqwire: &delegate.Seqwire{Dial: cfg.Dial}, stop: func() {}}
+	m := &Manager{cfg: cfg, stop: func() {}}
 	listed := map[string]bool{}
 	for _, url := range cfg.URLs {
 		db, err := catalog.Open(url)
@@ -71,7 +70,8 @@ func New(cfg Config) (*Manager, error) {
 }
 
 // Start sets the workers going.
-func (m *Manager) Start() {
+func (m *Manager) Start(store delegate.Store) {
+	m.seqwire = store
 	var ctx context.Context
 	ctx, m.stop = context.WithCancel(context.Background())
 	opening, opened := context.WithTimeout(ctx, firstLookWait)
@@ -89,7 +89,6 @@ func (m *Manager) Start() {
 func (m *Manager) Close() {
 	m.stop()
 	m.running.Wait()
-	m.seqwire.Close(context.Background())
 	for _, w := range m.workers {
 		go w.db.Close() // it waits for a database that does not answer
 	}
