@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/cluster"
+	"github.com/seqwire/seqwire/internal/connstring"
 	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/metrics"
 	"github.com/seqwire/seqwire/internal/recovery"
@@ -41,7 +42,7 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	case cfg.Backend != nil:
 		n.storeName, n.store = "custom", cfg.Backend
 	case shared:
-		n.storeName = storeurl.Redact(cfg.Store)
+		n.storeName = connstring.Redact(cfg.Store)
 		n.store, err = openShared(ctx, cfg)
 	default:
 		n.storeName = "embedded"

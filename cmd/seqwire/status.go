@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/connstring"
 	"github.com/seqwire/seqwire/internal/database/status"
 )
 
@@ -44,7 +44,7 @@ func (c *statusCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	report := status.Check(ctx, status.Options{
-		Seqwire: seqwire, SeqwireURL: catalog.PublicURL(cfg), Databases: databases, App: c.App, Filter: c.filter(), Ignore: c.Ignore,
+		Seqwire: seqwire, SeqwireURL: connstring.PublicURL(cfg), Databases: databases, App: c.App, Filter: c.filter(), Ignore: c.Ignore,
 	})
 	switch {
 	case ctx.Err() != nil:

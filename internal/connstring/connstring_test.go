@@ -1,159 +1,119 @@
 package connstring_test
 
 import (
-	"context"
-	"crypto/rand"
-	"crypto/x509/pkix"
-	"encoding/pem"
-	"errors"
 	"fmt"
-	"math/big"
-	"net"
+	"math/rand/v2"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgproto3"
-
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/connstring"
-	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
-	"github.com/seqwire/seqwire/internal/pgwire/wire"
-	"github.com/seqwire/seqwire/internal/proxy/upstream"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
-	"github.com/seqwire/seqwire/store/postgres"
 )
 
-// users has each way in which seqwire connects to a PostgreSQL.
-var users = map[string]func(ctx context.Context, url string) error{
-	"store": func(ctx context.Context, url string) error {
-		s, err := postgres.Open(ctx, url, postgres.Options{})
-		if err != nil {
-			return err
-		}
-		return s.Close()
-	},
-	"command": func(ctx context.Context, url string) error {
-		cfg, err := sqlclient.ParseURL(url)
-		if err != nil {
-			return err
-		}
-		conn, err := pgx.ConnectConfig(ctx, cfg)
-		if err != nil {
-			return err
-		}
-		return conn.Close(ctx)
-	},
-	"upstream": func(ctx context.Context, url string) error {
-		server, err := upstream.Parse(url)
-		if err != nil {
-			return err
-		}
-		return reach(ctx, server)
-	},
-}
-
-func reach(ctx context.Context, server *upstream.Server) error {
-	packet, _ := (&pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion30, Parameters: map[string]string{"user": "postgres"}}).Encode(nil)
-	client, _ := net.Pipe()
-	client.Close() // what matters is only whether upstream was reached
-	conn, _, err := server.Connect(ctx, client, &wire.Startup{Raw: packet}, upstream.Policy{Trust: true})
-	if unreached, ok := errors.AsType[*sqlerr.Error](err); ok {
-		return errors.New(unreached.Detail)
-	}
-	if err == nil {
-		conn.Close()
-	}
-	return nil
-}
-
-// writeList writes a revocation list, signed by issuer, as the only file of a directory.
-func writeList(t *testing.T, issuer *testenv.Cert, life time.Duration, revoked *big.Int) string {
-	pair := issuer.Config().Certificates[0]
-	entries := []pkix.RevokedCertificate{{SerialNumber: revoked, RevocationTime: time.Now()}}
-	der, err := pair.Leaf.CreateCRL(rand.Reader, pair.PrivateKey, entries, time.Now().Add(-2*time.Hour), time.Now().Add(life)) //nolint:staticcheck // the certificate lacks the key usage that its successor wants
-	testenv.Check(t, err)
-	file := filepath.Join(t.TempDir(), "0123abcd.r0")
-	testenv.Check(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: der}), 0o600))
-	return file
-}
-
-func wantOutcome(t *testing.T, what string, err error, says string) {
-	t.Helper()
-	if (err == nil) != (says == "") || !strings.Contains(fmt.Sprint(err), says) || strings.Contains(fmt.Sprint(err), "hunter2") {
-		t.Errorf("%s: got %v, want %q", what, err, says)
-	}
-}
-
-func TestParametersHoldEverywhere(t *testing.T) {
-	cert := testenv.NewCert(t)
-	pg := testenv.Start(t, testenv.StartPostgres, testenv.Options{TLS: cert, Settings: map[string]string{"ssl_max_protocol_version": "TLSv1.2"}})
-	url, serial, other := pg.URL()+"&connect_timeout=60&", cert.Config().Certificates[0].Leaf.SerialNumber, big.NewInt(7)
-	good, revoked := writeList(t, cert, time.Hour, other), writeList(t, cert, time.Hour, serial)
-	everywhere := func(t *testing.T, url, says string) {
-		t.Helper()
-		for name, connect := range users {
-			wantOutcome(t, name+" "+url, connect(t.Context(), url), says)
-		}
-	}
-	for parameters, says := range map[string]string{
-		"keepalives=1&keepalives_idle=30&keepalives_interval=5&keepalives_count=3&tcp_user_timeout=9000":      "",
-		"gssencmode=disable&gsslib=gssapi&sslcompression=0&load_balance_hosts=random&requirepeer=postgres":    "",
-		"gssencmode=prefer&fallback_application_name=x&requiressl=1&ssl_min_protocol_version=tlsv1.2&sslcrl=": "",
-
-		"gssencmode=require":               "GSSAPI",
-		"oauth_client_secret=hunter2":      "not supported",
-		"requiressl=1&sslmode=prefer":      "sslmode=require",
-		"requirepeer=x&host=" + pg.Dir:     "requirepeer",
-		"ssl_min_protocol_version=TLSv1.3": "protocol version",
-		"ssl_min_protocol_version=1.3":     "take TLSv1",
-		"ssl_max_protocol_version=TLSv1.1": "below",
-		"sslmod=verify-full":               "sslmod",
-
-		"sslcrl=" + good:                                               "",
-		"sslcrldir=" + filepath.Dir(good):                              "",
-		"sslcrl=" + revoked:                                            "is revoked",
-		"sslmode=verify-ca&sslcrl=" + revoked:                          "is revoked",
-		"sslmode=require&sslcrl=" + revoked:                            "is revoked",
-		"sslcrldir=" + filepath.Dir(revoked):                           "is revoked",
-		"sslmode=prefer&sslcrl=" + revoked:                             "need sslmode",
-		"sslcrl=" + writeList(t, cert, -time.Hour, other):              "no current",
-		"sslcrl=" + writeList(t, testenv.NewCert(t), time.Hour, other): "no current",
-		"sslcrl=" + good + ".missing":                                  "no such file",
-		"sslcrl=" + cert.CertFile:                                      "no PEM revocation list",
-
-		"host=localhost&hostaddr=127.0.0.1":           "",
-		"host=localhost&hostaddr=localhost":           "IP addresses",
-		"host=localhost&hostaddr=127.0.0.1,127.0.0.1": "for each",
+func TestPublicURLKeepsTheWayAndNoSecret(t *testing.T) {
+	for text, want := range map[string]string{
+		"postgresql://u:p@ss@a:1,[::1]:2/db?sslpassword=x&sslmode=require":    "postgres://u@a:1,[::1]:2/db?sslmode=require",
+		"host = a,b port=7 user='o\\'x y' password = 'a b' dbname=d":          "postgres://o%27x%20y@a:7,b:7/d",
+		"postgres://h:1/db?user=me@example.com&password=a@b&ssl=true":         "postgres://me%40example.com@h:1/db?sslmode=require",
+		"postgres://u@:1/db?host=/run/pg&seqwire_app=shop&search_path=x":      "postgres://u@%2Frun%2Fpg:1/db?seqwire_app=shop",
+		"postgres://u@db:1?hostaddr=127.0.0.1&target_session_attrs=primary\n": "postgres://u@db:1?hostaddr=127.0.0.1&target_session_attrs=primary",
 	} {
-		everywhere(t, url+parameters, says)
+		for range 2 { // the second time, from what was printed
+			cfg, err := connstring.Postgres(text)
+			testenv.Check(t, err)
+			if text = connstring.PublicURL(cfg); text != want {
+				t.Errorf("got %s, want %s", text, want)
+			}
+		}
 	}
-	t.Run("from the environment", func(t *testing.T) {
-		t.Setenv("PGSSLCRL", revoked)
-		everywhere(t, url, "is revoked")
-		everywhere(t, url+"sslcrl="+good, "")
-	})
-	t.Run("a renewed list needs no restart", func(t *testing.T) {
-		server, err := upstream.Parse(url + "sslcrl=" + good)
-		testenv.Check(t, errors.Join(err, os.Rename(revoked, good)))
-		wantOutcome(t, "dial", reach(t.Context(), server), "is revoked")
+}
+
+func TestRedact(t *testing.T) {
+	for text, want := range map[string]string{
+		"postgres://u:p@ss@a:1,[::1]/db?sslpassword=x": "postgres://u@a:1,[::1]/db",
+		" REDIS://:secret@cache/0\n":                   "redis://cache/0",
+		"redis://secret@cache":                         "redis://cache",
+		"etcd://u:p@a,b/x/y?tls=true":                  "etcd://u@a,b/x/y",
+		"":                                             "(malformed connection string)",
+	} {
+		if got := connstring.Redact(text); got != want {
+			t.Errorf("Redact(%q) = %q, want %q", text, got, want)
+		}
+	}
+}
+
+// places are connection strings, right and wrong, with a password written into them as it is.
+var places = []string{
+	"postgres://u:%s@h/db", "postgres://u:%s@h:1,g:2?sslmode=bad", "postgresql://u:%s@h:x/db", "mysql://u:%s@h/db", "redis://:%s@h",
+	"postgres://h/db?password=%s", "postgres://h?sslpassword=%s&sslmode=bad", "postgres://h/db&password=%s", "postgres://h/db password=%s",
+	"postgres://h/db?sslmode=require;password=%s", "postgres:/u:%s@h/db?sslmode=require", "u:%s@h", "jdbc:postgresql://u:%s@h", "postgres//u:%s@h",
+	"host=h password=%s", "password = %s sslmode=bad", "password='%s' port=x", "user= password=%s", "host=h dbname= password=%s",
+	"Host=h;Password=%s", "dbname=postgres://u:%s@h", "host=u:%s@h", "postgres://h/a,postgres://u:%s@h/b",
+}
+
+// marker stands for the letters of a password. No message has it.
+const marker = "zq"
+
+// checkPassword puts a marker at both ends of each piece of a password, and looks for it in all that can be shown.
+func checkPassword(t *testing.T, pieces []string) {
+	password := marker + strings.Join(pieces, marker) + marker
+	for _, place := range places {
+		text := fmt.Sprintf(place, password)
+		shown := connstring.Redact(text)
+		cfg, err := connstring.Postgres(text)
+		if err == nil {
+			shown += fmt.Sprint(connstring.PublicURL(cfg), connstring.Address(cfg), cfg.RuntimeParams) // a server's error names a setting
+		}
+		if shown += fmt.Sprint(" ", err); strings.Contains(strings.ToLower(shown), marker) {
+			t.Fatalf("%q shows as %q", text, shown)
+		}
+	}
+	if strings.Contains(password, "\x00") {
+		return
+	}
+	for _, text := range []string{
+		"postgres://" + url.UserPassword("u", password).String() + "@h",
+		"password='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(password) + "' host=h",
+	} {
+		if cfg, err := connstring.Postgres(text); err != nil || cfg.Password != password {
+			t.Fatalf("%q does not give the password %q (%v)", text, password, err)
+		}
+	}
+}
+
+func TestNoPartOfAPasswordIsShown(t *testing.T) {
+	pieces := append(strings.Split(`@/?#%:&= '"\,;[]+`+"\n\t\x00é\xff", ""), "://", "%40", "%2F", ":1/", ":1,", " = ", "' ", "/?")
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 500 {
+		chosen := make([]string, random.IntN(5))
+		for i := range chosen {
+			chosen[i] = pieces[random.IntN(len(pieces))]
+		}
+		checkPassword(t, chosen)
+	}
+}
+
+func FuzzNoPartOfAPasswordIsShown(f *testing.F) {
+	f.Add("@/")
+	f.Add(" =")
+	f.Fuzz(func(t *testing.T, punctuation string) {
+		_ = connstring.Redact(punctuation)
+		checkPassword(t, strings.Split(punctuation, ""))
 	})
 }
 
-func TestARelayPresentsItsCertificateAndRefusesWhatItCannotEnforce(t *testing.T) {
-	cert := testenv.NewCert(t)
-	url := "postgres://127.0.0.1?sslmode=require&"
-	cfg, err := connstring.ParseRelay(url + "sslcert=" + cert.CertFile + "&sslkey=" + cert.KeyFile)
+func TestAPoolReadsARenewedPassfile(t *testing.T) {
+	passfile := filepath.Join(t.TempDir(), "pgpass")
+	testenv.Check(t, os.WriteFile(passfile, []byte("*:*:*:u:old\n"), 0o600))
+	pool, err := connstring.Pool("postgres://u@h/db?passfile=" + passfile)
 	testenv.Check(t, err)
-	presented, err := cfg.TLSConfig.GetClientCertificate(nil)
-	if err != nil || !presented.Leaf.Equal(cert.Config().Certificates[0].Leaf) {
-		t.Errorf("the certificate is not presented: %v", err)
-	}
-	for _, parameter := range []string{"require_auth=scram-sha-256", "channel_binding=require", "sslcertmode=require"} {
-		_, err := connstring.ParseRelay(url + parameter)
-		wantOutcome(t, parameter, err, "cannot be enforced")
+	pool.ConnConfig.RuntimeParams["application_name"] = "kept"
+	testenv.Check(t, os.WriteFile(passfile, []byte("*:*:*:u:new\n"), 0o600))
+	testenv.Check(t, pool.BeforeConnect(t.Context(), pool.ConnConfig))
+	if cfg := pool.ConnConfig; cfg.Password != "new" || cfg.RuntimeParams["application_name"] != "kept" {
+		t.Errorf("password %q, settings %v", cfg.Password, cfg.RuntimeParams)
 	}
 }

@@ -4,23 +4,24 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// ParseRelay parses a URL for a caller that dials the hosts itself and relays
-// other people's logins. pgx makes some of its checks only when it connects, so
-// those are made here or refused.
-func ParseRelay(rawURL string) (*pgconn.Config, error) {
-	cfg, err := pgconn.ParseConfig(rawURL)
+// Relay is Postgres for a caller that dials the hosts itself and relays other
+// people's logins. pgx makes some of its checks only when it connects, so those
+// are made here or refused.
+func Relay(text string) (*pgconn.Config, error) {
+	u, err := Parse(text)
 	if err != nil {
 		return nil, err
 	}
-	if err := Complete(cfg); err != nil {
+	conn, err := Postgres(text)
+	if err != nil {
 		return nil, err
 	}
+	cfg := &conn.Config
 	if cfg.RequireAuth != "" || cfg.ChannelBinding == "require" || cfg.SSLCertMode == "require" {
 		return nil, errors.New("require_auth, channel_binding=require and sslcertmode=require (or their PG variables) cannot be enforced here, " +
 			"because each client logs in for itself; set them on the clients")
@@ -31,25 +32,23 @@ func ParseRelay(rawURL string) (*pgconn.Config, error) {
 			return nil, fmt.Errorf("unknown parameter %q; TLS takes libpq's, such as sslmode", name)
 		}
 	}
-	return cfg, presentCertificate(cfg, rawURL)
+	return cfg, presentCertificate(cfg, u.Params["sslcert"], u.Params["sslkey"])
 }
 
 // presentCertificate uses only a certificate that the URL names. One from the
 // environment is the operator's own, and would vouch for every client.
-func presentCertificate(cfg *pgconn.Config, rawURL string) error {
-	_, rawQuery, _ := strings.Cut(rawURL, "?")
-	query, _ := url.ParseQuery(strings.NewReplacer("+", "%2B", ";", "%3B").Replace(rawQuery)) // pgx has checked the escapes
-	if query.Get("sslcert") == "" || cfg.SSLCertMode == "disable" {
+func presentCertificate(cfg *pgconn.Config, certFile, keyFile string) error {
+	if certFile == "" || cfg.SSLCertMode == "disable" {
 		return nil
 	}
 	load := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(query.Get("sslcert"), query.Get("sslkey"))
+		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
 		if err != nil {
 			return nil, fmt.Errorf("sslcert needs an sslkey in the URL, without a password: %w", err)
 		}
 		return &pair, nil
 	}
-	for _, r := range routesOf(cfg) {
+	for _, r := range Routes(cfg) {
 		if r.TLSConfig == nil {
 			continue
 		}

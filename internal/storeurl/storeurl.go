@@ -1,5 +1,4 @@
-// Package storeurl opens the shared store that a URL names. Neither its errors
-// nor Redact ever hold the URL's password.
+// Package storeurl opens the shared store that a URL names.
 package storeurl
 
 import (
@@ -34,7 +33,7 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 	}
 	open := func(ctx context.Context) (store.Store, error) {
 		switch u.Scheme {
-		case "postgres", "postgresql":
+		case "postgres":
 			return postgres.Open(ctx, url, postgres.Options{Namespace: opts.Namespace, Unsafe: opts.Unsafe})
 		case "mysql", "mariadb":
 			return mysql.Open(ctx, url, mysql.Options{Namespace: opts.Namespace, Unsafe: opts.Unsafe})
@@ -53,16 +52,4 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 		return newDeferred(open), nil
 	}
 	return s, err
-}
-
-// Redact returns url without its password and parameters, fit for a log.
-func Redact(url string) string {
-	u, err := storekit.ParseURL(url)
-	if err != nil {
-		return "(malformed URL)"
-	}
-	if u.Password == "" && u.Scheme != "postgres" && u.Scheme != "postgresql" {
-		u.User = "" // in redis://secret@host it is meant as the password
-	}
-	return u.String()
 }

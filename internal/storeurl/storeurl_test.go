@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/seqwire/seqwire/internal/storekit"
+	"github.com/seqwire/seqwire/internal/connstring"
 	"github.com/seqwire/seqwire/internal/testing/backendtest"
 	"github.com/seqwire/seqwire/internal/testing/storeassert"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
@@ -54,41 +54,10 @@ func TestAMistypedURLSaysWhatIsWrong(t *testing.T) {
 	} {
 		url = strings.ReplaceAll(url, "ADDR", addr)
 		t.Run(says, func(t *testing.T) { open.Refuses(t, url, "", says) })
-		if shown := Redact(url); strings.Contains(shown, "hunter") {
+		if shown := connstring.Redact(url); strings.Contains(shown, "hunter") {
 			t.Errorf("Redact(%q) = %q", url, shown)
 		}
 	}
-}
-
-func TestRedact(t *testing.T) {
-	for url, want := range map[string]string{
-		"postgres://u:p@ss@a:1,[::1]:2/db?sslpassword=x": "postgres://u@a:1,[::1]:2/db",
-		"postgres:///db?host=/run/postgresql":            "postgres:///db",
-		" REDIS://:secret@cache/0\n":                     "redis://cache/0",
-	} {
-		if got := Redact(url); got != want {
-			t.Errorf("Redact(%q) = %q, want %q", url, got, want)
-		}
-	}
-}
-
-func FuzzAPasswordIsKeptAndNeverShown(f *testing.F) {
-	for _, password := range []string{"", "@", "/", "?a=b", "#", "%", "%41", ":1/@", "://", " "} {
-		f.Add(password)
-	}
-	f.Fuzz(func(t *testing.T, password string) {
-		url := "mysql://u:hunter" + password + "hunter@h/db"
-		u, err := storekit.ParseURL(url)
-		if strings.Contains(Redact(url), "hunter") || err != nil && strings.Contains(err.Error(), "hunter") {
-			t.Fatalf("%q shows as %q (%v)", url, Redact(url), err)
-		}
-		if err != nil {
-			return
-		}
-		if again, err := storekit.ParseURL(u.WithSecrets()); err != nil || again.Password != u.Password {
-			t.Fatalf("%q became %q (%v)", url, u.WithSecrets(), err)
-		}
-	})
 }
 
 func TestAStoreThatIsDownAtTheStartIsOpenedLater(t *testing.T) {

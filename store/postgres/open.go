@@ -33,7 +33,7 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	config, err := poolConfig(u)
+	config, err := poolConfig(url, u)
 	if err != nil {
 		return nil, err
 	}
@@ -53,21 +53,12 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 	return storekit.Start(ctx, u, t, t.prepare)
 }
 
-func poolConfig(u *storekit.URL) (*pgxpool.Config, error) {
-	if u.Scheme != "postgres" && u.Scheme != "postgresql" {
-		return nil, errors.New("store URL must start with postgres://")
-	}
-	config, err := pgxpool.ParseConfig(u.WithSecrets())
+func poolConfig(url string, u *connstring.URL) (*pgxpool.Config, error) {
+	config, err := connstring.Pool(url)
 	if err != nil {
-		if parseErr, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
-			parseErr.ConnString = u.String()
-		}
 		return nil, fmt.Errorf("store URL: %w", err)
 	}
-	if err := connstring.Complete(&config.ConnConfig.Config); err != nil {
-		return nil, fmt.Errorf("store URL: %w", err)
-	}
-	if !u.Query.Has("pool_max_conns") {
+	if u.Params["pool_max_conns"] == "" {
 		config.MaxConns = storekit.MaxConnections
 	}
 	conn := config.ConnConfig

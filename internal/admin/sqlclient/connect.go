@@ -21,11 +21,8 @@ const connectTimeout = 10 * time.Second
 
 // ParseURL reads a connection string as libpq does, environment included.
 func ParseURL(url string) (*pgx.ConnConfig, error) {
-	cfg, err := pgx.ParseConfig(url)
+	cfg, err := connstring.Postgres(url)
 	if err != nil {
-		return nil, err // pgx hides the password
-	}
-	if err := connstring.Complete(&cfg.Config); err != nil {
 		return nil, err
 	}
 	if cfg.ConnectTimeout == 0 {

@@ -8,11 +8,7 @@ package catalog
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,6 +18,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/connstring"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
@@ -50,65 +47,22 @@ type Database struct {
 func Open(connString string) (*Database, error) {
 	conn, err := sqlclient.ParseURL(connString)
 	if err != nil {
-		return nil, withoutSecrets(connString, err)
+		return nil, err
 	}
-	cfg, err := pgxpool.ParseConfig(connString)
-	if err != nil {
-		return nil, withoutSecrets(connString, err)
-	}
-	return open(cfg, conn)
+	return OpenConfig(conn)
 }
 
 // OpenConfig is Open for a connection string that has been read already.
 func OpenConfig(conn *pgx.ConnConfig) (*Database, error) {
-	cfg, err := pgxpool.ParseConfig("")
+	cfg, err := connstring.Pool(conn.ConnString())
 	if err != nil {
 		return nil, err
 	}
-	return open(cfg, conn)
-}
-
-func open(cfg *pgxpool.Config, conn *pgx.ConnConfig) (_ *Database, err error) {
-	d := &Database{Address: Address(conn), PublicURL: PublicURL(conn), App: conn.RuntimeParams[appParameter]}
+	d := &Database{Address: connstring.Address(conn), PublicURL: connstring.PublicURL(conn), App: conn.RuntimeParams[appParameter]}
 	delete(conn.RuntimeParams, appParameter)
 	cfg.ConnConfig, cfg.MaxConns, cfg.MaxConnIdleTime = conn, MaxConnections, idleTime
 	d.pool, err = pgxpool.NewWithConfig(context.Background(), cfg)
 	return d, err
-}
-
-// withoutSecrets keeps a connection string out of its error. In a URL that cannot
-// be split, any part that the error quotes may be the password.
-func withoutSecrets(connString string, err error) error {
-	if _, malformed := url.Parse(connString); malformed != nil && strings.Contains(connString, "://") {
-		return errors.New("a URL is malformed; percent-encode the punctuation in its password")
-	}
-	if e, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
-		e.ConnString = "..."
-	}
-	return err
-}
-
-// PublicURL returns a URL with only a configuration's user, first host, database and application.
-func PublicURL(cfg *pgx.ConnConfig) string {
-	u := url.URL{Scheme: "postgres", User: url.User(cfg.User), Host: net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))), Path: "/" + cfg.Database}
-	query := url.Values{}
-	if strings.HasPrefix(cfg.Host, "/") {
-		u.Host, query = "", url.Values{"host": {cfg.Host}, "port": {strconv.Itoa(int(cfg.Port))}}
-	}
-	if app := cfg.RuntimeParams[appParameter]; app != "" {
-		query.Set(appParameter, app)
-	}
-	u.RawQuery = query.Encode()
-	return u.String()
-}
-
-// Address names the database that a configuration leads to, without its password.
-func Address(cfg *pgx.ConnConfig) string {
-	name := cfg.Database
-	if name == "" {
-		name = cfg.User
-	}
-	return net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))) + "/" + name
 }
 
 // Config returns what a connection of one's own to the database needs.

@@ -11,6 +11,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/connstring"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
@@ -35,7 +36,7 @@ func (d *Database) bind(ctx context.Context, store *sqlclient.Client) (b binding
 		return b, err
 	}
 	err = d.step(ctx, "identifying the database", func() (err error) {
-		b.database, err = catalog.Identify(ctx, d.conn, catalog.Address(d.conn.Config()))
+		b.database, err = catalog.Identify(ctx, d.conn, connstring.Address(d.conn.Config()))
 		if err != nil {
 			return err
 		}

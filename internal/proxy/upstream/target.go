@@ -1,11 +1,7 @@
 package upstream
 
 import (
-	"cmp"
 	"errors"
-	"net/url"
-	"os"
-	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
@@ -23,15 +19,6 @@ const (
 	standby       target = "standby"
 	preferStandby target = "prefer-standby"
 )
-
-// readTarget takes from a URL that pgconn has accepted what pgconn does not keep:
-// the target's name, and whether there is a user to ask the hosts their roles as.
-func readTarget(text string) (t target, canAsk bool) {
-	address, query, _ := strings.Cut(text, "?")
-	values, _ := url.ParseQuery(query)
-	t = target(cmp.Or(values.Get("target_session_attrs"), os.Getenv("PGTARGETSESSIONATTRS"), string(anyHost)))
-	return t, t != anyHost && (strings.Contains(address, "@") || values.Has("user"))
-}
 
 // role is what a host is to all of its sessions.
 type role string

@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"strings"
 	"time"
 
@@ -46,17 +47,18 @@ type Server struct {
 // connect_timeout and ssl settings count for every session; each client brings
 // its own user, password and database.
 func Parse(url string) (*Server, error) {
-	if !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
-		return nil, errors.New("want a URL like postgres://host:5432")
+	u, err := connstring.Parse(url)
+	if err != nil {
+		return nil, err
 	}
-	cfg, err := connstring.ParseRelay(url)
+	cfg, err := connstring.Relay(url)
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{timeout: cmp.Or(cfg.ConnectTimeout, defaultConnectTimeout), direct: cfg.SSLNegotiation == "direct", probing: cfg}
-	s.target, s.asksRoles = readTarget(url)
-	first := &pgconn.FallbackConfig{Host: cfg.Host, Port: cfg.Port, TLSConfig: cfg.TLSConfig}
-	for _, f := range append([]*pgconn.FallbackConfig{first}, cfg.Fallbacks...) {
+	s.target = target(cmp.Or(u.Params["target_session_attrs"], os.Getenv("PGTARGETSESSIONATTRS"), string(anyHost)))
+	s.asksRoles = s.target != anyHost && u.User != ""
+	for _, f := range connstring.Routes(cfg) {
 		network, address := pgconn.NetworkAddress(f.Host, f.Port)
 		if len(s.hosts) == 0 || s.hosts[len(s.hosts)-1].address != address {
 			s.hosts = append(s.hosts, &host{network: network, address: address, standing: unknown})
