@@ -41,10 +41,9 @@ func TestStoredDatabases(t *testing.T) {
 		t.Run(strings.TrimPrefix(fixture, FormatsDir+"/"), func(t *testing.T) {
 			t.Parallel()
 			flags := installs[strings.TrimPrefix(filepath.Base(fixture), "database-")]
-			s := NewShard(t, "SELECT")
+			s := shardOnFixture(t, fixture)
 			_, port, err := net.SplitHostPort(s.Node.Addr)
 			Must(t, err)
-			Psql(t, s.Node.URL(), "-f", filepath.Join(fixture, "sequences.sql")).OK(t)
 			script := strings.ReplaceAll(string(ContentsOf(t, fixture, "database.sql")), callbackPort, port)
 			Psql(t, s.Direct, "-f", WriteFile(t, "database.sql", script)).OK(t)
 
@@ -76,8 +75,8 @@ func TestStoredDatabases(t *testing.T) {
 				// With neither deposits nor a callback, it must be installed again first.
 				WantText(t, WantError(t, Connect(t, s.Proxied), "0A000", "INSERT INTO orders DEFAULT VALUES").Hint, `Run "seqwire install" again`)
 			}
-			WantText(t, s.Run(t, "adopt", "--all").OK(t), "adopted already")
 			s.Run(t, "install", flags...).OK(t)
+			WantText(t, s.Run(t, "adopt", "--all").OK(t), "adopted already")
 			use()
 			if flags == nil {
 				MustExec(t, s.DB, "ALTER TABLE tickets ALTER id TYPE bigint")
@@ -92,6 +91,19 @@ func TestStoredDatabases(t *testing.T) {
 				"SELECT attidentity::text FROM pg_attribute WHERE attrelid = 'tickets'::regclass AND attname = 'id'"), "a")
 		})
 	}
+}
+
+// shardOnFixture returns an empty database behind a node that has the fixture's
+// sequences. From format 2 on a database is tied to its store, so the fixture has
+// the node's data directory.
+func shardOnFixture(t *testing.T, fixture string) *Shard {
+	flags := []string{"--upstream", "postgres://" + SharedPostgres(t).Addr}
+	if _, err := os.Stat(filepath.Join(fixture, "node")); err == nil {
+		return ShardBehind(t, startOnFixture(t, StartNode, filepath.Join(fixture, "node"), flags...), "SELECT")
+	}
+	n := StartNode(t, flags...)
+	Psql(t, n.URL(), "-f", filepath.Join(fixture, "sequences.sql")).OK(t)
+	return ShardBehind(t, n, "SELECT")
 }
 
 // TestWriteDatabases makes those fixtures with the released binary. To keep them:
@@ -125,6 +137,8 @@ func TestWriteDatabases(t *testing.T) {
 			Must(t, os.MkdirAll(dir, 0o755))
 			Must(t, os.WriteFile(filepath.Join(dir, "database.sql"), []byte(database), 0o644))
 			Must(t, os.WriteFile(filepath.Join(dir, "sequences.sql"), []byte(released("dump", s.Node.URL())), 0o644))
+			s.Node.Kill()
+			packDataDir(t, s.Node, filepath.Join(dir, "node"))
 		})
 	}
 }

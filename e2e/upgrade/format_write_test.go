@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,6 +20,7 @@ import (
 
 	. "github.com/seqwire/seqwire/e2e/harness"
 	"github.com/seqwire/seqwire/internal/storeurl"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 	"github.com/seqwire/seqwire/store"
 	"github.com/seqwire/seqwire/store/bolt"
 )
@@ -40,7 +43,15 @@ var fixtureSetup = `
 	CREATE SEQUENCE order_no USING scrambled WITH (bits = 53);
 	CREATE SEQUENCE ticket USING daily WITH (digits = 4, timezone = 'Asia/Shanghai');
 	CREATE SEQUENCE ledger USING ordered;
+	CREATE SEQUENCE member USING keyed WITH (format = '{key}/{number:3}');
+	CREATE SEQUENCE invoice USING keyed WITH (reset = 'year', format = 'INV-{year}-{number:4}');
+	GRANT USAGE ON SCHEMA billing TO app;
+	GRANT USAGE ON SEQUENCE orders TO app WITH GRANT OPTION;
+	GRANT SELECT ON SEQUENCE unused TO PUBLIC;
+	ALTER DEFAULT PRIVILEGES IN SCHEMA billing GRANT USAGE ON SEQUENCES TO app;
+	ALTER SEQUENCE draft OWNER TO app;
 	COMMIT;
+	SELECT nextval('member', 'acme'), nextlabel('invoice', 'acme', 'order-1');
 	SELECT setval('ticket', 219901010041), setval('draft', 9007199254740993), nextval('dropped');
 	ALTER SEQUENCE draft RENAME TO renamed;
 	ALTER SEQUENCE renamed SET SCHEMA billing;
@@ -55,45 +66,43 @@ var fixtureQuestions = []string{
 	"SELECT length(obj_description(oid, 'pg_namespace')) FROM pg_namespace WHERE nspname = 'empty'",
 	"SELECT nextval('unused')",
 	"SELECT snowflake_worker(nextval('events'))",
+	"SELECT relname, pg_get_userbyid(relowner), relacl FROM pg_class WHERE relacl IS NOT NULL ORDER BY 1",
+	"SELECT nspacl, defaclacl FROM pg_namespace n JOIN pg_default_acl ON defaclnamespace = n.oid",
+	"SELECT nextlabel('invoice', 'acme', 'order-1'), nextlabel('invoice', 'acme', 'order-2')",
+	"SELECT nextlabel('member', 'acme', 'ann'), nextlabel('member', 'acme'), nextlabel('member', '東京')",
+	"SELECT nextval('accounts_id_seq')",
 }
 
-// TestWriteFormat makes a fixture with the binary, and checks that opening it
-// repeats nothing. To keep it:
+// fixtureKeyedDraws come after the backup, so only the node's evidence and the
+// newer store know of them.
+const fixtureKeyedDraws = `SELECT nextval('member', 'acme', 'ann'), nextval('member', '東京'), nextval('invoice', 'acme', 'order-2')`
+
+// TestWriteFormat makes a fixture with the released binary, and checks that
+// opening it repeats nothing. To keep it:
 //
 //	go test ./e2e/upgrade -run TestWriteFormat -write-format 2
 func TestWriteFormat(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
-	done := 0
-	t.Run("embedded", func(t *testing.T) { writeEmbeddedFixture(t, filepath.Join(dir, "embedded")); done++ })
-	t.Run("shared", func(t *testing.T) { writeSharedFixture(t, filepath.Join(dir, "shared")); done++ })
+	writeEmbeddedFixture(t, filepath.Join(dir, "embedded"))
+	writeSharedFixture(t, filepath.Join(dir, "shared"))
 	if *writeFormat != "" {
-		WantEqual(t, "halves of the fixture", done, 2)
-		target := filepath.Join(FormatsDir, filepath.Base(*writeFormat))
-		for _, half := range []string{"embedded", "shared"} {
-			Must(t, os.RemoveAll(filepath.Join(target, half)))
-		}
-		Must(t, os.CopyFS(target, os.DirFS(dir)))
+		Must(t, os.CopyFS(filepath.Join(FormatsDir, filepath.Base(*writeFormat)), os.DirFS(dir)))
 	}
 }
 
 func writeEmbeddedFixture(t *testing.T, fixture string) {
-	Must(t, os.Mkdir(fixture, 0o755))
-	n, issued := crashedNode(t)
-	files, err := os.ReadDir(n.DataDir)
-	Must(t, err)
-	for _, file := range files {
-		var packed bytes.Buffer
-		w := gzip.NewWriter(&packed)
-		_, err := w.Write(ContentsOf(t, n.DataDir, file.Name()))
-		Must(t, err)
-		Must(t, w.Close())
-		Must(t, os.WriteFile(filepath.Join(fixture, file.Name()+".gz"), packed.Bytes(), 0o644))
-	}
+	n := startFixtureNode(t)
+	issued := drawFromFixture(t, n)
+	dump := RunProgram(t, "", testenv.Released(t), "dump", adminURL(t, n)).OK(t)
+	n.Kill()
+	packDataDir(t, n, fixture)
+	Must(t, os.WriteFile(filepath.Join(fixture, "dump.sql"), []byte(dump), 0o644))
 	db, err := bolt.Open(n.DataDir)
 	Must(t, err)
 	defer db.Close()
 	writeJSON(t, fixture, "expected.json", expectations{
-		Answers: answersAfter(t, openEmbeddedFixture(t, fixture), issued), Ceiling: storedCeiling(t, db),
+		Answers: answersAfter(t, openEmbeddedFixture(t, StartReleased, fixture), issued), Issued: issued, Ceiling: storedCeiling(t, db),
 	})
 }
 
@@ -101,39 +110,72 @@ func writeEmbeddedFixture(t *testing.T, fixture string) {
 var machineIdentity = regexp.MustCompile(`"(boot|machine)":"[^"]*"`)
 
 func writeSharedFixture(t *testing.T, fixture string) {
-	Must(t, os.Mkdir(fixture, 0o755))
 	url := SharedPostgres(t).NewDatabase(t)
-	n, issued := crashedNode(t, "--store", url)
+	n := startFixtureNode(t, "--store", url)
 	s, err := storeurl.Open(t.Context(), url, storeurl.Options{})
 	Must(t, err)
 	defer s.Close()
+	backup := recordsOf(t, s)
+	issued := drawFromFixture(t, n)
+	n.Kill()
+
+	cache := machineIdentity.ReplaceAll(ContentsOf(t, n.DataDir, WorkerCache), []byte(`"$1":"elsewhere"`))
+	Must(t, os.WriteFile(filepath.Join(n.DataDir, WorkerCache), cache, 0o600))
+	packDataDir(t, n, fixture)
+	Must(t, os.WriteFile(filepath.Join(fixture, WorkerCache), cache, 0o644))
+	writeJSON(t, fixture, "backup.json", backup)
+	writeJSON(t, fixture, "records.json", recordsOf(t, s))
+	writeJSON(t, fixture, "expected.json", expectations{
+		Answers: answersAfter(t, openSharedFixture(t, StartReleased, fixture), issued), Issued: issued,
+		Ceiling: storedCeiling(t, s), LocalCeiling: readJSON[expectations](t, fixture, WorkerCache).LocalCeiling,
+	})
+}
+
+// startFixtureNode runs the released binary, with fixtureSetup and a range
+// delegated to each of two databases.
+func startFixtureNode(t *testing.T, flags ...string) *Node {
+	n := StartReleased(t, slices.Concat(flags, accessFlags(t), []string{"--worker-id", fmt.Sprint(FixtureWorker)})...)
+	MustExec(t, Connect(t, adminURL(t, n)), fixtureSetup)
+	for range 2 {
+		shard := SharedPostgres(t).NewDatabase(t)
+		MustExec(t, Connect(t, shard), "CREATE TABLE accounts (id bigserial PRIMARY KEY)")
+		RunProgram(t, "", testenv.Released(t), "delegate", adminURL(t, n), "--database", shard, "--all").OK(t)
+	}
+	return n
+}
+
+// drawFromFixture returns what each counter issued.
+func drawFromFixture(t *testing.T, n *Node) map[string][]string {
+	conn, issued := Connect(t, adminURL(t, n)), map[string][]string{}
+	for _, name := range fixtureCounters {
+		issued[name] = ask(t, conn, drawThree(name)).Rows
+	}
+	MustExec(t, conn, "SELECT nextval('events')")
+	MustExec(t, conn, fixtureKeyedDraws)
+	return issued
+}
+
+func packDataDir(t *testing.T, n *Node, fixture string) {
+	Must(t, fs.WalkDir(os.DirFS(n.DataDir), ".", func(name string, file fs.DirEntry, err error) error {
+		Must(t, err)
+		if file.IsDir() {
+			return os.Mkdir(filepath.Join(fixture, name), 0o755)
+		}
+		var packed bytes.Buffer
+		w := gzip.NewWriter(&packed)
+		_, err = w.Write(ContentsOf(t, n.DataDir, name))
+		return errors.Join(err, w.Close(), os.WriteFile(filepath.Join(fixture, name+".gz"), packed.Bytes(), 0o644))
+	}))
+}
+
+func recordsOf(t *testing.T, s store.Store) map[string]json.RawMessage {
 	listed, err := s.List(t.Context(), "")
 	Must(t, err)
 	records := map[string]json.RawMessage{}
 	for _, r := range listed {
 		records[r.Key] = r.Value
 	}
-	writeJSON(t, fixture, "records.json", records)
-	cache := machineIdentity.ReplaceAll(ContentsOf(t, n.DataDir, WorkerCache), []byte(`"$1":"elsewhere"`))
-	Must(t, os.WriteFile(filepath.Join(fixture, WorkerCache), cache, 0o644))
-	writeJSON(t, fixture, "expected.json", expectations{
-		Answers: answersAfter(t, openSharedFixture(t, fixture), issued), Ceiling: storedCeiling(t, s),
-		LocalCeiling: readJSON[expectations](t, fixture, WorkerCache).LocalCeiling,
-	})
-}
-
-// crashedNode sets up a node, draws from it and kills it. It returns what each
-// counter issued.
-func crashedNode(t *testing.T, flags ...string) (*Node, map[string][]string) {
-	n := StartNode(t, append(flags, "--worker-id", fmt.Sprint(FixtureWorker))...)
-	conn, issued := Connect(t, n.URL()), map[string][]string{}
-	MustExec(t, conn, fixtureSetup)
-	for _, name := range fixtureCounters {
-		issued[name] = ask(t, conn, drawThree(name)).Rows
-	}
-	MustExec(t, conn, "SELECT nextval('events')")
-	n.Kill()
-	return n, issued
+	return records
 }
 
 func drawThree(name string) string {
@@ -145,11 +187,7 @@ func answersAfter(t *testing.T, conn *pgx.Conn, issued map[string][]string) (ans
 		answers = append(answers, ask(t, conn, sql))
 	}
 	for _, name := range fixtureCounters {
-		next := ask(t, conn, drawThree(name))
-		if slices.ContainsFunc(next.Rows, func(id string) bool { return slices.Contains(issued[name], id) }) {
-			t.Errorf("%s gave %v, and after the crash %v", name, issued[name], next.Rows)
-		}
-		answers = append(answers, next)
+		answers = append(answers, wantNoneAgain(t, conn, name, issued[name]))
 	}
 	return answers
 }
