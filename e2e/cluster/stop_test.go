@@ -13,7 +13,7 @@ import (
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
-var stopSequences = flag.Int("stop-sequences", 0, "run TestCleanStopLeavesNoGap on every store, with this many sequences")
+var stopSequences = flag.Int("stop-sequences", 100, "how many sequences TestCleanStopLeavesNoGap uses on each store")
 
 // useSequences creates count sequences, and draws 1 from each.
 func useSequences(t *testing.T, n *Node, count int) {
@@ -72,9 +72,6 @@ func TestCleanStopLeavesNoGap(t *testing.T) {
 		n.Restart()
 		drawFromEach(t, n, count, 2)
 	})
-	if *stopSequences == 0 {
-		return
-	}
 	for name, store := range map[string]func(*testing.T) string{
 		"embedded":  nil,
 		"postgres":  func(t *testing.T) string { return SharedPostgres(t).NewDatabase(t) },
@@ -84,6 +81,7 @@ func TestCleanStopLeavesNoGap(t *testing.T) {
 		"zookeeper": func(t *testing.T) string { return testenv.Start(t, testenv.StartZooKeeper, testenv.Options{}).URL() },
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			var flags []string
 			if store != nil {
 				flags = []string{"--store", store(t)}

@@ -18,11 +18,11 @@ func FuzzQuery(f *testing.F) {
 			f.Add(sql)
 		}
 	}
-	f.Fuzz(func(t *testing.T, sql string) { tryQuery(t, sql) })
+	f.Fuzz(func(t *testing.T, sql string) { _ = tryQuery(t, sql) })
 }
 
-// tryQuery runs whatever sql is, with NULL for its parameters.
-func tryQuery(t *testing.T, sql string) {
+// tryQuery runs whatever sql is, with NULL for its parameters, and returns its error.
+func tryQuery(t *testing.T, sql string) error {
 	host := &testHost{manyRows: 10}
 	q, err := host.plan(t.Context(), sql)
 	if err == nil {
@@ -42,6 +42,7 @@ func tryQuery(t *testing.T, sql string) {
 	if err != nil && codeOf(err) == "" {
 		t.Errorf("%s: error without a SQLSTATE: %v", sql, err)
 	}
+	return err
 }
 
 // TestEveryFunctionTakesExtremeValues calls each overload on the values most
@@ -53,6 +54,9 @@ func TestEveryFunctionTakesExtremeValues(t *testing.T) {
 		text: {"", "é%\\", "day", "UTC"}, datum.AnyArray: {"{}", "{NULL,é}"}, boolean: {"t"}, datum.UUID: {strings.Repeat("0", 32)},
 		datum.Date: {"infinity", "4714-12-01 BC"}, datum.Timestamp: {"-infinity", "294276-12-31"}, timestampTZ: {"infinity", "294276-12-30", "4714-12-01 BC"},
 		interval: {"0", "-2147483647 mons -2147483647 days -2562047788 hours"},
+	}
+	respelled := map[string]string{
+		`SELECT "count"()`: "SELECT count(*)", `SELECT "json_build_object"('1'::"text")`: "SELECT json_build_object('', NULL)",
 	}
 	for name, overloads := range builtins() {
 		for _, fn := range overloads {
@@ -67,12 +71,20 @@ func TestEveryFunctionTakesExtremeValues(t *testing.T) {
 				}
 				calls = longer
 			}
+			var answered bool
+			var sql string
+			var err error
 			for _, args := range calls {
-				if unicode.IsLetter(rune(name[0])) {
-					tryQuery(t, fmt.Sprintf(`SELECT "%s"(%s)`, name, strings.Join(args, ", ")))
-				} else {
-					tryQuery(t, strings.Join(slices.Concat([]string{"SELECT"}, args[:len(args)-1], []string{name}, args[len(args)-1:]), " "))
+				sql = fmt.Sprintf(`SELECT "%s"(%s)`, name, strings.Join(args, ", "))
+				if !unicode.IsLetter(rune(name[0])) && name[0] != '_' {
+					sql = strings.Join(slices.Concat([]string{"SELECT"}, args[:len(args)-1], []string{name}, args[len(args)-1:]), " ")
 				}
+				sql = cmp.Or(respelled[sql], sql)
+				err = tryQuery(t, sql)
+				answered = answered || err == nil || codeOf(err) == "0A000" // which only a function that resolved can say
+			}
+			if !answered {
+				t.Errorf("%s%v answered no call; the last was %s: %v", name, fn.Args, sql, err)
 			}
 		}
 	}
