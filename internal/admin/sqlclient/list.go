@@ -124,9 +124,6 @@ func (c *Client) Readable(ctx context.Context) (read []Sequence, damaged []Damag
 func (c *Client) checkRunning(ctx context.Context) error {
 	var stopped bool
 	err := c.conn.QueryRow(ctx, "SELECT seqwire.stopped()").Scan(&stopped)
-	if HasCode(err, codes.UndefinedFunction) {
-		return nil // a node of the first release
-	}
 	if stopped {
 		return errors.New("seqwire is stopped because its store has lost writes, so its sequences may stand behind values that were issued; run seqwire recover first")
 	}

@@ -3,9 +3,6 @@ package sqlclient
 import (
 	"context"
 	"encoding/json"
-	"errors"
-
-	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/recovery"
 )
@@ -18,9 +15,6 @@ func (c *Client) Recover(ctx context.Context, request recovery.Request) (report 
 	}
 	var reply string
 	err = c.conn.QueryRow(ctx, "SELECT seqwire.recover($1::text)", string(text)).Scan(&reply)
-	if HasCode(err, codes.UndefinedFunction) {
-		return report, errors.New("this node's release cannot recover; connect to an upgraded one")
-	}
 	if err != nil {
 		return report, err
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
@@ -100,7 +99,7 @@ type Listing struct {
 func (c *Client) Listings(ctx context.Context) ([]Listing, error) {
 	rows, _ := c.conn.Query(ctx, `SELECT "schema", name, native_schema, native_name, way, database, database_id, coalesce(app, ''),
 		native_oid, range_min, range_max FROM seqwire.databases`) // CollectRows has the error
-	all, err := pgx.CollectRows(rows, func(row pgx.CollectableRow) (l Listing, err error) {
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (l Listing, err error) {
 		var lo, hi *int64
 		err = row.Scan(&l.Shared.Schema, &l.Shared.Name, &l.Native.Schema, &l.Native.Name, &l.Way, &l.Address, &l.ID, &l.App, &l.OID, &lo, &hi)
 		if lo != nil && hi != nil {
@@ -108,14 +107,7 @@ func (c *Client) Listings(ctx context.Context) ([]Listing, error) {
 		}
 		return l, err
 	})
-	if KnowsNoDatabases(err) {
-		return nil, fmt.Errorf("this seqwire does not know which databases use its sequences; upgrade it: %w", err)
-	}
-	return all, err
 }
-
-// KnowsNoDatabases reports whether Listings failed because the node is of an earlier release.
-func KnowsNoDatabases(err error) bool { return HasCode(err, codes.UndefinedTable) }
 
 // Run runs one statement.
 func (c *Client) Run(ctx context.Context, sql string) error {

@@ -16,7 +16,7 @@ import (
 // ranges. It records those ranges in another seqwire, unless that has its own record.
 func readRanges(ctx context.Context, store *sqlclient.Client, sequences []sqlclient.Sequence) (statements []string, _ error) {
 	listings, err := store.Listings(ctx)
-	if err != nil && !sqlclient.KnowsNoDatabases(err) {
+	if err != nil {
 		return nil, err
 	}
 	delegated := map[sqlclient.Name]bool{}
