@@ -52,9 +52,9 @@ type Config struct {
 	Backend store.Store
 
 	AuthFile       string
-	Trust          bool // let anyone in without an AuthFile, even from the network
-	AdminUsers     []string
-	EnforceGrants  bool
+	Trust          bool     // let anyone in without an AuthFile, even from the network
+	AdminUsers     []string // "*" is every user; may be left out if AuthFile has only one
+	EnforceGrants  bool     // sequences and schemas start with no privilege for PUBLIC
 	TLSCert        string
 	TLSKey         string
 	AllowPlaintext bool
@@ -68,10 +68,6 @@ type Config struct {
 	OutageBudget  time.Duration
 	MaxClockDrift time.Duration
 	NTPServer     string
-
-	// EmptyFlags is no flag. It names those that the user gave an empty value,
-	// such as "store". Some are refused on a new data directory.
-	EmptyFlags []string
 
 	Manage        []string // URLs of databases whose sequences are kept delegated
 	ManageInclude []string
@@ -120,7 +116,7 @@ func (c *Config) complete() (err error) {
 	c.Layout = cmp.Or(c.Layout, snowflake.DefaultLayout())
 	c.Version = cmp.Or(c.Version, "devel")
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	return errors.Join(c.Layout.Validate(), c.checkEmptyFlags())
+	return c.Layout.Validate()
 }
 
 // shared reports whether other nodes may use the store.

@@ -33,7 +33,7 @@ func (s *Server) openHTTP() {
 			Proxy: s.proxy, Manager: s.manager, Events: s.events, Memory: s.memory, Connections: s.clients.count, Draining: s.draining.Load,
 			QuotaUsed: s.node.quota.share,
 		},
-		Users: s.users, Certificate: s.certificate, AllowPlaintext: s.cfg.AllowPlaintext, EnforceGrants: s.cfg.EnforceGrants,
+		Users: s.users, Certificate: s.certificate, AllowPlaintext: s.cfg.AllowPlaintext,
 		MaxConnections: s.room.http, Psql: s.psqlCommand(), Log: s.log,
 	})
 }

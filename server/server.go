@@ -122,7 +122,7 @@ func (s *Server) open() (err error) {
 		OnError:  s.events.Error,
 	}
 	if s.cfg.EnforceGrants {
-		s.backend.IsUser = s.users.Has
+		s.backend.IsRole = s.users.Has
 	}
 	if s.manager != nil {
 		s.manager.Start(local.Store{Registry: s.node.registry})

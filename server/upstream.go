@@ -20,15 +20,14 @@ func (s *Server) openProxy() (err error) {
 		return nil
 	}
 	cfg := proxy.Config{
-		Upstream:      s.cfg.Upstream,
-		Registry:      s.node.registry,
-		Snowflakes:    s.node.snowflakes,
-		Memory:        s.memory,
-		StoreID:       s.node.storeID,
-		EnforceGrants: s.cfg.EnforceGrants,
-		Trust:         s.cfg.Trust || s.loopbackOnly(),
-		Loops:         s.loops,
-		Log:           s.log,
+		Upstream:   s.cfg.Upstream,
+		Registry:   s.node.registry,
+		Snowflakes: s.node.snowflakes,
+		Memory:     s.memory,
+		StoreID:    s.node.storeID,
+		Trust:      s.cfg.Trust || s.loopbackOnly(),
+		Loops:      s.loops,
+		Log:        s.log,
 	}
 	if s.certificate != nil {
 		cfg.Certificate = func() *tls.Certificate { return &s.certificate.Config().Certificates[0] }

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"log/slog"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,18 +44,6 @@ func variablesOf(command *kong.Node) (names []string) {
 	}
 	for _, child := range command.Children {
 		names = append(names, variablesOf(child)...)
-	}
-	return names
-}
-
-// emptyFlags names the flags that were given, on the command line or by their
-// variables, with nothing in them.
-func emptyFlags(parsed *kong.Context) (names []string) {
-	for _, flag := range parsed.Flags() {
-		kind := flag.Target.Kind()
-		if flag.Set && (kind == reflect.String || kind == reflect.Slice) && flag.Target.Len() == 0 {
-			names = append(names, flag.Name)
-		}
 	}
 	return names
 }

@@ -3,13 +3,43 @@ package main
 import (
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/seqwire/seqwire/snowflake"
 )
+
+// refuseEmpty fails if an argument, or a variable that the command reads, is blank.
+// That is what an unset shell variable gives, and to take it for "left out" would
+// turn off passwords, TLS or the shared store.
+func refuseEmpty(args []string, flags []*kong.Flag) error {
+	const advice = "is empty: give it a value, or leave it out"
+	for i, arg := range args {
+		name, value, joined := strings.Cut(arg, "=")
+		switch {
+		case joined && strings.HasPrefix(name, "-") && strings.TrimSpace(value) == "":
+			return fmt.Errorf("%s %s", name, advice)
+		case strings.TrimSpace(arg) != "":
+		case i > 0 && slices.ContainsFunc(flags, func(f *kong.Flag) bool { return args[i-1] == "--"+f.Name && !f.IsBool() }):
+			return fmt.Errorf("%s %s", args[i-1], advice)
+		default:
+			return fmt.Errorf("argument %d %s", i+1, advice)
+		}
+	}
+	for _, flag := range flags {
+		for _, name := range flag.Envs {
+			if value, set := os.LookupEnv(name); set && strings.TrimSpace(value) == "" {
+				return fmt.Errorf("%s, the variable of --%s, %s", name, flag.Name, advice)
+			}
+		}
+	}
+	return nil
+}
 
 // parseLayout reads --layout and --epoch.
 func parseLayout(layout, epoch string) (snowflake.Layout, error) {

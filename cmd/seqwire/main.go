@@ -66,6 +66,9 @@ func run(ctx context.Context, args []string, std *streams) int {
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(std))
 	command, err := parser.Parse(args)
+	if err == nil {
+		err = refuseEmpty(args, command.Flags())
+	}
 	switch {
 	case helped:
 		return 0

@@ -36,8 +36,8 @@ type serveCommand struct {
 
 	Auth           string   `group:"Access" enum:",trust,scram" default:"" placeholder:"METHOD" help:"trust lets anyone in, even from the network. scram, which --auth-file implies, asks for passwords."`
 	AuthFile       string   `group:"Access" placeholder:"FILE" help:"Users and passwords, in PgBouncer's userlist format. SIGHUP reloads it."`
-	AdminUsers     []string `group:"Access" placeholder:"USER" help:"The users who may run DDL and setval. Default: all."`
-	EnforceGrants  bool     `group:"Access" help:"Make GRANT, REVOKE and ownership hold for users who are not admins."`
+	AdminUsers     []string `group:"Access" placeholder:"USER" help:"The users who may do anything, or '*' for all. Needed if the auth file has several."`
+	EnforceGrants  bool     `group:"Access" help:"Start each sequence closed: a user who is not an admin needs a GRANT to draw from it."`
 	TLSCert        string   `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Certificate chain, in PEM. SIGHUP reloads it."`
 	TLSKey         string   `group:"Access" name:"tls-key" placeholder:"FILE" help:"Its private key, in PEM."`
 	AllowPlaintext bool     `group:"Access" help:"With a certificate, still take clients that use no TLS."`
@@ -76,7 +76,6 @@ func (c *serveCommand) Run(ctx context.Context, std *streams, parsed *kong.Conte
 	if err != nil {
 		return err
 	}
-	cfg.EmptyFlags = emptyFlags(parsed)
 	warnOfUnknownVariables(cfg.Log, parsed.Model, os.Environ())
 	hangup := make(chan os.Signal, 1)
 	signal.Notify(hangup, syscall.SIGHUP)

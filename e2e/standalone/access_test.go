@@ -17,6 +17,25 @@ import (
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
+func TestAdminsAreNeverAssumed(t *testing.T) {
+	t.Parallel()
+	users := WriteFile(t, "users", "\"boss\" \"pw\"\n\"app\" \"pw\"\n\"locked\" \"\"")
+	serve := []string{"serve", "--listen", "127.0.0.1:0", "--data-dir", t.TempDir(), "--auth-file", users}
+	Seqwire(t, serve...).Fails(t, "has 2 users", "--admin-users '*'")
+	for _, admins := range []string{"bos", "boss,bos", "Boss", "locked", ",boss"} {
+		Seqwire(t, append(serve, "--admin-users", admins)...).Fails(t, "--admin-users names", "has no password")
+	}
+	MustExec(t, Connect(t, StartNode(t, "--auth-file", users, "--admin-users", "*").UrlAs("app:pw")), "CREATE SEQUENCE s")
+
+	users = WriteFile(t, "users", `"boss" "pw"`)
+	n := StartNode(t, "--auth-file", users)
+	Must(t, os.WriteFile(users, []byte("\"boss\" \"pw\"\n\"app\" \"pw\""), 0o600))
+	n.Signal(syscall.SIGHUP)
+	Eventually(t, func() error { return TryConnect(t, n.UrlAs("app:pw")) })
+	MustExec(t, Connect(t, n.UrlAs("boss:pw")), "CREATE SEQUENCE s")
+	WantError(t, Connect(t, n.UrlAs("app:pw")), "42501", "SELECT setval('s', 1)")
+}
+
 func TestPasswordsAndAdmins(t *testing.T) {
 	line := RunProgram(t, "top-secret\r\n", Binary(t), "passwd", "boss").OK(t)
 	if strings.Contains(line, "top-secret") {

@@ -143,3 +143,44 @@ func TestGrantsHoldOverHTTPAcrossNodesAndInDumps(t *testing.T) {
 
 	Seqwire(t, "serve", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0", "--enforce-grants").Fails(t, "--admin-users")
 }
+
+// Without --enforce-grants a sequence starts open, and that is the only difference.
+func TestRevokeHoldsByDefault(t *testing.T) {
+	t.Parallel()
+	open := slices.DeleteFunc(enforcingFlags(t), func(flag string) bool { return flag == "--enforce-grants" })
+	site := StartSite(t, open...)
+	connect := func(n *Node, user string) *pgx.Conn { return Connect(t, asUser(t, n.URL(), user)) }
+	boss, one := connect(site.Node, "g_boss"), connect(site.Node, "g_one")
+	MustExec(t, boss, `CREATE SCHEMA shop; CREATE SEQUENCE shop.s; CREATE SEQUENCE shop.open; CREATE SEQUENCE hidden USING scrambled;
+		GRANT ALL ON hidden TO g_one`)
+	reads := []string{"SELECT nextval('shop.s')", "SELECT last_value FROM shop.s", "SELECT seqwire.sharing('shop.s')"}
+	for _, sql := range reads {
+		MustExec(t, one, sql)
+	}
+	for _, sql := range []string{"SELECT setval('shop.s', 1)", "DROP SEQUENCE shop.s", "SELECT seqwire.advance('hidden', 0)", "SELECT setval('hidden', 1)"} {
+		WantError(t, one, "42501", sql)
+	}
+
+	MustExec(t, boss, "REVOKE ALL ON SEQUENCE shop.s FROM PUBLIC; GRANT USAGE ON shop.s TO g_two")
+	site.As("g_one:pw").Get("/api/segment/get/shop.s", http.StatusForbidden)
+	restored := StartNode(t, open...)
+	Psql(t, asUser(t, restored.URL(), "g_boss"), "-f", WriteFile(t, "dump.sql", Seqwire(t, "dump", asUser(t, site.URL(), "g_boss")).OK(t))).OK(t)
+	restored.Restart()
+	for _, conn := range []*pgx.Conn{one, connect(restored, "g_one")} {
+		for _, sql := range reads {
+			WantError(t, conn, "42501", sql)
+		}
+		MustExec(t, conn, "SELECT nextval('shop.open')")
+	}
+	MustExec(t, connect(restored, "g_two"), reads[0])
+
+	// What started closed stays so on a node that lacks the flag, and in a dump.
+	closed := StartNode(t, enforcingFlags(t)...)
+	MustExec(t, connect(closed, "g_boss"), "CREATE SEQUENCE shut")
+	closed.SetFlags(open...)
+	closed.Restart()
+	Psql(t, asUser(t, restored.URL(), "g_boss"), "-f", WriteFile(t, "dump.sql", Seqwire(t, "dump", asUser(t, closed.URL(), "g_boss")).OK(t))).OK(t)
+	for _, n := range []*Node{closed, restored} {
+		WantError(t, connect(n, "g_one"), "42501", "SELECT nextval('shut')")
+	}
+}

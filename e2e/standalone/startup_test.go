@@ -10,33 +10,24 @@ import (
 	. "github.com/seqwire/seqwire/e2e/harness"
 )
 
-func TestEmptyFlagIsRefusedOnANewDataDirectory(t *testing.T) {
-	for flag, variable := range map[string]string{"--store": "SEQWIRE_STORE", "--auth-file": "SEQWIRE_AUTH_FILE"} {
-		dir := filepath.Join(t.TempDir(), "data")
+func TestEmptyValueIsRefused(t *testing.T) {
+	t.Parallel()
+	used := StartNode(t)
+	used.Stop()
+	for _, dir := range []string{filepath.Join(t.TempDir(), "data"), used.DataDir} {
 		serve := []string{"serve", "--listen", "127.0.0.1:0", "--data-dir", dir}
-		Seqwire(t, append(serve, flag, "")...).Fails(t, flag, "is empty")
-		Seqwire(t, append(serve, flag+"=")...).Fails(t, flag, "is empty")
-		RunProgram(t, "", "env", append([]string{variable + "=", Binary(t)}, serve...)...).Fails(t, flag, "is empty")
-		if _, err := os.Stat(dir); err == nil {
-			t.Errorf("%s: the refusal made the data directory, so that a second try would pass", flag)
+		for _, flag := range []string{"--store", "--auth-file", "--admin-users", "--tls-cert", "--namespace", "--upstream", "--manage", "--epoch"} {
+			variable := "SEQWIRE_" + strings.ToUpper(strings.ReplaceAll(flag[2:], "-", "_"))
+			Seqwire(t, append(serve, flag, "")...).Fails(t, flag+" is empty")
+			Seqwire(t, append(serve, flag+"= ")...).Fails(t, flag+" is empty")
+			RunProgram(t, "", "env", append([]string{variable + "=", Binary(t)}, serve...)...).Fails(t, variable, flag, "is empty")
 		}
 	}
-}
-
-func TestEmptyFlagIsAWarningOnADataDirectoryInUse(t *testing.T) {
-	n := StartNode(t)
-	if strings.Contains(n.Log(), "is empty") {
-		t.Fatal("a warning with no flag given")
+	for _, command := range []string{"install", "uninstall", "adopt", "release", "detach", "delegate", "undelegate", "status", "dump", "recover"} {
+		Seqwire(t, command, "").Fails(t, "argument 2 is empty")
 	}
-	n.SetFlags("--store", "", "--auth-file", "", "--admin-users", "", "--tls-cert", "", "--namespace", "")
-	n.Restart()
-	for _, flag := range []string{"store", "auth-file", "admin-users", "tls-cert", "namespace"} {
-		WantText(t, n.Log(), `level=WARN msg="--`+flag+", or its variable, is empty")
-	}
-
-	member := StartNode(t, "--store", SharedPostgres(t).NewDatabase(t))
-	member.Stop()
-	Seqwire(t, "serve", "--listen", "127.0.0.1:0", "--data-dir", member.DataDir, "--store", "").Fails(t, "--store", "is empty")
+	Seqwire(t, "import", used.URL(), "--from", "").Fails(t, "--from is empty")
+	Seqwire(t, "status", used.URL(), "--database", "").Fails(t, "--database is empty")
 }
 
 func TestUnknownVariableGetsAWarning(t *testing.T) {

@@ -39,8 +39,6 @@ type Config struct {
 	Snowflakes registry.Snowflakes
 	StoreID    string
 	Memory     *budget.Budget
-	// EnforceGrants keeps a sequence that only seqwire has from a database, unless PUBLIC may use it.
-	EnforceGrants bool
 
 	// Trust admits a client that upstream did not challenge. Set it on a
 	// loopback listener, or when the operator asks.

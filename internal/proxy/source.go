@@ -116,7 +116,7 @@ func (f *front) mayDraw(seq *registry.Sequence) bool {
 func (f *front) storeOnly(name rewrite.Relation) *registry.Sequence {
 	name.Schema = cmp.Or(name.Schema, "public")
 	seq := f.stored(name)
-	if seq == nil || f.proxy.cfg.EnforceGrants && !seq.MayDraw(acl.Public) {
+	if seq == nil || !seq.MayDraw(acl.Public) {
 		return nil
 	}
 	ctx, cancel := f.storeContext()

@@ -48,8 +48,8 @@ type Backend struct {
 	Log        *slog.Logger
 	OnError    func(codes.Code) // hears of each error sent to a client
 
-	// IsUser reports whether a name is in the auth file. It is nil unless grants are enforced.
-	IsUser func(name string) bool
+	// IsRole reports whether GRANT may name a role. If it is nil, GRANT may name any.
+	IsRole func(name string) bool
 }
 
 // Login is a client that has been let in.
@@ -150,9 +150,7 @@ func (s *Session) applyStartup(parameters []wire.Parameter) error {
 		}
 	}
 	s.settings.KeepAsLogin()
-	if s.backend.IsUser != nil {
-		s.scope.Enforce(ddl.Enforcement{IsUser: s.backend.IsUser, Exempt: s.admin, DrawOnly: s.settings.DrawOnly})
-	}
+	s.scope.SetRights(ddl.Rights{IsRole: s.backend.IsRole, Exempt: s.admin, DrawOnly: s.settings.DrawOnly})
 	s.admin = s.admin && !s.settings.DrawOnly
 	return nil
 }

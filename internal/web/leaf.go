@@ -58,11 +58,8 @@ func (s *Server) lookup(ctx context.Context, r *http.Request) (*registry.Sequenc
 	return nil, sqlerr.New(codes.UndefinedTable, "sequence %.130q does not exist", name).WithHint("Create it first with CREATE SEQUENCE.")
 }
 
-// permit applies --enforce-grants to the user that guard has let in.
+// permit applies the grants to the user that guard has let in.
 func (s *Server) permit(r *http.Request, seq *registry.Sequence) error {
-	if !s.cfg.EnforceGrants {
-		return nil
-	}
 	if user, _, _ := r.BasicAuth(); !s.cfg.Users.Admin(user) && !seq.MayDraw(user) {
 		return sqlerr.New(codes.InsufficientPrivilege, "permission denied for sequence %s", seq.Info().Name.Name)
 	}

@@ -28,7 +28,6 @@ type Config struct {
 	Users          *auth.Users
 	Certificate    *auth.Certificate // nil without TLS
 	AllowPlaintext bool
-	EnforceGrants  bool
 	MaxConnections int    // the one that has been idle longest makes way for a new one
 	Psql           string // a psql command that reaches the node, for the page to show
 	Log            *slog.Logger

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/snowflake"
@@ -70,13 +69,9 @@ func (c *Client) Schemas(ctx context.Context) ([]string, error) {
 	return pgx.CollectRows(rows, pgx.RowTo[string])
 }
 
-// GrantScript returns the SQL that restores owners and privileges. It is empty
-// unless the node enforces them.
+// GrantScript returns the SQL that restores owners and privileges.
 func (c *Client) GrantScript(ctx context.Context) (script string, err error) {
 	err = c.conn.QueryRow(ctx, "SELECT seqwire.grant_script()").Scan(&script)
-	if HasCode(err, codes.UndefinedFunction) {
-		return "", nil // a node of the first release
-	}
 	return script, err
 }
 

@@ -19,7 +19,7 @@ import (
 // Users is the access rules of a server.
 type Users struct {
 	path    string   // empty when everyone is trusted
-	admins  []string // empty when everyone is an admin
+	admins  []string // fixed at the start, so a reload makes nobody an admin
 	saltKey []byte   // makes salts that are stable for a name, known or not
 	log     *slog.Logger
 	known   atomic.Pointer[map[string]*account]
@@ -34,11 +34,14 @@ type account struct {
 }
 
 // LoadUsers reads the auth file at path. With no path, every user is let in
-// without a password. With no admins, every user is one.
+// without a password. See chooseAdmins for the admins.
 func LoadUsers(path string, admins []string, log *slog.Logger) (*Users, error) {
-	u := &Users{log: log, path: path, admins: admins, saltKey: randomBytes(sha256.Size)}
+	u := &Users{log: log, path: path, saltKey: randomBytes(sha256.Size)}
 	u.known.Store(&map[string]*account{})
-	return u, u.Reload()
+	if err := u.Reload(); err != nil {
+		return nil, err
+	}
+	return u, u.chooseAdmins(admins)
 }
 
 // Reload reads the auth file again. After an error the old users remain.
@@ -77,9 +80,6 @@ func (u *Users) Reload() error {
 
 // Trusting reports whether users are let in without a password.
 func (u *Users) Trusting() bool { return u.path == "" }
-
-// Admin reports whether user may run DDL and setval.
-func (u *Users) Admin(user string) bool { return len(u.admins) == 0 || slices.Contains(u.admins, user) }
 
 // Has reports whether the auth file has the user.
 func (u *Users) Has(user string) bool { return (*u.known.Load())[user] != nil }

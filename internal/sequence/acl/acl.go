@@ -88,12 +88,10 @@ func (it Item) String() string {
 // List is the items of one object. Its methods never change it.
 type List []Item
 
-// Effective returns a stored list, or for nil the one that a new object has.
-func Effective(stored *List, owner string, all Privileges) List {
-	if stored != nil {
-		return *stored
-	}
-	return List{{Grantee: owner, Grantor: owner, Privileges: all}}
+// Initial returns the list of an object on which nothing has been granted or
+// revoked: all for its owner, and public for every role.
+func Initial(owner string, all, public Privileges) List {
+	return List{{Grantee: owner, Grantor: owner, Privileges: all}}.Grant(Item{Grantee: Public, Grantor: owner, Privileges: public})
 }
 
 // Held returns what a role may do, and which of that it was given the option to grant.

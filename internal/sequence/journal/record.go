@@ -42,6 +42,7 @@ type Schema struct {
 	Owner   string `json:"owner,omitempty"`
 	Comment string `json:"comment,omitempty"`
 
+	Closed        bool      `json:"closed,omitempty"`         // it was created under --enforce-grants
 	Grants        *acl.List `json:"grants,omitempty"`         // nil until the first GRANT or REVOKE
 	DefaultGrants *acl.List `json:"default_grants,omitempty"` // for its future sequences
 }
@@ -56,6 +57,7 @@ type Sequence struct {
 	Owner    string     `json:"owner,omitempty"`
 	Comment  string     `json:"comment,omitempty"`
 	Unlogged bool       `json:"unlogged,omitempty"`
+	Closed   bool       `json:"closed,omitempty"` // it was created under --enforce-grants
 	Grants   *acl.List  `json:"grants,omitempty"` // nil until the first GRANT or REVOKE
 }
 

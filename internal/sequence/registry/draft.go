@@ -61,7 +61,8 @@ func (v *View) create(ctx context.Context, b Blueprint, state *segment.State) (*
 	if b.Using.Kind != kind.Plain {
 		entry.Using = new(b.Using)
 	}
-	entry.Grants = b.Schema.grantsForNew(b.Owner)
+	entry.Closed = v.reg.cfg.StartClosed
+	entry.Grants = b.Schema.grantsForNew(b.Owner, entry.Closed)
 	s := newSequence(v.reg, oid, entry, b.Schema.Name)
 	st := b.Using.Shape(withOptions(segment.State{Position: segment.Position{Value: b.First}}, b.Options, s.name()), v.reg.cfg.Now())
 	if state != nil {
@@ -130,7 +131,8 @@ func (v *View) CreateSchema(ctx context.Context, name, owner string, ifNotExists
 	if err != nil {
 		return err
 	}
-	return v.put(draft{Change: journal.Change{OID: oid, Schema: &journal.Schema{Name: name, Owner: owner}}, yield: ifNotExists})
+	entry := &journal.Schema{Name: name, Owner: owner, Closed: v.reg.cfg.StartClosed}
+	return v.put(draft{Change: journal.Change{OID: oid, Schema: entry}, yield: ifNotExists})
 }
 
 // EditSchema changes a schema's name, owner or comment.
@@ -139,7 +141,7 @@ func (v *View) EditSchema(oid uint32, edit func(*Schema)) error {
 	if d.Schema == nil {
 		return errConcurrent("schema")
 	}
-	sc := describeSchema(oid, d.Schema)
+	sc := v.reg.describeSchema(oid, d.Schema)
 	owner := sc.OwnerName()
 	edit(&sc)
 	if holder, taken := v.Schema(sc.Name); taken && holder.OID != oid {
@@ -148,7 +150,7 @@ func (v *View) EditSchema(oid uint32, edit func(*Schema)) error {
 	if err := checkComment(sc.Comment); err != nil {
 		return err
 	}
-	d.Schema, d.yield = &journal.Schema{Name: sc.Name, Owner: sc.Owner, Comment: sc.Comment,
+	d.Schema, d.yield = &journal.Schema{Name: sc.Name, Owner: sc.Owner, Comment: sc.Comment, Closed: d.Schema.Closed,
 		Grants: acl.WithOwner(sc.Grants, owner, sc.OwnerName()), DefaultGrants: sc.DefaultGrants}, false
 	return v.put(d)
 }
@@ -160,7 +162,7 @@ func (v *View) NeedTempSchema(owner string) (Schema, error) {
 	}
 	v.tempOID = v.newTempOID()
 	entry := &journal.Schema{Name: fmt.Sprintf("pg_temp_%d", v.reg.tempNames.Add(1)), Owner: owner}
-	return describeSchema(v.tempOID, entry), v.put(draft{Change: journal.Change{OID: v.tempOID, Schema: entry}})
+	return v.reg.describeSchema(v.tempOID, entry), v.put(draft{Change: journal.Change{OID: v.tempOID, Schema: entry}})
 }
 
 // Alter is [Sequence.Alter], noted so that a rollback can say it was not undone.

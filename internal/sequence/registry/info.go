@@ -63,6 +63,7 @@ type Info struct {
 	Options
 	kind.Spec
 	Owner    string
+	Closed   bool      // it starts with no privilege for PUBLIC
 	Grants   *acl.List // as stored; see Privileges
 	Comment  string    // empty for none
 	Unlogged bool      // reported as given; an unlogged sequence is as durable as any
@@ -77,6 +78,7 @@ type Schema struct {
 	Owner   string
 	Comment string
 
+	Closed                bool      // it starts with no privilege for PUBLIC
 	Grants, DefaultGrants *acl.List // as stored; see Privileges and Defaults
 }
 

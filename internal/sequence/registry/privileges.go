@@ -12,19 +12,33 @@ import (
 const DatabaseOwner = "pg_database_owner"
 
 // Privileges returns who may do what with the sequence.
-func (i Info) Privileges() acl.List { return acl.Effective(i.Grants, i.Owner, acl.OnSequence) }
+func (i Info) Privileges() acl.List { return sequencePrivileges(i.Grants, i.Owner, i.Closed) }
+
+// sequencePrivileges lets every role draw from and read a sequence, unless it
+// starts closed or a GRANT or REVOKE has stored a list.
+func sequencePrivileges(stored *acl.List, owner string, closed bool) acl.List {
+	switch {
+	case stored != nil:
+		return *stored
+	case closed:
+		return acl.Initial(owner, acl.OnSequence, 0)
+	}
+	return acl.Initial(owner, acl.OnSequence, acl.Usage|acl.Select)
+}
 
 // OwnerName returns the schema's owner, which the store leaves out for public.
 func (sc Schema) OwnerName() string { return cmp.Or(sc.Owner, DatabaseOwner) }
 
-// Privileges returns who may do what in the schema. Until that is changed, every
-// role may use the one that a new store has.
+// Privileges returns who may do what in the schema. As in PostgreSQL, the one that
+// a new store has never starts closed.
 func (sc Schema) Privileges() acl.List {
-	list := acl.Effective(sc.Grants, sc.OwnerName(), acl.OnSchema)
-	if sc.OID == journal.PublicOID && sc.Grants == nil {
-		return list.Grant(acl.Item{Grantee: acl.Public, Grantor: sc.OwnerName(), Privileges: acl.Usage})
+	switch {
+	case sc.Grants != nil:
+		return *sc.Grants
+	case sc.Closed && sc.OID != journal.PublicOID:
+		return acl.Initial(sc.OwnerName(), acl.OnSchema, 0)
 	}
-	return list
+	return acl.Initial(sc.OwnerName(), acl.OnSchema, acl.Usage)
 }
 
 // Defaults returns the grants that new sequences in the schema get. Each item is
@@ -37,8 +51,8 @@ func (sc Schema) Defaults() acl.List {
 }
 
 // grantsForNew returns the list to store for a sequence that owner creates.
-func (sc Schema) grantsForNew(owner string) *acl.List {
-	plain := acl.Effective(nil, owner, acl.OnSequence)
+func (sc Schema) grantsForNew(owner string, closed bool) *acl.List {
+	plain := sequencePrivileges(nil, owner, closed)
 	list := plain
 	for _, item := range sc.Defaults() {
 		if item.Grantor == owner {
@@ -54,13 +68,13 @@ func (sc Schema) grantsForNew(owner string) *acl.List {
 // MayDraw reports whether the committed grants let a role find the sequence and draw from it.
 func (s *Sequence) MayDraw(role string) bool {
 	e := s.place.Load().entry
-	onSequence, _ := acl.Effective(e.Grants, e.Owner, acl.OnSequence).Held(role)
+	onSequence, _ := sequencePrivileges(e.Grants, e.Owner, e.Closed || s.reg.cfg.StartClosed).Held(role)
 	s.reg.mu.RLock()
 	defer s.reg.mu.RUnlock()
 	sc := s.reg.table.schemas[e.Schema]
 	if sc == nil {
 		return false
 	}
-	onSchema, _ := describeSchema(sc.oid, sc.entry).Privileges().Held(role)
+	onSchema, _ := s.reg.describeSchema(sc.oid, sc.entry).Privileges().Held(role)
 	return onSequence&acl.ToDraw != 0 && onSchema&acl.Usage != 0
 }

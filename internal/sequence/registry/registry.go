@@ -48,6 +48,9 @@ type Config struct {
 	Log        *slog.Logger
 	Now        func() time.Time
 
+	// StartClosed gives PUBLIC no privilege on a sequence or schema until one is granted.
+	StartClosed bool
+
 	// Witness keeps the evidence by which a store that loses writes is caught.
 	// Without one, only the sequence whose record went backward stops.
 	Witness *evidence.Witness

@@ -207,7 +207,8 @@ func (s *Sequence) info(e *journal.Sequence, schema string) Info {
 	info := Info{
 		OID: s.oid, SchemaOID: e.Schema, Name: Name{schema, e.Name},
 		Spec:  e.Spec().Public(),
-		Owner: e.Owner, Grants: e.Grants, Comment: e.Comment, Unlogged: e.Unlogged, Temp: IsTemp(s.oid),
+		Owner: e.Owner, Closed: e.Closed || s.reg.cfg.StartClosed, Grants: e.Grants,
+		Comment: e.Comment, Unlogged: e.Unlogged, Temp: IsTemp(s.oid),
 	}
 	if c := s.engine.Load().counter; c != nil {
 		info.Options = optionsOf(c.State())

@@ -109,6 +109,9 @@ func (t *table) putSchema(c journal.Change) {
 	t.named[c.Schema.Name] = sc
 }
 
-func describeSchema(oid uint32, e *journal.Schema) Schema {
-	return Schema{OID: oid, Name: e.Name, Owner: e.Owner, Comment: e.Comment, Grants: e.Grants, DefaultGrants: e.DefaultGrants}
+func (r *Registry) describeSchema(oid uint32, e *journal.Schema) Schema {
+	return Schema{
+		OID: oid, Name: e.Name, Owner: e.Owner, Comment: e.Comment,
+		Closed: e.Closed || r.cfg.StartClosed, Grants: e.Grants, DefaultGrants: e.DefaultGrants,
+	}
 }

@@ -72,7 +72,7 @@ func (v *View) Schema(name string) (found Schema, ok bool) {
 	}
 	v.readBoth(func(t *table) {
 		if sc := t.named[name]; sc != nil && v.drafts[sc.oid] == nil {
-			found, ok = describeSchema(sc.oid, sc.entry), true
+			found, ok = v.reg.describeSchema(sc.oid, sc.entry), true
 		}
 	})
 	return found, ok
@@ -81,7 +81,7 @@ func (v *View) Schema(name string) (found Schema, ok bool) {
 // schemaByOID finds a schema by OID.
 func (v *View) schemaByOID(oid uint32) (Schema, bool) {
 	if d := v.current(oid); d.Schema != nil {
-		return describeSchema(oid, d.Schema), true
+		return v.reg.describeSchema(oid, d.Schema), true
 	}
 	return Schema{}, false
 }
@@ -100,12 +100,12 @@ func (v *View) Schemas() []Schema {
 	v.readBoth(func(t *table) {
 		for oid, sc := range t.schemas {
 			if v.drafts[oid] == nil {
-				out = append(out, describeSchema(oid, sc.entry))
+				out = append(out, v.reg.describeSchema(oid, sc.entry))
 			}
 		}
 	})
 	for _, oid := range v.schemaNames {
-		out = append(out, describeSchema(oid, v.drafts[oid].Schema))
+		out = append(out, v.reg.describeSchema(oid, v.drafts[oid].Schema))
 	}
 	slices.SortFunc(out, func(a, b Schema) int { return cmp.Compare(a.OID, b.OID) })
 	return out

@@ -20,12 +20,10 @@ type confinement struct {
 }
 
 // Confine hides every sequence that a credential does not reach, and turns off the
-// checks of the user's grants. Call it after Enforce. The host must not be an admin.
+// checks of the user's grants. Call it after SetRights. The host must not be an admin.
 func (s *Scope) Confine(c holders.Credential, mayMove bool) {
 	s.confined = &confinement{c, mayMove}
-	if s.Enforcing() {
-		s.grants.Exempt = true
-	}
+	s.rights.Exempt = true
 }
 
 // CheckLogin fails once the connection's credential has been revoked.
@@ -50,7 +48,7 @@ func (s *Scope) reachable(ctx context.Context, seq *registry.Sequence) (*registr
 		return nil, err
 	}
 	// Every role of the database can draw by name, so that takes a grant to PUBLIC.
-	if s.Enforcing() && !seq.Claimed() && !seq.MayDraw(acl.Public) {
+	if !seq.Claimed() && !seq.MayDraw(acl.Public) {
 		return nil, denied("sequence", seq.Info().Name.Name).WithHint("In database seqwire, grant USAGE on it to PUBLIC.")
 	}
 	return seq, nil

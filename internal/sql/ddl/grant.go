@@ -20,8 +20,7 @@ const maxGrants = 100
 // ON TABLE works on a sequence too.
 var grantable = map[string]acl.Privileges{"sequence": acl.OnSequence, "table": acl.OnSequence, "schema": acl.OnSchema}
 
-// grant is GRANT, REVOKE and ALTER DEFAULT PRIVILEGES. Unless grants are enforced
-// it only checks the statement, so that scripts written for PostgreSQL run.
+// grant is GRANT, REVOKE and ALTER DEFAULT PRIVILEGES.
 func (s *Scope) grant(ctx context.Context, st *sqlparse.Grant) error {
 	schemas, sequences, err := s.grantTargets(ctx, st)
 	if err != nil {
@@ -30,10 +29,6 @@ func (s *Scope) grant(ctx context.Context, st *sqlparse.Grant) error {
 	privileges, err := grantedPrivileges(st)
 	if err != nil {
 		return err
-	}
-	if !s.Enforcing() {
-		s.host.Notice(sqlerr.Notice(codes.SuccessfulCompletion, "privileges are not enforced by seqwire").WithHint(accessHint))
-		return nil
 	}
 	if grantable[st.Object] == 0 || st.Object == "table" && (st.Default || st.AllInSchema) {
 		s.host.Notice(sqlerr.Notice(codes.SuccessfulCompletion, "seqwire enforces privileges only on sequences and schemas"))
@@ -106,7 +101,7 @@ func (s *Scope) grantees(st *sqlparse.Grant) (names []string, _ error) {
 			name = acl.Public
 		case err != nil:
 			return nil, err
-		case !st.Revoke && !s.grants.IsUser(name):
+		case !st.Revoke && s.rights.IsRole != nil && !s.rights.IsRole(name):
 			return nil, sqlerr.New(codes.UndefinedObject, `role "%s" does not exist`, name).WithHint("The roles are the users in --auth-file.")
 		}
 		names = append(names, name)

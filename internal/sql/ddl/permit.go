@@ -5,29 +5,26 @@ import (
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/acl"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
-// Enforcement is how --enforce-grants applies to one connection. Without it,
-// every user may draw and read, and only admins may change anything.
-type Enforcement struct {
-	IsUser   func(name string) bool
-	Exempt   bool // it may draw from and read any sequence, as an admin may
-	DrawOnly bool // it has given up changing anything
+// Rights is how grants apply to one connection.
+type Rights struct {
+	IsRole   func(name string) bool // whether GRANT may name it; nil if it may name any
+	Exempt   bool                   // it may draw from and read any sequence, as an admin may
+	DrawOnly bool                   // it has given up changing anything
 }
 
-// Enforce makes grants and ownership hold from now on.
-func (s *Scope) Enforce(e Enforcement) { s.grants = &e }
-
-// Enforcing reports whether grants and ownership hold.
-func (s *Scope) Enforcing() bool { return s.grants != nil }
+// SetRights is called once, at the login.
+func (s *Scope) SetRights(r Rights) { s.rights = r }
 
 // Restricted reports whether grants decide what this connection may draw and read.
-func (s *Scope) Restricted() bool { return s.grants != nil && !s.grants.Exempt }
+func (s *Scope) Restricted() bool { return !s.rights.Exempt && !s.host.Admin() }
 
 // mayChangeByGrant reports whether grants and ownership can let this connection
 // make a change that otherwise needs an admin.
-func (s *Scope) mayChangeByGrant() bool { return s.Restricted() && !s.grants.DrawOnly }
+func (s *Scope) mayChangeByGrant() bool { return s.Restricted() && !s.rights.DrawOnly }
 
 func (s *Scope) holds(list acl.List, anyOf acl.Privileges) bool {
 	held, _ := list.Held(s.host.User())
@@ -45,9 +42,10 @@ func (s *Scope) Need(seq *registry.Sequence, anyOf acl.Privileges) error {
 	return nil
 }
 
-// needUpdate is the check for moving a sequence.
+// needUpdate is the check for moving a sequence. A move shows where the sequence
+// stood, which for a scrambled one only an admin may know.
 func (s *Scope) needUpdate(seq *registry.Sequence) error {
-	if s.mayChangeByGrant() {
+	if s.mayChangeByGrant() && seq.Spec().Kind != kind.Scrambled {
 		return s.Need(seq, acl.Update)
 	}
 	return s.needAdminFor(seq)
@@ -66,8 +64,7 @@ func (s *Scope) needInSchema(sc registry.Schema, privilege acl.Privileges) error
 	return nil
 }
 
-// needOwner checks ownership for DDL under --enforce-grants. Without that flag,
-// Exec has already refused every user who is not an admin.
+// needOwner is the check for DDL by a user who is not an admin.
 func (s *Scope) needOwner(what, name, owner string) error {
 	if s.Restricted() && owner != s.host.User() {
 		return sqlerr.New(codes.InsufficientPrivilege, "must be owner of %s %s", what, name)

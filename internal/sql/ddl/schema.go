@@ -53,7 +53,7 @@ func (s *Scope) alterSchema(ctx context.Context, st *sqlparse.AlterSchema) error
 		return err
 	}
 	if st.Action == sqlparse.AlterOwner {
-		owner, err := s.newOwner(st.Owner)
+		owner, err := s.ownRole(st.Owner)
 		if err != nil {
 			return err
 		}

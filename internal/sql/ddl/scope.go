@@ -31,7 +31,7 @@ type Scope struct {
 	view *registry.View
 	host Host
 
-	grants   *Enforcement // nil without --enforce-grants
+	rights   Rights
 	confined *confinement // nil unless the connection has a database's credential
 }
 

@@ -151,7 +151,7 @@ func (s *Scope) alterSequence(ctx context.Context, st *sqlparse.AlterSequence) e
 	case sqlparse.AlterSetSchema:
 		return s.setSchema(ctx, seq, st.NewName)
 	case sqlparse.AlterOwner:
-		owner, err := s.newOwner(st.Owner)
+		owner, err := s.ownRole(st.Owner)
 		if err != nil {
 			return err
 		}

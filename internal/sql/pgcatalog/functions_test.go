@@ -238,6 +238,7 @@ func TestFunctionsOfOurOwn(t *testing.T) {
 		"SELECT array_agg(u) = array_agg(DISTINCT u), bool_and(u::text ~ '^.{14}7.{4}[89ab]') FROM (SELECT uuidv7() u FROM generate_series(1, 1000)) v", "t|t",
 	)
 	s.admin = false
+	s.scope.SetRights(ddl.Rights{DrawOnly: true})
 	s.expect(
 		"SELECT seqwire.unscramble('hidden', 1)", "42501@0",
 		"SELECT seqwire.key('hidden')", "42501@0",

@@ -13,9 +13,9 @@ import (
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
-// aclValue shows a stored list, but only where it is enforced.
-func (c *conn) aclValue(stored *acl.List) datum.Value {
-	if stored == nil || !c.Scope().Enforcing() {
+// aclValue shows a stored list. As in PostgreSQL, it is NULL until the first GRANT or REVOKE.
+func aclValue(stored *acl.List) datum.Value {
+	if stored == nil {
 		return datum.Null
 	}
 	items := make([]datum.Value, len(*stored))
@@ -27,9 +27,6 @@ func (c *conn) aclValue(stored *acl.List) datum.Value {
 
 func pgDefaultACL(call *eval.Call) (rows []record, _ error) {
 	c := connOf(call)
-	if !c.Scope().Enforcing() {
-		return nil, nil
-	}
 	for _, sc := range c.Scope().Schemas() {
 		byCreator := map[string]acl.List{}
 		for _, item := range sc.Defaults() {
@@ -38,7 +35,7 @@ func pgDefaultACL(call *eval.Call) (rows []record, _ error) {
 		for _, creator := range slices.Sorted(maps.Keys(byCreator)) {
 			rows = append(rows, record{
 				"oid": datum.NewInt(roleOID(fmt.Sprint(sc.OID, creator))), "defaclrole": c.roleValue(creator),
-				"defaclnamespace": datum.NewInt(sc.OID), "defaclobjtype": datum.NewText("S"), "defaclacl": c.aclValue(new(byCreator[creator])),
+				"defaclnamespace": datum.NewInt(sc.OID), "defaclobjtype": datum.NewText("S"), "defaclacl": aclValue(new(byCreator[creator])),
 			})
 		}
 	}
@@ -46,21 +43,17 @@ func pgDefaultACL(call *eval.Call) (rows []record, _ error) {
 }
 
 // grantScript is seqwire.grant_script(): the SQL that gives a restored dump the
-// same owners and privileges. It is empty unless grants are enforced.
+// same owners and privileges. It leaves out what the restore gives by itself.
 func grantScript(ctx context.Context, c *conn, _ []datum.Value) (datum.Value, error) {
-	if !c.Scope().Enforcing() {
-		return datum.NewText(""), nil
-	}
 	sequences, err := c.Scope().Sequences(ctx)
 	var script strings.Builder
 	for _, sc := range c.Scope().Schemas() {
 		name := sqlparse.QuoteIdent(sc.Name)
-		if sc.Owner != "" && !strings.HasPrefix(sc.Name, "pg_") {
+		if sc.Owner != "" && sc.Owner != c.User() && !strings.HasPrefix(sc.Name, "pg_") {
 			fmt.Fprintf(&script, "ALTER SCHEMA %s OWNER TO %s;\n", name, sqlparse.QuoteIdent(sc.Owner))
 		}
-		if sc.Grants != nil {
-			fmt.Fprintf(&script, "REVOKE ALL ON SCHEMA %s FROM PUBLIC;\n", name)
-			writeGrants(&script, "SCHEMA "+name, *sc.Grants, sc.OwnerName())
+		if (sc.Grants != nil || sc.Closed) && !strings.HasPrefix(sc.Name, "pg_") {
+			writeGrants(&script, "SCHEMA "+name, sc.Privileges(), sc.OwnerName())
 		}
 		for _, item := range sc.Defaults() {
 			prefix := fmt.Sprintf("ALTER DEFAULT PRIVILEGES FOR ROLE %s IN SCHEMA %s ", sqlparse.QuoteIdent(item.Grantor), name)
@@ -70,8 +63,12 @@ func grantScript(ctx context.Context, c *conn, _ []datum.Value) (datum.Value, er
 	for _, seq := range sequences {
 		if info := c.Scope().Info(seq); !info.Temp && !info.Broken {
 			object := "SEQUENCE " + sqlparse.QuoteIdent(info.Name.Schema) + "." + sqlparse.QuoteIdent(info.Name.Name)
-			fmt.Fprintf(&script, "ALTER %s OWNER TO %s;\n", object, sqlparse.QuoteIdent(info.Owner))
-			writeGrants(&script, object, info.Privileges(), info.Owner)
+			if info.Owner != c.User() {
+				fmt.Fprintf(&script, "ALTER %s OWNER TO %s;\n", object, sqlparse.QuoteIdent(ownerName(info.Owner)))
+			}
+			if info.Grants != nil || info.Closed {
+				writeGrants(&script, object, info.Privileges(), info.Owner)
+			}
 		}
 	}
 	return datum.NewText(script.String()), err
@@ -79,6 +76,7 @@ func grantScript(ctx context.Context, c *conn, _ []datum.Value) (datum.Value, er
 
 // writeGrants leaves out the owner, who has every privilege on a new object.
 func writeGrants(script *strings.Builder, object string, list acl.List, owner string) {
+	fmt.Fprintf(script, "REVOKE ALL ON %s FROM PUBLIC;\n", object)
 	for _, item := range list {
 		if item.Grantee != owner {
 			writeGrant(script, "", object, item)

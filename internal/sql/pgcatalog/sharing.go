@@ -7,6 +7,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/datum"
@@ -49,6 +50,9 @@ func readSharing(ctx context.Context, c *conn, args []datum.Value) (datum.Value,
 	if err != nil {
 		return datum.Null, err
 	}
+	if err := c.Scope().Need(seq, acl.ToRead); err != nil {
+		return datum.Null, err
+	}
 	state, err := seq.SharingState(ctx, !c.hidesVolume(seq))
 	if err != nil {
 		return datum.Null, err
@@ -70,7 +74,7 @@ func setSharing(ctx context.Context, c *conn, args []datum.Value) (datum.Value, 
 	return datum.NewBool(swapped), err
 }
 
-// seqwireDatabases has a row for each use of a sequence by a database.
+// seqwireDatabases has a row for each use by a database of a sequence that the user may read.
 func seqwireDatabases(call *eval.Call) (rows []record, _ error) {
 	c := connOf(call)
 	sequences, err := c.Scope().Sequences(call.Ctx)
@@ -79,6 +83,9 @@ func seqwireDatabases(call *eval.Call) (rows []record, _ error) {
 	}
 	records, err := c.catalog.Registry.Sharings(call.Ctx)
 	for _, seq := range sequences {
+		if c.Scope().Need(seq, acl.ToRead) != nil {
+			continue
+		}
 		for _, u := range records[seq].Uses {
 			name, held := c.Scope().Info(seq).Name, u.Range
 			rows = append(rows, record{

@@ -13,9 +13,8 @@ import (
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
-// privilegeCheck is one of the has_*_privilege functions. They tell what is
-// enforced. Unless that is the grants, anyone may draw and read, and admins may
-// do the rest.
+// privilegeCheck is one of the has_*_privilege functions. Sequences and schemas
+// have grants. On any other object, some privileges are for anyone and the rest for admins.
 type privilegeCheck struct {
 	name           string
 	anyone, admins string // privileges
@@ -63,18 +62,15 @@ func (p privilegeCheck) run(call *eval.Call, args []datum.Value) (datum.Value, e
 		return datum.Null, err
 	}
 	common, err := anyCommonPrivilege(args[len(args)-1].Text(), p.anyone, p.admins)
-	if list, owner, enforced := p.grantsOn(call, name, object.OID()); enforced {
+	if list, owner, ok := p.grantsOn(call, name, object.OID()); ok {
 		common = anyGranted(args[len(args)-1].Text(), list, user, user == owner)
 	}
 	return nullUnless(found, datum.NewBool(admin || common)), err
 }
 
-// grantsOn returns the grants on the object, if it has any that are enforced.
-func (p privilegeCheck) grantsOn(call *eval.Call, name *string, oid uint32) (list acl.List, owner string, enforced bool) {
+// grantsOn returns the grants on the object, if it is a sequence or a schema.
+func (p privilegeCheck) grantsOn(call *eval.Call, name *string, oid uint32) (list acl.List, owner string, ok bool) {
 	scope := connOf(call).Scope()
-	if !scope.Enforcing() {
-		return nil, "", false
-	}
 	switch p.name {
 	case "has_schema_privilege":
 		for _, sc := range scope.Schemas() {

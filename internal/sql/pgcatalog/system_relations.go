@@ -87,7 +87,7 @@ func pgClass(r *systemRelation) *eval.Table {
 		"relname":      infallible(func(c *conn, r relation) datum.Value { return datum.NewText(r.info(c).Name.Name) }),
 		"relnamespace": infallible(func(c *conn, r relation) datum.Value { return datum.NewInt(r.info(c).SchemaOID) }),
 		"relowner":     infallible(func(c *conn, r relation) datum.Value { return c.roleValue(r.info(c).Owner) }),
-		"relacl":       infallible(func(c *conn, r relation) datum.Value { return c.aclValue(r.info(c).Grants) }),
+		"relacl":       infallible(func(c *conn, r relation) datum.Value { return aclValue(r.info(c).Grants) }),
 		"relnatts":     infallible(func(_ *conn, r relation) datum.Value { return datum.NewInt(len(r.attributes())) }),
 		"relkind": infallible(func(_ *conn, r relation) datum.Value {
 			if r.seq != nil {

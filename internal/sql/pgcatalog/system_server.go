@@ -40,7 +40,7 @@ func (c *conn) namespaces() map[string]uint32 {
 func pgNamespace(call *eval.Call) (rows []record, _ error) {
 	c := connOf(call)
 	for _, s := range c.schemas() {
-		rows = append(rows, record{"oid": datum.NewInt(s.OID), "nspname": datum.NewText(s.Name), "nspowner": c.roleValue(s.Owner), "nspacl": c.aclValue(s.Grants)})
+		rows = append(rows, record{"oid": datum.NewInt(s.OID), "nspname": datum.NewText(s.Name), "nspowner": c.roleValue(s.Owner), "nspacl": aclValue(s.Grants)})
 	}
 	return rows, nil
 }
