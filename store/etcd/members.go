@@ -80,7 +80,8 @@ func ask[Reply any](ctx context.Context, m *members, send func(context.Context, 
 				m.preferred.Store(int32(a.member))
 				return a.reply, copies, nil
 			}
-			_, reachable[a.member] = errors.AsType[rpctypes.EtcdError](rpctypes.Error(a.err))
+			_, answered := errors.AsType[rpctypes.EtcdError](rpctypes.Error(a.err))
+			reachable[a.member] = answered && !isLearner(a.err)
 			unanswered, next, err = unanswered-1, time.After(nextAfterFailure), explain(a.err)
 			if !anotherMayServe(a.err) || !slices.Contains(reachable, true) {
 				return nil, copies, err
@@ -92,9 +93,15 @@ func ask[Reply any](ctx context.Context, m *members, send func(context.Context, 
 }
 
 // anotherMayServe reports whether an error is about one member or one moment. A
-// proposal that is dropped in an election has the code Unknown.
+// proposal that is dropped in an election has the code Unknown, and from etcd 3.6
+// a learner refuses with FailedPrecondition.
 func anotherMayServe(err error) bool {
-	return slices.Contains([]codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.Unknown}, status.Code(err))
+	return slices.Contains([]codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.Unknown, codes.FailedPrecondition}, status.Code(err))
+}
+
+// isLearner reports whether the member that refused has no vote, and so serves nothing.
+func isLearner(err error) bool {
+	return rpctypes.ErrorDesc(err) == rpctypes.ErrorDesc(rpctypes.ErrGRPCNotSupportedForLearner)
 }
 
 func (m *members) Close() (err error) {
@@ -110,7 +117,7 @@ func explain(err error) error {
 	switch known := rpctypes.Error(err); {
 	case errors.Is(known, rpctypes.ErrNoSpace):
 		return fmt.Errorf("%w; %s, then disarm its alarm", known, compactAdvice)
-	case status.Code(err) == codes.Unavailable, status.Code(err) == codes.DeadlineExceeded:
+	case status.Code(err) == codes.Unavailable, status.Code(err) == codes.DeadlineExceeded, isLearner(err):
 		return storekit.Down(known)
 	default:
 		return known

@@ -38,12 +38,7 @@ func Open(ctx context.Context, url string, opts Options) (store.Store, error) {
 	if (target.User == "") != (target.Password == "") {
 		return nil, errors.New("store URL: etcd takes both a user and a password, or neither")
 	}
-	var options []grpc.DialOption
-	if target.User != "" {
-		user := &login{user: target.User, password: target.Password}
-		options = append(options, grpc.WithChainUnaryInterceptor(user.intercept))
-	}
-	m, err := connect(ctx, target, options...)
+	m, err := connect(ctx, target)
 	if err != nil {
 		return nil, fmt.Errorf("store %s: %w", target, err)
 	}
@@ -79,7 +74,11 @@ func connect(ctx context.Context, target *storekit.Target, options ...grpc.DialO
 	m := new(members)
 	m.preferred.Store(rand.Int32N(int32(len(target.Addrs)))) // so that the nodes spread over the members
 	for _, addr := range target.Addrs {
-		conn, err := grpc.NewClient("passthrough:///"+addr, options...)
+		var own []grpc.DialOption
+		if target.User != "" {
+			own = append(own, grpc.WithChainUnaryInterceptor(newLogin(target.User, target.Password).intercept))
+		}
+		conn, err := grpc.NewClient("passthrough:///"+addr, append(own, options...)...)
 		if err != nil {
 			return nil, errors.Join(err, m.Close())
 		}
