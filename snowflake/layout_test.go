@@ -75,7 +75,7 @@ func TestParseLayout(t *testing.T) {
 		"41,5,5,12":         DefaultLayout(),
 		"41/5/5/12/1ms":     DefaultLayout(),
 		"39, 10, 14, 10ms ": coarse,
-		"sequence = 14, worker=10, time=39, unit=10ms": coarse,
+		"unit=10ms, time=39, worker=10, sequence = 14": coarse,
 	} {
 		if got, err := ParseLayout(text); err != nil || got != want {
 			t.Errorf("ParseLayout(%q) = %s, %v; want %s", text, got, err, want)
@@ -87,20 +87,21 @@ func TestParseLayout(t *testing.T) {
 		}
 	}
 	for text, words := range map[string]string{
-		"":                     "time is missing",
-		"js":                   "js53",
-		"41,5,5,5,7":           "three or four widths",
-		"42,5,5,12":            "64 bits",
-		"41,5,5,0":             "at least 1 bit",
-		"41,-1,5,12":           "0 to 63",
-		"41,17,5":              "limit is 16",
-		"41,x,12":              `machine cannot be "x"`,
-		"41,10,12,1us":         "whole milliseconds",
-		"31,10,12,2s":          "whole milliseconds",
-		"61,1,1":               "35,000 years",
-		"time=41,time=40":      "twice",
-		"time=41,node=10":      `no field "node"`,
-		"time=41,sequence=12,": "machine is missing",
+		"":             "time is missing",
+		"js":           "js53",
+		"41,5,5,5,7":   "three or four widths",
+		"42,5,5,12":    "64 bits",
+		"41,5,5,0":     "at least 1 bit",
+		"41,-1,5,12":   "0 to 63",
+		"41,17,5":      "limit is 16",
+		"41,x,12":      `machine cannot be "x"`,
+		"41,10,12,1us": "whole milliseconds",
+		"31,10,12,2s":  "whole milliseconds",
+		"61,1,1":       "35,000 years",
+		"time=39,sequence=8,machine=16,unit=10ms": "machine cannot follow sequence",
+		"time=41,time=40":                         "twice",
+		"time=41,node=10":                         `no field "node"`,
+		"time=41,sequence=12,":                    "machine is missing",
 	} {
 		_, err := ParseLayout(text)
 		wantError(t, err, nil, words)

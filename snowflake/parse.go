@@ -23,8 +23,8 @@ var presets = map[string]Layout{
 //   - a preset: "twitter" (or "default"), "js53", which fits a JavaScript
 //     number, "burst" or "fleet";
 //   - named widths: "time=41,datacenter=5,machine=5,sequence=12,unit=1ms", in
-//     which datacenter and unit may be left out, and "worker" may stand for
-//     machine;
+//     that order; datacenter and unit may be left out, and "worker" may stand
+//     for machine;
 //   - bare widths and perhaps a unit: "41,5,5,12" or "39,10,14,10ms".
 func ParseLayout(s string) (Layout, error) {
 	text := strings.ToLower(strings.TrimSpace(s))
@@ -44,7 +44,8 @@ func parseFields(fields []string) (Layout, error) {
 	widths := map[string]*int{
 		"time": &l.TimeBits, "datacenter": &l.DatacenterBits, "machine": &l.MachineBits, "sequence": &l.SequenceBits,
 	}
-	seen := map[string]bool{}
+	order := []string{"time", "datacenter", "machine", "sequence"}
+	seen, last := map[string]bool{}, 0
 	for _, field := range nameFields(fields) {
 		name, value, ok := strings.Cut(field, "=")
 		if !ok {
@@ -60,7 +61,10 @@ func parseFields(fields []string) (Layout, error) {
 			return l, fmt.Errorf("%s is given twice", name)
 		case name == "unit":
 			l.Unit, err = time.ParseDuration(value)
+		case widths[name] != nil && slices.Index(order, name) < last:
+			return l, fmt.Errorf("%s cannot follow %s: the fields of an ID are always in the order %s", name, order[last], strings.Join(order, ", "))
 		case widths[name] != nil:
+			last = slices.Index(order, name)
 			*widths[name], err = strconv.Atoi(value)
 		default:
 			return l, fmt.Errorf("there is no field %q", name)

@@ -27,7 +27,7 @@ type decodeCommand struct {
 }
 
 func (*decodeCommand) Help() string {
-	return `It works offline. Standard input may be a list, a JSON array or psql's output.
+	return `It works offline. An ID is a number by itself on a line, or a run of 14 digits or more in any text.
 
 Examples:
 
@@ -76,8 +76,13 @@ type decoder struct {
 	doubted         bool // one hint is enough for a whole column of the wrong IDs
 }
 
+// decodeText reads UTF-8, or what a byte order mark says.
+func decodeText(in io.Reader) io.Reader {
+	return transform.NewReader(in, utf.BOMOverride(transform.Nop))
+}
+
 func (d *decoder) read(in io.Reader) error {
-	lines := bufio.NewScanner(transform.NewReader(in, utf.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(decodeText(in))
 	lines.Buffer(nil, maxDecodeLineBytes)
 	number := 1
 	for ; lines.Scan(); number++ {

@@ -44,7 +44,8 @@ func TestDecodePastedInput(t *testing.T) {
 		"-[ RECORD 1 ]--\nid | @\n-[ RECORD 2 ]--\nid | @\n",
 		`["@",@]`, `{@,@}`, `{"id": "@"} id=@;`, "“@”，‘@’", "@L, @n", "1. #@.\n2) `@`",
 		"# from order 17\n@ // 2 of them\n@.0",
-		"1,541,815,603,606,036,480\n1 541 815 603 606 036 480",
+		"/api/v1/orders/@ ord_@", `{"title":"Flat # 4","id":@,"at":1766682000000} [101,102,103,104] order-@.pdf`,
+		"https://shop.example/?q=id%20@&next=%2Fo%3Fids%3D%2522@%2522", "550e8400-e29b-41d4 LIKE '%@%' 100% @",
 		`{"url":"https://shop.example:8443/v2/orders/@/items?page=3"} https://shop.example/o?id=@&n=1`,
 		"https://example.com/a1/status/@?s=20 １５４１８１５６０３６０６０３６４８０",
 	} {
@@ -57,12 +58,11 @@ func TestDecodePastedInput(t *testing.T) {
 
 func TestDecodeNamesBadInputAndGoesOn(t *testing.T) {
 	for input, want := range map[string]string{
-		"1.54182E+18":          `line 2: "1.54182E+18" has been rounded`,
-		"1,54182E+18":          "has been rounded",
-		"-5":                   "-5 is negative",
-		"99999999999999999999": "does not fit a bigint",
-		"15418156O3606036480":  "is not an ID",
-		"2022-06-28":           "is not an ID",
+		"1.54182E+18":             `line 2: "1.54182E+18" has been rounded`,
+		"1,54182E+18":             "has been rounded",
+		"-5":                      "-5 is negative",
+		"99999999999999999999":    "does not fit a bigint",
+		"id=1.541815603606036e18": "has been rounded",
 	} {
 		out, errs, status := runDecode(t, knownID+"\n"+input+"\n"+knownID)
 		if out != knownDecoded+knownDecoded || !strings.Contains(errs, want) || status != 1 {
@@ -71,6 +71,7 @@ func TestDecodeNamesBadInputAndGoesOn(t *testing.T) {
 	}
 	for args, want := range map[string]string{
 		"":                         "no ID",
+		"[101,102,103,104]":        "is not an ID",
 		"orders":                   `"orders" is not an ID`,
 		"--layout js53 " + knownID: "53 bits",
 		"--layout js 1":            "--layout",

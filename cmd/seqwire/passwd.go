@@ -43,11 +43,11 @@ func (c passwdCommand) Run(ctx context.Context, std *streams) error {
 func readPassword(ctx context.Context, std *streams) (string, error) {
 	file, ok := std.In.(*os.File)
 	if !ok || !term.IsTerminal(int(file.Fd())) {
-		line, err := bufio.NewReader(std.In).ReadString('\n')
+		line, err := bufio.NewReader(decodeText(std.In)).ReadString('\n')
 		if err != nil && !errors.Is(err, io.EOF) {
 			return "", err
 		}
-		return strings.TrimPrefix(strings.TrimRight(line, "\r\n"), "\ufeff"), nil
+		return strings.TrimRight(line, "\r\n"), nil
 	}
 
 	terminal := int(file.Fd())

@@ -100,6 +100,7 @@ func TestStatusPageNeverMisleads(t *testing.T) {
 
 	for _, paste := range []string{
 		"https://shop.example/orders/" + id + "?tab=items", "id=" + id, `{"qty":3,"id":"` + id + `"}`, strings.Repeat("padding ", 20) + id,
+		"/api/v1/orders/" + id, "ord_" + id, `{"title":"Flat # 4","id":` + id + `}`, "/search?q=order%20" + id,
 	} {
 		b.Enter("#id", "42")
 		b.Sees("#decoded", "unlikely to be a snowflake", "too small")
@@ -107,6 +108,10 @@ func TestStatusPageNeverMisleads(t *testing.T) {
 		b.Sees("#decoded", id, itsTime, "378")
 		WantEqual(t, "IDs shown for "+paste, b.Eval("document.querySelectorAll('#decoded dl').length"), "1")
 	}
+	b.Enter("#id", "[101,102,103,104]")
+	b.Sees("#decoded", "is not an ID")
+	b.Enter("#id", "1.54182E+18")
+	b.Sees("#decoded", "has been rounded")
 	b.Enter("#id", "2026052200017")
 	b.Sees("#decoded", "daily number")
 	b.Enter("#id", strings.Repeat(" x", 1000)+id)

@@ -1,82 +1,56 @@
 // Package idtext finds IDs in text that a person has pasted, for seqwire decode
-// and the status page. It never makes an ID out of part of a number.
+// and the status page. It has one rule: an ID is a number by itself, or a long
+// run of digits anywhere in the text.
 package idtext
 
 import (
-	"errors"
 	"fmt"
 	"iter"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"golang.org/x/text/width"
 )
 
-var (
-	// furniture is what has digits but is no ID: psql's footer, record headings
-	// and timing, list numbers, and comments.
-	furniture = regexp.MustCompile(`\(\d+ rows?\)|-\[ RECORD \d+ \]|^Time: .*|^\s*\d{1,3}[.)]\s|(^|\s)(#|//|--)\s.*`)
+// candidate matches a number that a spreadsheet has rounded, a number by itself,
+// or a long run of digits. A Unix time in milliseconds has 13, and is no ID.
+var candidate = regexp.MustCompile(`\b\d(?:[.,]\d+)?[eE]\+?1\d\b|^-?\d+$|\d{14,}`)
 
-	// groupedNumber is a number with thousands separators. With fewer groups it could
-	// as well be a list.
-	groupedNumber = regexp.MustCompile(`\b\d{1,3}(?:[,.'’ _\x{a0}\x{2009}\x{202f}]\d{3}){3,6}\b`)
-
-	link = regexp.MustCompile(`https?://[^\s"'<>]+`)
-
-	// In a link, an ID is a long number anywhere, or else a number that ends the path.
-	longNumber = regexp.MustCompile(`\b\d{15,}\b`)
-	pathEnd    = regexp.MustCompile(`^[^?#]*/(\d+)/?(?:[?#]|$)`)
-
-	roundedNumber = regexp.MustCompile(`\d(?:[.,]\d+)?[eE]\+?\d+\b`)
-)
-
-// Find yields an ID or an error for each word of a line that has a digit. Other
-// words, such as column headings, are passed over.
+// Find yields each ID in a line, or why it cannot be read.
 func Find(line string) iter.Seq2[int64, error] {
-	line = furniture.ReplaceAllString(width.Narrow.String(line), " ")
-	line = link.ReplaceAllStringFunc(line, idsInLink)
-	line = roundedNumber.ReplaceAllStringFunc(line, func(s string) string { return strings.ReplaceAll(s, ",", ".") })
-	line = groupedNumber.ReplaceAllStringFunc(line, func(s string) string {
-		return strings.Join(strings.FieldsFunc(s, func(r rune) bool { return !unicode.IsDigit(r) }), "")
-	})
+	words := strings.Fields(width.Narrow.String(line))
+	for i, word := range words {
+		words[i] = unescape(word)
+	}
 	return func(yield func(int64, error) bool) {
-		for word := range strings.FieldsFuncSeq(line, separatesIDs) {
-			if strings.ContainsFunc(word, unicode.IsDigit) && !yield(parse(word)) {
+		for _, number := range candidate.FindAllString(strings.Join(words, " "), -1) {
+			if !yield(parse(number)) {
 				return
 			}
 		}
 	}
 }
 
-// idsInLink returns the IDs in a link with spaces around them, or the link if it has none.
-func idsInLink(url string) string {
-	if long := longNumber.FindAllString(url, -1); long != nil {
-		return " " + strings.Join(long, " ") + " "
+// unescape keeps the digits of a URL's escapes, such as %20, out of the ID beside
+// them. A URL in the parameter of another is escaped twice.
+func unescape(word string) string {
+	for range 2 {
+		if plain, err := url.PathUnescape(word); err == nil {
+			word = plain
+		}
 	}
-	if last := pathEnd.FindStringSubmatch(url); last != nil {
-		return " " + last[1] + " "
-	}
-	return url
+	return word
 }
 
-func separatesIDs(r rune) bool {
-	return unicode.IsSpace(r) || unicode.In(r, unicode.Cf, unicode.Ps, unicode.Pe, unicode.Quotation_Mark) ||
-		strings.ContainsRune(",;|│:=`<>､", r)
-}
-
-func parse(word string) (int64, error) {
-	// Java, JavaScript and sentences leave these around a number.
-	digits := strings.TrimRight(strings.TrimPrefix(strings.TrimSuffix(word, ".0"), "#"), "Lln.")
-	id, err := strconv.ParseInt(digits, 10, 64)
-	switch {
-	case errors.Is(err, strconv.ErrRange):
-		return 0, fmt.Errorf("%.40q does not fit a bigint", word)
-	case err != nil && roundedNumber.FindString(word) == word:
-		return 0, fmt.Errorf("%q has been rounded, and its last digits are lost: export the ID as text", word)
-	case err != nil:
-		return 0, fmt.Errorf("%.40q is not an ID", word)
+func parse(number string) (int64, error) {
+	if strings.ContainsAny(number, "eE") {
+		return 0, fmt.Errorf("%.40q has been rounded, and its last digits are lost: export the ID as text", number)
+	}
+	id, err := strconv.ParseInt(number, 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%.40q does not fit a bigint", number)
 	}
 	return id, nil
 }

@@ -22,11 +22,10 @@ type decoded struct {
 	Doubt      string `json:"doubt,omitempty"` // why it is unlikely to be a snowflake
 }
 
-// decode splits the snowflakes in pasted text by this node's layout. A paste
-// often holds other numbers too, so those are shown only if it has no snowflake.
+// decode splits the snowflakes in pasted text by this node's layout.
 func (s *Server) decode(w http.ResponseWriter, r *http.Request, _ bool) {
 	text, layout := r.URL.Query().Get("id"), s.cfg.Snowflakes.Layout()
-	var likely, doubtful []decoded
+	var found []decoded
 	var failure error
 	for id, err := range idtext.Find(text) {
 		var p snowflake.Parts
@@ -37,22 +36,14 @@ func (s *Server) decode(w http.ResponseWriter, r *http.Request, _ bool) {
 			failure = cmp.Or(failure, err)
 			continue
 		}
-		d := decoded{id, p.Time.Format(timeFormat), p.Worker, p.Datacenter, p.Machine, p.Sequence, idtext.Doubt(layout, id, time.Now())}
-		if d.Doubt == "" {
-			likely = append(likely, d)
-		} else {
-			doubtful = append(doubtful, d)
-		}
+		found = append(found, decoded{id, p.Time.Format(timeFormat), p.Worker, p.Datacenter, p.Machine, p.Sequence, idtext.Doubt(layout, id, time.Now())})
 	}
-	if len(likely) == 0 && failure == nil {
-		likely = doubtful
-	}
-	if len(likely) == 0 {
+	if len(found) == 0 {
 		fail(w, http.StatusBadRequest, "%v", cmp.Or(failure, fmt.Errorf("%.40q is not an ID", text)))
 		return
 	}
 	writeJSON(w, struct {
 		decoded
 		More []decoded `json:"more,omitempty"`
-	}{likely[0], likely[1:]})
+	}{found[0], found[1:]})
 }

@@ -40,7 +40,7 @@ func parseUserlist(file []byte) (map[string]string, error) {
 	secrets, lines := map[string]string{}, map[string]int{}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(file))
 	for i, line := range strings.Split(text, "\n") {
-		line = strings.TrimFunc(line, func(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\x1a' })
+		line = strings.TrimSpace(line)
 		if line == "" || line[0] == '#' || line[0] == ';' {
 			continue
 		}
