@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/subtle"
+	"crypto/tls"
 	"math"
 	"net"
 	"sync"
@@ -44,9 +45,10 @@ type clients struct {
 // client is a connection that counts toward the limit. One that is relayed to
 // upstream, or is still starting, has only a secret.
 type client struct {
-	secret  string
-	session *session.Session
-	conn    *transport.Conn
+	secret   string
+	session  *session.Session
+	conn     *transport.Conn
+	identity pgcatalog.Connection
 }
 
 // arrival is a connection's place among those that are logging in.
@@ -107,11 +109,16 @@ func (cs *clients) enter(place arrival) (wire.CancelKey, error) {
 }
 
 // serve starts a client's session, and lets it leave when that ends.
-func (cs *clients) serve(key wire.CancelKey, s *session.Session, conn *transport.Conn, loops *poll.Loops) {
+func (cs *clients) serve(key wire.CancelKey, s *session.Session, conn *transport.Conn, socket net.Conn, loops *poll.Loops) {
+	identity := s.Identity()
+	if secured, ok := socket.(*tls.Conn); ok {
+		state := secured.ConnectionState()
+		identity.TLSVersion, identity.TLSCipher = state.Version, state.CipherSuite
+	}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	c := cs.byPID[key.PID]
-	c.session, c.conn = s, conn
+	c.session, c.conn, c.identity = s, conn, identity
 	conn.Start(s, loops, func() { cs.leave(key) })
 	if cs.ending != nil {
 		cs.ending(conn)
@@ -139,7 +146,7 @@ func (cs *clients) sessions() (all []pgcatalog.Connection) {
 	defer cs.mu.Unlock()
 	for _, c := range cs.byPID {
 		if c.session != nil {
-			all = append(all, c.session.Identity())
+			all = append(all, c.identity)
 		}
 	}
 	return all

@@ -185,6 +185,6 @@ func (s *Server) startSession(n *newcomer, startup *wire.Startup, place arrival)
 		return errTold
 	}
 	_ = n.SetDeadline(time.Time{})
-	s.clients.serve(key, started, conn, s.loops)
+	s.clients.serve(key, started, conn, n.Conn, s.loops)
 	return nil
 }

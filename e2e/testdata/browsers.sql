@@ -4,6 +4,7 @@
 -- pgAdmin
 SELECT set_config(name, 'hex', false), setting FROM pg_show_all_settings() WHERE name = 'bytea_output';
 SELECT * FROM pg_show_all_settings() LIMIT 0;
+SELECT ssl, version, cipher, bits, client_dn, client_serial, issuer_dn FROM pg_stat_ssl WHERE pid = pg_backend_pid();
 SELECT gss_authenticated, principal, encrypted FROM pg_stat_gssapi WHERE pid = pg_backend_pid();
 SELECT CASE WHEN usesuper AND pg_is_in_recovery() THEN pg_is_wal_replay_paused() ELSE false END FROM pg_user WHERE usename = current_user;
 SELECT (SELECT count(*) FROM pg_replication_slots WHERE database = current_database()), (SELECT count(*) FROM pg_extension WHERE extname = 'bdr');

@@ -38,10 +38,11 @@ type Role struct {
 	Admin bool
 }
 
-// Connection is a row of pg_stat_activity.
+// Connection is a row of pg_stat_activity and of pg_stat_ssl.
 type Connection struct {
-	PID            int32
-	User, Database string
+	PID                   int32
+	User, Database        string
+	TLSVersion, TLSCipher uint16 // as in crypto/tls; 0 without TLS
 }
 
 // Setting is a row of pg_settings.

@@ -105,6 +105,7 @@ func definitions() map[string]definition {
 		"pg_catalog.pg_stat_archiver":           zeroCounters,
 		"pg_catalog.pg_stat_bgwriter":           zeroCounters,
 		"pg_catalog.pg_stat_gssapi":             fromRecords(pgStatGSSAPI),
+		"pg_catalog.pg_stat_ssl":                fromRecords(pgStatSSL),
 		"pg_catalog.pg_timezone_names":          fromRecords(pgTimezoneNames),
 		"pg_catalog.pg_timezone_abbrevs":        fromRecords(pgTimezoneAbbrevs),
 		"information_schema.sequences":          standardSequences,

@@ -2,7 +2,9 @@ package pgcatalog
 
 import (
 	"cmp"
+	"crypto/tls"
 	"slices"
+	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -66,6 +68,23 @@ func zeroCounters(r *systemRelation) *eval.Table {
 func pgStatGSSAPI(call *eval.Call) ([]record, error) {
 	no := datum.NewBool(false)
 	return []record{{"pid": datum.NewInt(connOf(call).PID()), "gss_authenticated": no, "encrypted": no}}, nil
+}
+
+// pgStatSSL names a cipher as its standard does. Before TLS 1.3, OpenSSL has names of its own.
+func pgStatSSL(call *eval.Call) (rows []record, _ error) {
+	for _, c := range connOf(call).connections() {
+		row := record{"pid": datum.NewInt(c.PID), "ssl": datum.NewBool(c.TLSVersion != 0)}
+		if c.TLSVersion != 0 {
+			cipher, bits := tls.CipherSuiteName(c.TLSCipher), 256
+			if strings.Contains(cipher, "_128_") {
+				bits = 128
+			}
+			row["version"] = datum.NewText(strings.Replace(tls.VersionName(c.TLSVersion), " ", "v", 1))
+			row["cipher"], row["bits"] = datum.NewText(cipher), datum.NewInt(bits)
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
 }
 
 // walFunctions can be named but not run. Tools call them for each standby, or
