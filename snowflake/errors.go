@@ -3,6 +3,7 @@ package snowflake
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 )
 
@@ -60,6 +61,9 @@ func unavailable(err error) error {
 	}
 	if err == nil {
 		return nil
+	}
+	if _, disk := errors.AsType[*fs.PathError](err); disk {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
 	// The cause is not wrapped: the store's timeout is not the caller's.
 	return fmt.Errorf("%w: %s", ErrUnavailable, err.Error())

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"time"
 )
@@ -130,7 +131,8 @@ func (g *Generator) start(ctx context.Context) error {
 		}
 	}
 	err = g.keeper.start(ctx)
-	if errors.Is(err, ErrUnavailable) && g.cache != nil && g.cache.known && ctx.Err() == nil {
+	_, disk := errors.AsType[*fs.PathError](err)
+	if errors.Is(err, ErrUnavailable) && !disk && g.cache != nil && g.cache.known && ctx.Err() == nil {
 		g.cfg.Log.Warn("the store cannot be reached; starting from the worker cache", "error", err)
 		err = nil
 	}

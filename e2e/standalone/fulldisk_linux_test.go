@@ -1,6 +1,7 @@
 package standalone
 
 import (
+	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -43,4 +44,15 @@ func TestDiskRefusesWrites(t *testing.T) {
 	n.Restart()
 	conn = Connect(t, n.URL())
 	Must(t, drawAbove())
+}
+
+func TestAFullDiskAtStartIsNotBlamedOnTheStore(t *testing.T) {
+	flags := []string{"--store", SharedPostgres(t).URL(), "--namespace", "full-disk", "--data-dir", t.TempDir()}
+	StartNode(t, flags...).Stop()
+	limited := []string{"-c", `ulimit -f 0; exec "$@"`, "sh", Binary(t), "serve", "--listen", "127.0.0.1:0"}
+	r := RunProgram(t, "", "sh", append(limited, flags...)...)
+	r.Fails(t, "file too large")
+	if strings.Contains(r.Err, "cannot be reached") {
+		t.Error(r.Err)
+	}
 }
