@@ -34,6 +34,7 @@ type Server struct {
 
 	users       *auth.Users
 	certificate *auth.Certificate // nil without TLS
+	reloading   sync.Mutex
 	node        node
 	backend     *session.Backend
 	proxy       *proxy.Proxy // nil without an upstream
@@ -74,6 +75,7 @@ func New(cfg Config) (*Server, error) {
 }
 
 func (s *Server) open() (err error) {
+	seen := s.accessFiles() // first, so that a change during the start is not missed
 	s.users, err = auth.LoadUsers(s.cfg.AuthFile, s.cfg.AdminUsers, s.log)
 	if err != nil {
 		return err
@@ -84,6 +86,7 @@ func (s *Server) open() (err error) {
 			return err
 		}
 	}
+	go s.reloadOnChange(seen)
 	if err := s.openManager(); err != nil {
 		return err
 	}
@@ -183,16 +186,6 @@ func (s *Server) Serve() error {
 	s.log.Info("try: " + psql + " -c 'SELECT snowflake_id()'")
 	<-s.stopped
 	return s.stopErr
-}
-
-// Reload reads the auth file and the TLS certificate again. Whichever cannot be
-// read stays as it was. Open connections are not affected.
-func (s *Server) Reload() error {
-	err := s.users.Reload()
-	if s.certificate != nil {
-		err = errors.Join(err, s.certificate.Reload())
-	}
-	return err
 }
 
 // Shutdown turns new clients away, ends each connection once it is outside a

@@ -36,10 +36,8 @@ func (s *Server) openProxy() (err error) {
 	if err != nil {
 		return err
 	}
-	// With one host and no /readyz, nobody would use what the probes learn.
-	if s.cfg.HTTP != "" || s.proxy.Upstream().Several() {
-		s.proxy.Upstream().Watch(s.lifetime, s.log)
-	}
+	// With one host and no /readyz, only the log would use what the probes learn.
+	s.proxy.Upstream().Watch(s.lifetime, s.log, s.cfg.HTTP != "" || s.proxy.Upstream().Several())
 	return nil
 }
 

@@ -65,7 +65,7 @@ func run(ctx context.Context, args []string, std *streams) int {
 		kong.Writers(std.Out, std.Err), kong.Exit(func(int) { helped = true }),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(std))
-	command, err := parser.Parse(args)
+	command, err := parseArguments(parser, args)
 	if err == nil {
 		err = refuseEmpty(args, command.Flags())
 	}

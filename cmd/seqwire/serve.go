@@ -35,10 +35,10 @@ type serveCommand struct {
 	MaxStep      int64  `group:"Storage" default:"1000000" help:"Most values of a sequence reserved at once."`
 
 	Auth           string   `group:"Access" enum:",trust,scram" default:"" placeholder:"METHOD" help:"trust lets anyone in, even from the network. scram, which --auth-file implies, asks for passwords."`
-	AuthFile       string   `group:"Access" placeholder:"FILE" help:"Users and passwords, in PgBouncer's userlist format. SIGHUP reloads it."`
+	AuthFile       string   `group:"Access" placeholder:"FILE" help:"Users and passwords, in PgBouncer's userlist format. A change takes effect by itself."`
 	AdminUsers     []string `group:"Access" placeholder:"USER" help:"The users who may do anything, or '*' for all. Needed if the auth file has several."`
 	EnforceGrants  bool     `group:"Access" help:"Start each sequence closed: a user who is not an admin needs a GRANT to draw from it."`
-	TLSCert        string   `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Certificate chain, in PEM. SIGHUP reloads it."`
+	TLSCert        string   `group:"Access" name:"tls-cert" placeholder:"FILE" help:"Certificate chain, in PEM. A change takes effect by itself."`
 	TLSKey         string   `group:"Access" name:"tls-key" placeholder:"FILE" help:"Its private key, in PEM."`
 	AllowPlaintext bool     `group:"Access" help:"With a certificate, still take clients that use no TLS."`
 

@@ -62,8 +62,7 @@ func TestPasswordsAndAdmins(t *testing.T) {
 	n.WaitForLog("line 3")
 	Must(t, TryConnect(t, n.UrlAs("app:plain-secret")))
 
-	Must(t, os.WriteFile(users, []byte(`"new" "other-secret"`), 0o600))
-	n.Signal(syscall.SIGHUP)
+	Must(t, os.WriteFile(users, []byte(`"new" "other-secret"`), 0o600)) // with no signal
 	Eventually(t, func() error { return TryConnect(t, n.UrlAs("new:other-secret")) })
 	WantEqual(t, "a removed user", SQLState(TryConnect(t, n.UrlAs("app:plain-secret"))), "28P01")
 	if strings.Contains(n.Log(), "-secret") {
@@ -105,15 +104,12 @@ func TestTLS(t *testing.T) {
 	}
 	MustExec(t, conn, "CREATE SEQUENCE s")
 	WantEqual(t, "rows", len(Column[int64](t, conn, "SELECT nextval('s') FROM generate_series(1, 50000)")), 50000)
+	WantEqual(t, "pg_stat_ssl", Value[string](t, conn, "SELECT version FROM pg_stat_ssl WHERE ssl AND bits >= 128 AND pid = pg_backend_pid()"), "TLSv1.3")
 	plain := n.UrlAs("app:pw") + "?sslmode=disable"
 	WantEqual(t, "plaintext", SQLState(TryConnect(t, plain)), "28000")
 
 	renewed := testenv.NewCert(t)
 	Must(t, errors.Join(os.Rename(renewed.CertFile, cert.CertFile), os.Rename(renewed.KeyFile, cert.KeyFile)))
-	if TryConnect(t, secure) == nil {
-		t.Fatal("the old certificate passed for the new one")
-	}
-	n.Signal(syscall.SIGHUP)
 	Eventually(t, func() error { return TryConnect(t, secure) })
 	WantEqual(t, "the open connection", Value[int64](t, conn, "SELECT nextval('s')"), 50001)
 

@@ -52,7 +52,7 @@ var users = map[string]func(ctx context.Context, url string) error{
 func reach(ctx context.Context, server *upstream.Server) error {
 	packet, _ := (&pgproto3.StartupMessage{ProtocolVersion: pgproto3.ProtocolVersion30, Parameters: map[string]string{"user": "postgres"}}).Encode(nil)
 	client, _ := net.Pipe()
-	client.Close() // what matters is only whether upstream was reached
+	client.Close()
 	conn, _, err := server.Connect(ctx, client, &wire.Startup{Raw: packet}, upstream.Policy{Trust: true})
 	if unreached, ok := errors.AsType[*sqlerr.Error](err); ok {
 		return errors.New(unreached.Detail)
@@ -60,7 +60,7 @@ func reach(ctx context.Context, server *upstream.Server) error {
 	if err == nil {
 		conn.Close()
 	}
-	return nil
+	return err
 }
 
 func wantOutcome(t *testing.T, what string, err error, says string) {
@@ -84,6 +84,8 @@ func TestParametersHoldEverywhere(t *testing.T) {
 		"keepalives=1&keepalives_idle=30&keepalives_interval=5&keepalives_count=3&tcp_user_timeout=9000":      "",
 		"gssencmode=disable&gsslib=gssapi&sslcompression=0&load_balance_hosts=random&requirepeer=postgres":    "",
 		"gssencmode=prefer&fallback_application_name=x&requiressl=1&ssl_min_protocol_version=tlsv1.2&sslcrl=": "",
+
+		"sslmode=allow": "", // the server takes only TLS
 
 		"gssencmode=require":               "GSSAPI",
 		"oauth_client_secret=hunter2":      "not supported",
@@ -120,9 +122,8 @@ func TestARelayPresentsItsCertificateAndRefusesWhatItCannotEnforce(t *testing.T)
 	url := "postgres://127.0.0.1?sslmode=require&"
 	cfg, err := connstring.Relay(url + "sslcert=" + cert.CertFile + "&sslkey=" + cert.KeyFile)
 	testenv.Check(t, err)
-	presented, err := cfg.TLSConfig.GetClientCertificate(nil)
-	if err != nil || !presented.Leaf.Equal(cert.Config().Certificates[0].Leaf) {
-		t.Errorf("the certificate is not presented: %v", err)
+	if presented := cfg.TLSConfig.Certificates; len(presented) != 1 || !presented[0].Leaf.Equal(cert.Config().Certificates[0].Leaf) {
+		t.Error("the certificate is not presented")
 	}
 	for _, parameter := range []string{"require_auth=scram-sha-256", "channel_binding=require", "sslcertmode=require"} {
 		_, err := connstring.Relay(url + parameter)

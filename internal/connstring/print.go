@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,9 +42,11 @@ func Redact(text string) string {
 	return u.String()
 }
 
-// MayHoldSecret reports whether text that was given for something else, such as
-// a stray argument, could be a connection string and so must not be echoed.
-func MayHoldSecret(text string) bool { return holdsSecret.MatchString(text) }
+var withPassword = regexp.MustCompile(`(?is)password\s*=|://[^/]*:.*@`)
+
+// HoldsPassword reports whether text that was given for something else, such as
+// a stray argument, has a connection string with a password in it.
+func HoldsPassword(text string) bool { return withPassword.MatchString(text) }
 
 // Address names the database that cfg leads to, as host:port/database. Of
 // several hosts it gives the first.

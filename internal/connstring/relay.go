@@ -41,21 +41,15 @@ func presentCertificate(cfg *pgconn.Config, certFile, keyFile string) error {
 	if certFile == "" || cfg.SSLCertMode == "disable" {
 		return nil
 	}
-	load := func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
-		if err != nil {
-			return nil, fmt.Errorf("sslcert needs an sslkey in the URL, without a password: %w", err)
-		}
-		return &pair, nil
-	}
 	for _, r := range Routes(cfg) {
 		if r.TLSConfig == nil {
 			continue
 		}
-		if _, err := load(nil); err != nil {
-			return err
+		pair, err := tls.LoadX509KeyPair(certFile, keyFile)
+		if err != nil {
+			return fmt.Errorf("sslcert needs an sslkey in the URL, without a password: %w", err)
 		}
-		r.TLSConfig.GetClientCertificate = load
+		r.TLSConfig.Certificates = []tls.Certificate{pair}
 	}
 	return nil
 }

@@ -90,11 +90,14 @@ func parseTLS(query map[string]string, implied bool) (*tls.Config, error) {
 		}
 	}
 	if query["tls-cert"] != "" {
-		pair, err := tls.LoadX509KeyPair(query["tls-cert"], query["tls-key"])
-		if err != nil {
+		// Each handshake reads the files, so that a renewed certificate takes effect.
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+			pair, err := tls.LoadX509KeyPair(query["tls-cert"], query["tls-key"])
+			return &pair, err
+		}
+		if _, err := config.GetClientCertificate(nil); err != nil {
 			return nil, fmt.Errorf("tls-cert and tls-key: %w", err)
 		}
-		config.Certificates = []tls.Certificate{pair}
 	}
 	return config, nil
 }

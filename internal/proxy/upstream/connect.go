@@ -36,8 +36,25 @@ func (s *Server) Connect(ctx context.Context, client net.Conn, startup *wire.Sta
 	hint := "Check that the database is running and that --upstream names it."
 	hosts := s.ranked()
 	for i, h := range hosts {
-		l := &login{client: client, policy: policy}
-		err := s.try(ctx, h, l, startup, hosts[i+1:])
+		conn, err := s.dial(ctx, h)
+		l := &login{client: client, policy: policy, upstream: conn}
+		if err != nil {
+			h.set(down)
+			err = passedOver{err}
+		} else {
+			err = s.try(ctx, h, l, startup, hosts[i+1:])
+		}
+		// As in libpq, sslmode=allow then tries with TLS, and prefer without.
+		if l.noRule && len(conn.routes) > 1 {
+			if second, failure := s.dialRoutes(ctx, h, conn.routes[1:]); failure == nil {
+				_ = conn.Close()
+				l = &login{client: client, policy: policy, upstream: second}
+				err = s.try(ctx, h, l, startup, hosts[i+1:])
+			}
+		}
+		if errors.Is(err, errRefused) {
+			_, _ = client.Write(l.Messages)
+		}
 		_ = client.SetDeadline(time.Time{})
 		if err == nil {
 			return l.upstream, &l.Greeting, nil
@@ -64,11 +81,6 @@ func (s *Server) Connect(ctx context.Context, client net.Conn, startup *wire.Sta
 
 // try logs in at one host, ahead of the others that are left.
 func (s *Server) try(ctx context.Context, h *host, l *login, startup *wire.Startup, others []*host) (err error) {
-	l.upstream, err = s.dial(ctx, h)
-	if err != nil {
-		h.set(down)
-		return passedOver{err}
-	}
 	patience := loginTimeout
 	if len(others) > 0 {
 		patience = s.timeout

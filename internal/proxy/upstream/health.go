@@ -30,7 +30,6 @@ const (
 // host is one address of the URL.
 type host struct {
 	network, address string
-	routes           []*pgconn.FallbackConfig // with sslmode=prefer there are two
 
 	mu       sync.Mutex
 	standing standing
@@ -88,9 +87,10 @@ func (s *Server) Up() bool {
 // Several reports whether there is a choice of hosts.
 func (s *Server) Several() bool { return len(s.hosts) > 1 }
 
-// Watch starts looking at each host until ctx ends. Call it at most once, and
-// before Connect.
-func (s *Server) Watch(ctx context.Context, log *slog.Logger) {
+// Watch starts looking at each host, and logs those that cannot take sessions. It
+// goes on until ctx ends or, unless always, until the host has been found up. Call
+// it at most once, and before Connect.
+func (s *Server) Watch(ctx context.Context, log *slog.Logger, always bool) {
 	s.probed = make(chan struct{})
 	found := sync.OnceFunc(func() { close(s.probed) })
 	var firstRound sync.WaitGroup
@@ -105,7 +105,7 @@ func (s *Server) Watch(ctx context.Context, log *slog.Logger) {
 				switch {
 				case ctx.Err() != nil:
 				case is >= unsuitable && is != logged && err != nil:
-					log.Warn("an upstream host cannot take sessions", "host", h.address, "error", err)
+					log.Warn("an upstream host cannot take sessions; check --upstream, and that the database is running", "host", h.address, "error", err)
 					logged = is
 				case is < unsuitable && logged != suitable:
 					log.Info("an upstream host is back", "host", h.address)
@@ -118,6 +118,9 @@ func (s *Server) Watch(ctx context.Context, log *slog.Logger) {
 					found()
 				}
 				probed()
+				if !always && is < unsuitable {
+					return
+				}
 				select {
 				case <-ctx.Done():
 				case <-time.After(probeInterval):
@@ -160,8 +163,11 @@ func (s *Server) probe(ctx context.Context, h *host) error {
 func (s *Server) askRole(ctx context.Context, h *host) (role, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	cfg, first := s.probing.Copy(), h.routes[0]
-	cfg.Host, cfg.Port, cfg.TLSConfig, cfg.Fallbacks, cfg.ValidateConnect = first.Host, first.Port, first.TLSConfig, h.routes[1:], nil
+	cfg, err := s.config(h)
+	if err != nil {
+		return "", err
+	}
+	cfg.ValidateConnect = nil
 	cfg.RuntimeParams["application_name"] = "seqwire probe"
 	conn, err := pgconn.ConnectConfig(ctx, cfg)
 	if err != nil {

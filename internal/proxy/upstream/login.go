@@ -20,8 +20,8 @@ const maxLoginBytes = 65535
 
 const boundMechanism = "SCRAM-SHA-256-PLUS\x00"
 
-// errRefused means that upstream turned the login down, and the client has
-// been given upstream's own error.
+// errRefused means that upstream turned the login down. Connect gives the client
+// upstream's own error.
 var errRefused = errors.New("upstream refused the login")
 
 // Policy is what the proxy asks of a login, beyond what upstream does.
@@ -83,7 +83,7 @@ func (l *login) run(startup *wire.Startup) error {
 			if refusal.Decode(body) == nil && refusal.Code == string(codes.CannotConnectNow) && !l.challenged {
 				return passedOver{errors.New(refusal.Message)}
 			}
-			_, _ = l.client.Write(l.Messages)
+			l.noRule = refusal.Code == string(codes.InvalidAuthorizationSpecification) && !l.challenged && !l.accepted
 			return errRefused
 		case 'Z':
 			if !l.accepted {
@@ -102,6 +102,7 @@ type login struct {
 
 	challenged bool
 	accepted   bool
+	noRule     bool // pg_hba.conf turned the connection away
 	unbound    bool // channel binding was taken out of upstream's offer
 }
 

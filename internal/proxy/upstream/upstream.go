@@ -15,6 +15,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,14 +32,13 @@ const defaultConnectTimeout = 10 * time.Second
 
 // Server is the database behind the proxy.
 type Server struct {
+	url     string  // with its password
 	hosts   []*host // in the URL's order
 	target  target
 	timeout time.Duration
 	direct  bool // sslnegotiation=direct
 
-	// probing is how Watch logs in. It does so to learn a host's role only if
-	// asksRoles, which takes a user in the URL.
-	probing   *pgconn.Config
+	// Watch logs in to learn a host's role only if asksRoles, which takes a user in the URL.
 	asksRoles bool
 	probed    chan struct{} // Watch makes it, and closes it after the first round
 }
@@ -55,7 +55,7 @@ func Parse(url string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{timeout: cmp.Or(cfg.ConnectTimeout, defaultConnectTimeout), direct: cfg.SSLNegotiation == "direct", probing: cfg}
+	s := &Server{url: url, timeout: cmp.Or(cfg.ConnectTimeout, defaultConnectTimeout), direct: cfg.SSLNegotiation == "direct"}
 	s.target = target(cmp.Or(u.Params["target_session_attrs"], os.Getenv("PGTARGETSESSIONATTRS"), string(anyHost)))
 	s.asksRoles = s.target != anyHost && u.User != ""
 	for _, f := range connstring.Routes(cfg) {
@@ -63,8 +63,6 @@ func Parse(url string) (*Server, error) {
 		if len(s.hosts) == 0 || s.hosts[len(s.hosts)-1].address != address {
 			s.hosts = append(s.hosts, &host{network: network, address: address, standing: unknown})
 		}
-		h := s.hosts[len(s.hosts)-1]
-		h.routes = append(h.routes, f)
 	}
 	return s, nil
 }
@@ -78,26 +76,57 @@ func (s *Server) String() string {
 	return strings.Join(addresses, ",")
 }
 
+// config returns the settings for one host. It reads the URL's passfile and
+// certificates each time, as libpq does, so that renewed ones take effect.
+func (s *Server) config(h *host) (*pgconn.Config, error) {
+	cfg, err := connstring.Relay(s.url)
+	if err != nil {
+		return nil, err
+	}
+	routes := slices.DeleteFunc(connstring.Routes(cfg), func(r *pgconn.FallbackConfig) bool {
+		_, address := pgconn.NetworkAddress(r.Host, r.Port)
+		return address != h.address
+	})
+	if len(routes) == 0 {
+		return nil, errors.New("the service file no longer names this host; restart seqwire")
+	}
+	cfg.Host, cfg.Port, cfg.TLSConfig, cfg.Fallbacks = routes[0].Host, routes[0].Port, routes[0].TLSConfig, routes[1:]
+	return cfg, nil
+}
+
 // Conn is a connection to one host.
 type Conn struct {
 	net.Conn
 	server *Server
 	host   *host
+	routes []*pgconn.FallbackConfig // the one in use, and then those not tried
 }
 
-// dial connects to a host by the first of its routes that works, and leaves the
-// connection ready for a startup packet.
+// dial connects to a host, and leaves the connection ready for a startup packet.
 func (s *Server) dial(ctx context.Context, h *host) (*Conn, error) {
+	cfg, err := s.config(h)
+	if err != nil {
+		return nil, err
+	}
+	return s.dialRoutes(ctx, h, connstring.Routes(cfg))
+}
+
+// errNotPostgres ends a dial, since no other route to that port can do better.
+var errNotPostgres = errors.New("what listens there does not speak PostgreSQL's protocol")
+
+// dialRoutes connects by the first route that works. With sslmode=prefer or
+// allow there are two, one with TLS and one without.
+func (s *Server) dialRoutes(ctx context.Context, h *host, routes []*pgconn.FallbackConfig) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	var failure error
-	for _, route := range h.routes {
+	for i, route := range routes {
 		conn, err := new(net.Dialer).DialContext(ctx, h.network, h.address)
 		if err != nil {
 			return nil, cmp.Or(failure, err)
 		}
 		if route.TLSConfig == nil {
-			return &Conn{conn, s, h}, nil
+			return &Conn{conn, s, h, routes[i:]}, nil
 		}
 		stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 		secured, err := s.startTLS(ctx, conn, route.TLSConfig)
@@ -105,9 +134,12 @@ func (s *Server) dial(ctx context.Context, h *host) (*Conn, error) {
 			err = ctx.Err()
 		}
 		if err == nil {
-			return &Conn{secured, s, h}, nil
+			return &Conn{secured, s, h, routes[i:]}, nil
 		}
 		_ = conn.Close()
+		if errors.Is(err, errNotPostgres) {
+			return nil, err
+		}
 		failure = fmt.Errorf("TLS: %w", err)
 	}
 	return nil, failure
@@ -122,8 +154,12 @@ func (s *Server) startTLS(ctx context.Context, conn net.Conn, cfg *tls.Config) (
 		if _, err := io.ReadFull(conn, answer[:]); err != nil {
 			return nil, err
 		}
-		if answer[0] != 'S' {
+		switch answer[0] {
+		case 'S':
+		case 'N', 'E':
 			return nil, errors.New("the server does not offer it")
+		default:
+			return nil, errNotPostgres
 		}
 	}
 	secured := tls.Client(poll.NewCable(conn, nil), cfg)
@@ -140,7 +176,7 @@ func (s *Server) startTLS(ctx context.Context, conn net.Conn, cfg *tls.Config) (
 // Cancel asks the host that c is connected to to cancel the statement of the
 // backend with this key. It returns once upstream has acted on it.
 func (c *Conn) Cancel(ctx context.Context, key wire.CancelKey) error {
-	conn, err := c.server.dial(ctx, c.host)
+	conn, err := c.server.dialRoutes(ctx, c.host, c.routes)
 	if err != nil {
 		return err
 	}
