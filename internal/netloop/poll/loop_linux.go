@@ -27,6 +27,9 @@ const (
 	spinTime     = 30 * time.Microsecond
 	maxSpinEvery = 255
 
+	// relaySleepMillis is how long a loop that has relayed keeps its Go processor while it waits.
+	relaySleepMillis = 5
+
 	// A spin that lost the processor for maxYieldTime was worse than a sleep.
 	maxYieldTime = time.Millisecond
 )
@@ -75,7 +78,8 @@ func (ls *Loops) Adopt(conn net.Conn, handler Handler, beside *Socket) *Socket {
 	}
 	s := &Socket{handler: handler, writable: make(chan struct{}, 1)}
 	if beside != nil {
-		s.loop = beside.loop
+		s.loop, s.relays = beside.loop, true
+		beside.relays = true
 	} else {
 		s.loop = ls.all[ls.turn.Add(1)%uint32(len(ls.all))]
 	}
@@ -97,18 +101,21 @@ type loop struct {
 	stop    int // an eventfd
 	writers int // an epoll set, within epoll, of the sockets whose writes are waiting
 	sockets socketTable
+	// maySleep says that other goroutines have another processor to run on.
+	maySleep bool
 
 	// These belong to the goroutine that is running the loop.
 	events            [batchEvents]unix.EpollEvent
 	pending           []unix.EpollEvent
-	spinEvery, spinIn int // in waits
+	spinEvery, spinIn int  // in waits
+	relayed           bool // the last turn was a relaying socket's
 }
 
 func newLoop() (*loop, error) {
 	epoll, epollErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	writers, writersErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	stop, stopErr := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	l := &loop{epoll: epoll, writers: writers, stop: stop}
+	l := &loop{epoll: epoll, writers: writers, stop: stop, maySleep: runtime.GOMAXPROCS(0) > 1}
 	if err := cmp.Or(epollErr, writersErr, stopErr, l.add(stop, unix.EPOLLIN), l.add(writers, unix.EPOLLIN)); err != nil {
 		l.close()
 		return nil, err
@@ -158,12 +165,16 @@ func (l *loop) run() {
 	}
 }
 
-// wait returns the number of events.
+// wait returns the number of events. After relaying it does not spin, since the
+// database needs the processor.
 func (l *loop) wait() int {
-	if n := l.poll(); n > 0 {
-		return n
+	n := 0
+	if l.relayed && l.maySleep {
+		n = l.poll(relaySleepMillis)
+	} else if n = l.poll(0); n == 0 {
+		n = l.spin()
 	}
-	if n := l.spin(); n > 0 {
+	if n > 0 {
 		return n
 	}
 	count, err := unix.EpollWait(l.epoll, l.events[:], -1)
@@ -173,9 +184,10 @@ func (l *loop) wait() int {
 	return max(count, 0)
 }
 
-// poll looks for events without telling the Go scheduler, as it cannot block.
-func (l *loop) poll() int {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(l.epoll), uintptr(unsafe.Pointer(&l.events)), batchEvents, 0, 0, 0)
+// poll looks for events without telling the Go scheduler, which would hand the
+// processor to another thread and back.
+func (l *loop) poll(millis uintptr) int {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(l.epoll), uintptr(unsafe.Pointer(&l.events)), batchEvents, millis, 0, 0)
 	if errno != 0 {
 		return 0
 	}
@@ -193,7 +205,7 @@ func (l *loop) spin() int {
 	n, began := 0, time.Now()
 	for n == 0 && time.Since(began) < spinTime {
 		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // to any thread with real work
-		n = l.poll()
+		n = l.poll(0)
 	}
 	if n > 0 && time.Since(began) < maxYieldTime {
 		l.spinEvery = 0

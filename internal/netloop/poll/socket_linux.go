@@ -15,6 +15,7 @@ type Socket struct {
 	handler  Handler
 	loop     *loop
 	tls      *encryption   // nil on a bare socket
+	relays   bool          // it is one of a pair that were adopted side by side
 	writable chan struct{} // the loop's answer to awaitRoom
 
 	watched bool // the handler wants to hear of input
@@ -41,7 +42,7 @@ func (s *Socket) turn(buffer []byte) (looping bool) {
 		s.again = false
 		s.listen(unix.EPOLLIN)
 	}
-	s.onLoop = true
+	s.onLoop, s.loop.relayed = true, s.relays
 	s.handler.Readable(buffer)
 	looping, s.onLoop = s.onLoop, false
 	if !looping {
