@@ -31,7 +31,7 @@ func overTLS(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	postgres, err := b.startPostgresWith(ctx, cert)
+	postgres, err := b.startPostgresBy(ctx, testenv.StartPostgres, cert)
 	if err != nil {
 		return err
 	}

@@ -2,24 +2,25 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
-// The ways to insert. Those with one client are timed here, and the rest by pgbench.
+// The ways to insert. The first two are timed by pgbench, and the rest here.
 var (
-	oneRow      = workload{name: "16 clients", clients: 16}
-	withTenant  = workload{name: "with `SET LOCAL`", clients: 16}
-	withInitcap = workload{name: "with `initcap`", clients: 16}
-	afterQuiet  = workload{name: "after 2 s of quiet", clients: 1}
-	firstInsert = workload{name: "first on a connection", clients: 1}
-	byCopy      = workload{name: "`COPY`", clients: 1}
-	bySelect    = workload{name: "`INSERT … SELECT`", clients: 1}
-	byUnnest    = workload{name: "`unnest`", clients: 1}
-	bySmallBulk = workload{name: "`INSERT … SELECT` of 1,000", clients: 1}
+	manyInserters = workload{name: "16 clients", clients: 16}
+	oneInserter   = workload{name: "1 client", clients: 1}
+	firstInsert   = workload{name: "first on a connection", clients: 1}
+	byCopy        = workload{name: "`COPY`", clients: 1}
+	bySelect      = workload{name: "`INSERT … SELECT`", clients: 1}
 )
 
 const bulkRows = 20_000
@@ -31,57 +32,34 @@ type keyedTable struct {
 }
 
 func (t keyedTable) drive(ctx context.Context, b *bench, w workload) (sample, error) {
-	into := "INSERT INTO " + t.relation + " (n, v) "
-	t.statement = into + "VALUES (1, 'some text') RETURNING id"
+	// Every trial starts from the same table.
+	if err := execute(ctx, t.url, "TRUNCATE "+t.relation); err != nil {
+		return unmeasured, err
+	}
+	t.statement = "INSERT INTO " + t.relation + " (n, v) VALUES (1, 'some text') RETURNING id"
 	switch w {
-	case afterQuiet, firstInsert:
-		return t.timeOneInsert(ctx, w == afterQuiet, b.quick)
-	case byCopy, bySelect, byUnnest, bySmallBulk:
-		return t.timeBulk(ctx, b, w, into)
-	case withTenant:
-		t.statement = "BEGIN;\nSET LOCAL app.tenant = 'a';\n" + t.statement + ";\nCOMMIT"
-	case withInitcap:
-		t.statement = into + "VALUES (1, initcap('some text')) RETURNING id"
+	case firstInsert:
+		return t.timeFirstInsert(ctx)
+	case byCopy, bySelect:
+		return t.timeBulk(ctx, b.size(bulkRows), w)
 	}
 	return t.endpoint.drive(ctx, b, w)
 }
 
-// timeOneInsert takes the median over several connections, each new or else quiet.
-func (t keyedTable) timeOneInsert(ctx context.Context, quiet, quick bool) (sample, error) {
-	var conns []*pgconn.PgConn
-	for range 11 {
+// timeFirstInsert takes the median over several new connections.
+func (t keyedTable) timeFirstInsert(ctx context.Context) (sample, error) {
+	var seconds []float64
+	for range 15 {
 		conn, err := pgconn.Connect(ctx, t.url)
 		if err != nil {
 			return unmeasured, err
 		}
-		defer conn.Close(ctx)
-		conns = append(conns, conn)
-		if !quiet {
-			continue
-		}
-		for range 10 {
-			if err := conn.Exec(ctx, t.statement).Close(); err != nil {
-				return unmeasured, err
-			}
-		}
-	}
-	if quiet && !quick {
-		if err := sleep(ctx, 2*time.Second); err != nil {
-			return unmeasured, err
-		}
-	}
-	var seconds []float64
-	for _, conn := range conns {
-		if err := sleep(ctx, 10*time.Millisecond); err != nil {
-			return unmeasured, err
-		}
 		began := time.Now()
-		if err := conn.Exec(ctx, t.statement).Close(); err != nil {
+		err = conn.Exec(ctx, t.statement).Close()
+		seconds = append(seconds, time.Since(began).Seconds())
+		if err := errors.Join(err, conn.Close(ctx)); err != nil {
 			return unmeasured, err
 		}
-		seconds = append(seconds, time.Since(began).Seconds())
-		// Or else a pooler would keep the backend, and the next round's would not be new.
-		_ = conn.Exec(ctx, "SELECT pg_terminate_backend(pg_backend_pid())").Close()
 	}
 	s := unmeasured
 	s.rate = 1 / median(seconds)
@@ -89,28 +67,20 @@ func (t keyedTable) timeOneInsert(ctx context.Context, quiet, quick bool) (sampl
 }
 
 // timeBulk takes the median of several statements, the first of which warms the connection.
-func (t keyedTable) timeBulk(ctx context.Context, b *bench, w workload, into string) (sample, error) {
+func (t keyedTable) timeBulk(ctx context.Context, rows int, w workload) (sample, error) {
 	conn, err := pgconn.Connect(ctx, t.url)
 	if err != nil {
 		return unmeasured, err
 	}
 	defer conn.Close(ctx)
-	rows, times := b.size(bulkRows), 5
-	if w == bySmallBulk {
-		rows, times = batchRows, 21
-	}
 	lines := strings.Repeat("1\tsome text\n", rows)
-	arrays := [][]byte{[]byte("{" + strings.Repeat("1,", rows-1) + "1}"), []byte("{" + strings.Repeat("some text,", rows-1) + "some text}")}
 	var seconds []float64
-	for range times {
+	for range 5 {
 		began := time.Now()
-		switch w {
-		case byCopy:
+		if w == byCopy {
 			_, err = conn.CopyFrom(ctx, strings.NewReader(lines), "COPY "+t.relation+" (n, v) FROM STDIN")
-		case byUnnest:
-			_, err = conn.ExecParams(ctx, into+"SELECT * FROM unnest($1::int[], $2::text[]) RETURNING id", arrays, nil, nil, nil).Close()
-		default:
-			err = conn.Exec(ctx, fmt.Sprintf("%sSELECT g, 'some text' FROM generate_series(1, %d) g", into, rows)).Close()
+		} else {
+			err = conn.Exec(ctx, fmt.Sprintf("INSERT INTO %s (n, v) SELECT g, 'some text' FROM generate_series(1, %d) g", t.relation, rows)).Close()
 		}
 		if err != nil {
 			return unmeasured, err
@@ -122,67 +92,86 @@ func (t keyedTable) timeBulk(ctx context.Context, b *bench, w workload, into str
 	return s, nil
 }
 
-// inserts compares each kind of key with a native one, by each way to its IDs.
-func inserts(ctx context.Context, b *bench, db database, proxied, pooled string) error {
-	at := func(name, url, relation string) driver {
-		return keyedTable{endpoint{name: name, url: url, pid: db.pid}, relation} // upstream does most of the work
+// indexBytes returns the size of the key's index for each row, after a load in one statement.
+func (t keyedTable) indexBytes(ctx context.Context, rows int) (float64, error) {
+	conn, err := pgconn.Connect(ctx, t.url)
+	if err != nil {
+		return 0, err
+	}
+	defer conn.Close(ctx)
+	results, err := conn.Exec(ctx, fmt.Sprintf("TRUNCATE %s; INSERT INTO %[1]s (n) SELECT generate_series(1, %d); SELECT pg_indexes_size('%[1]s')", t.relation, rows)).ReadAll()
+	if err != nil {
+		return 0, err
+	}
+	size, err := strconv.ParseFloat(string(results[2].Rows[0][0]), 64)
+	return size / float64(rows), err
+}
+
+// inserts compares each kind of key with a native one, on direct connections to
+// PostgreSQL 18, which is the first to have uuidv7().
+func inserts(ctx context.Context, b *bench) error {
+	db, err := b.startPostgresBy(ctx, testenv.StartPostgres18, nil)
+	if err != nil {
+		return err
+	}
+	n, err := b.startProxy(ctx, db)
+	if err != nil {
+		return err
+	}
+	if err := b.command(ctx, "install", n.url); err != nil {
+		return err
+	}
+	// The sequence ids is one that only seqwire has.
+	err = execute(ctx, n.url, `DROP SEQUENCE ids;
+		CREATE TABLE native (id bigserial PRIMARY KEY, n int, v text);
+		CREATE TABLE snowflakes (id bigint DEFAULT snowflake_id() PRIMARY KEY, n int, v text);
+		CREATE TABLE uuids (id uuid DEFAULT uuidv7() PRIMARY KEY, n int, v text);
+		CREATE TABLE adopted (id bigserial PRIMARY KEY, n int, v text)`)
+	if err != nil {
+		return err
+	}
+	if err := execute(ctx, n.url, "CREATE TABLE served (id bigint DEFAULT nextval('ids') PRIMARY KEY, n int, v text)"); err != nil {
+		return err
+	}
+	if err := b.command(ctx, "adopt", n.url, "adopted_id_seq"); err != nil {
+		return err
+	}
+	table := func(name, relation string) keyedTable {
+		return keyedTable{endpoint{name: name, url: db.url, pid: db.pid}, relation}
 	}
 	var (
-		native      = at("native `bigserial`", proxied, "native")
-		adopted     = at("adopted `bigserial`", proxied, "adopted")
-		snowflakes  = at("`DEFAULT snowflake_id()`", proxied, "snowflakes")
-		pgBouncer   = at("native, through PgBouncer", pooled, "native")
-		direct      = at("native, direct", db.url, "native")
-		pastAdopted = at("adopted, direct", db.url, "adopted")
-		pastFlakes  = at("snowflake, direct", db.url, "snowflakes")
+		native, snowflakes, uuids = table("native `bigserial`", "native"), table("`snowflake_id()`", "snowflakes"), table("`uuidv7()`", "uuids")
+		adopted, served           = table("adopted `bigserial`", "adopted"), table("made in seqwire", "served")
+		tables                    = []driver{native, snowflakes, uuids, adopted, served}
+		single, timed             = []workload{manyInserters, oneInserter}, []workload{bySelect, byCopy, firstInsert}
 	)
-	micros := func(title string, all results, works []workload, servers []driver) {
-		b.grid(title, works, servers, func(w workload, d driver) string { return number(1e6 / all.of(w, d).rate) })
-	}
-	unharmed := func(all results, w workload) {
-		b.check("time with no ID of ours against PgBouncer, "+w.name, atMost(1.1, times), all.ratio(w, pgBouncer, native))
-	}
-
-	works, servers := []workload{oneRow, withTenant, withInitcap}, []driver{native, adopted, snowflakes, pgBouncer}
-	all, err := b.alternate(ctx, works, servers...)
+	all, err := b.alternate(ctx, slices.Concat(single, timed), tables...)
 	if err != nil {
 		return err
 	}
-	b.rates("By deposit: one-row inserts a second", all, works, servers, native)
-	b.cpu("Upstream's CPU per row, µs", all, works, servers)
-	for _, w := range works {
-		b.check("deposits against native, "+w.name+": adopted, snowflake", atLeast(0.7, percent), all.ratio(w, adopted, native), all.ratio(w, snowflakes, native))
-		unharmed(all, w)
+	b.rates("One-row inserts a second", all, single, tables, native)
+	b.cpu("PostgreSQL's CPU per row, µs", all, single, tables)
+	b.grid("µs a row", timed, tables, func(w workload, d driver) string {
+		return number(1e6/all.of(w, d).rate) + " (" + times.format(all.ratio(w, native, d)) + ")"
+	})
+	var sizes [][]string
+	for _, t := range []keyedTable{native, snowflakes, uuids} {
+		size, err := t.indexBytes(ctx, b.size(10*bulkRows))
+		if err != nil {
+			return err
+		}
+		sizes = append(sizes, []string{t.name, number(size)})
 	}
+	b.table([]string{"The key's index", "bytes a row"}, sizes)
+	b.noise(all)
 
-	works, servers = []workload{afterQuiet, firstInsert}, []driver{direct, native, adopted, snowflakes, pgBouncer}
-	all, err = b.alternate(ctx, works, servers...)
-	if err != nil {
-		return err
+	b.check("one-row inserts of snowflakes: 16 clients, 1", atLeast(0.9, percent), all.ratio(manyInserters, snowflakes, native), all.ratio(oneInserter, snowflakes, native))
+	b.check("time a snowflake: `INSERT … SELECT`, `COPY`", atMost(2, times), all.ratio(bySelect, native, snowflakes), all.ratio(byCopy, native, snowflakes))
+	b.check("a connection's first snowflake", atMost(2, times), all.ratio(firstInsert, native, snowflakes))
+	b.check("one-row inserts by callback, 16 clients: adopted, made in seqwire", atLeast(0.5, percent),
+		all.ratio(manyInserters, adopted, native), all.ratio(manyInserters, served, native))
+	for _, w := range []workload{bySelect, byCopy} {
+		b.check("time a row by callback, "+w.name+": adopted, made in seqwire", atMost(3, times), all.ratio(w, native, adopted), all.ratio(w, native, served))
 	}
-	micros("One insert, µs", all, works, servers)
-	for i, w := range works {
-		b.check("time against direct, "+w.name+": adopted, snowflake", atMost(float64(2+i), times), all.ratio(w, direct, adopted), all.ratio(w, direct, snowflakes))
-		unharmed(all, w)
-	}
-
-	works, servers = []workload{byCopy, bySelect, byUnnest, bySmallBulk}, []driver{native, adopted, snowflakes, pgBouncer}
-	all, err = b.alternate(ctx, works, servers...)
-	if err != nil {
-		return err
-	}
-	micros("By callback, "+number(float64(b.size(bulkRows)))+" rows a statement: µs a row", all, works, servers)
-	for _, w := range works {
-		b.check("time a row against native, "+w.name+": adopted, snowflake", atMost(3, times), all.ratio(w, native, adopted), all.ratio(w, native, snowflakes))
-		unharmed(all, w)
-	}
-
-	works, servers = []workload{oneRow}, []driver{direct, pastAdopted, pastFlakes}
-	all, err = b.alternate(ctx, works, servers...)
-	if err != nil {
-		return err
-	}
-	b.rates("By callback: one-row inserts a second", all, works, servers, direct)
-	b.check("one-row callbacks against native: adopted, snowflake", atLeast(0.35, percent), all.ratio(oneRow, pastAdopted, direct), all.ratio(oneRow, pastFlakes, direct))
 	return nil
 }

@@ -29,7 +29,8 @@ type suite struct {
 }
 
 var suites = []suite{
-	{"core", core}, {"latency", latency}, {"deployed", deployed}, {"scale", scale}, {"million", millionSequences}, {"delegation", delegation}, {"proxy", proxy},
+	{"core", core}, {"latency", latency}, {"deployed", deployed}, {"scale", scale}, {"million", millionSequences}, {"delegation", delegation}, {"inserts", inserts},
+	{"proxy", proxy},
 	{"cluster", cluster}, {"kinds", kinds}, {"keyed", keyed}, {"keys", millionKeys}, {"transfer", transfers}, {"libraries", libraries},
 }
 

@@ -25,15 +25,7 @@ func proxy(ctx context.Context, b *bench) error {
 	if err := b.command(ctx, "install", n.url); err != nil {
 		return err
 	}
-	err = execute(ctx, n.url, `
-		CREATE TABLE native (id bigserial PRIMARY KEY, n int, v text);
-		CREATE TABLE adopted (id bigserial PRIMARY KEY, n int, v text);
-		CREATE TABLE snowflakes (id bigint DEFAULT snowflake_id() PRIMARY KEY, n int, v text);
-		CREATE TABLE sink (line text)`)
-	if err != nil {
-		return err
-	}
-	if err := b.command(ctx, "adopt", n.url, "adopted_id_seq"); err != nil {
+	if err := execute(ctx, n.url, "CREATE TABLE native (id bigserial PRIMARY KEY, n int, v text); CREATE TABLE sink (line text)"); err != nil {
 		return err
 	}
 	pooler, err := testenv.StartPgBouncer(testenv.PgBouncerOptions{Upstream: db.server.Addr, Settings: map[string]string{"pool_mode": "session"}})
@@ -42,9 +34,6 @@ func proxy(ctx context.Context, b *bench) error {
 	}
 	b.own(pooler)
 	if err := passThrough(ctx, b, db, n, pooler); err != nil {
-		return err
-	}
-	if err := inserts(ctx, b, db, n.url, db.via(pooler.Addr)); err != nil {
 		return err
 	}
 	return largeCopy(ctx, b, db)
@@ -85,6 +74,15 @@ func passThrough(ctx context.Context, b *bench, db database, n node, pooler *tes
 		b.check("pass-through against PgBouncer, "+w.name, atLeast(1, times), all.ratio(w, through, pgBouncer))
 	}
 	b.check("CPU a query against PgBouncer's, 16 clients", atMost(1, times), all.of(sixteen, through).cpu/all.of(sixteen, pgBouncer).cpu)
+
+	works, servers = []workload{manyInserters}, []driver{keyedTable{through, "native"}, keyedTable{pgBouncer, "native"}}
+	all, err = b.alternate(ctx, works, servers...)
+	if err != nil {
+		return err
+	}
+	b.rates("Inserts with a native key, rows a second", all, works, servers, pgBouncer)
+	b.check("inserts against PgBouncer", atLeast(1, times), all.ratio(manyInserters, through, pgBouncer))
+	b.check("CPU an insert against PgBouncer's", atMost(1, times), all.of(manyInserters, through).cpu/all.of(manyInserters, pgBouncer).cpu)
 	return nil
 }
 

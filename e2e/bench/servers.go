@@ -38,13 +38,13 @@ type database struct {
 }
 
 func (b *bench) startPostgres(ctx context.Context) (database, error) {
-	return b.startPostgresWith(ctx, nil)
+	return b.startPostgresBy(ctx, testenv.StartPostgres, nil)
 }
 
-// startPostgresWith makes the server demand TLS, if there is a certificate.
-func (b *bench) startPostgresWith(ctx context.Context, cert *testenv.Cert) (database, error) {
+// startPostgresBy makes the server demand TLS, if there is a certificate.
+func (b *bench) startPostgresBy(ctx context.Context, start func(testenv.Options) (*testenv.Postgres, error), cert *testenv.Cert) (database, error) {
 	// These two undo what makes a server for tests small.
-	server, err := testenv.StartPostgres(testenv.Options{TLS: cert, Settings: map[string]string{
+	server, err := start(testenv.Options{TLS: cert, Settings: map[string]string{
 		"shared_buffers": "128MB", "dynamic_shared_memory_type": "posix",
 	}})
 	if err != nil {
