@@ -109,7 +109,6 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 
 	names := registry.Config{Store: n.store, Snowflakes: n.snowflakes, MaxStep: cfg.MaxStep, Now: n.cluster.Now, Log: cfg.Log, OnReserve: events.Reserved, Witness: witness}
 	names.StartClosed = cfg.EnforceGrants
-	names.WithoutKeyed = n.cluster.WithoutKeyed
 	if cfg.DataDir != "" {
 		names.KeyedDir = filepath.Join(cfg.DataDir, "keyed")
 	}

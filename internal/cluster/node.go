@@ -218,7 +218,7 @@ func (n *Node) report() report {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	r := report{
-		Format: recordFormat, ID: n.id, Address: n.cfg.Address, Host: n.host, Directory: n.cfg.Directory, Time: wall.UTC(), Keyed: true,
+		Format: recordFormat, ID: n.id, Address: n.cfg.Address, Host: n.host, Directory: n.cfg.Directory, Time: wall.UTC(),
 		Applied: n.inbox.applied, Sighting: n.clocks.latest(n.id),
 		DriftMillis: n.clocks.drift.Milliseconds(), Drifted: n.Drifted() != nil,
 	}

@@ -25,9 +25,6 @@ type report struct {
 
 	Directory string `json:"directory,omitempty"`
 
-	// Keyed is set by the versions that know keyed sequences.
-	Keyed bool `json:"keyed,omitempty"`
-
 	Workers []int     `json:"workers,omitempty"`
 	Holder  string    `json:"holder,omitempty"`
 	Ceiling time.Time `json:"ceiling,omitzero"`
@@ -105,26 +102,6 @@ func (n *Node) listPeers(ctx context.Context, b board) ([]report, error) {
 		}
 	}
 	return slices.DeleteFunc(reports, func(r report) bool { return r.ID == n.id }), nil
-}
-
-// WithoutKeyed names the live nodes that are too old to know keyed sequences.
-func (n *Node) WithoutKeyed(ctx context.Context) (names []string, err error) {
-	if n.cfg.Store == nil {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	b, err := readBoard(ctx, n.cfg.Store)
-	if err != nil {
-		return nil, err
-	}
-	peers, err := n.listPeers(ctx, b)
-	for _, p := range livePeers(peers) {
-		if !p.Keyed {
-			names = append(names, p.name())
-		}
-	}
-	return names, err
 }
 
 func livePeers(peers []report) []report {

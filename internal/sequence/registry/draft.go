@@ -41,10 +41,8 @@ func (v *View) create(ctx context.Context, b Blueprint, state *segment.State) (*
 	if v.Find(b.Schema.OID, b.Name) != nil && !b.IfNotExists {
 		return nil, Duplicate(b.Name)
 	}
-	if b.Using.Kind == kind.Keyed {
-		if err := v.reg.admitKeyed(ctx, b.Schema); err != nil {
-			return nil, err
-		}
+	if b.Using.Kind == kind.Keyed && IsTemp(b.Schema.OID) {
+		return nil, sqlerr.Unsupported("a temporary keyed sequence").WithHint("Its keys are kept in the store. Leave out TEMPORARY.")
 	}
 	var oid uint32
 	var err error

@@ -116,22 +116,6 @@ func (s *Sequence) withKeys(ctx context.Context, use func(*keyed.Counters) error
 	return s.explain(ctx, err)
 }
 
-// admitKeyed fails unless a keyed sequence may be made in a schema.
-func (r *Registry) admitKeyed(ctx context.Context, schema Schema) error {
-	if IsTemp(schema.OID) {
-		return sqlerr.Unsupported("a temporary keyed sequence").WithHint("Its keys are kept in the store. Leave out TEMPORARY.")
-	}
-	if r.cfg.WithoutKeyed == nil {
-		return nil
-	}
-	old, err := r.cfg.WithoutKeyed(ctx)
-	if err == nil && len(old) > 0 {
-		return sqlerr.New(codes.ObjectNotInPrerequisiteState, "a keyed sequence cannot be created while a node of an older version is live").
-			WithDetail("These nodes do not know the kind: %s.", strings.Join(old, ", ")).WithHint("Upgrade or stop them first.")
-	}
-	return clientError(ctx, err)
-}
-
 // dropKeys has the keys of a sequence deleted once its counter is gone. Keys that
 // are left behind are never read again, and cost only their space.
 func (s *Sequence) dropKeys(ctx context.Context) {

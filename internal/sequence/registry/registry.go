@@ -60,8 +60,6 @@ type Config struct {
 
 	// KeyedDir is where the node notes the numbers of keyed sequences, or empty.
 	KeyedDir string
-	// WithoutKeyed names the live nodes that are too old to know keyed sequences.
-	WithoutKeyed func(context.Context) ([]string, error)
 }
 
 // Registry is one node's copy of the journal. It is safe for concurrent use.
