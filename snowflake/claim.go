@@ -43,22 +43,16 @@ func (k *keeper) claim(ctx context.Context) error {
 // candidates returns the record of each worker in the pool that is not held here,
 // with an empty one for each that was never used.
 func (k *keeper) candidates(ctx context.Context) ([]workerRecord, error) {
-	listed, err := k.cfg.Store.List(ctx, workerPrefix)
+	stored, err := listWorkers(ctx, k.cfg.Store)
 	if err != nil {
 		return nil, err
 	}
 	now, _ := k.lead()
-	stored := make(map[int]workerRecord, len(listed))
-	for _, raw := range listed {
-		r, err := decodeWorker(raw)
-		if err != nil {
-			return nil, err
-		}
-		stored[r.Worker] = r
+	for _, r := range stored {
 		// When the store is not shared, this node wrote every record. Start after all
-		// their ceilings, so that IDs go on increasing even if the worker ID has
+		// of its own ceilings, so that IDs go on increasing even if the worker ID has
 		// changed.
-		if !k.cfg.Shared && r.Holder != k.holder && r.Ceiling.Sub(now) <= k.g.patience() {
+		if !k.cfg.Shared && r.usedByNode() && r.Holder != k.holder && r.Ceiling.Sub(now) <= k.g.patience() {
 			k.floor = later(k.floor, r.Ceiling)
 		}
 	}
@@ -77,7 +71,12 @@ func (k *keeper) candidates(ctx context.Context) ([]workerRecord, error) {
 func (k *keeper) choose(records []workerRecord) ([]workerRecord, error) {
 	now, _ := k.lead()
 	wanted := k.cfg.Workers - len(k.holds)
+	// A random order keeps nodes that start together out of each other's way, and
+	// makes it unlikely that generators on different stores have the same worker.
+	random := rand.New(rand.NewPCG(cmp.Or(k.cfg.seed, rand.Uint64()), uint64(now.UnixNano())))
+	random.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
 	if !k.cfg.Shared {
+		slices.SortStableFunc(records, k.compareUnshared)
 		records = records[:wanted]
 	}
 	var free, taken []workerRecord
@@ -92,11 +91,23 @@ func (k *keeper) choose(records []workerRecord) ([]workerRecord, error) {
 		slices.SortFunc(taken, func(a, b workerRecord) int { return k.freeAt(a).Compare(k.freeAt(b)) })
 		return nil, k.refusal(taken[wanted-len(free)-1], now)
 	}
-	// A random order keeps nodes that start together out of each other's way.
-	random := rand.New(rand.NewPCG(cmp.Or(k.cfg.seed, rand.Uint64()), uint64(now.UnixNano())))
-	random.Shuffle(len(free), func(i, j int) { free[i], free[j] = free[j], free[i] })
 	slices.SortStableFunc(free, func(a, b workerRecord) int { return k.rank(a, now) - k.rank(b, now) })
 	return free, nil
+}
+
+// compareUnshared orders the workers of a store that is not shared: the node's
+// own, latest first, and then the others, those that are free soonest first.
+func (k *keeper) compareUnshared(a, b workerRecord) int {
+	own := func(r workerRecord) bool { return r.usedByNode() && (!k.cfg.Copied || r.Holder == k.holder) }
+	switch {
+	case own(a) && own(b):
+		return cmp.Or(b.Since.Compare(a.Since), b.Ceiling.Compare(a.Ceiling))
+	case own(a):
+		return -1
+	case own(b):
+		return 1
+	}
+	return a.Ceiling.Compare(b.Ceiling)
 }
 
 // freeAt returns when a worker may be claimed. Taking one sooner would be just
@@ -105,6 +116,8 @@ func (k *keeper) freeAt(r workerRecord) time.Time {
 	switch {
 	case r.Holder == k.holder:
 		return time.Time{} // a claim whose reply was lost
+	case r.Database != "":
+		return r.Ceiling
 	case r.Holder == "" || !k.cfg.Shared:
 		return r.Ceiling.Add(-k.g.patience())
 	}
@@ -133,6 +146,11 @@ func (k *keeper) rank(r workerRecord, now time.Time) int {
 func (k *keeper) refusal(r workerRecord, now time.Time) error {
 	when := fmt.Sprintf("%s (in %s)", stamp(r.Ceiling), r.Ceiling.Sub(now).Round(time.Second))
 	switch {
+	case r.Database != "" && k.cfg.WorkerID != nil:
+		return fmt.Errorf("%w: worker %d is held by database %s, until %s or later; pin another", ErrNoWorker, r.Worker, r.Database, when)
+	case r.Database != "":
+		return fmt.Errorf("%w: this node needs %d of a pool of %d, and nodes and databases hold too many; one is free at %s at the earliest",
+			ErrNoWorker, k.cfg.Workers, len(k.pool), when)
 	case !k.cfg.Shared || r.Holder == "" && k.cfg.WorkerID != nil:
 		return fmt.Errorf("%w; correct the clock or, if the ceiling is the wrong one, pin a worker ID other than %d, with IDs below the earlier ones",
 			behindCeiling(now, r.Ceiling), r.Worker)

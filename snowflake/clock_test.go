@@ -103,7 +103,7 @@ func TestRestartWithTheClockBehind(t *testing.T) {
 			m.crash()
 
 			m.clock.step(-time.Hour)
-			wantError(t, m.start(), ErrClockBehind, stamp(m.clock.now()), stamp(ceiling), "pin a worker ID other than 0")
+			wantError(t, m.start(), ErrClockBehind, stamp(m.clock.now()), stamp(ceiling), "pin a worker ID other than")
 
 			m.clock.step(time.Hour - 5*time.Second)
 			m.mustStart()

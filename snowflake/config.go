@@ -29,9 +29,14 @@ type Config struct {
 
 	// Shared says that other generators use the store at the same time. Each
 	// then claims worker IDs of its own, and reserves time far ahead. Without
-	// it, a generator takes over the lowest worker IDs from whoever held them,
-	// and a generator that still runs on them stops with ErrNotShared.
+	// it, a generator takes over the worker IDs that were last used on the store,
+	// and a generator that still runs on them stops with ErrNotShared. On a new
+	// store it takes them at random.
 	Shared bool
+
+	// Copied, without Shared, says that the store is a copy of one that may still
+	// be in use. The generator then leaves the original's worker IDs for others.
+	Copied bool
 
 	// Layout is DefaultLayout if zero. It must be the one the store has, if any.
 	Layout Layout

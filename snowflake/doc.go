@@ -14,4 +14,10 @@
 // paused. Clocks decide only how close a timestamp is to the truth.
 //
 // The IDs of one [Generator] strictly increase.
+//
+// Only a shared store makes it certain that replicas of a program issue
+// different IDs: open them all on one, with [Config.Shared]. Generators on
+// separate stores know nothing of each other. Each takes a worker ID at random
+// and keeps it, so two have the same one once in 1,024 times, unless each is
+// given its own [Config.WorkerID].
 package snowflake

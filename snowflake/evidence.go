@@ -15,6 +15,13 @@ type Reservation struct {
 	Worker  int       `json:"worker"`
 	Holder  string    `json:"holder"`
 	Ceiling time.Time `json:"ceiling"`
+
+	// Database is set if the holder is a database.
+	Database string `json:"database,omitempty"`
+}
+
+func (w workerRecord) reservation() Reservation {
+	return Reservation{w.Worker, w.Holder, w.Ceiling.UTC(), w.Database}
 }
 
 // Witness keeps evidence of a generator's reservations outside the store, so
@@ -22,7 +29,8 @@ type Reservation struct {
 type Witness interface {
 	// Note is given each reservation before it is used, and its error abandons
 	// the reservation. It must make the evidence durable before it returns only
-	// if sync is set, which is for a process's first reservation of a worker.
+	// if sync is set, which is for a process's first reservation of a worker,
+	// and for every reservation of a database.
 	Note(ctx context.Context, r Reservation, sync bool) error
 
 	// Lost is told that the store has lost a reservation. Stopped must return an
@@ -89,7 +97,7 @@ func (g *Generator) Restore(ctx context.Context, lost, past []Reservation) error
 	// Only the cache tells how much of its reservation an earlier process used.
 	ours := map[string]bool{holder: true}
 	for _, res := range past {
-		ours[res.Holder] = ours[res.Holder] || g.cache != nil && g.cache.known
+		ours[res.Holder] = ours[res.Holder] || res.Database == "" && g.cache != nil && g.cache.known
 	}
 	listed, err := g.cfg.Store.List(ctx, workerPrefix)
 	if err != nil {
@@ -97,7 +105,7 @@ func (g *Generator) Restore(ctx context.Context, lost, past []Reservation) error
 	}
 	for _, raw := range listed {
 		if r, err := decodeWorker(raw); err == nil && ours[r.Holder] {
-			lost = append(lost, Reservation{r.Worker, r.Holder, lastUsed})
+			lost = append(lost, Reservation{Worker: r.Worker, Holder: r.Holder, Ceiling: lastUsed})
 		}
 	}
 	for _, res := range lost {
@@ -119,9 +127,16 @@ func (g *Generator) restoreWorker(ctx context.Context, res Reservation, free boo
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
+		if res.Database != "" && r.Holder == res.Holder && !res.Ceiling.After(r.Ceiling) {
+			return nil // the store has it
+		}
 		r.Worker, r.Floor = res.Worker, later(r.Floor, res.Ceiling)
 		if free && r.Holder == res.Holder {
 			r.Holder, r.Process, r.Ceiling = "", "", lastUsed
+		}
+		if res.Database != "" && res.Ceiling.After(r.Ceiling) {
+			// The database is still issuing, and has the worker until that ceiling.
+			r.Holder, r.Database, r.Since = res.Holder, res.Database, r.Floor
 		}
 		r.Ceiling = later(r.Ceiling, r.Floor)
 		if err := r.put(ctx, g.cfg.Store); !errors.Is(err, store.ErrConflict) {

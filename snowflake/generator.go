@@ -18,6 +18,8 @@ type Generator struct {
 	keeper *keeper
 	cache  *cache // nil without a cache directory
 
+	databases databasePool
+
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
@@ -125,6 +127,7 @@ func (g *Generator) start(ctx context.Context) error {
 	}
 
 	g.keeper = newKeeper(g, pool)
+	g.databases = newDatabasePool(g.cfg)
 	if g.cache != nil {
 		if err := g.keeper.resume(g.cache.found); err != nil {
 			return err

@@ -56,16 +56,14 @@ func (k *keeper) renew(ctx context.Context, h *hold) (kept bool, err error) {
 // reserve writes a worker's record under this holder's name, with the ceiling
 // one lead ahead. Nothing may be used unless it succeeds.
 func (k *keeper) reserve(ctx context.Context, r workerRecord) (hold, error) {
-	if r.Holder != k.holder {
-		r.Floor = later(r.Ceiling, time.UnixMilli(k.cfg.Layout.EpochMillis-1))
-	}
 	now, lead := k.lead()
-	r.Holder, r.Process, r.Host = k.holder, k.process, k.host
-	r.Ceiling = later(later(r.Floor, r.Ceiling), now.Add(lead).Truncate(time.Millisecond))
+	r.giveTo(k.holder, k.cfg.Layout, now)
+	r.Process, r.Host = k.process, k.host
+	r.Ceiling = later(r.Ceiling, now.Add(lead).Truncate(time.Millisecond))
 	err := r.put(ctx, k.cfg.Store)
 	if err == nil && k.cfg.Witness != nil {
 		renewal := slices.ContainsFunc(k.holds, func(h hold) bool { return h.Worker == r.Worker && h.written })
-		err = k.cfg.Witness.Note(ctx, Reservation{r.Worker, r.Holder, r.Ceiling.UTC()}, !renewal)
+		err = k.cfg.Witness.Note(ctx, r.reservation(), !renewal)
 	}
 	return hold{r.Worker, r.Floor, r.Ceiling, true}, err
 }

@@ -221,8 +221,7 @@ func TestChoiceOfWorkers(t *testing.T) {
 		cfg  Config
 		want []int
 	}{
-		"a store of its own":     {Config{}, []int{0}},
-		"datacenter":             {Config{Datacenter: new(2), Workers: 2}, []int{64, 65}},
+		"datacenter":             {Config{Layout: millisecondLayout(41, 2, 1, 12), Datacenter: new(2), Workers: 2}, []int{4, 5}},
 		"pinned":                 {Config{Shared: true, WorkerID: new(1023)}, []int{1023}},
 		"pinned in a datacenter": {Config{Shared: true, Datacenter: new(11), WorkerID: new(26), Workers: 2}, []int{378, 379}},
 		"avoided":                {Config{Shared: true, Layout: millisecondLayout(41, 0, 2, 12), Avoid: []int{0, 2}, Workers: 2}, []int{1, 3}},
@@ -298,7 +297,7 @@ func TestDamagedRecordsAreErrors(t *testing.T) {
 	} {
 		bubble(t, name, func(t *testing.T) {
 			s, ctx := faultstore.New(), context.Background()
-			m := started(t, s, Config{})
+			m := started(t, s, Config{WorkerID: new(0)})
 			m.crash()
 			r, err := s.Get(ctx, c.key)
 			if c.value == "" && err == nil {

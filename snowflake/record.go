@@ -40,6 +40,12 @@ type workerRecord struct {
 	// Host is for people to read.
 	Host string `json:"host,omitempty"`
 
+	// Database is set if the last holder is a database.
+	Database string `json:"database,omitempty"`
+
+	// Since is when the last holder took the worker.
+	Since time.Time `json:"since,omitzero"`
+
 	Floor   time.Time `json:"floor"`
 	Ceiling time.Time `json:"ceiling"`
 
@@ -85,6 +91,34 @@ func getWorker(ctx context.Context, s store.Store, worker int) (workerRecord, er
 	}
 	return decodeWorker(r)
 }
+
+// listWorkers returns the record of every worker that has been used.
+func listWorkers(ctx context.Context, s store.Store) (map[int]workerRecord, error) {
+	listed, err := s.List(ctx, workerPrefix)
+	if err != nil {
+		return nil, err
+	}
+	records := make(map[int]workerRecord, len(listed))
+	for _, raw := range listed {
+		r, err := decodeWorker(raw)
+		if err != nil {
+			return nil, err
+		}
+		records[r.Worker] = r
+	}
+	return records, nil
+}
+
+// giveTo makes the worker a holder's. A new holder starts above the old ceiling.
+func (w *workerRecord) giveTo(holder string, l Layout, now time.Time) {
+	if w.Holder != holder {
+		floor := later(w.Ceiling, time.UnixMilli(l.EpochMillis-1))
+		*w = workerRecord{Worker: w.Worker, Holder: holder, Since: now.UTC(), Floor: floor, Ceiling: floor, version: w.version}
+	}
+}
+
+// usedByNode reports whether a generator, and not a database, had the worker last.
+func (w workerRecord) usedByNode() bool { return w.version != 0 && w.Database == "" }
 
 // put writes the record if nobody has since it was read.
 func (w workerRecord) put(ctx context.Context, s store.Store) error {

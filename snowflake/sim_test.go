@@ -157,12 +157,23 @@ func (n *simNode) ready() bool {
 	}
 }
 
+// simDatabase uses every tick that it is granted, as soon as its clock allows.
+type simDatabase struct {
+	clock   testClock
+	process int
+	last    int64
+	held    DatabaseWorker
+	replies chan DatabaseWorker // of this process
+}
+
 type simulation struct {
 	checker
-	random   *rand.Rand
-	store    *faultstore.Store
-	nodes    []*simNode
-	sabotage sabotage
+	random    *rand.Rand
+	store     *faultstore.Store
+	nodes     []*simNode
+	databases [2]simDatabase
+	requests  sync.WaitGroup
+	sabotage  sabotage
 }
 
 func simulate(t *testing.T, seed uint64, broken sabotage) *checker {
@@ -177,6 +188,9 @@ func simulate(t *testing.T, seed uint64, broken sabotage) *checker {
 			pass(time.Duration(s.random.ExpFloat64() * float64(200*time.Millisecond)))
 			for _, n := range s.nodes {
 				s.draw(n)
+			}
+			for i := range s.databases {
+				s.runDatabase(&s.databases[i])
 			}
 		}
 		s.heal()
@@ -284,12 +298,41 @@ func (s *simulation) draw(n *simNode) {
 	synctest.Wait()
 }
 
+func (s *simulation) runDatabase(d *simDatabase) {
+	n, roll := pick(s.random, s.nodes...), s.random.IntN(100)
+	switch {
+	case roll < 1 || d.replies == nil:
+		s.processes++
+		d.process, d.last, d.held, d.replies = s.processes, -1, DatabaseWorker{}, make(chan DatabaseWorker, simSteps)
+	case roll < 4:
+		d.clock.step(s.step() - time.Duration(d.clock.offset.Load()))
+	case roll < 12 && n.ready() && n.Generator != nil:
+		g, replies := n.Generator, d.replies
+		req := DatabaseRequest{Holder: strconv.Itoa(d.process), Database: "shop", Worker: d.held.Worker, Clock: d.clock.now()}
+		s.requests.Go(func() {
+			if w, err := g.ReserveForDatabase(context.Background(), req); err == nil {
+				replies <- w
+			}
+		})
+		synctest.Wait()
+	}
+	if len(d.replies) > 0 {
+		d.held = <-d.replies
+	}
+	l := n.cfg.Layout
+	tick := max(l.tick(d.clock.now().UnixMilli()), l.tick(d.held.Floor.UnixMilli())+1)
+	if d.held.Holder != "" && tick > d.last>>l.timeShift() && tick <= l.tick(d.held.Ceiling.UnixMilli()) {
+		s.check(l.id(tick, d.held.Worker, 0), d.process, &d.last)
+	}
+}
+
 // heal ends every fault and stops all nodes but one, which must then issue.
 func (s *simulation) heal() {
 	for _, n := range s.nodes {
 		n.set(0, false)
 		<-n.busy
 	}
+	s.requests.Wait()
 	for _, n := range s.nodes[1:] {
 		n.crash()
 	}
