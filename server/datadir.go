@@ -29,7 +29,7 @@ func returnStoreID(ctx context.Context, dir string, s store.Store) error {
 
 // warnOfCopy is for a node on the embedded store. A move and a restore look like
 // a copy too, so it is no reason to refuse the start.
-func warnOfCopy(cfg *Config) {
+func warnOfCopy(cfg *Config) (copied bool) {
 	copied, err := storeid.Copied(cfg.DataDir)
 	if copied {
 		cfg.Log.Warn("the data directory is a copy: IDs will repeat if the original is still in use, or has been used since the copy was made",
@@ -38,4 +38,5 @@ func warnOfCopy(cfg *Config) {
 	if err != nil {
 		cfg.Log.Warn("cannot tell whether the data directory is a copy", "error", err)
 	}
+	return copied
 }

@@ -44,15 +44,18 @@ func TestUnknownVariableGetsAWarning(t *testing.T) {
 	}
 }
 
-func TestCopiedDataDirectoryGetsAWarning(t *testing.T) {
+func TestCopiedDataDirectoryGetsAWarningAndAnotherWorker(t *testing.T) {
 	const warning = "the data directory is a copy"
 	n := StartNode(t)
+	worker := func() int { return Value[int](t, Connect(t, n.URL()), "SELECT snowflake_worker(snowflake_id())") }
+	original := worker()
 	n.Stop()
 	moved := n.DataDir + "-moved"
 	Must(t, os.Rename(n.DataDir, moved))
 	n.DataDir = moved
 	n.SetFlags()
 	n.Restart()
+	WantEqual(t, "the worker after a restart", worker(), original)
 	n.Stop()
 	WantEqual(t, "warnings for the original", strings.Count(n.Log(), warning), 0)
 
@@ -62,6 +65,7 @@ func TestCopiedDataDirectoryGetsAWarning(t *testing.T) {
 	n.Restart()
 	n.Restart()
 	WantEqual(t, "warnings for the copy", strings.Count(n.Log(), warning), 1)
+	WantEqual(t, "the copy has the original's worker", worker() == original, false)
 }
 
 // The machine's identity comes from net.Interfaces, which asks by netlink.
