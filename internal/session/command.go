@@ -16,9 +16,9 @@ func (s *Session) runCommand(p *portal, statement sqlparse.Statement) (string, e
 	case *sqlparse.Set:
 		return "SET", s.set(statement)
 	case *sqlparse.SetTransaction:
-		return "SET", s.setTransaction(statement)
+		return "SET", s.tx.set(statement)
 	case *sqlparse.SetConstraints:
-		return "SET CONSTRAINTS", s.setConstraints(statement)
+		return "SET CONSTRAINTS", s.tx.setConstraints(statement)
 	case *sqlparse.Reset:
 		return "RESET", s.reset(statement)
 	case *sqlparse.Unlisten:
@@ -115,7 +115,7 @@ func (s *Session) discard(what string) error {
 		s.settings.ResetAll()
 		s.scope.DiscardTemp()
 		s.counters.forget()
-		return s.commit()
+		return s.tx.commit()
 	}
 	return nil
 }

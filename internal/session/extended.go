@@ -40,7 +40,7 @@ func (s *Session) parse(body []byte) error {
 func (s *Session) planText(text, declared []byte) (*plan, error) {
 	if p := s.cached(&s.statements.parsed, text); p != nil && bytes.Equal(p.declared, declared) {
 		s.settings.Queried = s.settings.Queried || p.query != nil
-		return p, s.admit(p)
+		return p, s.tx.admit(p)
 	}
 	list, quiet, err := s.parseText(text)
 	if err != nil {
@@ -176,7 +176,7 @@ func (s *Session) execute(body []byte) error {
 		return err
 	}
 	s.query, s.tx.open = portal.plan.text, true
-	if err := s.admit(portal.plan); err != nil {
+	if err := s.tx.admit(portal.plan); err != nil {
 		return err
 	}
 	if portal.spent {
@@ -218,5 +218,5 @@ func (s *Session) sync(body []byte) error {
 	if err := empty(body); err != nil {
 		return err
 	}
-	return s.endCycle()
+	return s.tx.endCycle()
 }

@@ -153,7 +153,7 @@ func (s *Session) fail(err error) {
 		s.broken = e
 		return
 	}
-	s.abort()
+	s.tx.abort()
 }
 
 // spill sends the output if there is much of it.

@@ -1,12 +1,8 @@
 package session
 
 import (
-	"slices"
-
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/sql/budget"
-	"github.com/seqwire/seqwire/internal/sql/datum"
-	"github.com/seqwire/seqwire/internal/sql/eval"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -69,25 +65,6 @@ func (s *Session) await(start []byte, length int) (used int) {
 	}
 	s.unwantedBytes = wire.HeaderBytes + length - len(start)
 	return len(start)
-}
-
-// makeRoomForRow grows the output at one go for a large row, if the budget allows.
-func (s *Session) makeRoomForRow(columns []eval.Column, row []datum.Value) error {
-	bytes := 0
-	for i, v := range row {
-		bytes += v.Size()
-		if !columns[i].Type.IsString() {
-			bytes += v.Size() // for hex digits and escapes
-		}
-	}
-	if bytes <= budget.AllowanceBytes/2 || len(s.out)+bytes <= cap(s.out) {
-		return nil
-	}
-	if err := s.memory.Take(len(s.out) + bytes - cap(s.out)); err != nil {
-		return err
-	}
-	s.out = slices.Grow(s.out, bytes)
-	return nil
 }
 
 // shedOutput sends the output and lets go of its buffer, if that has grown large.

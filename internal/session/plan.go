@@ -80,7 +80,7 @@ func (s *Session) parseText(raw []byte) (list []sqlparse.Statement, quiet bool, 
 // plan checks a statement of s.query, and works out what it takes and returns.
 func (s *Session) plan(statement sqlparse.Statement, types []datum.Type) (*plan, error) {
 	p := &plan{text: s.query, statement: statement, params: types, view: s.view()}
-	if err := s.admit(p); err != nil {
+	if err := s.tx.admit(p); err != nil {
 		return nil, err
 	}
 	p.parsedBytes = len(p.text)

@@ -33,6 +33,10 @@ func (s *Session) repeat(request, before, result, rest []byte) (used int) {
 	room := min(maxRepeats, (flushBytes-len(s.out))/(len(before)+len(result)))
 	ends := s.repeatEnds[:0]
 	for end := 0; len(ends) < room; ends = append(ends, end) {
+		if bytes.HasPrefix(rest[end:], request) {
+			end += len(request)
+			continue
+		}
 		name, otherLength, other, ok := cutBind(rest[end:])
 		if !ok || otherLength != length || !bytes.HasPrefix(other, tail) {
 			break
@@ -45,13 +49,12 @@ func (s *Session) repeat(request, before, result, rest []byte) (used int) {
 	if len(ends) == 0 {
 		return 0
 	}
-	copies, out := s.tryTake(p.counters[0], s.block[:len(ends)]), s.out
-	for i := range copies {
-		out = append(wire.AppendIntRow(append(out, before...), s.block[i:i+1], p.formats), selectedOne...)
-		used = ends[i]
+	copies := s.tryTake(p.counters[0], s.block[:len(ends)])
+	if copies == 0 {
+		return 0
 	}
-	s.out = out
-	return used
+	s.out = wire.AppendIntReplies(s.out, before, s.block[:copies], p.formats, selectedOne)
+	return ends[copies-1]
 }
 
 // cutBind splits input that starts with a Bind of the unnamed portal at the end

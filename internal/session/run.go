@@ -42,7 +42,7 @@ func (s *Session) run(p *portal, limit int64) (done completion, err error) {
 		return completion{message: wire.EmptyQueryResponse}, nil
 	case *sqlparse.Transaction:
 		p.spent = true
-		done.tag, err = s.controlTransaction(statement)
+		done.tag, err = s.tx.control(statement)
 		return done, err
 	case *sqlparse.Select:
 		if p.cursor == nil {

@@ -23,7 +23,6 @@ import (
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/budget"
 	"github.com/seqwire/seqwire/internal/sql/ddl"
-	"github.com/seqwire/seqwire/internal/sql/eval"
 	"github.com/seqwire/seqwire/internal/sql/pgcatalog"
 	"github.com/seqwire/seqwire/internal/sql/settings"
 )
@@ -71,16 +70,13 @@ type Session struct {
 	admin          bool
 	pid            int32
 
-	*scratch      // borrowed for the length of one Feed
+	replies
 	owed     bool // the output holds replies that the client is waiting for
 	skipping bool // an extended-protocol message failed: ignore all until Sync
 	broken   error
-	query    string // the text that error positions refer to
 
 	settings settings.State
-	reported *settings.Values // as the client last heard
 	scope    *ddl.Scope
-	env      eval.Host
 	tx       transaction
 	running  running
 
@@ -88,7 +84,6 @@ type Session struct {
 	portals    portals
 	counters   counters
 
-	memory        *budget.Account
 	inputBytes    int // held by the transport, of a message that has not all come
 	unwantedBytes int // still to come, of a message that there was no room for
 	parsedBytes   int // of the text and the trees of the message in hand
@@ -99,11 +94,11 @@ func Start(b *Backend, t Transport, login Login) (*Session, error) {
 	s := &Session{
 		backend: b, transport: t,
 		user: login.User, database: login.Database, admin: login.Admin, pid: int32(login.Key.PID),
-		tx: transaction{status: idle}, memory: b.Memory.Open(),
 	}
 	s.settings = settings.New(b.Defaults, s.user, s.admin)
 	s.scope = ddl.New(b.Registry, host{s})
-	s.env = b.Catalog.Host(host{s})
+	s.replies = replies{settings: &s.settings, env: b.Catalog.Host(host{s}), memory: b.Memory.Open()}
+	s.tx = transaction{conn: s, scope: s.scope, settings: &s.settings, portals: &s.portals, status: idle}
 
 	s.borrow()
 	defer s.giveBack()

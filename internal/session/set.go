@@ -3,26 +3,15 @@ package session
 import (
 	"context"
 
-	"github.com/jeroenrinzema/psql-wire/codes"
-
-	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/eval"
 	"github.com/seqwire/seqwire/internal/sql/settings"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
-// warnOutsideBlock says that a command which lasts for one transaction is
-// about to have no effect.
-func (s *Session) warnOutsideBlock(command string) {
-	if s.tx.status == idle && !s.tx.script {
-		s.notice(errNoBlock(command).WithSeverity(sqlerr.SeverityWarning))
-	}
-}
-
 func (s *Session) set(statement *sqlparse.Set) error {
 	if statement.Local {
-		s.warnOutsideBlock("SET LOCAL")
+		s.tx.warnOutsideBlock("SET LOCAL")
 	}
 	s.slow() // a time zone is read from a file
 	var text string
@@ -45,29 +34,13 @@ func (s *Session) set(statement *sqlparse.Set) error {
 	return s.settings.Set(statement.Name, &text, statement.Local)
 }
 
-func (s *Session) setTransaction(statement *sqlparse.SetTransaction) error {
-	if statement.Session {
-		return s.setModes("default_transaction_", statement.Modes, statement.Local)
-	}
-	s.warnOutsideBlock("SET TRANSACTION")
-	return s.setModes("transaction_", statement.Modes, true)
-}
-
-func (s *Session) setConstraints(statement *sqlparse.SetConstraints) error {
-	s.warnOutsideBlock("SET CONSTRAINTS")
-	if len(statement.Names) > 0 {
-		return sqlerr.New(codes.UndefinedObject, `constraint "%s" does not exist`, statement.Names[0].Name)
-	}
-	return nil
-}
-
 func (s *Session) reset(statement *sqlparse.Reset) error {
 	if statement.All {
 		s.settings.ResetAll()
 		return nil
 	}
 	if statement.Name == "transaction_isolation" {
-		s.warnOutsideBlock("RESET TRANSACTION")
+		s.tx.warnOutsideBlock("RESET TRANSACTION")
 	}
 	return s.settings.Set(statement.Name, nil, false)
 }

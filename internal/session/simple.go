@@ -18,7 +18,7 @@ func (s *Session) simpleQuery(body []byte) error {
 	s.statements.unnamed = nil
 	if p := s.cached(&s.statements.simple, text); p != nil {
 		s.query = p.text
-		if err := s.admit(p); err != nil {
+		if err := s.tx.admit(p); err != nil {
 			return err
 		}
 		return s.runSimple(p, true)
@@ -86,7 +86,7 @@ func (s *Session) runSimple(p *plan, last bool) error {
 	}
 	done, err := s.run(portal, 0)
 	if err == nil && last {
-		err = s.endCycle()
+		err = s.tx.endCycle()
 	}
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"time"
@@ -22,7 +23,20 @@ const (
 	failed  status = 'E'
 )
 
+// connection is what a transaction needs of its session.
+type connection interface {
+	slow() context.Context
+	notice(*sqlerr.Error)
+	keepMore(bytes int) error
+}
+
+// transaction commits and undoes the DDL, the settings and the portals together.
 type transaction struct {
+	conn     connection
+	scope    *ddl.Scope
+	settings *settings.State
+	portals  *portals
+
 	status status
 	open   bool // extended-protocol messages have come since the last Sync
 	worked bool // a statement has run in this transaction
@@ -53,50 +67,49 @@ func (p *plan) endsFailure() bool {
 	return ok && (t.Kind == sqlparse.Commit || t.Kind == sqlparse.Rollback || t.Kind == sqlparse.RollbackTo)
 }
 
-func (s *Session) admit(p *plan) error {
-	if s.tx.status == failed && p.statement != nil && !p.endsFailure() {
+func (tx *transaction) admit(p *plan) error {
+	if tx.status == failed && p.statement != nil && !p.endsFailure() {
 		return errTransactionFailed()
 	}
 	return nil
 }
 
 // endCycle commits at a Sync or at the end of a Query, unless a block is open.
-func (s *Session) endCycle() error {
-	s.tx.open = false
-	if s.tx.status != idle {
+func (tx *transaction) endCycle() error {
+	tx.open = false
+	if tx.status != idle {
 		return nil
 	}
-	return s.commit()
+	return tx.commit()
 }
 
-func (s *Session) commit() error {
-	if s.scope.Pending() {
-		if err := s.scope.Commit(s.slow()); err != nil {
-			s.tx.status = idle // a block ends even when its commit fails
+func (tx *transaction) commit() error {
+	if tx.scope.Pending() {
+		if err := tx.scope.Commit(tx.conn.slow()); err != nil {
+			tx.status = idle // a block ends even when its commit fails
 			return err
 		}
 	}
-	s.settings.End(true)
-	s.endTransaction()
+	tx.settings.End(true)
+	tx.clear()
 	return nil
 }
 
-func (s *Session) rollback() {
-	s.undoAll()
-	s.endTransaction()
+func (tx *transaction) rollback() {
+	tx.undoAll()
+	tx.clear()
 }
 
-func (s *Session) undoAll() {
-	if s.scope.Pending() {
-		s.slow()
-		s.scope.Rollback()
+func (tx *transaction) undoAll() {
+	if tx.scope.Pending() {
+		tx.conn.slow()
+		tx.scope.Rollback()
 	}
-	s.settings.End(false)
+	tx.settings.End(false)
 }
 
-func (s *Session) endTransaction() {
-	s.portals.dropSince(0)
-	tx := &s.tx
+func (tx *transaction) clear() {
+	tx.portals.dropSince(0)
 	tx.status, tx.worked, tx.serial = idle, false, 0
 	if tx.savepoints != nil || !tx.start.IsZero() {
 		tx.savepoints, tx.chained, tx.start = nil, nil, time.Time{}
@@ -105,92 +118,92 @@ func (s *Session) endTransaction() {
 
 // abort undoes what an error has spoiled: the work since the last savepoint,
 // or else the whole transaction.
-func (s *Session) abort() {
-	switch n := len(s.tx.savepoints); {
-	case s.tx.status == idle:
-		s.rollback()
+func (tx *transaction) abort() {
+	switch n := len(tx.savepoints); {
+	case tx.status == idle:
+		tx.rollback()
 		return
 	case n > 0:
-		s.undoTo(n - 1)
+		tx.undoTo(n - 1)
 	default:
-		s.undoAll()
-		if s.tx.chained != nil {
-			s.settings.RestoreModes(*s.tx.chained)
+		tx.undoAll()
+		if tx.chained != nil {
+			tx.settings.RestoreModes(*tx.chained)
 		}
 	}
-	s.tx.status = failed
+	tx.status = failed
 }
 
-func (s *Session) undoTo(i int) {
-	point := s.tx.savepoints[i]
-	if s.scope.Pending() {
-		s.slow()
-		s.scope.RollbackTo(point.scope)
+func (tx *transaction) undoTo(i int) {
+	point := tx.savepoints[i]
+	if tx.scope.Pending() {
+		tx.conn.slow()
+		tx.scope.RollbackTo(point.scope)
 	}
-	s.settings.Mark = point.settings
-	s.tx.savepoints = slices.Delete(s.tx.savepoints, i+1, len(s.tx.savepoints))
+	tx.settings.Mark = point.settings
+	tx.savepoints = slices.Delete(tx.savepoints, i+1, len(tx.savepoints))
 }
 
-func (s *Session) controlTransaction(t *sqlparse.Transaction) (tag string, err error) {
+func (tx *transaction) control(t *sqlparse.Transaction) (tag string, err error) {
 	switch t.Kind {
 	case sqlparse.Begin:
-		return "BEGIN", s.begin(t.Modes)
+		return "BEGIN", tx.begin(t.Modes)
 	case sqlparse.StartTransaction:
-		return "START TRANSACTION", s.begin(t.Modes)
+		return "START TRANSACTION", tx.begin(t.Modes)
 	case sqlparse.Commit:
-		return s.end("COMMIT", t.Chain)
+		return tx.end("COMMIT", t.Chain)
 	case sqlparse.Rollback:
-		return s.end("ROLLBACK", t.Chain)
+		return tx.end("ROLLBACK", t.Chain)
 	case sqlparse.Savepoint:
-		return "SAVEPOINT", s.savepoint(t.Savepoint)
+		return "SAVEPOINT", tx.savepoint(t.Savepoint)
 	case sqlparse.Release:
-		return "RELEASE", s.release(t.Savepoint)
+		return "RELEASE", tx.release(t.Savepoint)
 	default:
-		return "ROLLBACK", s.rollbackTo(t.Savepoint)
+		return "ROLLBACK", tx.rollbackTo(t.Savepoint)
 	}
 }
 
-func (s *Session) begin(modes []sqlparse.TransactionMode) error {
-	if s.tx.status != idle {
-		s.notice(sqlerr.Warning(codes.ActiveSQLTransaction, "there is already a transaction in progress"))
+func (tx *transaction) begin(modes []sqlparse.TransactionMode) error {
+	if tx.status != idle {
+		tx.conn.notice(sqlerr.Warning(codes.ActiveSQLTransaction, "there is already a transaction in progress"))
 	}
-	if err := s.setModes("transaction_", modes, true); err != nil {
+	if err := tx.setModes("transaction_", modes, true); err != nil {
 		return err
 	}
-	s.tx.status = inBlock
-	if s.tx.start.IsZero() {
-		s.tx.start = time.Now()
+	tx.status = inBlock
+	if tx.start.IsZero() {
+		tx.start = time.Now()
 	}
 	return nil
 }
 
-func (s *Session) setModes(prefix string, modes []sqlparse.TransactionMode, local bool) error {
+func (tx *transaction) setModes(prefix string, modes []sqlparse.TransactionMode, local bool) error {
 	for _, m := range modes {
-		if err := s.settings.Set(prefix+m.Name, &m.Value, local); err != nil {
+		if err := tx.settings.Set(prefix+m.Name, &m.Value, local); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Session) end(tag string, chain bool) (string, error) {
-	if s.tx.status == idle {
+func (tx *transaction) end(tag string, chain bool) (string, error) {
+	if tx.status == idle {
 		if chain {
 			return "", errNoBlock(tag + " AND CHAIN")
 		}
-		s.notice(sqlerr.Warning(codes.NoActiveSQLTransaction, "there is no transaction in progress"))
+		tx.conn.notice(sqlerr.Warning(codes.NoActiveSQLTransaction, "there is no transaction in progress"))
 	}
-	modes := s.settings.Mark
-	if tag == "ROLLBACK" || s.tx.status == failed {
+	modes := tx.settings.Mark
+	if tag == "ROLLBACK" || tx.status == failed {
 		tag = "ROLLBACK"
-		s.rollback()
-	} else if err := s.commit(); err != nil {
+		tx.rollback()
+	} else if err := tx.commit(); err != nil {
 		return "", err
 	}
 	if chain {
-		s.settings.RestoreModes(modes)
-		s.tx.chained = new(modes)
-		return tag, s.begin(nil)
+		tx.settings.RestoreModes(modes)
+		tx.chained = new(modes)
+		return tag, tx.begin(nil)
 	}
 	return tag, nil
 }
@@ -199,31 +212,31 @@ func errNoBlock(command string) *sqlerr.Error {
 	return sqlerr.New(codes.NoActiveSQLTransaction, "%s can only be used in transaction blocks", command)
 }
 
-func (s *Session) savepoint(name string) error {
-	if s.tx.status == idle {
+func (tx *transaction) savepoint(name string) error {
+	if tx.status == idle {
 		return errNoBlock("SAVEPOINT")
 	}
-	if len(s.tx.savepoints) >= maxSavepoints {
+	if len(tx.savepoints) >= maxSavepoints {
 		return sqlerr.New(codes.ProgramLimitExceeded, "a transaction can hold at most %d savepoints", maxSavepoints)
 	}
 	bytes := savepointBytes
-	if n := len(s.tx.savepoints); n > 0 && s.tx.savepoints[n-1].settings.Values != s.settings.Values {
-		bytes += s.settings.Size()
+	if n := len(tx.savepoints); n > 0 && tx.savepoints[n-1].settings.Values != tx.settings.Values {
+		bytes += tx.settings.Size()
 	}
-	if err := s.keepMore(bytes); err != nil {
+	if err := tx.conn.keepMore(bytes); err != nil {
 		return err
 	}
-	s.tx.serial++
-	s.tx.savepoints = append(s.tx.savepoints, savepoint{strings.Clone(name), s.tx.serial, s.scope.Mark(), s.settings.Mark, s.tx.size() + bytes})
-	s.settings.Nested = true
+	tx.serial++
+	tx.savepoints = append(tx.savepoints, savepoint{strings.Clone(name), tx.serial, tx.scope.Mark(), tx.settings.Mark, tx.size() + bytes})
+	tx.settings.Nested = true
 	return nil
 }
 
-func (s *Session) findSavepoint(command, name string) (int, error) {
-	if s.tx.status == idle {
+func (tx *transaction) findSavepoint(command, name string) (int, error) {
+	if tx.status == idle {
 		return 0, errNoBlock(command)
 	}
-	for i, point := range slices.Backward(s.tx.savepoints) {
+	for i, point := range slices.Backward(tx.savepoints) {
 		if point.name == name {
 			return i, nil
 		}
@@ -231,24 +244,48 @@ func (s *Session) findSavepoint(command, name string) (int, error) {
 	return 0, sqlerr.New(codes.InvalidSavepointSpecification, `savepoint "%s" does not exist`, name)
 }
 
-func (s *Session) release(name string) error {
-	i, err := s.findSavepoint("RELEASE SAVEPOINT", name)
+func (tx *transaction) release(name string) error {
+	i, err := tx.findSavepoint("RELEASE SAVEPOINT", name)
 	if err != nil {
 		return err
 	}
-	s.settings.RestoreModes(s.tx.savepoints[i].settings)
-	s.tx.savepoints = slices.Delete(s.tx.savepoints, i, len(s.tx.savepoints))
-	s.settings.Nested = i > 0
+	tx.settings.RestoreModes(tx.savepoints[i].settings)
+	tx.savepoints = slices.Delete(tx.savepoints, i, len(tx.savepoints))
+	tx.settings.Nested = i > 0
 	return nil
 }
 
-func (s *Session) rollbackTo(name string) error {
-	i, err := s.findSavepoint("ROLLBACK TO SAVEPOINT", name)
+func (tx *transaction) rollbackTo(name string) error {
+	i, err := tx.findSavepoint("ROLLBACK TO SAVEPOINT", name)
 	if err != nil {
 		return err
 	}
-	s.undoTo(i)
-	s.portals.dropSince(s.tx.savepoints[i].serial)
-	s.tx.status = inBlock
+	tx.undoTo(i)
+	tx.portals.dropSince(tx.savepoints[i].serial)
+	tx.status = inBlock
+	return nil
+}
+
+// warnOutsideBlock says that a command which lasts for one transaction is
+// about to have no effect.
+func (tx *transaction) warnOutsideBlock(command string) {
+	if tx.status == idle && !tx.script {
+		tx.conn.notice(errNoBlock(command).WithSeverity(sqlerr.SeverityWarning))
+	}
+}
+
+func (tx *transaction) set(statement *sqlparse.SetTransaction) error {
+	if statement.Session {
+		return tx.setModes("default_transaction_", statement.Modes, statement.Local)
+	}
+	tx.warnOutsideBlock("SET TRANSACTION")
+	return tx.setModes("transaction_", statement.Modes, true)
+}
+
+func (tx *transaction) setConstraints(statement *sqlparse.SetConstraints) error {
+	tx.warnOutsideBlock("SET CONSTRAINTS")
+	if len(statement.Names) > 0 {
+		return sqlerr.New(codes.UndefinedObject, `constraint "%s" does not exist`, statement.Names[0].Name)
+	}
 	return nil
 }

@@ -51,3 +51,26 @@ func AppendIntRows(dst []byte, values []int64, format int) []byte {
 	}
 	return out[:at]
 }
+
+// AppendIntReplies appends a single-column int8 DataRow for each value, each
+// between before and after. It is the inner loop of a pipeline.
+func AppendIntReplies(dst, before []byte, values []int64, formats Formats, after []byte) []byte {
+	var last []byte    // the latest reply that was formatted in full
+	var hundreds int64 // of its value; 0 when it cannot be reused
+	for i, v := range values {
+		if h := v / 100; h > 0 && h == hundreds {
+			dst = append(dst, last...)
+			end, low := len(dst)-len(after), byte(v-h*100)
+			if formats.At(0) == Binary {
+				binary.BigEndian.PutUint64(dst[end-8:], uint64(v))
+			} else {
+				dst[end-2], dst[end-1] = '0'+low/10, '0'+low%10
+			}
+			continue
+		}
+		start := len(dst)
+		dst = append(AppendIntRow(append(dst, before...), values[i:i+1], formats), after...)
+		last, hundreds = dst[start:], v/100
+	}
+	return dst
+}

@@ -32,7 +32,7 @@ func TestIntRowsMatchAnotherCodec(t *testing.T) {
 			}
 		}
 		format := rapid.IntRange(Text, Binary).Draw(t, "format")
-		var want, single []byte
+		var want, single, replies []byte
 		for _, v := range values {
 			cell := strconv.AppendInt(nil, v, 10)
 			if format == Binary {
@@ -40,6 +40,10 @@ func TestIntRowsMatchAnotherCodec(t *testing.T) {
 			}
 			want, _ = (&oldproto.DataRow{Values: [][]byte{cell}}).Encode(want)
 			single = AppendIntRow(single, []int64{v}, Formats{0, byte(format)})
+			replies = append(AppendIntRow(append(replies, "before"...), []int64{v}, Formats{0, byte(format)}), "after"...)
+		}
+		if got := AppendIntReplies(nil, []byte("before"), values, Formats{0, byte(format)}, []byte("after")); !bytes.Equal(got, replies) {
+			t.Fatalf("replies for %v:\ngot  %q\nwant %q", values, got, replies)
 		}
 		if got := AppendIntRows(nil, values, format); !bytes.Equal(got, want) || !bytes.Equal(single, want) {
 			t.Fatalf("rows for %v:\nbatch  %q\nsingle %q\nwant   %q", values, got, single, want)
