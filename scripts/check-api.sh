@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Fails if a public package has changed in a way that could break a program
-# written against the last release. With --write, it records this commit's
-# packages as the release.
+# written against the last release, unless breaks.txt lists the change, as
+# CHANGELOG.md then must. With --write, it records this commit's packages as the release.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 module=$(go list -m)
@@ -21,7 +21,7 @@ status=0
 for export in "$exports"/*.export; do
 	name=$(basename "$export" .export)
 	package=$module/${name//-//}
-	breaks=$("$apidiff" -incompatible "$export" "$package")
+	breaks=$("$apidiff" -incompatible "$export" "$package" | { grep -vFf "$exports/breaks.txt" || true; })
 	if [[ -n $breaks ]]; then
 		printf '%s is not compatible with the last release:\n%s\n' "$package" "$breaks" >&2
 		status=1
