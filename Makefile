@@ -74,7 +74,7 @@ BENCH_FLAGS = $(if $(SUITES),-suites '$(SUITES)') $(if $(ONLY),-only '$(ONLY)') 
 	$(if $(ROUNDS),-rounds $(ROUNDS)) $(if $(SECONDS),-seconds $(SECONDS)) $(if $(THREADS),-threads $(THREADS)) \
 	$(if $(QUICK),-quick) $(if $(WRITE),-write docs/benchmarks.md)
 
-bench: build ## compare with PostgreSQL, Redis and other peers, in about 35 minutes (SUITES=core for less)
+bench: build ## compare with PostgreSQL, Redis and other peers, in about 25 minutes (SUITES=core for less)
 	go run ./e2e/bench $(strip $(BENCH_FLAGS))
 
 bench-segment: ## benchmark counters beside an atomic integer, and then scrambling

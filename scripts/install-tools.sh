@@ -31,7 +31,6 @@ pgcli pgcli
 prometheus promtool
 prometheus-postgres-exporter prometheus-postgres-exporter
 chromium chromium
-wrk wrk
 nodejs node
 npm npm
 "

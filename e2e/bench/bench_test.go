@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/xml"
 	"math"
 	"os"
 	"os/exec"
@@ -40,13 +39,12 @@ func TestTargetNeedsEveryFigure(t *testing.T) {
 	r.check("c", atMost(0.25, percent), 0.2, math.NaN())
 	r.check("d", atMost(0.25, percent), 0.2, 0.3)
 	r.check("not run", atLeast(1, times), math.NaN())
-	equal(t, r.markdown(), `| Target | Goal | Measured | Result |
+	equal(t, r.scoreboard(), `| Target | Goal | Measured | Result |
 |---|--:|--:|--:|
 | a | at least 3× | 3×, 4× | met |
 | b | at least 3× | 4×, 2.9× | **missed** |
 | c | at most 25% | 20% | met |
 | d | at most 25% | 20%, 30% | **missed** |
-
 `)
 }
 
@@ -55,26 +53,18 @@ func TestPageHasRoomForEverySuite(t *testing.T) {
 	equal(t, err, nil)
 	path := filepath.Join(t.TempDir(), "page.md")
 	equal(t, os.WriteFile(path, page, 0o600), nil)
-	chart := []panel{{"a < b", []bar{{"one", 2, ourColor}, {"none", math.NaN(), peerColor}}}}
 	for _, text := range []string{"stale figures\n", "fresh figures\n"} {
 		for _, s := range suites {
-			equal(t, rewritePage(path, s.name, text, lead{text, chart}), nil)
+			equal(t, rewriteBlock(path, s.name, text), nil)
 		}
 	}
 	after, err := os.ReadFile(path)
 	equal(t, err, nil)
-	equal(t, strings.Count(string(after), "fresh figures"), len(suites)+1)
+	equal(t, strings.Count(string(after), "fresh figures"), len(suites))
 	equal(t, strings.Count(string(after), "stale figures"), 0)
 	equal(t, strings.Count(string(after), "\n## "), strings.Count(string(page), "\n## "))
-	equal(t, rewritePage(path, "unknown", "", lead{}) != nil, true)
+	equal(t, rewriteBlock(path, "unknown", "") != nil, true)
 
-	svg, err := os.ReadFile(strings.TrimSuffix(path, "md") + "svg")
-	equal(t, err, nil)
-	var drawn struct {
-		Rects []struct{} `xml:"rect"`
-	}
-	equal(t, xml.Unmarshal(svg, &drawn), nil)
-	equal(t, len(drawn.Rects), 2) // the background, and one bar
 }
 
 func TestSoakTellsGrowthFromNoise(t *testing.T) {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"math"
-	"strings"
 )
 
 // workerLimit is the snowflakes a second of one worker in the default layout.
@@ -40,12 +39,9 @@ func core(ctx context.Context, b *bench) error {
 		return err
 	}
 
-	var opening report
-	opening.rates("IDs a second", all, works, servers, f.postgres)
-	b.lead.table = strings.Join(opening.blocks, "")
+	b.rates("IDs a second", all, works, servers, f.postgres)
 	b.cpu("Server CPU per ID, µs", all, works, servers)
 	b.noise(all)
-	b.say("Where a target has two figures, they are for `nextval` and `snowflake_id()`.")
 	for i, multiple := range []float64{1.6, 3, 3, 5, 10} {
 		b.checkWorkload(all, works[i], multiple, f, peers)
 	}
@@ -53,22 +49,10 @@ func core(ctx context.Context, b *bench) error {
 	b.check("the same with `--workers 4`", atLeast(1, percent), all.of(batches, wide).rate/workerLimit)
 	b.check("16 clients: the event loop against goroutines", atLeast(1.15, times), all.ratio(sixteen, f.nextval, noLoop))
 
-	for _, w := range []workload{oneClient, sixteen, pipelines, batches} {
-		p := panel{title: w.name}
-		add := func(color string, servers ...driver) {
-			for _, d := range servers {
-				p.bars = append(p.bars, bar{d.label(), all.ratio(w, d, f.postgres), color})
-			}
-		}
-		add(ourColor, f.nextval, f.snowflake)
-		add(peerColor, peers...)
-		add(limitColor, f.responder)
-		b.lead.chart = append(b.lead.chart, p)
-	}
 	return nil
 }
 
-// checkWorkload adds the targets of one workload.
+// checkWorkload adds the targets of one workload, for nextval and then snowflake_id().
 func (b *bench) checkWorkload(all results, w workload, multiple float64, f field, peers []driver) {
 	nextval, snowflake, postgres := all.of(w, f.nextval), all.of(w, f.snowflake), all.of(w, f.postgres)
 	if w.batch {

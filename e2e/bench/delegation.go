@@ -39,10 +39,7 @@ func delegation(ctx context.Context, b *bench) error {
 		return err
 	}
 	n.server.Stop()
-	if err := delegatedLoads(ctx, b, db); err != nil {
-		return err
-	}
-	return delegateMany(ctx, b)
+	return delegatedLoads(ctx, b, db)
 }
 
 var copying = workload{name: "`COPY`"}

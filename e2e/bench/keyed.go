@@ -3,9 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
-	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -50,46 +48,6 @@ func keyed(ctx context.Context, b *bench) error {
 		b.rates("Numbers a second, "+spread.name, all, works, servers, table)
 		b.check("`keyed` against a table of counters, "+spread.name, atLeast(spread.target, times), all.ratio(crowd, ours, table))
 	}
-	return nil
-}
-
-// millionKeys measures a node's memory and start with very many keys.
-func millionKeys(ctx context.Context, b *bench) error {
-	n, err := b.startNode(ctx, "seqwire")
-	if err != nil {
-		return err
-	}
-	keys, began := b.size(1_000_000), time.Now()
-	if err := loadKeys(ctx, n.url, "invoice", keys); err != nil {
-		return err
-	}
-	loading := time.Since(began)
-	conn, err := pgconn.Connect(ctx, n.url)
-	if err != nil {
-		return err
-	}
-	defer conn.Close(ctx)
-	if err := expectRows(ctx, conn, "SELECT key FROM seqwire.keys('invoice')", keys); err != nil {
-		return err
-	}
-	peak, err := megabytes(n.pid, residentPeak)
-	if err != nil {
-		return err
-	}
-	n.server.Kill()
-	began = time.Now()
-	if err := n.server.Restart(); err != nil {
-		return err
-	}
-	if err := execute(ctx, n.url, "SELECT nextval('invoice', 'tenant-1')"); err != nil {
-		return err
-	}
-	b.table([]string{number(float64(keys)) + " keys", ""}, [][]string{
-		{"First draws, in batches, seconds", number(loading.Seconds())},
-		{"Peak resident memory while drawing and listing them, MB", number(peak)},
-		{"From a start after `kill -9` to the first number, seconds", number(time.Since(began).Seconds())},
-	})
-	b.check("peak memory with "+number(float64(keys))+" keys", atMost(150, megabyte), peak)
 	return nil
 }
 

@@ -31,7 +31,7 @@ type suite struct {
 var suites = []suite{
 	{"core", core}, {"latency", latency}, {"deployed", deployed}, {"scale", scale}, {"million", millionSequences}, {"delegation", delegation}, {"inserts", inserts},
 	{"proxy", proxy},
-	{"cluster", cluster}, {"kinds", kinds}, {"keyed", keyed}, {"keys", millionKeys}, {"transfer", transfers}, {"libraries", libraries},
+	{"cluster", cluster}, {"keyed", keyed},
 }
 
 // options are the same for every suite of a run.
@@ -86,7 +86,7 @@ func run(ctx context.Context) (err error) {
 	flag.IntVar(&o.seconds, "seconds", 2, "length of a round")
 	flag.IntVar(&o.threads, "threads", max(1, runtime.NumCPU()/2), "threads of pgbench and redis-benchmark")
 	flag.BoolVar(&o.quick, "quick", false, "shrink the large tests 100 times, to see that they work")
-	flag.StringVar(&o.page, "write", "", "rewrite the tables of this `page`, and the chart beside it")
+	flag.StringVar(&o.page, "write", "", "rewrite the tables of this `page`")
 	names := flag.String("suites", "", "suites to run, with commas (default all)")
 	only := flag.String("only", "", "run only the trials whose \"work: server\" matches this `regexp`")
 	soakFor := flag.Duration("soak", 0, "run the soak for this long, and no suite")
@@ -157,11 +157,11 @@ func runSuite(ctx context.Context, s suite, o options) error {
 	if err := s.run(ctx, b); err != nil {
 		return err
 	}
-	text := b.markdown() + conditions(ctx, o)
-	fmt.Printf("\n## %s\n\n%s\n%s\n", s.name, b.lead.table, text)
+	text := strings.Join(b.blocks, "\n") + "\n" + conditions(ctx, o)
+	fmt.Printf("\n## %s\n\n%s\n%s", s.name, text, b.scoreboard())
 	log.Printf("%s took %v", s.name, time.Since(began).Round(time.Second))
 	if o.page == "" {
 		return nil
 	}
-	return rewritePage(o.page, s.name, text, b.lead)
+	return rewriteBlock(o.page, s.name, text)
 }

@@ -22,7 +22,6 @@ const (
 	peerVariable  = "SEQWIRE_BENCH_PEER"
 	psqlWirePeer  = "psql-wire counter"
 	responderPeer = "do-nothing responder"
-	httpPeer      = "bare net/http handler"
 
 	// certVariable names the directory of a certificate, for the responder to speak TLS.
 	certVariable = "SEQWIRE_BENCH_CERT"
@@ -70,8 +69,6 @@ func servePeer(name string) error {
 		return servePsqlWire(os.NewFile(3, "listener"))
 	case responderPeer:
 		return serveResponder(3, os.Getenv(certVariable))
-	case httpPeer:
-		return serveBareHTTP(os.NewFile(3, "listener"))
 	}
 	return fmt.Errorf("there is no peer %q", name)
 }

@@ -59,9 +59,8 @@ func treeCPU(root int) (time.Duration, error) {
 }
 
 const (
-	residentNow     = "VmRSS"
-	residentPeak    = "VmHWM"
-	residentPrivate = "RssAnon"
+	residentNow  = "VmRSS"
+	residentPeak = "VmHWM"
 )
 
 // megabytes reads one of those sizes of a process.

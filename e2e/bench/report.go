@@ -6,7 +6,6 @@ import (
 	"math"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
@@ -20,13 +19,6 @@ import (
 type report struct {
 	blocks  []string
 	targets [][]string
-	lead    lead
-}
-
-// lead is the table and the chart that the page opens with. One suite makes them.
-type lead struct {
-	table string
-	chart []panel
 }
 
 func (r *report) say(format string, args ...any) {
@@ -112,14 +104,9 @@ func (r *report) check(what string, t target, figures ...float64) {
 	r.targets = append(r.targets, []string{what, goal + t.unit.format(t.bound), strings.Join(measured, ", "), verdict})
 }
 
-func (r *report) markdown() (text string) {
-	for _, block := range r.blocks {
-		text += block + "\n"
-	}
-	if len(r.targets) > 0 {
-		text += markdownTable([]string{"Target", "Goal", "Measured", "Result"}, r.targets) + "\n"
-	}
-	return text
+// scoreboard returns the table of targets, which is printed and stays off the page.
+func (r *report) scoreboard() string {
+	return markdownTable([]string{"Target", "Goal", "Measured", "Result"}, r.targets)
 }
 
 func markdownTable(header []string, rows [][]string) string {
@@ -139,10 +126,9 @@ type unit struct {
 }
 
 var (
-	times        = unit{1, "×"}
-	percent      = unit{100, "%"}
-	megabyte     = unit{1, " MB"}
-	perOperation = unit{1, ""}
+	times    = unit{1, "×"}
+	percent  = unit{100, "%"}
+	megabyte = unit{1, " MB"}
 )
 
 func (u unit) format(v float64) string {
@@ -183,18 +169,7 @@ func conditions(ctx context.Context, o options) string {
 		o.rounds, o.seconds, o.threads, runtime.NumCPU(), processor, versions)
 }
 
-// rewritePage puts a suite's text between its markers. If the suite made the
-// lead, its table goes at the top, and its chart in an SVG of the page's name.
-func rewritePage(path, suite, text string, top lead) error {
-	if err := rewriteBlock(path, suite, text); err != nil || top.chart == nil {
-		return err
-	}
-	if err := rewriteBlock(path, "lead", top.table); err != nil {
-		return err
-	}
-	return os.WriteFile(strings.TrimSuffix(path, filepath.Ext(path))+".svg", []byte(drawChart(top.chart)), 0o644)
-}
-
+// rewriteBlock puts a suite's text between its markers.
 func rewriteBlock(path, name, text string) error {
 	page, err := os.ReadFile(path)
 	if err != nil {

@@ -113,3 +113,12 @@ func (e endpoint) drawBatch(ctx context.Context, rows int) error {
 	defer conn.Close(ctx)
 	return expectRows(ctx, conn, fmt.Sprintf("%s FROM generate_series(1, %d)", e.statement, rows), rows)
 }
+
+// reservePort returns an address that is this suite's to listen on.
+func (b *bench) reservePort() (string, error) {
+	addr, release, err := testenv.ReservePort()
+	if err == nil {
+		b.closers = append(b.closers, release)
+	}
+	return addr, err
+}

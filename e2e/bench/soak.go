@@ -112,11 +112,11 @@ func watch(ctx context.Context, gauges []*gauge, interval time.Duration) error {
 }
 
 func goroutines(ctx context.Context, httpAddr string) (count float64, err error) {
-	metrics, err := scrape(ctx, httpAddr)
-	if err != nil {
+	var metrics strings.Builder
+	if err := fetch(ctx, httpAddr, "/metrics", &metrics); err != nil {
 		return 0, err
 	}
-	_, value, _ := strings.Cut(metrics, "\nseqwire_goroutines ")
+	_, value, _ := strings.Cut(metrics.String(), "\nseqwire_goroutines ")
 	if _, err := fmt.Sscan(value, &count); err != nil {
 		return 0, fmt.Errorf("seqwire_goroutines in /metrics: %w", err)
 	}

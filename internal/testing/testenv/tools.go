@@ -38,7 +38,4 @@ func Released(t testing.TB) string {
 	return Tool(t, releasedTool)
 }
 
-// FindReleased is Released for a program that is no test.
-func FindReleased() (string, error) { return findTool(releasedTool) }
-
 const releasedTool = "released/seqwire"
