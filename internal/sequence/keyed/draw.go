@@ -1,6 +1,7 @@
 package keyed
 
 import (
+	"cmp"
 	"context"
 	"math"
 
@@ -15,6 +16,8 @@ type Request struct {
 	Key      string
 	Token    string
 	HasToken bool
+	Day      kind.Day // the date of the document, or 0 for today
+	Caller   string   // the user or the database that asks
 }
 
 // Number is what a draw gives. With its key, it decides the label.
@@ -28,55 +31,66 @@ type Number struct {
 func (c *Counters) Draw(ctx context.Context, requests []Request) ([]Number, error) {
 	numbers, changes := make([]Number, len(requests)), make([]change, len(requests))
 	for i, req := range requests {
-		err := checkKey(req.Key)
-		if err == nil && req.HasToken {
-			err = checkText("token", req.Token, maxTokenBytes)
-		}
-		if err != nil {
+		if err := c.check(req); err != nil {
 			return nil, err
 		}
-		changes[i] = change{key: req.Key, edit: func(r *record, today kind.Day) (err error) {
-			numbers[i], err = c.draw(r, req, today)
+		changes[i] = change{key: req.Key, draw: true, edit: func(r *record, _ kind.Day) (err error) {
+			numbers[i], changes[i].issued, err = c.draw(r, req)
 			return err
 		}}
 	}
 	if err := c.apply(ctx, changes); err != nil {
 		return nil, err
 	}
-	c.issued.Add(uint64(len(numbers)))
 	return numbers, nil
 }
 
-func (c *Counters) draw(r *record, req Request, today kind.Day) (Number, error) {
+func (c *Counters) check(req Request) error {
+	if req.Day != 0 {
+		today := c.Today(c.keeper.cfg.Now())
+		if req.Day > today+yearsAhead*1_00_00 || req.Day < today-yearsBack*1_00_00 {
+			return sqlerr.New(codes.DatetimeFieldOverflow, "the date of a draw is too far from today").
+				WithDetail("It may be up to %d year after %v, or %d years before.", yearsAhead, today, yearsBack)
+		}
+	}
+	if req.HasToken {
+		if err := checkText("token", req.Token, maxTokenBytes); err != nil {
+			return err
+		}
+	}
+	return checkKey(req.Key)
+}
+
+// draw returns a request's number, and whether that is a new one.
+func (c *Counters) draw(r *record, req Request) (_ Number, issued bool, _ error) {
 	if r.damage != nil {
-		return Number{}, r.damage
+		return Number{}, false, r.damage
 	}
 	var token digest
 	if req.HasToken {
 		token = digestOf(req.Token)
-		if n, found := r.Tokens.find(token); found {
-			return n, nil
+		for _, remembered := range [...]tokens{r.Tokens, r.archived.Tokens} {
+			if n, found := remembered.find(token); found {
+				if counter, _ := r.counter(c.Period(n.Day)); counter.Last > 0 {
+					r.set(counter) // the first try may have left no note
+				}
+				return n, false, nil
+			}
 		}
 	}
-	next := c.on(today, r.position)
-	if next.Last == math.MaxInt64 {
-		return Number{}, sqlerr.New(codes.SequenceGeneratorLimitExceeded, "nextval: reached maximum value of key %q (%d)", req.Key, next.Last)
+	day := cmp.Or(req.Day, r.Day)
+	counter, open := r.counter(c.Period(day))
+	if !open {
+		return Number{}, false, errClosed(req.Key, day)
 	}
-	next.Last++
-	r.position = next
-	n := Number{next.Last, next.Day}
+	if counter.Last == math.MaxInt64 {
+		return Number{}, false, sqlerr.New(codes.SequenceGeneratorLimitExceeded, "nextval: reached maximum value of key %q (%d)", req.Key, counter.Last)
+	}
+	counter.Last, counter.Day = counter.Last+1, day
+	r.set(counter)
+	n := Number{counter.Last, day}
 	if req.HasToken {
-		r.Tokens = append(r.Tokens, receipt{token, n})
+		r.Tokens = append(r.Tokens, receipt{token, callerOf(req.Caller), n})
 	}
-	return n, nil
-}
-
-// on brings a position up to a day, which may open a new period. A node whose
-// clock is behind follows the key's date, so no period opens twice.
-func (c *Counters) on(day kind.Day, p position) position {
-	p.Day = max(p.Day, day)
-	if period := c.Reset.Period(p.Day); period != p.Period {
-		p.Period, p.Last = period, 0
-	}
-	return p
+	return n, true, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // ErrGone reports that the store does not hold the sequence any more.
@@ -45,6 +46,13 @@ func errUnknownOutcome(cause error) error {
 		WithDetail("%v", cause).WithHint("Retry shortly, or on another node. A draw with the same token leaves no gap.")
 }
 
+func errClosed(key string, day kind.Day) error {
+	return sqlerr.New(codes.ObjectNotInPrerequisiteState, "key %q has no counter for the period of %v, which may have had numbers", key, day).
+		WithHint("An admin can open it with seqwire.advance_key(sequence, key, last_value, '%v'), giving its last number in use, or 0.", day)
+}
+
+var errBadTokens = errors.New("the tokens are not as seqwire.keys gives them")
+
 func errCannotNote(cause error) error {
 	return sqlerr.New(codes.CannotConnectNow, "this node cannot note keyed numbers in its data directory").
 		WithDetail("%v", cause).WithHint("Make room on its disk, or retry on another node. A draw with the same token leaves no gap.")
@@ -52,7 +60,7 @@ func errCannotNote(cause error) error {
 
 func errDamaged(name string) *sqlerr.Error {
 	return sqlerr.New(codes.DataCorrupted, "record %s of a keyed sequence is damaged", name).
-		WithHint("Put the record back, or call seqwire.set_key with the key's last number in use.")
+		WithHint("Call seqwire.set_key with the key's last number in use.")
 }
 
 func errNewerFormat(name string) error {

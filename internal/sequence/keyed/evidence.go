@@ -2,13 +2,11 @@ package keyed
 
 import (
 	"context"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/panics"
-	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // A store that is put back to an earlier moment lacks a node's latest write. So
@@ -21,15 +19,8 @@ import (
 //
 // The rest of the notes are read only to repair the store.
 
-// note is one write that the store has acknowledged.
-type note struct {
-	Sequence string `json:"sequence"`
-	Key      string `json:"key"`
-	position
-}
-
 // verify fails unless the store holds a write, which may be nil.
-func (k *Keeper) verify(ctx context.Context, n *note) error {
+func (k *Keeper) verify(ctx context.Context, n *Note) error {
 	if n == nil {
 		return nil
 	}
@@ -50,14 +41,15 @@ func (k *Keeper) read(ctx context.Context, name string) (record, error) {
 }
 
 // compare is verify for a record that was read after the note was made.
-func (k *Keeper) compare(ctx context.Context, n *note, r record) error {
-	if r.damage == nil && r.before(n.position) {
+func (k *Keeper) compare(ctx context.Context, n *Note, r record) error {
+	if r.damage == nil && !r.holds(*n) {
 		stored, err := k.cfg.Stored(ctx, n.Sequence)
 		if err != nil {
 			return err
 		}
 		if stored { // or else a DROP has deleted the record
-			return k.cfg.Lost(ctx, &LossError{Sequence: n.Sequence, Key: n.Key, Stored: r.Last, Issued: n.Last})
+			c, _ := r.counter(n.Period)
+			return k.cfg.Lost(ctx, &LossError{Sequence: n.Sequence, Key: n.Key, Stored: c.Last, Issued: n.Last})
 		}
 	}
 	return nil
@@ -86,8 +78,8 @@ func (k *Keeper) verifyTail() error {
 	}
 	g, ctx := errgroup.WithContext(k.lifetime)
 	g.SetLimit(parallelChecks)
-	for id, p := range last {
-		g.Go(panics.AsError(func() error { return k.verify(ctx, &note{id[0], id[1], p}) }))
+	for _, n := range last {
+		g.Go(panics.AsError(func() error { return k.verify(ctx, &n) }))
 	}
 	if err := g.Wait(); err != nil {
 		return err
@@ -100,7 +92,7 @@ func (k *Keeper) verifyTail() error {
 // the latest at its last round too, because a write that was on its way during a
 // restore can land in the restored store and become the latest.
 func (k *Keeper) watch() {
-	var earlier *note
+	var earlier *Note
 	for bell.Sleep(k.lifetime, checkInterval, nil) {
 		if k.settleDoubts() != nil || k.cfg.Exclusive {
 			continue
@@ -125,40 +117,15 @@ func (k *Keeper) tendNotes() {
 // taken its place, or nil if it has been dropped.
 func (k *Keeper) Repair(ctx context.Context, find func(id string) *Counters) error {
 	latest := k.latest.Load()
-	err := k.notes.each(func(id string, notes []note) error {
+	err := k.notes.each(func(id string, notes []Note) error {
 		c := find(id)
 		if c == nil {
 			return nil
 		}
-		for page := range slices.Chunk(notes, parallelCalls) {
-			changes := make([]change, len(page))
-			for i, n := range page {
-				changes[i] = change{key: n.Key, repair: true, edit: func(r *record, _ kind.Day) error {
-					return r.restore(n.position, id == c.id)
-				}}
-			}
-			if err := c.apply(ctx, changes); err != nil {
-				return err
-			}
-		}
-		return nil
+		return c.Restore(ctx, notes)
 	})
 	if err == nil {
 		k.latest.CompareAndSwap(latest, nil) // its sequence may have been made again under another ID
 	}
 	return err
-}
-
-// restore moves a record up to a position. The generations of another sequence
-// say nothing of this one's, so then the further number wins.
-func (r *record) restore(p position, sameSequence bool) error {
-	if !sameSequence {
-		p.Generation = r.Generation
-	}
-	if r.damage != nil || !r.before(p) {
-		return errUnchanged
-	}
-	// A token may have been given one of the lost numbers since the loss.
-	r.position, r.Tokens = p, nil
-	return nil
 }

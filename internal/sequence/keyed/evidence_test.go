@@ -198,14 +198,14 @@ func TestNotesDoNotGrowWithDraws(t *testing.T) {
 	dir := t.TempDir()
 	b := &notebook{dir: dir}
 	defer b.close()
-	n := note{Sequence: sequenceID, Key: "acme"}
+	n := Note{Sequence: sequenceID, Key: "acme"}
 	const rounds = 200
 	for range rounds {
 		n.Last++
 		must(t, b.addToShard("shard", newest{{n.Sequence, n.Key}: n.position}))
 	}
-	var kept []note
-	must(t, b.read("shard", 0, func(n note) { kept = append(kept, n) }))
+	var kept []Note
+	must(t, b.read("shard", 0, func(n Note) { kept = append(kept, n) }))
 	if len(kept) > rounds*9/10 || kept[len(kept)-1] != n {
 		t.Fatalf("the shard has %d notes of one key, the last %+v", len(kept), kept[len(kept)-1])
 	}

@@ -1,8 +1,8 @@
 // Package keyed keeps a counter for each key of a sequence, such as an invoice
 // number for each tenant.
 //
-// The invariant: a key's counter and its recent tokens are one record, and a
-// number is issued only by the compare-and-swap that stores it there. Nothing is
+// The invariant: a key has one record, for its counters of all periods and its tokens,
+// and a number is issued only by the compare-and-swap that stores it there. Nothing is
 // reserved or cached, so numbers are consecutive over all nodes, and a node's
 // memory depends on the calls in flight and not on the number of keys. Calls for
 // one key that arrive during a write share the next.
@@ -51,8 +51,9 @@ type Keeper struct {
 	cfg     Config
 	notes   *notebook
 	workers workers
+	outage  outage
 
-	latest atomic.Pointer[note] // this process's last write, or nil
+	latest atomic.Pointer[Note] // this process's last write, or nil
 
 	// doubts counts the start and the failed calls to the store. settled is what it
 	// was when the last successful check of the notebook's tail began.
@@ -91,11 +92,12 @@ func (k *Keeper) Close() error {
 type Counters struct {
 	kind.Numbering
 
-	keeper *Keeper
-	id     string
-	stored atomic.Bool // the store has held the sequence
-	places places
-	issued atomic.Uint64
+	keeper  *Keeper
+	id      string
+	stored  atomic.Bool // the store has held the sequence
+	places  places
+	issued  atomic.Uint64
+	failure atomic.Pointer[error] // see Err
 
 	mu     sync.Mutex
 	queues map[string][]*change // by key; a key is present while it has a turn
@@ -114,7 +116,7 @@ func (k *Keeper) Counters(id string, n kind.Numbering) *Counters {
 // there means that it has been dropped.
 func (c *Counters) MarkStored() { c.stored.Store(true) }
 
-// Issued counts the numbers that this process has returned.
+// Issued counts the numbers that this process has drawn. A retried token is not counted.
 func (c *Counters) Issued() uint64 { return c.issued.Load() }
 
 // Close gives back the room for new keys that this node holds.

@@ -6,6 +6,20 @@ const (
 	maxKeyBytes   = 256
 	maxTokenBytes = 256
 
+	// A draw's date may be in the next fiscal year, but a slip of the finger is refused.
+	// So is a date that a label with a year of two digits would confuse with another.
+	yearsAhead, yearsBack = 1, 50
+
+	// maxPeriods is how many counters a key keeps. With the most tokens, they fit in one record.
+	maxPeriods = 3000
+
+	// tokensPerCaller is how many of each caller's tokens outlast any number of other callers'.
+	tokensPerCaller = 100
+
+	// archiveAt is how many tokens and counters a key's record may have before a draw
+	// moves them to its archive. It balances the bytes of the two kinds of write.
+	archiveAt = 80
+
 	// writeTimeout bounds the tries to win a key's record against other nodes.
 	writeTimeout = 30 * time.Second
 

@@ -40,19 +40,19 @@ type notebook struct {
 }
 
 // tail returns the notes of the node's last writes, the oldest first.
-func (b *notebook) tail() (notes []note, err error) {
+func (b *notebook) tail() (notes []Note, err error) {
 	if b.dir == "" {
 		return nil, nil
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	err = b.read(recentFile, tailBytes, func(n note) { notes = append(notes, n) })
+	err = b.read(recentFile, tailBytes, func(n Note) { notes = append(notes, n) })
 	return notes, err
 }
 
 // read visits the notes of a file, or those in its last bytes if that is not zero.
 // A line that a crash has cut short is passed over.
-func (b *notebook) read(name string, lastBytes int64, visit func(note)) error {
+func (b *notebook) read(name string, lastBytes int64, visit func(Note)) error {
 	f, err := os.Open(filepath.Join(b.dir, name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -66,7 +66,7 @@ func (b *notebook) read(name string, lastBytes int64, visit func(note)) error {
 	}
 	for lines := bufio.NewReader(f); err == nil; {
 		var line []byte
-		var n note
+		var n Note
 		line, err = lines.ReadBytes('\n')
 		if json.Unmarshal(line, &n) == nil && n.Key != "" {
 			visit(n)
@@ -79,13 +79,13 @@ func (b *notebook) read(name string, lastBytes int64, visit func(note)) error {
 }
 
 // appendNote puts the newline first, so that a line cut short by a crash does not spoil the next.
-func appendNote(dst []byte, n *note) []byte {
+func appendNote(dst []byte, n *Note) []byte {
 	line, _ := json.Marshal(n) // strings and numbers
 	return append(append(dst, '\n'), line...)
 }
 
 // add notes a write. If it fails, the write's numbers must not be issued.
-func (b *notebook) add(n *note) error {
+func (b *notebook) add(n *Note) error {
 	if b.dir == "" {
 		return nil
 	}
@@ -174,7 +174,7 @@ func (b *notebook) rotate(keepTail bool) error {
 	defer b.mu.Unlock()
 	var kept []byte
 	if keepTail {
-		if err := b.read(recentFile, tailBytes, func(n note) { kept = appendNote(kept, &n) }); err != nil {
+		if err := b.read(recentFile, tailBytes, func(n Note) { kept = appendNote(kept, &n) }); err != nil {
 			return err
 		}
 	}
@@ -196,7 +196,7 @@ func shardName(i int) string { return fmt.Sprintf("shard-%02d", i) }
 
 func (b *notebook) shardSortingFile() error {
 	var shards [noteShards]newest
-	err := b.read(sortingFile, 0, func(n note) { shards[crc32.ChecksumIEEE([]byte(n.Key))%noteShards].add(n) })
+	err := b.read(sortingFile, 0, func(n Note) { shards[crc32.ChecksumIEEE([]byte(n.Key))%noteShards].add(n) })
 	for i := 0; i < noteShards && err == nil; i++ {
 		if shards[i] != nil {
 			err = b.addToShard(shardName(i), shards[i])
@@ -233,7 +233,7 @@ func (b *notebook) appendAndSync(name string, lines []byte) error {
 
 // each visits the newest note of every key, some of one sequence at a time. It
 // empties the tail first.
-func (b *notebook) each(visit func(sequence string, notes []note) error) error {
+func (b *notebook) each(visit func(sequence string, notes []Note) error) error {
 	if b.dir == "" {
 		return nil
 	}
@@ -266,29 +266,29 @@ func (b *notebook) close() error {
 	return errors.Join(b.recent.Sync(), b.recent.Close())
 }
 
-// newest holds the furthest position of each key, by sequence and key.
-type newest map[[2]string]position
+// newest holds the furthest note of each counter.
+type newest map[Note]Note
 
-func (m *newest) add(n note) {
+func (m *newest) add(n Note) {
 	if *m == nil {
 		*m = newest{}
 	}
-	if id := [2]string{n.Sequence, n.Key}; !n.before((*m)[id]) {
-		(*m)[id] = n.position
+	if id := (Note{Sequence: n.Sequence, Key: n.Key, Period: n.Period}); !n.Before((*m)[id]) {
+		(*m)[id] = n
 	}
 }
 
 func (m newest) encode() (lines []byte) {
-	for id, p := range m {
-		lines = appendNote(lines, &note{id[0], id[1], p})
+	for _, n := range m {
+		lines = appendNote(lines, &n)
 	}
 	return lines
 }
 
-func (m newest) bySequence() map[string][]note {
-	notes := map[string][]note{}
-	for id, p := range m {
-		notes[id[0]] = append(notes[id[0]], note{id[0], id[1], p})
+func (m newest) bySequence() map[string][]Note {
+	notes := map[string][]Note{}
+	for _, n := range m {
+		notes[n.Sequence] = append(notes[n.Sequence], n)
 	}
 	return notes
 }

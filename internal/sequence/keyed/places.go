@@ -13,6 +13,8 @@ import (
 	"github.com/seqwire/seqwire/store"
 )
 
+const countFormat = 1
+
 // count is the record that limits a sequence's keys. No number depends on it.
 type count struct {
 	Format  int   `json:"format"`
@@ -27,10 +29,10 @@ func readCount(ctx context.Context, s store.Store, name string) (count, store.Ve
 	}
 	var n count
 	_ = json.Unmarshal(stored.Value, &n) // a missing or damaged count starts again
-	if n.Format > format {
+	if n.Format > countFormat {
 		return count{}, 0, errNewerFormat(name)
 	}
-	n.Format = format
+	n.Format = countFormat
 	return n, stored.Version, nil
 }
 

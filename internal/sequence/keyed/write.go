@@ -22,9 +22,12 @@ type change struct {
 	// repair marks an edit that mends lost writes. It is made although the store
 	// lacks some, and although the sequence has no room for the key.
 	repair bool
+	// draw marks an edit that only adds to the record, which may therefore be partial.
+	draw bool
 
-	call *call
-	err  error
+	call   *call
+	issued bool // a draw got a new number, and not that of its token
+	err    error
 }
 
 // errUnchanged is from an edit that has succeeded and needs no write.
@@ -84,6 +87,9 @@ func (c *Counters) serve(key string) {
 	err := panics.AsError(func() error { return c.commit(key, batch) })()
 	for _, ch := range batch {
 		ch.err = cmp.Or(err, ch.err)
+		if ch.issued && ch.err == nil {
+			c.issued.Add(1)
+		}
 		if ch.call.left.Add(-1) == 0 {
 			close(ch.call.done)
 		}
@@ -106,6 +112,9 @@ func (c *Counters) commit(key string, batch []*change) error {
 		if !slices.ContainsFunc(batch, func(ch *change) bool { return ch.call.ctx.Err() == nil }) {
 			return context.Canceled
 		}
+		if err := c.keeper.outage.err(); err != nil {
+			return c.failed(err)
+		}
 		tried := time.Now()
 		err := c.attempt(ctx, name, key, batch)
 		if !errors.Is(err, store.ErrConflict) || time.Since(began) > writeTimeout {
@@ -115,6 +124,24 @@ func (c *Counters) commit(key string, batch []*change) error {
 	}
 }
 
+// failed takes note of an error of the store, and returns it.
+func (c *Counters) failed(err error) error {
+	if !errors.Is(err, store.ErrConflict) {
+		c.failure.Store(&err)
+		c.keeper.doubts.Add(1)
+		c.keeper.outage.observe(c.keeper.lifetime, c.keeper.cfg.Store, err)
+	}
+	return err
+}
+
+// Err returns the store's last error, or nil if a write has succeeded since.
+func (c *Counters) Err() error {
+	if err := c.failure.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
 // attempt reads a key's record, makes a batch's edits, and writes it back.
 func (c *Counters) attempt(ctx context.Context, name, key string, batch []*change) error {
 	k := c.keeper
@@ -122,44 +149,77 @@ func (c *Counters) attempt(ctx context.Context, name, key string, batch []*chang
 		return err
 	}
 	latest := k.latest.Load() // before the read, which must then show it
-	r, err := k.read(ctx, name)
+	r, err := readRecord(ctx, k.cfg.Store, name)
 	if err != nil {
-		return err
+		return c.failed(err)
 	}
-	was, repairing := r.position, slices.ContainsFunc(batch, func(ch *change) bool { return ch.repair })
 	ordinary := slices.ContainsFunc(batch, func(ch *change) bool { return !ch.repair })
 	var doubt error
 	if ordinary {
 		doubt = c.checkStore(ctx, latest, key, r)
+		k.outage.observe(k.lifetime, k.cfg.Store, doubt)
 	}
+	was := r
+	if slices.ContainsFunc(batch, func(ch *change) bool { return !ch.draw }) {
+		r.makeWhole()
+	} else if r.size() >= archiveAt && doubt == nil {
+		if err := c.archive(ctx, name, &r); err != nil {
+			return c.failed(err)
+		}
+	}
+	if !c.edit(&r, key, batch, doubt) {
+		return nil
+	}
+	repairing := slices.ContainsFunc(batch, func(ch *change) bool { return ch.repair })
+	if err := c.save(ctx, name, r, was, repairing); err != nil {
+		return err
+	}
+	for _, written := range r.notes(c.id, key, r.Generation > was.Generation) {
+		if ordinary && doubt == nil { // while the store lacks the latest write, that must stay the latest
+			k.latest.Store(&written)
+		}
+		if err := k.notes.add(&written); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-	// A retry changes nothing but is written all the same: the read may have shown
-	// a write that is not durable until another follows it.
-	today, needed := c.Today(k.cfg.Now()), false
+// edit makes a batch's edits, and reports whether the record is to be written. A
+// retry changes nothing but is written all the same: the read may have shown a
+// write that is not durable until another follows it.
+func (c *Counters) edit(r *record, key string, batch []*change, doubt error) (needed bool) {
+	today := c.Today(c.keeper.cfg.Now())
+	r.Key, r.Day = key, max(r.Day, today) // a node whose clock is behind follows the key's date
 	for _, ch := range batch {
 		ch.err = ch.call.ctx.Err()
 		if ch.err == nil && !ch.repair {
 			ch.err = doubt
 		}
 		if ch.err == nil {
-			ch.err = ch.edit(&r, today)
+			ch.err = ch.edit(r, today)
 		}
 		needed = needed || ch.err == nil
 	}
-	if !needed || r.position == (position{}) {
-		return nil
+	if !r.Partial || r.size() > maxPeriods {
+		r.trim(c.Tokens)
 	}
-	r.Format, r.Key, r.Tokens = format, "", r.Tokens.newest(c.Tokens)
-	if r.exists() {
-		r.Key = key
+	if !r.Partial && len(r.Counters) == 0 {
+		r.Key, r.Day = "", 0
 	}
-	added := r.exists() && !was.exists()
+	return needed && (r.exists() || r.Generation > 0)
+}
+
+// save writes a record that was read as was, and keeps the count of keys.
+func (c *Counters) save(ctx context.Context, name string, r, was record, overLimit bool) error {
+	s, added := c.keeper.cfg.Store, r.exists() && !was.exists()
 	if added {
-		if err := c.places.take(ctx, repairing); err != nil {
+		if err := c.places.take(ctx, overLimit); err != nil {
+			c.keeper.outage.observe(c.keeper.lifetime, s, err)
 			return err
 		}
 	}
-	version, err := put(ctx, k.cfg.Store, name, r, r.version)
+	version, err := put(ctx, s, name, r, r.version)
 	if errors.Is(err, store.ErrConflict) {
 		if added {
 			c.places.putBack()
@@ -167,27 +227,24 @@ func (c *Counters) attempt(ctx context.Context, name, key string, batch []*chang
 		return err
 	}
 	if err != nil {
-		k.doubts.Add(1)
-		return errUnknownOutcome(err)
+		return errUnknownOutcome(c.failed(err))
 	}
-	if r.version == 0 && c.stored.Load() {
-		if err := c.confirmNew(ctx, name, version); err != nil {
-			return err
-		}
-	}
+	c.failure.Store(nil)
 	if was.exists() && !r.exists() {
 		c.places.vacate()
+		if was.Partial {
+			_ = s.Delete(ctx, name+archiveSuffix, was.archived.version) // one that stays costs only its space
+		}
 	}
-	written := &note{c.id, key, r.position}
-	if ordinary && doubt == nil { // while the store lacks the latest write, that must stay the latest
-		k.latest.Store(written)
+	if r.version == 0 && c.stored.Load() {
+		return c.confirmNew(ctx, name, version)
 	}
-	return k.notes.add(written)
+	return nil
 }
 
 // checkStore fails unless the store holds this node's last writes. The record is
 // the key's, and was read after the latest write.
-func (c *Counters) checkStore(ctx context.Context, latest *note, key string, r record) error {
+func (c *Counters) checkStore(ctx context.Context, latest *Note, key string, r record) error {
 	k := c.keeper
 	switch err := k.settleDoubts(); {
 	case err != nil:

@@ -1,123 +1,101 @@
 package kind
 
 import (
+	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 )
 
+// MaxTokens is the most tokens that a key remembers. Each takes at worst 38 bytes
+// of a record that may have 256 KiB.
+const MaxTokens = 5000
+
 const (
-	defaultTokens, maxTokens = 1000, 5000 // at worst 32 bytes each, in a record of at most 256 KiB
-	defaultKeys, maxKeys     = 10_000_000, 100_000_000
+	defaultTokens        = 1000
+	defaultKeys, maxKeys = 10_000_000, 100_000_000
+
+	firstOfJanuary Day = 1_01
 )
 
-// Reset says how often the counters of a keyed sequence start again.
-type Reset string
-
-// The values of the reset parameter.
-const (
-	Never     Reset = "never"
-	EachYear  Reset = "year"
-	EachMonth Reset = "month"
-	EachDay   Reset = "day"
-)
-
-// periodFields lists the fields of a format that tell one period from another.
-var periodFields = map[Reset][]string{
-	Never:     nil,
-	EachYear:  {"year"},
-	EachMonth: {"year", "month"},
-	EachDay:   {"year", "month", "day"},
-}
-
-// Day is a date written as the number YYYYMMDD.
-type Day int32
-
-// DayOf returns the date of t in t's own time zone.
-func DayOf(t time.Time) Day {
-	year, month, day := t.Date()
-	return Day(year*10000 + int(month)*100 + day)
-}
-
-// Time returns the day's start in UTC.
-func (d Day) Time() time.Time {
-	return time.Date(int(d/10000), time.Month(d/100%100), int(d%100), 0, 0, 0, 0, time.UTC)
-}
-
-// Period returns a number that is the same for all days of one period, and
-// greater for a later period.
-func (r Reset) Period(d Day) Day {
-	switch r {
-	case EachYear:
-		return d - d%10000
-	case EachMonth:
-		return d - d%100
-	case EachDay:
-		return d
-	}
-	return 0
+// defaultFormats have just the fields that tell one period from another.
+var defaultFormats = map[Reset]string{
+	Never:       "{number}",
+	EachYear:    "{year}-{number}",
+	EachQuarter: "{year}-Q{quarter}-{number}",
+	EachMonth:   "{year}-{month}-{number}",
+	EachWeek:    "{year}-W{week}-{number}",
+	EachDay:     "{year}-{month}-{day}-{number}",
 }
 
 // Numbering is the checked form of a keyed sequence's Spec.
 type Numbering struct {
-	Reset   Reset
 	Tokens  int // how many a key remembers
 	MaxKeys int
 
-	zone   *time.Location
-	format []field
+	reset      Reset
+	yearStarts Day // without a year: MMDD
+	zone       *time.Location
+	format     []field
 }
 
 // Numbering checks the Spec of a keyed sequence.
 func (s Spec) Numbering() (n Numbering, err error) {
-	if _, ok := periodFields[s.Reset]; !ok {
-		return n, invalid(`invalid value %q for parameter "reset"`, s.Reset).WithDetail("Valid values are never, year, month and day.")
+	if _, ok := defaultFormats[s.Reset]; !ok {
+		return n, invalid(`invalid value %q for parameter "reset"`, s.Reset).WithDetail("Valid values are never, year, quarter, month, week and day.")
 	}
-	n = Numbering{Reset: s.Reset, Tokens: s.Tokens, MaxKeys: s.MaxKeys}
+	n = Numbering{Tokens: s.Tokens, MaxKeys: s.MaxKeys, reset: s.Reset, yearStarts: cmp.Or(s.YearStarts, firstOfJanuary)}
+	if s.Reset == EachWeek && n.yearStarts != firstOfJanuary || s.Reset == EachMonth && n.yearStarts%100 != 1 {
+		return n, invalid("with reset = '%s', the year cannot start in the middle of a %[1]s", s.Reset).WithHint("Change year_starts, or leave it out.")
+	}
 	n.zone, err = loadZone(s.Timezone)
 	if err != nil {
 		return n, err
 	}
-	n.format, err = parseFormat(s.Format, s.Reset)
-	return n, err
+	n.format, err = parseFormat(s.Format)
+	if err != nil {
+		return n, err
+	}
+	return n, checkDistinct(s.Format, n.format, s.Reset)
 }
 
-// Today returns the date at an instant, in the sequence's time zone.
-func (n Numbering) Today(now time.Time) Day { return DayOf(now.In(n.zone)) }
+// parseYearStarts reads MM-DD. The first of January is zero, as if it had been left out.
+func parseYearStarts(o Option) (Day, error) {
+	t, err := time.Parse(time.DateOnly, "2001-"+o.Value) // not a leap year
+	if err != nil {
+		return 0, invalid("invalid value %q for parameter %q", o.Value, o.Name).WithDetail("It is a month and a day that every year has, such as '04-01'.")
+	}
+	if day := DayOf(t) % 10000; day != firstOfJanuary {
+		return day, nil
+	}
+	return 0, nil
+}
 
 // completeKeyed gives a keyed Spec a format if with has none, and checks it.
 func (s Spec) completeKeyed(with []Option) (Spec, error) {
 	if !slices.ContainsFunc(with, func(o Option) bool { return o.Name == "format" }) {
-		s.Format = defaultFormat(s.Reset)
+		s.Format = defaultFormats[s.Reset]
 	}
 	_, err := s.Numbering()
 	return s, err
 }
 
-func defaultFormat(r Reset) string {
-	var b strings.Builder
-	for _, name := range periodFields[r] {
-		fmt.Fprintf(&b, "{%s}-", name)
-	}
-	return b.String() + "{number}"
-}
-
 func (s Spec) keyedOptions() []Option {
-	return []Option{
+	with := []Option{
 		{"reset", string(s.Reset)}, {"timezone", s.Timezone}, {"format", s.Format},
 		{"tokens", strconv.Itoa(s.Tokens)}, {"max_keys", strconv.Itoa(s.MaxKeys)},
 	}
+	if s.YearStarts != 0 {
+		with = append(with, Option{"year_starts", s.YearStarts.Time().Format("01-02")})
+	}
+	return with
 }
 
 // storedSpec is a Spec without its JSON methods.
 type storedSpec Spec
 
-// MarshalJSON puts a keyed sequence's parameters, as a WITH list, in the field
-// "key". A node that does not know the kind rewrites other sequences' entries
-// whenever it commits, and keeps only the fields that it knows.
+// MarshalJSON stores a keyed sequence's parameters as a WITH list, in the field "key".
 func (s Spec) MarshalJSON() ([]byte, error) {
 	if s.Kind == Keyed && s.Reset != "" {
 		s = Spec{Kind: Keyed, Key: s.With()}

@@ -20,7 +20,10 @@ func TestLabels(t *testing.T) {
 		{"month", "{month}-{number}", "two periods"},
 		{"day", "{year}{day}{number}", "two periods"},
 		{"year", "{{year}}{number}", "two periods"},
-		{"year", "{year:2}{number}", "cannot be read"},
+		{"year", "{year:3}{number}", "2 or 4"},
+		{"month", "{year}{month:2}{number}", "cannot be read"},
+		{"quarter", "{year}{number}", "two periods"},
+		{"week", "{week}{number}", "two periods"},
 		{"never", "{key}{number}", "two keys"},
 		{"never", "{number:3}7{year}{key}", "two keys"},
 		{"never", "", "no {number}"},
@@ -29,7 +32,7 @@ func TestLabels(t *testing.T) {
 		{"never", "{number:20}", "from 1 to 19"},
 		{"never", "{number}}", "cannot be read"},
 		{"never", "{number}" + strings.Repeat("x", 200), "at most 200"},
-		{"week", "{number}", `parameter "reset"`},
+		{"hour", "{number}", `parameter "reset"`},
 	} {
 		spec, err := keyedSpec(c.reset, c.format)
 		if err != nil {
@@ -45,27 +48,69 @@ func TestLabels(t *testing.T) {
 	}
 }
 
-func TestKeyedSpecSurvivesANodeThatDoesNotKnowIt(t *testing.T) {
-	spec, err := keyedSpec("year", `it's \ {year}-{number}`)
+func TestFiscalYearsQuartersAndWeeks(t *testing.T) {
+	for _, c := range []struct {
+		with string
+		day  Day
+		want string
+	}{
+		{"reset = 'year', year_starts = '04-01', format = '{year:2}-{number:3}'", 2026_03_31, "25-001"},
+		{"reset = 'year', year_starts = '04-01', format = '{year}-{year_end:2}/{number}'", 2026_04_01, "2026-27/1"},
+		{"reset = 'year', year_starts = '01-01', format = 'FY{year_end}/{number}'", 2026_12_31, "FY2026/1"},
+		{"reset = 'quarter'", 2026_12_31, "2026-Q4-1"},
+		{"reset = 'quarter', year_starts = '04-06'", 2026_04_05, "2025-Q4-1"},
+		{"reset = 'quarter', year_starts = '04-06'", 2026_07_06, "2026-Q2-1"},
+		{"reset = 'week'", 2027_01_03, "2026-W53-1"},
+		{"reset = 'week'", 2024_12_30, "2025-W01-1"},
+		{"reset = 'week', year_starts = '04-01'", 0, "with reset = 'week', the year cannot start in the middle of a week"},
+		{"reset = 'month', year_starts = '04-06'", 0, "with reset = 'month', the year cannot start in the middle of a month"},
+		{"year_starts = '02-29'", 0, `invalid value "02-29" for parameter "year_starts"`},
+	} {
+		spec, err := Read(Keyed, c.with)
+		n, _ := spec.Numbering()
+		got := n.Label("", c.day, 1)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s on %d: got %q, want %q", c.with, c.day, got, c.want)
+		}
+	}
+}
+
+func TestPeriodsRiseAndEachHasALabelOfItsOwn(t *testing.T) {
+	for reset := range defaultFormats {
+		for _, starts := range []string{"01-01", "01-31", "03-01", "04-06", "12-31"} {
+			spec, err := Parse("keyed", []Option{{"reset", string(reset)}, {"year_starts", starts}})
+			if err != nil {
+				continue
+			}
+			n, _ := spec.Numbering()
+			periods, labels, last := map[Day]bool{}, map[string]Day{}, Day(0)
+			for i := range 1500 {
+				day := DayOf(Day(2023_12_01).Time().AddDate(0, 0, i))
+				period, label := n.Period(day), n.Label("", day, 1)
+				if other, seen := labels[label]; period < last || seen != periods[period] || seen && other != period {
+					t.Fatalf("%s from %s: %v has period %d after %d, and label %s", reset, starts, day, period, last, label)
+				}
+				periods[period], labels[label], last = true, period, period
+			}
+		}
+	}
+}
+
+func TestKeyedSpecIsStoredWhole(t *testing.T) {
+	spec, err := Read(Keyed, `reset = 'year', year_starts = '10-01', format = 'it''s \ {year}-{number}'`)
 	if err != nil {
 		t.Fatal(err)
 	}
-	var released struct {
-		Kind     string `json:"kind,omitempty"`
-		Bits     int    `json:"bits,omitempty"`
-		Key      string `json:"key,omitempty"`
-		Digits   int    `json:"digits,omitempty"`
-		Timezone string `json:"timezone,omitempty"`
-	}
 	var again Spec
 	stored, _ := json.Marshal(spec)
-	_ = json.Unmarshal(stored, &released)
-	stored, _ = json.Marshal(released)
 	if err := json.Unmarshal(stored, &again); err != nil || again != spec {
 		t.Fatalf("%+v became %+v, %v", spec, again, err)
 	}
 
-	const newer = `{"kind":"keyed","key":"reset = 'week'"}`
+	const newer = `{"kind":"keyed","key":"reset = 'hour'"}`
 	var unknown Spec
 	err = json.Unmarshal([]byte(newer), &unknown)
 	stored, _ = json.Marshal(unknown)

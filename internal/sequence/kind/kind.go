@@ -38,10 +38,11 @@ type Spec struct {
 	Timezone string `json:"timezone,omitempty"` // daily and keyed
 
 	// These are keyed's. MarshalJSON says how they are stored.
-	Reset   Reset  `json:"-"`
-	Format  string `json:"-"`
-	Tokens  int    `json:"-"`
-	MaxKeys int    `json:"-"`
+	Reset      Reset  `json:"-"`
+	YearStarts Day    `json:"-"` // MMDD, or 0 for the first of January
+	Format     string `json:"-"`
+	Tokens     int    `json:"-"`
+	MaxKeys    int    `json:"-"`
 }
 
 // Public returns the Spec without its secret.

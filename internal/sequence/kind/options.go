@@ -43,7 +43,7 @@ var parameters = map[Kind][]string{
 	Ordered:   nil,
 	Scrambled: {"bits", "key"},
 	Daily:     {"digits", "timezone"},
-	Keyed:     {"reset", "timezone", "format", "tokens", "max_keys"},
+	Keyed:     {"reset", "year_starts", "timezone", "format", "tokens", "max_keys"},
 }
 
 // Parse checks USING and WITH, fills in the defaults, and draws a key for a
@@ -113,10 +113,12 @@ func (s *Spec) set(o Option) (err error) {
 		s.Digits, err = integer(o, 1, maxDigits)
 	case "reset":
 		s.Reset = Reset(strings.ToLower(o.Value))
+	case "year_starts":
+		s.YearStarts, err = parseYearStarts(o)
 	case "format":
 		s.Format = o.Value
 	case "tokens":
-		s.Tokens, err = integer(o, 1, maxTokens)
+		s.Tokens, err = integer(o, 1, MaxTokens)
 	case "max_keys":
 		s.MaxKeys, err = integer(o, 1, maxKeys)
 	case "key":
