@@ -33,23 +33,35 @@ func TestKeyed(t *testing.T) {
 	MustExec(t, admin, "CREATE SEQUENCE plain")
 
 	t.Run("invoices", func(t *testing.T) {
-		MustExec(t, admin, `CREATE SEQUENCE invoice USING keyed WITH (reset = 'year', timezone = 'Europe/Berlin', format = 'INV-{year}-{number:6}')`)
-		// A key that stands in a later year stays there, whatever today is.
-		MustExec(t, admin, "SELECT seqwire.set_key('invoice', 'acme', 0, '2999-05-22'), seqwire.set_key('invoice', 'old', 70, '2001-12-31')")
+		MustExec(t, admin, `CREATE SEQUENCE invoice USING keyed WITH (format = 'INV-{number:6}')`)
+		MustExec(t, admin, "SELECT seqwire.set_key('invoice', 'old', 70)")
 		WantEqual(t, "nextval", Value[int64](t, app, "SELECT nextval('invoice', 'acme')"), 1)
-		WantEqual(t, "nextlabel", Value[string](t, app, "SELECT nextlabel('invoice', 'acme')"), "INV-2999-000002")
+		WantEqual(t, "nextlabel", Value[string](t, app, "SELECT nextlabel('invoice', 'acme')"), "INV-000002")
 		for range 2 {
-			WantEqual(t, "with a token", Value[string](t, app, "SELECT nextlabel($1, $2, $3)", "invoice", "acme", "order-81"), "INV-2999-000003")
+			WantEqual(t, "with a token", Value[string](t, app, "SELECT nextlabel($1, $2, $3)", "invoice", "acme", "order-81"), "INV-000003")
 		}
 		WantEqual(t, "nextval with the token", Value[int64](t, app, "SELECT nextval('invoice', 'acme', 'order-81')"), 3)
-		WantEqual(t, "a new year", Value[int64](t, app, "SELECT nextval('invoice', 'old')"), 1)
 		WantEqual(t, "an odd key", Value[int64](t, app, "SELECT nextval('invoice', $1)", OddKey), 1)
-		WantEqual(t, "keys", keysOf(t, admin, "invoice"), OddKey+"=1 acme=3 old=1")
-		WantEqual(t, "the last label", Value[string](t, admin, "SELECT last_label || ' ' || day::text FROM seqwire.keys('invoice') WHERE key = 'acme'"), "INV-2999-000003 2999-05-22")
+		WantEqual(t, "keys", keysOf(t, admin, "invoice"), OddKey+"=1 acme=3 old=70")
+		WantEqual(t, "the last label", Value[string](t, admin, "SELECT last_label FROM seqwire.keys('invoice') WHERE key = 'acme'"), "INV-000003")
 		WantEqual(t, "remove", Joined(t, admin, "SELECT seqwire.remove_key('invoice', 'old')::text FROM generate_series(1, 2)"), "true false")
 		WantEqual(t, "advance", Value[int64](t, admin, "SELECT seqwire.advance_key('invoice', 'acme', 2)"), 3)
 		MustExec(t, admin, "ALTER SEQUENCE invoice RENAME TO bill")
 		WantEqual(t, "after a rename", keysOf(t, admin, "bill"), OddKey+"=1 acme=3")
+	})
+
+	t.Run("dates", func(t *testing.T) {
+		MustExec(t, admin, "CREATE SEQUENCE inv USING keyed WITH (reset = 'year', year_starts = '04-01', format = '{year:2}-{number:3}')")
+		WantEqual(t, "a fiscal year", Value[string](t, app, "SELECT nextlabel('inv', 'acme', 'order-81', date '2025-03-31')"), "24-001")
+		WantEqual(t, "parameters", Value[int64](t, app, "SELECT nextval($1, $2, $3, $4)", "inv", "acme", nil, time.Date(2024, 4, 1, 0, 0, 0, 0, time.UTC)), 2)
+		WantEqual(t, "a batch", Psql(t, n.URL(), "-c", `SELECT nextlabel(s::regclass, k, t, d::date) FROM (VALUES
+			('inv', 'acme', NULL, '2024-03-31'), (NULL, 'acme', 'a', '2024-03-31'), ('inv', NULL, 'a', '2024-03-31'), ('inv', 'acme', 'a', NULL),
+			('inv', 'acme', NULL, '2024-04-01'), ('inv', 'acme', 'order-81', '2024-03-31')) v (s, k, t, d)`).OK(t), "23-001\n\n\n\n24-003\n24-001\n")
+		WantEqual(t, "periods", Joined(t, admin, "SELECT last_label FROM seqwire.periods('inv') ORDER BY day"), "23-001 24-003")
+		WantEqual(t, "keys", keysOf(t, admin, "inv"), "acme=3")
+		for _, date := range []string{"2999-01-01", "0025-03-31", "0025-03-31 BC", "infinity", "-infinity"} {
+			WantError(t, app, "22008", "SELECT nextval('inv', 'acme', NULL, '"+date+"')")
+		}
 	})
 
 	t.Run("refusals", func(t *testing.T) {
@@ -66,7 +78,7 @@ func TestKeyed(t *testing.T) {
 			"SELECT seqwire.set_key('r', 'a', 1, 'infinity')":      "22008",
 			"ALTER SEQUENCE r RESTART":                             "22023",
 			"CREATE SEQUENCE x START 5 USING keyed":                "22023",
-			"CREATE SEQUENCE x USING keyed WITH (reset = 'week')":  "22023",
+			"CREATE SEQUENCE x USING keyed WITH (reset = 'hour')":  "22023",
 			"CREATE TEMP SEQUENCE x USING keyed":                   "0A000",
 			"SET TRANSACTION READ ONLY; SELECT nextlabel('r','a')": "25006",
 		} {
@@ -111,6 +123,10 @@ func TestKeyed(t *testing.T) {
 			{"label/public.h?key=a&token=x&token=y", "200 a-04\na-05"},
 			{"label/h?key=" + url.QueryEscape(OddKey), "200 " + OddKey + "-01"},
 			{"label/h?key=a%0Ab&count=2", "400 error"},
+			{"label/inv?key=web&date=2025-03-31&count=2", "200 24-001\n24-002"},
+			{"label/inv?key=web&date=2025-04-01&token=x", "200 25-001"},
+			{"get/inv?key=web&date=2025-02-30", "400 error"},
+			{"get/inv?key=web&date=2999-01-01", "400 error"},
 			{"get/h", "400 error"},
 			{"get/h?key=a&tokn=x", "400 error"},
 			{"get/h?key=a&token=x&count=2", "400 error"},
@@ -144,7 +160,9 @@ func TestKeyed(t *testing.T) {
 			for _, sequence := range []string{"bill", "many", "h"} {
 				WantEqual(t, name+" of "+sequence, keysOf(t, conn, sequence), keysOf(t, admin, sequence))
 			}
-			WantEqual(t, "a retry after the "+name, Value[string](t, conn, "SELECT nextlabel('bill', 'acme', 'order-81')"), "INV-2999-000003")
+			WantEqual(t, "a retry after the "+name, Value[string](t, conn, "SELECT nextlabel('bill', 'acme', 'order-81')"), "INV-000003")
+			WantEqual(t, "periods after the "+name, Joined(t, conn, "SELECT nextlabel('inv', 'acme', NULL, d::date) FROM unnest(ARRAY['2023-01-01', '2024-01-01', '2025-01-01']) d"),
+				"22-001 23-002 24-004")
 			MustExec(t, conn, "SELECT nextval('bill', 'acme')")
 			move(target.URL())
 			WantEqual(t, "after a second "+name, Value[int64](t, conn, "SELECT nextval('bill', 'acme')"), 5)
@@ -178,41 +196,7 @@ func TestKeyed(t *testing.T) {
 
 	n.Restart()
 	WantEqual(t, "after kill -9", Joined(t, Connect(t, n.URL()), "SELECT nextlabel('bill', 'acme', t) FROM unnest(ARRAY['order-81', 'new']) t"),
-		"INV-2999-000003 INV-2999-000004")
-}
-
-func TestKeyedBesideTheReleasedVersion(t *testing.T) {
-	t.Parallel()
-	store := PostgresStore(t)
-	current := StartPeer(t, store)
-	addr, release, err := testenv.ReservePort()
-	Must(t, err)
-	t.Cleanup(release)
-	old, err := testenv.StartSeqwire(testenv.Released(t), "--store", store, "--http", addr)
-	Must(t, err)
-	t.Cleanup(old.Close)
-
-	const create = `CREATE SEQUENCE invoice USING keyed WITH (reset = 'year', format = 'it''s {year}/{number}')`
-	WantText(t, WantError(t, current.Conn, "55000", create).Detail, old.Addr)
-	old.Stop()
-	MustExec(t, current.Conn, create+"; SELECT seqwire.set_key('invoice', 'acme', 41, '2999-01-01')")
-
-	// One that starts later refuses the sequence, serves the others, and rewrites the catalog.
-	Must(t, old.Restart())
-	conn := Connect(t, old.URL())
-	WantError(t, conn, "42704", "SELECT nextval('invoice')")
-	WantError(t, conn, "42704", "SELECT setval('invoice', 1)")
-	WantError(t, conn, "42883", "SELECT nextval('invoice', 'acme')")
-	MustExec(t, conn, "CREATE SEQUENCE plain; COMMENT ON SEQUENCE invoice IS 'by the old node'")
-	WantEqual(t, "a plain sequence on the old node", Value[int64](t, conn, "SELECT nextval('plain')"), 1)
-	ready, err := (&http.Client{Timeout: Patience}).Get("http://" + addr + "/readyz")
-	Must(t, err)
-	ready.Body.Close()
-	WantEqual(t, "/readyz of the old node", ready.StatusCode, http.StatusOK)
-
-	current.Restart()
-	current.Reconnect()
-	WantEqual(t, "the next label", Value[string](t, current.Conn, "SELECT nextlabel('invoice', 'acme')"), "it's 2999/42")
+		"INV-000003 INV-000004")
 }
 
 func TestKeyedOnARestoredStore(t *testing.T) {

@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // Whether a keyed route answers with numbers or with labels.
@@ -33,6 +35,9 @@ func (s *Server) keyedLines(labels bool) drawer {
 			return nil, err
 		}
 		err = seq.WithKeys(ctx, func(keys *keyed.Counters) error {
+			for i := range requests {
+				requests[i].Caller, _, _ = r.BasicAuth()
+			}
 			if labels && len(requests) > 1 && hasLineEnd(keys.Label(requests[0].Key, 0, 0)) {
 				return sqlerr.New(codes.InvalidParameterValue, "labels with line ends in them must be drawn one at a time")
 			}
@@ -57,7 +62,8 @@ func (s *Server) keyedLines(labels bool) drawer {
 
 func hasLineEnd(text string) bool { return strings.ContainsAny(text, "\r\n") }
 
-// parseKeyed reads key=KEY, and then either count=N or a token=TOKEN for each number.
+// parseKeyed reads key=KEY, an optional date=YYYY-MM-DD, and then either count=N
+// or a token=TOKEN for each number.
 func parseKeyed(rawQuery string) ([]keyed.Request, error) {
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil || len(query["key"]) != 1 {
@@ -65,20 +71,29 @@ func parseKeyed(rawQuery string) ([]keyed.Request, error) {
 	}
 	for name := range query {
 		// A misspelt token would otherwise turn every retry into a gap.
-		if name != "key" && name != "token" && name != "count" {
-			return nil, sqlerr.New(codes.InvalidParameterValue, "unknown parameter %.40q", name).WithHint("The parameters are key, token and count.")
+		if !slices.Contains([]string{"key", "date", "token", "count"}, name) {
+			return nil, sqlerr.New(codes.InvalidParameterValue, "unknown parameter %.40q", name).WithHint("The parameters are key, date, token and count.")
 		}
+	}
+	request := keyed.Request{Key: query.Get("key")}
+	if query.Has("date") {
+		date, err := time.Parse(time.DateOnly, query.Get("date"))
+		if err != nil || len(query["date"]) > 1 {
+			return nil, sqlerr.New(codes.InvalidParameterValue, "date must be given once, as YYYY-MM-DD")
+		}
+		request.Day = kind.DayOf(date)
 	}
 	if !query.Has("token") {
 		count, err := parseCount(rawQuery)
-		return slices.Repeat([]keyed.Request{{Key: query.Get("key")}}, count), err
+		return slices.Repeat([]keyed.Request{request}, count), err
 	}
 	if query.Has("count") {
 		return nil, sqlerr.New(codes.InvalidParameterValue, "count cannot be given with a token").WithHint("Give one token for each number.")
 	}
 	var requests []keyed.Request
 	for _, token := range query["token"] {
-		requests = append(requests, keyed.Request{Key: query.Get("key"), Token: token, HasToken: true})
+		request.Token, request.HasToken = token, true
+		requests = append(requests, request)
 	}
 	return requests, nil
 }

@@ -146,11 +146,11 @@ func parseCount(rawQuery string) (int, error) {
 func (s *Server) failDraw(w http.ResponseWriter, err error) {
 	e, status := sqlerr.From(err), http.StatusInternalServerError
 	switch e.Code {
-	case codes.InvalidParameterValue, codes.WrongObjectType, codes.ProgramLimitExceeded:
+	case codes.InvalidParameterValue, codes.WrongObjectType, codes.ProgramLimitExceeded, codes.DatetimeFieldOverflow:
 		status = http.StatusBadRequest
 	case codes.UndefinedTable:
 		status = http.StatusNotFound
-	case codes.SequenceGeneratorLimitExceeded:
+	case codes.SequenceGeneratorLimitExceeded, codes.ObjectNotInPrerequisiteState:
 		status = http.StatusConflict
 	case codes.InsufficientPrivilege:
 		status = http.StatusForbidden

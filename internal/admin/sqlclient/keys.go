@@ -18,7 +18,7 @@ const (
 )
 
 // KeyStatements reads the keys of a keyed sequence, and passes emit the statements
-// that move the same keys of another seqwire as far, and gap numbers further. It
+// that move the same keys of another seqwire as far, and gap numbers further in every period. It
 // returns the number of keys.
 func (c *Client) KeyStatements(ctx context.Context, name Name, gap uint64, emit func(sql string) error) (keys int, err error) {
 	var values strings.Builder
@@ -27,14 +27,13 @@ func (c *Client) KeyStatements(ctx context.Context, name Name, gap uint64, emit 
 			return nil
 		}
 		defer values.Reset()
-		return emit(fmt.Sprintf("SELECT seqwire.advance_key(%s, k, n, d::date, t) FROM (VALUES%s\n) AS v (k, n, d, t)",
-			name.Literal(), strings.TrimSuffix(values.String(), ",")))
+		return emit(fmt.Sprintf("SELECT seqwire.advance_key(%s, k, n, d::date, t, %d) FROM (VALUES%s\n) AS v (k, n, d, t)",
+			name.Literal(), min(gap, math.MaxInt64), strings.TrimSuffix(values.String(), ",")))
 	}
 	var key, day, tokens string
 	var last uint64
 	rows, _ := c.conn.Query(ctx, "SELECT key, last_value, day::text, tokens FROM seqwire.keys("+name.Literal()+")") // ForEachRow has the error
 	_, err = pgx.ForEachRow(rows, []any{&key, &last, &day, &tokens}, func() error {
-		last += min(gap, (math.MaxInt64-last)/2)
 		fmt.Fprintf(&values, "\n  (%s, %d, %s, %s),", sqlparse.QuoteLiteral(key), last, sqlparse.QuoteLiteral(day), sqlparse.QuoteLiteral(tokens))
 		keys++
 		if keys%keysPerStatement == 0 || values.Len() > bytesPerStatement {

@@ -36,7 +36,7 @@ func TestARestoredStoreIsCaughtAndRepaired(t *testing.T) {
 			backup := w.store.Snapshot()
 			a.want("acme", "", "2")
 			b.want("acme", "", "3")
-			must(t, a.Set(t.Context(), []State{{Key: "rewound"}}))
+			must(t, a.Set(t.Context(), []Move{{Key: "rewound"}}))
 			_, err := a.Remove(t.Context(), []string{"removed"})
 			must(t, err)
 			for range 3 {
@@ -163,7 +163,7 @@ func TestAnAdminsRewindIsNoEvidence(t *testing.T) {
 	a, admin := w.node(), w.node()
 	a.want("acme", "", "1")
 	a.want("acme", "", "2")
-	must(t, admin.Set(t.Context(), []State{{Key: "acme"}}))
+	must(t, admin.Set(t.Context(), []Move{{Key: "acme"}}))
 	a.want("acme", "", "1")
 	_, err := admin.Remove(t.Context(), []string{"acme"})
 	must(t, err)
@@ -174,9 +174,9 @@ func TestAnAdminsRewindIsNoEvidence(t *testing.T) {
 
 func TestAnotherSequencesNotesNeverLowerAKey(t *testing.T) {
 	n := newWorld(t, "").node()
-	must(t, n.Set(t.Context(), []State{{Key: "behind", Last: 1}, {Key: "ahead", Last: 9}}))
+	must(t, n.Set(t.Context(), []Move{{Key: "behind", Last: 1}, {Key: "ahead", Last: 9}}))
 	heir := n.keeper.Counters("16385-def", n.Numbering)
-	_, err := heir.Advance(t.Context(), []State{{Key: "behind", Last: 5}, {Key: "ahead", Last: 5}})
+	_, err := heir.Advance(t.Context(), []Move{{Key: "behind", Last: 5}, {Key: "ahead", Last: 5}})
 	must(t, err)
 	n.Counters = heir
 	n.repair()
@@ -202,7 +202,7 @@ func TestNotesDoNotGrowWithDraws(t *testing.T) {
 	const rounds = 200
 	for range rounds {
 		n.Last++
-		must(t, b.addToShard("shard", newest{{n.Sequence, n.Key}: n.position}))
+		must(t, b.addToShard("shard", newest{n: n}))
 	}
 	var kept []Note
 	must(t, b.read("shard", 0, func(n Note) { kept = append(kept, n) }))

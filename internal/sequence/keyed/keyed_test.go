@@ -18,6 +18,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/testing/faultstore"
+	"github.com/seqwire/seqwire/store"
 )
 
 const sequenceID = "16384-abc"
@@ -28,6 +29,7 @@ type world struct {
 	store     *faultstore.Store
 	numbering kind.Numbering
 	dropped   atomic.Bool
+	wrap      func(store.Store) store.Store // gives what a node uses in place of its client
 }
 
 func newWorld(t *testing.T, with string) *world {
@@ -35,7 +37,7 @@ func newWorld(t *testing.T, with string) *world {
 	must(t, err)
 	numbering, err := spec.Numbering()
 	must(t, err)
-	return &world{t: t, store: faultstore.New(), numbering: numbering}
+	return &world{t: t, store: faultstore.New(), numbering: numbering, wrap: func(s store.Store) store.Store { return s }}
 }
 
 // node has its own clock, data directory and client of the store.
@@ -52,7 +54,7 @@ func (w *world) nodeIn(dir string) *node {
 	n := &node{t: w.t, store: w.store.Client()}
 	n.setClock("2026-05-22T12:00:00Z")
 	k, err := Open(Config{
-		Store: n.store, Dir: dir, Log: slog.New(slog.DiscardHandler),
+		Store: w.wrap(n.store), Dir: dir, Log: slog.New(slog.DiscardHandler),
 		Now:    func() time.Time { return *n.now.Load() },
 		Stored: func(context.Context, string) (bool, error) { return !w.dropped.Load(), nil },
 		Lost:   func(_ context.Context, loss *LossError) error { return loss },
@@ -71,12 +73,35 @@ func (n *node) setClock(text string) {
 }
 
 // try draws with a token, unless it is empty.
-func (n *node) try(key, token string) (string, error) {
-	numbers, err := n.Draw(n.t.Context(), []Request{{key, token, token != ""}})
+func (n *node) try(key, token string) (string, error) { return n.tryOn(0, key, token) }
+
+func (n *node) tryOn(day kind.Day, key, token string) (string, error) {
+	numbers, err := n.Draw(n.t.Context(), []Request{{Key: key, Token: token, HasToken: token != "", Day: day}})
 	if err != nil {
 		return "", err
 	}
 	return n.Label(key, numbers[0].Day, numbers[0].Value), nil
+}
+
+// wantOn draws for a day, and wants a label or a SQLSTATE.
+func (n *node) wantOn(day kind.Day, key, token, want string) {
+	n.t.Helper()
+	got, err := n.tryOn(day, key, token)
+	if err != nil {
+		got = string(sqlerr.From(err).Code)
+	}
+	if got != want {
+		n.t.Fatalf("key %q, token %q, day %d: got %q, %v; want %q", key, token, day, got, err, want)
+	}
+}
+
+// copyTo does what an import does.
+func (n *node) copyTo(target *node, gap int64) {
+	n.t.Helper()
+	for _, s := range n.all() {
+		_, err := target.Advance(n.t.Context(), []Move{{s.Key, s.Current.Last, s.Current.Day, new(s.Rest()), gap}})
+		must(n.t, err)
+	}
 }
 
 func (n *node) want(key, token, label string) {
@@ -193,9 +218,12 @@ func TestAKeyRemembersItsNewestTokens(t *testing.T) {
 
 func TestTheLargestRecordFits(t *testing.T) {
 	n := newWorld(t, "tokens = 5000").node()
-	r := record{Format: format, Key: strings.Repeat("\x01", maxKeyBytes)}
+	r := record{Format: recordFormat, Key: strings.Repeat("\x01", maxKeyBytes)}
 	for i := range n.Tokens {
-		r.Tokens = append(r.Tokens, receipt{Number: Number{1 + int64(i%2)*(math.MaxInt64-1), 1000_01_01 + kind.Day(i%2)*8999_00_00}})
+		r.Tokens = append(r.Tokens, receipt{caller: uint32(i%2) * (1<<24 - 1), Number: Number{1 + int64(i%2)*(math.MaxInt64-1), 1000_01_01}})
+	}
+	for i := range kind.Day(maxPeriods) {
+		r.Counters = append(r.Counters, Counter{Period: (1000 + i) * 1_00_00, Last: math.MaxInt64, Day: (1001+i)*1_00_00 + 3_31})
 	}
 	_, err := put(t.Context(), n.store, "k", r, 0)
 	must(t, err)
@@ -242,7 +270,7 @@ func TestBadRequestsDrawNothing(t *testing.T) {
 		t.Error("an empty token was accepted")
 	}
 	n.want("acme", "", "1")
-	must(t, n.Set(t.Context(), []State{{Key: "acme", Last: math.MaxInt64}}))
+	must(t, n.Set(t.Context(), []Move{{Key: "acme", Last: math.MaxInt64}}))
 	n.wantCode("acme", "", codes.SequenceGeneratorLimitExceeded)
 }
 
@@ -269,8 +297,9 @@ func TestSetAndAdvanceKeepOnlyTokensThatStayTrue(t *testing.T) {
 	target := newWorld(t, "").node()
 	target.want("acme", "x", "1")
 	for range 2 {
-		last, err := target.Advance(t.Context(), append(source.all(), State{Key: "acme", Last: 2}))
-		if !slices.Equal(last, []int64{3, 3}) {
+		source.copyTo(target, 0)
+		last, err := target.Advance(t.Context(), []Move{{Key: "acme", Last: 2}})
+		if !slices.Equal(last, []int64{3}) {
 			t.Fatal(last, err)
 		}
 	}
@@ -278,7 +307,7 @@ func TestSetAndAdvanceKeepOnlyTokensThatStayTrue(t *testing.T) {
 	target.want("acme", "x", "1")
 	target.want("acme", "a", "4")
 
-	must(t, source.Set(t.Context(), []State{{Key: "acme", Last: 1}}))
+	must(t, source.Set(t.Context(), []Move{{Key: "acme", Last: 1}}))
 	source.want("acme", "a", "1")
 	source.want("acme", "c", "2")
 }
@@ -291,10 +320,10 @@ func TestADamagedRecordIsNoFreshStart(t *testing.T) {
 		_, err := w.store.Create(t.Context(), recordName(sequenceID, key), []byte(value))
 		must(t, err)
 		n.wantCode(key, "", codes.DataCorrupted)
-		must(t, n.Set(t.Context(), []State{{Key: key, Last: 7}}))
+		must(t, n.Set(t.Context(), []Move{{Key: key, Last: 7}}))
 		n.want(key, "", "8")
 	}
-	_, err := w.store.Create(t.Context(), recordName(sequenceID, "new"), []byte(`{"format":2}`))
+	_, err := w.store.Create(t.Context(), recordName(sequenceID, "new"), []byte(`{"format":3}`))
 	must(t, err)
 	n.wantCode("new", "", codes.ObjectNotInPrerequisiteState)
 }
@@ -308,17 +337,26 @@ func TestRecordFormat(t *testing.T) {
 	n := w.node()
 	n.want("acme", "a", "2026-41")
 	n.want("acme", "b", "2026-42")
+
+	// Format 1 has forgotten how far last year went.
+	n.wantOn(2025_12_31, "acme", "", "55000")
+	_, err = n.Advance(t.Context(), []Move{{Key: "acme", Last: 70, Day: 2025_12_31}})
+	must(t, err)
+	n.wantOn(2025_12_31, "acme", "", "2025-71")
+	n.wantOn(2024_12_31, "acme", "", "55000")
+	n.want("acme", "", "2026-43")
 }
 
 func TestListAndDrop(t *testing.T) {
 	w := newWorld(t, "")
 	a, untold := w.node(), w.node()
 	a.drawMany(600)
+	a.drawTokens("tenant-1", "", archiveAt, 2)
 	must(t, a.places.edit(t.Context(), func(n *count) error {
 		n.Taken = 300 * pageKeys // so that pages go by three digits
 		return nil
 	}))
-	if states := a.all(); len(states) != 600 || states[0] != (State{Key: "tenant-0", Last: 1, Day: 2026_05_22}) {
+	if states := a.all(); len(states) != 600 || states[0].Key != "tenant-0" || states[0].Current != (Counter{Last: 1, Day: 2026_05_22}) {
 		t.Fatalf("%d keys, the first %+v", len(states), states[0])
 	}
 	untold.want("tenant-new", "", "1")
@@ -345,6 +383,16 @@ func FuzzTokens(f *testing.F) {
 		again, _ := first.MarshalText()
 		if err := second.UnmarshalText(again); err != nil || !slices.Equal(first, second) {
 			t.Fatalf("%v became %v, %v", first, second, err)
+		}
+	})
+}
+
+func FuzzRest(f *testing.F) {
+	f.Add("20260522.20250000.gPenEwAChhM.ypeBEsobvcr6wlLamKkT")
+	f.Fuzz(func(t *testing.T, text string) {
+		n := newWorld(t, "reset = 'year'").node()
+		if _, err := n.Advance(t.Context(), []Move{{Key: "k", Rest: &text}}); err == nil {
+			n.all() // which fails if the record cannot be read back
 		}
 	})
 }

@@ -232,7 +232,7 @@ func (s *Sequence) Stats() Stats {
 		return Stats{Issued: flakes.issued.Load(), Updated: c.Updated}
 	}
 	if keys, ok := e.source.(*keyedSource); ok {
-		return Stats{Issued: keys.counters.Issued(), Updated: c.Updated}
+		return Stats{Issued: keys.counters.Issued(), Updated: c.Updated, Err: s.describe(keys.counters.Err())}
 	}
 	return Stats{
 		Issued: c.Issued, Waits: c.Waits, Reserved: c.Mark.Called, HighWater: c.Mark.Value, Step: c.Step, Updated: c.Updated,

@@ -60,7 +60,7 @@ func computeBatch(r *run, held *cache, next func() bool, targets []*expr, at int
 		for i, e := range targets {
 			if i != at {
 				row[i] = e.eval(r)
-			} else if args := evalAll(r, call.args); !slices.ContainsFunc(args, datum.Value.IsNull) {
+			} else if args := evalAll(r, call.args); call.fn.CalledOnNull || !slices.ContainsFunc(args, datum.Value.IsNull) {
 				arguments, called = append(arguments, args), append(called, row)
 				bytes += datum.NewArray(args).Size()
 			}

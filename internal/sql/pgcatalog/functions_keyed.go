@@ -23,22 +23,32 @@ const (
 )
 
 func keyedFunctions() []*eval.Function {
-	return []*eval.Function{
-		onKeys("nextval", datum.Int8, anyUser, nextNumbers),
-		onKeys("nextval", datum.Int8, anyUser, nextNumbers, datum.Text),
-		onKeys("public.nextlabel", datum.Text, anyUser, nextLabels),
-		onKeys("public.nextlabel", datum.Text, anyUser, nextLabels, datum.Text),
+	number := func(_ *keyed.Counters, _ string, n keyed.Number) datum.Value { return datum.NewInt(n.Value) }
+	label := func(keys *keyed.Counters, key string, n keyed.Number) datum.Value {
+		return datum.NewText(keys.Label(key, n.Day, n.Value))
+	}
+	var all []*eval.Function
+	for _, more := range [][]datum.Type{nil, {datum.Text}, {datum.Text, datum.Date}} {
+		numbers, labels := onKeys("nextval", datum.Int8, anyUser, drawing(number), more...), onKeys("public.nextlabel", datum.Text, anyUser, drawing(label), more...)
+		numbers.CalledOnNull, labels.CalledOnNull = len(more) == 2, len(more) == 2 // with a date, the token may be NULL
+		all = append(all, numbers, labels)
+	}
+	columns := []eval.Column{
+		{Name: "key", Type: datum.Text}, {Name: "last_value", Type: datum.Int8}, {Name: "day", Type: datum.Date},
+		{Name: "last_label", Type: datum.Text}, {Name: "tokens", Type: datum.Text},
+	}
+	sequence := []datum.Type{datum.RegClass}
+	return append(all,
 		onKeys("seqwire.set_key", datum.Int8, adminsOnly, setKeys, datum.Int8),
 		onKeys("seqwire.set_key", datum.Int8, adminsOnly, setKeys, datum.Int8, datum.Date),
 		onKeys("seqwire.advance_key", datum.Int8, adminsOnly, advanceKeys, datum.Int8),
 		onKeys("seqwire.advance_key", datum.Int8, adminsOnly, advanceKeys, datum.Int8, datum.Date),
 		onKeys("seqwire.advance_key", datum.Int8, adminsOnly, advanceKeys, datum.Int8, datum.Date, datum.Text),
+		onKeys("seqwire.advance_key", datum.Int8, adminsOnly, advanceKeys, datum.Int8, datum.Date, datum.Text, datum.Int8),
 		onKeys("seqwire.remove_key", datum.Bool, adminsOnly, removeKeys),
-		{Schema: "seqwire", Name: "keys", Args: []datum.Type{datum.RegClass}, Result: datum.Record, Rows: listKeys, Columns: []eval.Column{
-			{Name: "key", Type: datum.Text}, {Name: "last_value", Type: datum.Int8}, {Name: "day", Type: datum.Date},
-			{Name: "last_label", Type: datum.Text}, {Name: "tokens", Type: datum.Text},
-		}},
-	}
+		&eval.Function{Schema: "seqwire", Name: "keys", Args: sequence, Result: datum.Record, Rows: listing(keyRows), Columns: columns},
+		&eval.Function{Schema: "seqwire", Name: "periods", Args: sequence, Result: datum.Record, Rows: listing(periodRows), Columns: columns[:4]},
+	)
 }
 
 // onKeys declares a function that changes a key, and can do so for many at once.
@@ -50,16 +60,20 @@ func onKeys(name string, result datum.Type, admin bool, act keyedAction, more ..
 			return nil, sqlerr.ReadOnly(f.Name + "()")
 		}
 		for len(rows) > 0 && err == nil {
-			n := slices.IndexFunc(rows, func(row []datum.Value) bool { return row[0].OID() != rows[0][0].OID() })
+			n := slices.IndexFunc(rows, func(row []datum.Value) bool {
+				return row[0].IsNull() != rows[0][0].IsNull() || row[0].OID() != rows[0][0].OID()
+			})
 			if n < 0 {
 				n = len(rows)
 			}
-			err = c.withKeys(call.Ctx, rows[0][0], admin, func(keys *keyed.Counters) error {
-				values, err := act(call.Ctx, c, keys, rows[:n])
-				results = append(results, values...)
-				return err
-			})
-			rows = rows[n:]
+			values := make([]datum.Value, n)
+			if !rows[0][0].IsNull() {
+				err = c.withKeys(call.Ctx, rows[0][0], admin, func(keys *keyed.Counters) (err error) {
+					values, err = act(call.Ctx, c, keys, rows[:n])
+					return err
+				})
+			}
+			results, rows = append(results, values...), rows[n:]
 		}
 		return results, err
 	})
@@ -89,50 +103,63 @@ func mapped[From, To any](from []From, convert func(From) To) []To {
 	return to
 }
 
-func requestOf(args []datum.Value) keyed.Request {
-	if len(args) > 2 {
-		return keyed.Request{Key: args[1].Text(), Token: args[2].Text(), HasToken: true}
-	}
-	return keyed.Request{Key: args[1].Text()}
-}
-
-func nextNumbers(ctx context.Context, _ *conn, keys *keyed.Counters, rows [][]datum.Value) ([]datum.Value, error) {
-	numbers, err := keys.Draw(ctx, mapped(rows, requestOf))
-	return mapped(numbers, func(n keyed.Number) datum.Value { return datum.NewInt(n.Value) }), err
-}
-
-func nextLabels(ctx context.Context, _ *conn, keys *keyed.Counters, rows [][]datum.Value) ([]datum.Value, error) {
-	numbers, err := keys.Draw(ctx, mapped(rows, requestOf))
-	labels := make([]datum.Value, len(numbers))
-	for i, n := range numbers {
-		labels[i] = datum.NewText(keys.Label(rows[i][1].Text(), n.Day, n.Value))
-	}
-	return labels, err
-}
-
-func stateOf(args []datum.Value) keyed.State {
-	s := keyed.State{Key: args[1].Text(), Last: args[2].Int()}
-	if len(args) > 3 {
-		s.Day = -1 // no day that a key accepts
-		if day := args[3].Time(); !args[3].IsInfinite() && day.Year() > 0 && day.Year() <= 9999 {
-			s.Day = kind.DayOf(day)
+// drawing returns the action of nextval or nextlabel.
+func drawing(result func(keys *keyed.Counters, key string, n keyed.Number) datum.Value) keyedAction {
+	return func(ctx context.Context, c *conn, keys *keyed.Counters, rows [][]datum.Value) ([]datum.Value, error) {
+		var requests []keyed.Request
+		var asked []int // the row of each request
+		for i, args := range rows {
+			if args[1].IsNull() || len(args) > 3 && args[3].IsNull() {
+				continue
+			}
+			req := keyed.Request{Key: args[1].Text(), Caller: c.User()}
+			if len(args) > 2 && !args[2].IsNull() {
+				req.Token, req.HasToken = args[2].Text(), true
+			}
+			if len(args) > 3 {
+				req.Day = dayOf(args[3])
+			}
+			requests, asked = append(requests, req), append(asked, i)
 		}
+		numbers, err := keys.Draw(ctx, requests)
+		values := make([]datum.Value, len(rows))
+		for i, n := range numbers {
+			values[asked[i]] = result(keys, requests[i].Key, n)
+		}
+		return values, err
+	}
+}
+
+func dayOf(date datum.Value) kind.Day {
+	if date.IsInfinite() {
+		return -1 // no day that a key accepts
+	}
+	return kind.DayOf(date.Time())
+}
+
+func moveOf(args []datum.Value) keyed.Move {
+	m := keyed.Move{Key: args[1].Text(), Last: args[2].Int()}
+	if len(args) > 3 {
+		m.Day = dayOf(args[3])
 	}
 	if len(args) > 4 {
-		s.Tokens = args[4].Text()
+		m.Rest = new(args[4].Text())
 	}
-	return s
+	if len(args) > 5 {
+		m.Gap = args[5].Int()
+	}
+	return m
 }
 
 func setKeys(ctx context.Context, c *conn, keys *keyed.Counters, rows [][]datum.Value) ([]datum.Value, error) {
 	if c.isOn("seqwire.forward_only") {
 		return advanceKeys(ctx, c, keys, rows)
 	}
-	return mapped(rows, func(args []datum.Value) datum.Value { return args[2] }), keys.Set(ctx, mapped(rows, stateOf))
+	return mapped(rows, func(args []datum.Value) datum.Value { return args[2] }), keys.Set(ctx, mapped(rows, moveOf))
 }
 
 func advanceKeys(ctx context.Context, _ *conn, keys *keyed.Counters, rows [][]datum.Value) ([]datum.Value, error) {
-	last, err := keys.Advance(ctx, mapped(rows, stateOf))
+	last, err := keys.Advance(ctx, mapped(rows, moveOf))
 	return mapped(last, datum.NewInt[int64]), err
 }
 
@@ -141,22 +168,43 @@ func removeKeys(ctx context.Context, _ *conn, keys *keyed.Counters, rows [][]dat
 	return mapped(existed, datum.NewBool), err
 }
 
-// listKeys reads a page of keys from the store whenever it has given out the last.
-func listKeys(call *eval.Call, args []datum.Value) (eval.RowFunc, error) {
-	regclass := args[0]
-	var listing *keyed.Listing
-	return eval.Pages(func() (rows [][]datum.Value, err error) {
-		err = connOf(call).withKeys(call.Ctx, regclass, adminsOnly, func(keys *keyed.Counters) error {
-			if listing == nil {
-				listing = keys.List()
-			}
-			states, err := listing.Next(call.Ctx)
-			rows = mapped(states, func(s keyed.State) []datum.Value {
-				label := nullUnless(s.Last > 0, datum.NewText(keys.Label(s.Key, s.Day, s.Last)))
-				return []datum.Value{datum.NewText(s.Key), datum.NewInt(s.Last), datum.NewTime(s.Day.Time()), label, datum.NewText(s.Tokens)}
-			})
-			return err
-		})
-		return rows, err
-	}), nil
+func counterRow(keys *keyed.Counters, key string, c keyed.Counter) []datum.Value {
+	label := nullUnless(c.Last > 0, datum.NewText(keys.Label(key, c.Day, c.Last)))
+	return []datum.Value{datum.NewText(key), datum.NewInt(c.Last), datum.NewTime(c.Day.Time()), label}
 }
+
+func keyRows(keys *keyed.Counters, s keyed.State) [][]datum.Value {
+	return [][]datum.Value{append(counterRow(keys, s.Key, s.Current), datum.NewText(s.Rest()))}
+}
+
+func periodRows(keys *keyed.Counters, s keyed.State) [][]datum.Value {
+	return mapped(s.Counters, func(c keyed.Counter) []datum.Value { return counterRow(keys, s.Key, c) })
+}
+
+// listing returns a function that gives the rows of one key after another. It reads
+// a page of keys from the store whenever it has given out the last.
+func listing(rowsOf func(*keyed.Counters, keyed.State) [][]datum.Value) func(*eval.Call, []datum.Value) (eval.RowFunc, error) {
+	return func(call *eval.Call, args []datum.Value) (eval.RowFunc, error) {
+		regclass := args[0]
+		var pages *keyed.Listing
+		var states []keyed.State
+		return eval.Pages(func() (rows [][]datum.Value, err error) {
+			err = connOf(call).withKeys(call.Ctx, regclass, adminsOnly, func(keys *keyed.Counters) (err error) {
+				if pages == nil {
+					pages = keys.List()
+				}
+				if len(states) == 0 {
+					states, err = pages.Next(call.Ctx)
+				}
+				for ; len(states) > 0 && len(rows) < rowsPerPage; states = states[1:] {
+					rows = append(rows, rowsOf(keys, states[0])...)
+				}
+				return err
+			})
+			return rows, err
+		}), nil
+	}
+}
+
+// rowsPerPage bounds the memory of a listing of keys that have many periods.
+const rowsPerPage = 256
