@@ -92,6 +92,10 @@ func (k *keeper) release(ctx context.Context, lastUsed int64) error {
 			}
 			r.Holder, r.Process = "", ""
 			err = r.put(ctx, k.cfg.Store)
+			if err == nil && k.cfg.Witness != nil {
+				// Without this note, the earlier one stands, which only reserves more.
+				_ = k.cfg.Witness.Note(ctx, Reservation{Worker: r.Worker, Holder: k.holder, Ceiling: r.Ceiling.UTC()}, false)
+			}
 		}
 		switch {
 		case errors.Is(err, store.ErrConflict): // read it again
