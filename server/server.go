@@ -116,6 +116,8 @@ func (s *Server) open() (err error) {
 		Registry:   s.node.registry,
 		Snowflakes: s.node.snowflakes,
 		Catalog: pgcatalog.New(pgcatalog.Config{
+			Snowflakes: s.node.snowflakes,
+
 			Registry: s.node.registry, Cluster: s.node.cluster, Layout: s.cfg.Layout, Roles: s.roles, Version: s.cfg.Version,
 			Connections: s.clients.sessions, Recovery: s.node.recovery,
 		}),

@@ -51,6 +51,12 @@ type DatabaseWorker struct {
 	Floor, Ceiling   time.Time
 }
 
+// Bounds returns the worker, the tick of the floor and the tick of the ceiling.
+// The database may use the ticks after the first, up to and including the second.
+func (w DatabaseWorker) Bounds(l Layout) []int64 {
+	return []int64{int64(w.Worker), l.tick(w.Floor.UnixMilli()), min(l.tick(w.Ceiling.UnixMilli()), l.maxTick())}
+}
+
 // databasePool is the worker IDs that a generator may give to databases.
 type databasePool struct {
 	workers []int
@@ -71,7 +77,7 @@ func newDatabasePool(cfg Config) databasePool {
 
 // ReserveForDatabase gives a database a worker, or raises the ceiling of the one
 // that it has. Any generator on the store may be asked, any number of times.
-// ErrNoWorker means that the database must fetch its IDs from a generator.
+// It fails with ErrNoWorker if none is free, or the database's clock is wrong.
 func (g *Generator) ReserveForDatabase(ctx context.Context, req DatabaseRequest) (DatabaseWorker, error) {
 	if req.Holder == "" || req.Database == "" || max(len(req.Holder), len(req.Database)) > maxNameBytes {
 		return DatabaseWorker{}, fmt.Errorf("a database's name and its holder's need 1 to %d bytes", maxNameBytes)
@@ -90,7 +96,7 @@ func (g *Generator) ReserveForDatabase(ctx context.Context, req DatabaseRequest)
 		return DatabaseWorker{}, fmt.Errorf("%w for a database whose clock reads %s, when this node's reads %s", ErrNoWorker, stamp(req.Clock), stamp(now))
 	}
 
-	ctx, cancel := context.WithTimeout(ctx, visitTimeout)
+	ctx, cancel := context.WithTimeout(ctx, quickTimeout) // an insert is waiting
 	defer cancel()
 	select {
 	case g.databases.turn <- struct{}{}:

@@ -320,8 +320,8 @@ func (s *simulation) runDatabase(d *simDatabase) {
 		d.held = <-d.replies
 	}
 	l := n.cfg.Layout
-	tick := max(l.tick(d.clock.now().UnixMilli()), l.tick(d.held.Floor.UnixMilli())+1)
-	if d.held.Holder != "" && tick > d.last>>l.timeShift() && tick <= l.tick(d.held.Ceiling.UnixMilli()) {
+	bounds := d.held.Bounds(l)
+	if tick := max(l.tick(d.clock.now().UnixMilli()), bounds[1]+1); tick > d.last>>l.timeShift() && tick <= bounds[2] {
 		s.check(l.id(tick, d.held.Worker, 0), d.process, &d.last)
 	}
 }

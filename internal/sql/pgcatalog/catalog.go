@@ -23,6 +23,8 @@ import (
 
 // Config is what a Catalog shows of the server.
 type Config struct {
+	Snowflakes *snowflake.Generator // reserves and lists the databases' workers
+
 	Registry    *registry.Registry
 	Cluster     *cluster.Node       // for seqwire.nodes; may be nil
 	Recovery    *recovery.Node      // for seqwire.recover

@@ -103,6 +103,9 @@ func seqwireNodes(call *eval.Call) (rows []record, _ error) {
 		return nil, nil
 	}
 	nodes, err := cluster.Nodes(call.Ctx)
+	if err != nil {
+		return nil, err
+	}
 	for _, n := range nodes {
 		row := record{
 			"node": datum.NewText(n.ID), "address": textOrNull(n.Address), "host": textOrNull(n.Host),
@@ -115,7 +118,8 @@ func seqwireNodes(call *eval.Call) (rows []record, _ error) {
 		}
 		rows = append(rows, row)
 	}
-	return rows, err
+	databases, err := databaseWorkers(call)
+	return append(rows, databases...), err
 }
 
 func isTempSchema(s registry.Schema) bool { return strings.HasPrefix(s.Name, "pg_temp_") }
