@@ -38,6 +38,9 @@ func (s State) Low() bool { return s.Used && (!s.Held || s.Left < s.lead/4) }
 // due comes long before the callback's own renewal, so that no insert has to make one.
 func (s State) due() bool { return s.Used && (!s.Held || s.Left < s.lead-s.lead/10) }
 
+const installedQuery = `
+SELECT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = 'seqwire' AND c.relname = 'snowflake_seal')`
+
 const stateQuery = `
 SELECT seqwire.store_id(), (seqwire.tie() ->> 'callback')::boolean, w.worker, w.ceiling, w.renewed, clock_timestamp()
 FROM (SELECT) AS one LEFT JOIN seqwire.worker w ON true
@@ -49,15 +52,14 @@ WHERE NOT pg_is_in_recovery() AND seqwire.mode() = 'tied'
 // Read returns the state of a database's worker. Any role may read it.
 func Read(ctx context.Context, conn *pgx.Conn) (s State, err error) {
 	var installed bool
-	err = conn.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-		WHERE n.nspname = 'seqwire' AND c.relname = 'snowflake_seal')`).Scan(&installed)
+	err = queryRow(ctx, conn, installedQuery, nil, &installed)
 	if err != nil || !installed {
 		return s, err
 	}
 	var worker *int
 	var ceiling, renewed *time.Time
 	var now time.Time
-	err = conn.QueryRow(ctx, stateQuery).Scan(&s.Store, &s.Callback, &worker, &ceiling, &renewed, &now)
+	err = queryRow(ctx, conn, stateQuery, nil, &s.Store, &s.Callback, &worker, &ceiling, &renewed, &now)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return State{}, nil
 	}
@@ -87,7 +89,7 @@ func (r Renewer) Renew(ctx context.Context, conn *pgx.Conn, name string) (State,
 	}
 	req := snowflake.DatabaseRequest{Database: name}
 	var holder int64
-	if err := conn.QueryRow(ctx, "SELECT holder, worker, clock_timestamp() FROM seqwire.snowflake_move()").Scan(&holder, &req.Worker, &req.Clock); err != nil {
+	if err := queryRow(ctx, conn, "SELECT holder, worker, clock_timestamp() FROM seqwire.snowflake_move()", nil, &holder, &req.Worker, &req.Clock); err != nil {
 		return s, fmt.Errorf("renewing a snowflake worker, which takes the role that ran seqwire install: %w", err)
 	}
 	req.Holder = strconv.FormatInt(holder, 10)
@@ -96,8 +98,17 @@ func (r Renewer) Renew(ctx context.Context, conn *pgx.Conn, name string) (State,
 		return s, err
 	}
 	// The database ignores this if it has restarted since, or if a pooler has led to another.
-	if _, err := conn.Exec(ctx, "SELECT seqwire.snowflake_move($1, $2) WHERE seqwire.store_id() = $3", holder, reserved.Bounds(r.Generator.Layout()), r.Store); err != nil {
+	const accept = "SELECT CASE WHEN seqwire.store_id() = $1 THEN seqwire.snowflake_move($2, $3) END"
+	if err := queryRow(ctx, conn, accept, []any{r.Store, holder, reserved.Bounds(r.Generator.Layout())}, new(any)); err != nil {
 		return s, err
 	}
 	return Read(ctx, conn)
+}
+
+// queryRow runs a query in a transaction of its own, whatever the database's search_path is.
+func queryRow(ctx context.Context, conn *pgx.Conn, query string, args []any, into ...any) error {
+	var batch pgx.Batch
+	batch.Queue("SELECT pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true)")
+	batch.Queue(query, args...).QueryRow(func(row pgx.Row) error { return row.Scan(into...) })
+	return conn.SendBatch(ctx, &batch).Close()
 }
