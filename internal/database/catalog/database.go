@@ -15,7 +15,6 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/connstring"
@@ -136,9 +135,4 @@ func Identify(ctx context.Context, q Querier, address string) (holders.Database,
 	}
 	id.ID = fmt.Sprintf("%d/%d", cluster, oid)
 	return id, err
-}
-
-// Busy reports whether a statement gave up waiting for a lock.
-func Busy(err error) bool {
-	return sqlclient.HasCode(err, codes.LockNotAvailable, codes.DeadlockDetected)
 }

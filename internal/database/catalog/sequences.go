@@ -26,6 +26,9 @@ const (
 // ErrGone reports that a sequence was dropped or renamed since the catalog was read.
 var ErrGone = errors.New("it was dropped or renamed meanwhile")
 
+// ErrReplaced reports that another server answers than the one whose catalog was read.
+var ErrReplaced = errors.New("its server was restarted or replaced meanwhile")
+
 // Native is one of a database's own sequences.
 type Native struct {
 	sqlclient.Sequence
@@ -36,8 +39,8 @@ type Native struct {
 	AdoptedAs sqlclient.Name // the zero Name unless it is adopted
 	Identity  bool           // it belongs to an identity column
 
-	// Table and Column own it, and are in its schema. They are empty if none does.
-	Table, Column string
+	Table string // owns it, and is in its schema; empty if none does
+	Feeds string // the column whose identity or default it is, as SQL; one that owns it comes first
 
 	// Inherited is set if its bounds are a range of another shared sequence, as
 	// when LIKE has copied them. They are then no limit that the application chose.
@@ -76,6 +79,7 @@ type Catalog struct {
 	Identity  holders.Database
 	ReadOnly  bool
 	Installed bool     // seqwire install has been run in it
+	Guarded   bool     // it has the event trigger that gives ranges inside migrations
 	Sequences []Native // in order of name, each standing at its START
 
 	byOID map[uint32]int
@@ -92,7 +96,11 @@ SELECT c.oid, n.nspname, c.relname, format_type(s.seqtypid, NULL), s.seqstart, s
        pg_get_userbyid(c.relowner), pg_has_role(c.relowner, 'USAGE') AND has_schema_privilege(n.oid, 'USAGE'),
        EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'e'),
        coalesce(o.deptype = 'i', false), coalesce((SELECT relname FROM pg_class WHERE oid = o.refobjid), ''),
-       coalesce((SELECT attname FROM pg_attribute WHERE attrelid = o.refobjid AND attnum = o.refobjsubid), '')
+       coalesce((SELECT format('%s.%I', attrelid::regclass, attname) FROM pg_attribute JOIN (
+                     SELECT adrelid, adnum FROM pg_depend d JOIN pg_attrdef f ON f.oid = d.objid
+                     WHERE d.classid = 'pg_attrdef'::regclass AND d.refclassid = 'pg_class'::regclass AND d.refobjid = c.oid
+                     UNION ALL SELECT o.refobjid, o.refobjsubid WHERE o.deptype = 'i') f ON attrelid = adrelid AND attnum = adnum
+                 ORDER BY attrelid = o.refobjid DESC, 1 LIMIT 1), '')
 FROM pg_sequence s JOIN pg_class c ON c.oid = s.seqrelid JOIN pg_namespace n ON n.oid = c.relnamespace
 LEFT JOIN LATERAL (SELECT deptype, refobjid, refobjsubid FROM pg_depend
                    WHERE classid = 'pg_class'::regclass AND objid = c.oid AND refclassid = 'pg_class'::regclass AND deptype IN ('a', 'i') LIMIT 1) o ON true
@@ -100,7 +108,7 @@ WHERE c.relpersistence <> 't' AND n.nspname <> 'seqwire'`
 
 func scanNative(row pgx.CollectableRow) (n Native, err error) {
 	err = row.Scan(&n.OID, &n.Name.Schema, &n.Name.Name, &n.Type, &n.Start, &n.Increment, &n.Min, &n.Max, &n.Cache, &n.Cycle,
-		&n.Owner, &n.Mine, &n.Extension, &n.Identity, &n.Table, &n.Column)
+		&n.Owner, &n.Mine, &n.Extension, &n.Identity, &n.Table, &n.Feeds)
 	n.Kind, n.Last = kind.Plain, n.Start
 	return n, err
 }
@@ -126,6 +134,8 @@ func (d *Database) Look(ctx context.Context) (*Catalog, error) {
 			c.Sequences, err = pgx.CollectRows(rows, scanNative)
 			return err
 		})
+		b.Queue(`SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtname = 'seqwire_guard' AND evtenabled IN ('O', 'A'))`).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&c.Guarded) })
 		// A subscriber may have the table seqwire.adopted and nothing else.
 		b.Queue(`SELECT EXISTS (SELECT FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE nspname = 'seqwire' AND proname = 'adoption')`).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&c.Installed) })
@@ -167,9 +177,9 @@ func (c *Catalog) Resolve(ctx context.Context, name string) (Native, bool, error
 }
 
 // Read returns a sequence's definition and position as they are now.
-func (d *Database) Read(ctx context.Context, n Native) (now Native, err error) {
+func (c *Catalog) Read(ctx context.Context, n Native) (now Native, err error) {
 	for range readTries {
-		now, err = d.readOnce(ctx, n)
+		now, err = c.readOnce(ctx, n)
 		if !errors.Is(err, pgx.ErrNoRows) && !sqlclient.HasCode(err, codes.DataCorrupted) {
 			break
 		}
@@ -180,22 +190,25 @@ func (d *Database) Read(ctx context.Context, n Native) (now Native, err error) {
 	return now, err
 }
 
-func (d *Database) readOnce(ctx context.Context, n Native) (now Native, err error) {
+func (c *Catalog) readOnce(ctx context.Context, n Native) (now Native, err error) {
 	var oid uint32
-	var last int64
+	var last, started int64
 	var called bool
-	err = d.read(ctx, func(b *pgx.Batch) {
+	err = c.read(ctx, func(b *pgx.Batch) {
 		// The position comes first, so that a move in between shows in the definition.
-		b.Queue("SELECT tableoid, last_value, is_called FROM " + n.Name.String()).QueryRow(func(row pgx.Row) error { return row.Scan(&oid, &last, &called) })
+		b.Queue("SELECT tableoid, last_value, is_called, " + startedSQL + " FROM " + n.Name.String()).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&oid, &last, &called, &started) })
 		b.Queue(definitions+" AND c.oid = $1", n.OID).Query(func(rows pgx.Rows) (err error) {
 			now, err = pgx.CollectOneRow(rows, scanNative)
 			return err
 		})
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return n, err
-	}
-	if oid != n.OID {
+	case started != c.Identity.Started:
+		return n, ErrReplaced
+	case oid != n.OID:
 		return n, ErrGone
 	}
 	now.Last, now.Called, now.AdoptedAs, now.Inherited = last, called, n.AdoptedAs, n.Inherited

@@ -36,6 +36,14 @@ func (a axis) span(r holders.Range) holders.Range {
 	return r
 }
 
+// farBound names the option that ends a sequence.
+func (a axis) farBound() string {
+	if a.descends {
+		return "MINVALUE"
+	}
+	return "MAXVALUE"
+}
+
 // The methods below take and return mapped values.
 
 // spent returns the value that a sequence goes on after.

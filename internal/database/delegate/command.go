@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -44,7 +45,7 @@ func (c *Command) say(format string, args ...any) {
 }
 
 func (c *Command) report(e Event) {
-	if e.Moved {
+	if e.Moved || e.Skipped {
 		c.say("%s: %s: %s", e.Database, e.Sequence, e.Text)
 	} else {
 		c.say("warning: %s: %s: %s", e.Database, e.Sequence, e.Text)
@@ -73,24 +74,26 @@ func (c *Command) Delegate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	opts := Options{Range: c.Range, DryRun: c.DryRun, ChaseKeys: true, Report: c.report}
+	opts := Options{Range: c.Range, DryRun: c.DryRun, Named: len(c.Names) > 0, Report: c.report}
 	if err := c.run(ctx, jobs, func(j *Job) time.Duration { return j.Try(ctx, c.Seqwire, opts) }); err != nil {
 		return err
 	}
 	var moved, fine int
-	var ties []Tie
+	var unguarded []string
 	for _, j := range jobs {
 		for _, m := range j.Members {
-			ties = append(ties, Tie{m.DB.Address, m.App, m.Native, j.Name})
+			if m.Moves > 0 && !m.DB.Guarded && !slices.Contains(unguarded, m.DB.Address) {
+				unguarded = append(unguarded, m.DB.Address)
+			}
 			if m.Moves > 0 {
 				moved++
-			} else if m.Err == nil {
+			} else if m.Err == nil && m.Skip == "" {
 				fine++
 			}
 		}
 	}
-	for _, s := range Splits(ties) {
-		c.failed = append(c.failed, fmt.Errorf("%s: %s: %s; %s", s.Tie.Address, s.Tie.Native.Name, s.Problem(), s.Remedy()))
+	if len(unguarded) > 0 {
+		c.say("note: no guard in %s, so a migration that makes a table and fills it repeats keys; seqwire install adds the guard", strings.Join(unguarded, ", "))
 	}
 	changed := "changed"
 	if c.DryRun {
@@ -134,6 +137,7 @@ func (c *Command) jobs(ctx context.Context, wanted func(*catalog.Catalog, catalo
 	if err != nil {
 		return nil, err
 	}
+	directory.Link(c.App, catalogs...)
 	chosen, err := c.choose(ctx, catalogs)
 	if err != nil {
 		return nil, err

@@ -18,7 +18,7 @@ func FirstRange(ctx context.Context, client *sqlclient.Client, shared *sqlclient
 		return holders.Grant{}, err
 	}
 	s := Assess(holders.Database{}, n, columns, &sqlclient.Shared{})
-	if z := s.sizing(shared, size, now); z.size > 0 {
+	if z := s.sizing(shared, Options{Range: size}, now); z.size > 0 {
 		count := s.blockSize(shared, z.size)
 		first, err := reserveBlock(ctx, client, shared, count)
 		if err != nil {

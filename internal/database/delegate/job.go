@@ -5,6 +5,9 @@
 // moves forward. PostgreSQL enforces the bounds. So any number of commands and
 // managers may run at once, and be paused or killed at any point.
 //
+// A range belongs to one running server. A server that has restarted cannot be told from a
+// copy that runs beside the original, so it gets a new range, as does one that was set back.
+//
 // A range is reserved, noted in the store as an offer, put in place by one
 // statement, and then noted as held. Whoever finds an offer may complete it.
 package delegate
@@ -29,10 +32,14 @@ type Options struct {
 	Range  int64 // the size of a range, in values; 0 to choose one
 	DryRun bool
 
-	// ChaseKeys moves the shared sequence past any key in a database's tables.
-	// Without it that is done only as a database joins, and later a stray key is
+	// Managed says that a manager will look again within seconds. The shared sequence
+	// is then moved past a database's keys only as that joins, and later a stray key is
 	// skipped when a range comes to hold it.
-	ChaseKeys bool
+	Managed bool
+
+	// Named says that the user chose the sequence. If it also has a limit of its own, it
+	// gets a range in spite of Standing.Skip.
+	Named bool
 
 	Report func(Event) // must be safe for concurrent use
 }
@@ -43,6 +50,8 @@ type Event struct {
 	Sequence sqlclient.Name
 	Text     string
 	Moved    bool // its bounds or its position were changed; otherwise Text is a warning
+	Rewound  bool // it was moved because it had been set back
+	Skipped  bool // Text says why it gets no range
 }
 
 // Member is one database's part in a job.
@@ -53,6 +62,9 @@ type Member struct {
 
 	// Renamed says that the shared sequence has another name than this one.
 	Renamed bool
+
+	// Seen is the furthest value that the caller has seen it issue, if any.
+	Seen *int64
 
 	// After a try, these say how it stands. It is due for a range once fewer
 	// than DueAt values are left. Err is nil if there is nothing more to do.
@@ -66,6 +78,7 @@ type Member struct {
 
 	columns []catalog.Column
 	key     int64 // the furthest in its tables, mapped
+	reached int64 // the furthest value that it was known to have issued when its position was read, mapped
 	tries   int
 }
 
@@ -90,7 +103,8 @@ type Job struct {
 	// Taken is set when a try finds values in use that others' ranges may hold.
 	Taken bool
 
-	warned map[string]bool
+	warned  map[string]bool
+	alerted time.Time // when Taken was last set for a key in another database's range
 }
 
 // Pending reports whether a later try may get what this one did not.

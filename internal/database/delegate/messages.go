@@ -7,15 +7,19 @@ import (
 	"github.com/seqwire/seqwire/internal/database/catalog"
 )
 
-// warn says each thing once for a job.
 func (p *pass) warn(m *Member, format string, args ...any) {
-	text := fmt.Sprintf(format, args...)
+	p.reportOnce(m, format, Event{Text: fmt.Sprintf(format, args...)})
+}
+
+// reportOnce says each thing once for a job.
+func (p *pass) reportOnce(m *Member, topic string, e Event) {
 	if p.warned == nil {
 		p.warned = map[string]bool{}
 	}
-	if !p.warned[m.DB.Address+format] {
-		p.warned[m.DB.Address+format] = true
-		p.Report(Event{Database: m.DB.Address, Sequence: m.Native.Name, Text: text})
+	if key := fmt.Sprint(m.DB.Identity, topic); !p.warned[key] {
+		p.warned[key] = true
+		e.Database, e.Sequence = m.DB.Address, m.Native.Name
+		p.Report(e)
 	}
 }
 
@@ -29,6 +33,10 @@ func (p *pass) describe(m *Member, c choice) string {
 	switch old := m.Native.Bounds(); {
 	case m.Hold == Native:
 		return fmt.Sprintf("%s %s", verb("delegated", "delegate"), c.target.Range)
+	case m.Hold == Rewound:
+		return fmt.Sprintf("%s to %s, as it was set back to %d and would issue keys again", verb("moved", "move"), c.target.Range, m.Native.Last)
+	case m.Restarted:
+		return fmt.Sprintf("%s to %s, as its server has restarted, or is a copy, since it got %s", verb("moved", "move"), c.target.Range, m.Grant.Range)
 	case m.Hold == Copied:
 		return fmt.Sprintf("%s to %s, off a range that is not its own (%s)", verb("moved", "move"), c.target.Range, old)
 	case m.Hold == Lifted:
@@ -47,10 +55,7 @@ func (p *pass) noRoom(m *Member) error {
 
 // Remedy says what would make room for more ranges.
 func (s Standing) Remedy(n catalog.Native, shared *sqlclient.Shared) string {
-	bound := "MAXVALUE"
-	if s.axis.descends {
-		bound = "MINVALUE"
-	}
+	bound := s.axis.farBound()
 	switch limit := s.axis.value(s.Limit); {
 	case s.Narrow != nil:
 		return fmt.Sprintf("run ALTER TABLE %s ALTER %s TYPE bigint", s.Narrow.Table, s.Narrow.Name)

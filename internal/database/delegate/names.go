@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -23,32 +24,42 @@ const (
 // Directory says which of seqwire's sequences a native one shares. It is not
 // safe for concurrent use.
 //
-// The invariant: within an application, sequences of one name share the same
-// one. That is the one of the same name, unless the store remembers another, so
-// a sequence that a migration renames stays with the one it had. If that would
-// part it from its namesakes in other databases, it joins them instead.
+// The invariant: within an application, two sequences share the same one if they have
+// the same name or feed the same column. Of those that such a group shares already, it
+// takes the one that most databases use, so a renamed sequence stays with the one it had.
 type Directory struct {
 	Listings []sqlclient.Listing
 
-	byOID    map[ownedOID][]sqlclient.Listing // physical copies have the same ID
-	byName   map[appName]sqlclient.Name
+	byOID    map[uint32][]sqlclient.Listing
+	groups   map[trait]*group
 	appsWith map[sqlclient.Name][]string // by native name
-	appByID  map[string]string
+	apps     map[holders.Database]string
 	named    map[namedRange]bool
 	held     map[databaseRange]bool
 
 	guesses map[*catalog.Catalog][]string
 }
 
+// trait is something that makes two sequences count as one. Only one of its last three fields is set.
+type trait struct {
+	app          string
+	column       string
+	name, shared sqlclient.Name
+}
+
+// group is the traits that are linked, and the shared sequences that could serve them.
+type group struct {
+	traits []trait
+	claims map[sqlclient.Name]claim
+}
+
+// claim is the case for one shared sequence. Of two claims, the first field that differs decides.
+type claim struct {
+	adopters, holders int // the databases that use it; adopters cannot move
+	namesake          int // 1 if it bears the present name of a database's sequence
+}
+
 type (
-	ownedOID struct {
-		database string
-		oid      uint32
-	}
-	appName struct {
-		app  string
-		name sqlclient.Name
-	}
 	namedRange struct {
 		name   sqlclient.Name
 		bounds holders.Range
@@ -62,19 +73,25 @@ type (
 // ReadDirectory asks seqwire which databases use which sequences.
 func ReadDirectory(ctx context.Context, s Store) (*Directory, error) {
 	d := &Directory{
-		byOID: map[ownedOID][]sqlclient.Listing{}, byName: map[appName]sqlclient.Name{}, appsWith: map[sqlclient.Name][]string{},
-		appByID: map[string]string{}, named: map[namedRange]bool{}, held: map[databaseRange]bool{}, guesses: map[*catalog.Catalog][]string{},
+		byOID: map[uint32][]sqlclient.Listing{}, groups: map[trait]*group{}, appsWith: map[sqlclient.Name][]string{},
+		apps: map[holders.Database]string{}, named: map[namedRange]bool{}, held: map[databaseRange]bool{}, guesses: map[*catalog.Catalog][]string{},
 	}
 	var err error
-	d.Listings, err = s.Listings(ctx)
+	d.Listings, err = store.Listings(ctx)
 	for _, l := range d.Listings {
-		owned, key := ownedOID{l.ID, l.OID}, appName{l.App, l.Native}
-		d.byOID[owned] = append(d.byOID[owned], l)
-		d.appByID[l.ID] = cmp.Or(d.appByID[l.ID], l.App)
-		if _, seen := d.byName[key]; !seen {
+		d.byOID[l.OID] = append(d.byOID[l.OID], l)
+		d.apps[l.Database()] = cmp.Or(d.apps[l.Database()], l.App)
+		if !slices.Contains(d.appsWith[l.Native], l.App) {
 			d.appsWith[l.Native] = append(d.appsWith[l.Native], l.App)
 		}
-		d.byName[key] = key.prefer(l.Shared, d.byName[key])
+		g := d.join(trait{shared: l.Shared}, trait{app: l.App, name: l.Native}, trait{app: l.App, column: l.Feeds})
+		c := g.claims[l.Shared]
+		if l.Way == holders.Adopted {
+			c.adopters++
+		} else {
+			c.holders++
+		}
+		g.claims[l.Shared] = c
 		if l.Range != nil {
 			d.named[namedRange{l.Native, *l.Range}], d.held[databaseRange{l.ID, *l.Range}] = true, true
 		}
@@ -82,24 +99,51 @@ func ReadDirectory(ctx context.Context, s Store) (*Directory, error) {
 	return d, err
 }
 
-// usual returns the name in seqwire of a sequence that nobody has renamed.
-func (k appName) usual() sqlclient.Name {
-	switch {
-	case k.app == "":
-		return k.name
-	case k.name.Schema == "public":
-		return sqlclient.Name{Schema: k.app, Name: k.name.Name}
+// join makes one group of those that have the traits.
+func (d *Directory) join(traits ...trait) *group {
+	all := cmp.Or(d.groups[traits[0]], &group{claims: map[sqlclient.Name]claim{}})
+	for _, t := range traits {
+		g := cmp.Or(d.groups[t], &group{traits: []trait{t}})
+		if g == all || t == (trait{app: t.app}) {
+			continue
+		}
+		for _, moved := range g.traits {
+			d.groups[moved], all.traits = all, append(all.traits, moved)
+		}
+		for name, c := range g.claims {
+			old := all.claims[name]
+			all.claims[name] = claim{old.adopters + c.adopters, old.holders + c.holders, max(old.namesake, c.namesake)}
+		}
 	}
-	return sqlclient.Name{Schema: k.app + "_" + k.name.Schema, Name: k.name.Name}
+	return all
 }
 
-// prefer picks between two shared sequences, in the same way for every database.
-// The second may be the zero Name.
-func (k appName) prefer(a, b sqlclient.Name) sqlclient.Name {
-	if b == (sqlclient.Name{}) || a == k.usual() || b != k.usual() && a.String() < b.String() {
-		return a
+// choice picks the same shared sequence for every member of the group.
+func (g *group) choice() sqlclient.Name {
+	return slices.MaxFunc(slices.Collect(maps.Keys(g.claims)), func(x, y sqlclient.Name) int {
+		a, b := g.claims[x], g.claims[y]
+		return cmp.Or(a.adopters-b.adopters, a.holders-b.holders, a.namesake-b.namesake, strings.Compare(y.String(), x.String()))
+	})
+}
+
+// Link tells the directory of databases that are read together, so that it answers alike for them all.
+func (d *Directory) Link(askedApp string, catalogs ...*catalog.Catalog) {
+	for _, db := range catalogs {
+		for _, n := range db.Sequences {
+			_, _, _ = d.Lookup(db, n, askedApp) // its own lookup reports an error
+		}
 	}
-	return b
+}
+
+// usualName returns the name in seqwire of a sequence that nobody has renamed.
+func usualName(app string, name sqlclient.Name) sqlclient.Name {
+	switch {
+	case app == "":
+		return name
+	case name.Schema == "public":
+		return sqlclient.Name{Schema: app, Name: name.Name}
+	}
+	return sqlclient.Name{Schema: app + "_" + name.Schema, Name: name.Name}
 }
 
 // app returns the application that a database belongs to. The one that is asked
@@ -110,8 +154,8 @@ func (d *Directory) app(db *catalog.Catalog, asked string) (string, error) {
 	} else if app != "" {
 		return app, nil
 	}
-	if app, known := d.appByID[db.Identity.ID]; known {
-		return app, nil
+	if d.guesses[db] == nil {
+		d.guesses[db] = d.rememberedApp(db.Identity)
 	}
 	if d.guesses[db] == nil {
 		d.guesses[db] = d.guessApps(db)
@@ -126,6 +170,16 @@ func (d *Directory) app(db *catalog.Catalog, asked string) (string, error) {
 			strings.Join(names, ", "))
 	}
 	return d.guesses[db][0], nil
+}
+
+// rememberedApp returns the application of a database, or of a physical copy of it, if the store has one.
+func (d *Directory) rememberedApp(db holders.Database) (found []string) {
+	for known, app := range d.apps {
+		if (db.Is(known) || db.Succeeds(known) || db.ID == known.ID && !db.Anonymous()) && (found == nil || app > found[0]) {
+			found = []string{app}
+		}
+	}
+	return found
 }
 
 // guessApps returns the applications that a database may be a copy of: those
@@ -154,9 +208,14 @@ func (d *Directory) guessApps(db *catalog.Catalog) []string {
 // own returns what the store remembers of a sequence. An ID and an OID do not
 // identify one, because physical copies go on to give one OID to different things.
 func (d *Directory) own(db *catalog.Catalog, n catalog.Native) []sqlclient.Listing {
-	return slices.DeleteFunc(slices.Clone(d.byOID[ownedOID{db.Identity.ID, n.OID}]), func(l sqlclient.Listing) bool {
-		return l.Address != db.Address && (l.Range == nil || *l.Range != n.Bounds())
-	})
+	var own []sqlclient.Listing
+	for _, l := range d.byOID[n.OID] {
+		id := db.Identity
+		if id.Is(l.Database()) || id.Succeeds(l.Database()) || id.ID == l.ID && !id.Anonymous() && l.Range != nil && *l.Range == n.Bounds() {
+			own = append(own, l)
+		}
+	}
+	return own
 }
 
 // Lookup returns the shared sequence of a native one, and its application.
@@ -170,12 +229,19 @@ func (d *Directory) Lookup(db *catalog.Catalog, n catalog.Native, askedApp strin
 	if n.Adopted() {
 		return n.AdoptedAs, app, nil
 	}
-	key := appName{app, n.Name}
-	shared = d.byName[key]
-	for _, l := range own {
-		shared = key.prefer(l.Shared, shared)
+	usual := usualName(app, n.Name)
+	if err != nil {
+		return usual, app, err
 	}
-	shared = cmp.Or(shared, key.usual())
+	traits := []trait{{app: app, name: n.Name}, {app: app, column: n.Feeds}}
+	for _, l := range own {
+		traits = append(traits, trait{shared: l.Shared})
+	}
+	g := d.join(traits...)
+	c := g.claims[usual]
+	c.namesake = 1
+	g.claims[usual] = c
+	shared = g.choice()
 	if len(shared.Schema) > maxNameBytes {
 		err = fmt.Errorf("its schema in seqwire, %s, would be over %d bytes long; choose a shorter --app", shared.Schema, maxNameBytes)
 	}
@@ -185,7 +251,7 @@ func (d *Directory) Lookup(db *catalog.Catalog, n catalog.Native, askedApp strin
 // Member is Lookup for a sequence that is to take part in a job.
 func (d *Directory) Member(db *catalog.Catalog, n catalog.Native, askedApp string) (sqlclient.Name, *Member, error) {
 	shared, app, err := d.Lookup(db, n, askedApp)
-	m := &Member{DB: db, Native: n, App: app, Renamed: shared != appName{app, n.Name}.usual()}
+	m := &Member{DB: db, Native: n, App: app, Renamed: shared != usualName(app, n.Name)}
 	own := d.own(db, n)
 	for _, l := range own {
 		if l.Shared == shared {

@@ -2,6 +2,7 @@ package delegate
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -28,6 +29,8 @@ func (p *pass) run(ctx context.Context) error {
 	if err := p.read(ctx); err != nil {
 		return err
 	}
+	p.each(func(m *Member) error { return p.checkFit(ctx, m) })
+	p.leaveOutSkipped()
 	if err := p.prepare(ctx); err != nil {
 		return err
 	}
@@ -47,7 +50,7 @@ func (p *pass) run(ctx context.Context) error {
 	if strayed && len(p.Members) > 1 {
 		return errChanged // the others must skip what it drew until it was moved
 	}
-	return nil
+	return p.noteMovedKeys(ctx)
 }
 
 // each runs do for the members that are left, and drops those for which it fails.
@@ -58,8 +61,21 @@ func (p *pass) each(do func(*Member) error) {
 	})
 }
 
+// assess does not go by the record's present marks, which may be newer than the member's position.
 func (p *pass) assess(m *Member) {
-	m.Standing = Assess(m.DB.Identity, m.Native, m.columns, p.shared)
+	m.Standing = assessBounds(m.DB.Identity, m.Native, m.columns, p.shared)
+	m.compareWithSeen(m.reached)
+}
+
+// firstAssess is assess for a position that was read after the record.
+func (p *pass) firstAssess(m *Member) error {
+	p.assess(m)
+	m.reached = m.recorded(m.Use)
+	if m.Seen != nil && m.Grant.Covers(holders.Range{Min: *m.Seen, Max: *m.Seen}) {
+		m.reached = max(m.reached, m.axis.value(*m.Seen))
+	}
+	p.assess(m)
+	return compatible(m.Native, p.shared)
 }
 
 // read gets the store's record, then the keys, then the positions. The order gives
@@ -74,7 +90,7 @@ func (p *pass) read(ctx context.Context) (err error) {
 		p.shared, p.created = blueprint(p.Name, p.members), true
 	}
 	p.each(func(m *Member) error {
-		if m.listed && !p.shared.Lists(m.DB.Identity.ID, m.Native.OID) {
+		if m.listed && !p.shared.Lists(m.DB.Identity, m.Native.OID) {
 			return ErrUnlisted
 		}
 		return p.readKeys(ctx, m)
@@ -88,8 +104,7 @@ func (p *pass) read(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		p.assess(m)
-		return compatible(m.Native, p.shared)
+		return p.firstAssess(m)
 	})
 	// Every range must start above all the databases, so wait for one that could not be read.
 	for _, m := range p.Members {
@@ -107,10 +122,16 @@ func (p *pass) readKeys(ctx context.Context, m *Member) (err error) {
 		return err
 	}
 	p.assess(m)
-	joins, within := m.Hold == Native, []holders.Range{catalog.Everything}
-	for _, other := range p.members {
-		if u := p.shared.Find(other.DB.Identity, other.Native.OID); u != nil && !joins {
-			within = append(within, u.Range.Range, u.Offer.Range)
+	// A key that neither sequence could ever issue is no reason to move.
+	joins, within := m.Hold == Native, []holders.Range{{Min: min(m.Original.Min, p.shared.Min), Max: max(m.Original.Max, p.shared.Max)}}
+	if joins && m.Skip != "" && !p.Named {
+		return nil
+	}
+	for _, u := range p.shared.Uses {
+		for _, g := range []holders.Grant{u.Range, u.Offer} {
+			if g.Exists() && !joins {
+				within = append(within, g.Range)
+			}
 		}
 	}
 	for _, c := range m.columns {
@@ -129,12 +150,51 @@ func (p *pass) readKeys(ctx context.Context, m *Member) (err error) {
 	return err
 }
 
+// wrapRatio is how many times more values a sequence must have before its next key than
+// after its last, to count as having been started again in a gap.
+const wrapRatio = 16
+
+// checkFit settles whether a member is skipped, and completes the reason with a remedy.
+func (p *pass) checkFit(ctx context.Context, m *Member) error {
+	a, bound := m.axis, m.axis.farBound()
+	if p.Named && a.span(m.Native.Bounds()).Max < a.span(catalog.TypeRange(m.Native.Type)).Max {
+		m.Skip = ""
+	}
+	if m.Skip != "" {
+		m.Skip += "; to delegate it all the same, give it a " + bound + " that works, and name it to seqwire delegate"
+		return nil
+	}
+	after := a.count(m.key, a.value(m.Limit))
+	if m.Hold != Native || a.count(m.spent, m.key)/wrapRatio <= after {
+		return nil
+	}
+	keys, err := m.DB.FurthestKeys(ctx, catalog.Searchable(m.columns, true), !a.descends, a.span(holders.Range{Min: m.spent + 1, Max: m.key}))
+	nearest := m.key
+	for _, key := range keys {
+		nearest = min(nearest, a.value(key))
+	}
+	if a.count(m.spent, nearest)/wrapRatio > after {
+		m.Skip = fmt.Sprintf("its tables have the key %d, and few values follow that; to delegate the values before the next key, run ALTER SEQUENCE %s %s %d",
+			a.value(m.key), m.Native.Name, bound, a.value(nearest-1))
+	}
+	return err
+}
+
+func (p *pass) leaveOutSkipped() {
+	p.members = slices.DeleteFunc(p.members, func(m *Member) bool {
+		if m.Skip != "" {
+			p.reportOnce(m, "skipped", Event{Text: "skipped, as " + m.Skip, Skipped: true})
+		}
+		return m.Skip != ""
+	})
+}
+
 // offer decides what a member needs, and reserves a range if it needs one.
 func (p *pass) offer(ctx context.Context, m *Member) (choice, error) {
 	p.assess(m)
-	z := m.sizing(p.shared, p.Range, p.now)
+	z := m.sizing(p.shared, p.Options, p.now)
 	obstacles := slices.Concat(p.keys, p.shared.Taken)
-	c := m.choose(m.DB.Identity, m.Native, z, obstacles)
+	c := m.choose(m.Native, z, obstacles)
 	if !c.reserve {
 		return c, nil
 	}
@@ -150,14 +210,18 @@ func (p *pass) offer(ctx context.Context, m *Member) (choice, error) {
 	}
 	g, ok := m.grantOf(m.Native, p.shared, first, count, p.now)
 	if !ok {
-		return m.choose(m.DB.Identity, m.Native, sizing{}, obstacles), nil
+		return m.choose(m.Native, sizing{}, obstacles), nil
 	}
 	t, left := m.place(g, obstacles)
 	if left == 0 {
 		return c, errChanged // keys fill it
 	}
 	use := p.use(m)
+	g.Short = z.short
 	use.Offer = g
+	if m.Hold == Rewound { // it stays so, even if it draws past the mark before the move gets its lock
+		p.see(m, &use, m.end)
+	}
 	return choice{grant: g, target: t, move: true}, p.note(ctx, m, use)
 }
 
@@ -170,6 +234,12 @@ func (p *pass) settle(ctx context.Context, m *Member, c choice) (strayed bool, e
 	if err := p.leaveFormer(ctx, m); err != nil {
 		return false, err
 	}
+	var obsolete []holders.Use
+	for _, u := range p.shared.Uses {
+		if (m.Hold == Copied || m.Hold == Native) && p.replaces(m, u) {
+			obsolete = append(obsolete, u)
+		}
+	}
 	if c.move {
 		before := m.Native
 		if !p.DryRun {
@@ -179,11 +249,11 @@ func (p *pass) settle(ctx context.Context, m *Member, c choice) (strayed bool, e
 				return false, err
 			}
 		}
-		p.Report(Event{Database: m.DB.Address, Sequence: m.Native.Name, Text: p.describe(m, c), Moved: true})
-		m.Native = c.target.after(before)
+		p.Report(Event{Database: m.DB.Address, Sequence: m.Native.Name, Text: p.describe(m, c), Moved: true, Rewound: m.Hold == Rewound})
+		m.Native, m.spent = c.target.after(before), m.axis.spent(before.Sequence)
 		m.Moves++
-		if values, ok := m.strayed(before, m.axis.spent(before.Sequence)); ok {
-			strayed, err = p.take(ctx, m.axis.span(values))
+		if values, ok := p.strayed(m, before, m.spent); ok {
+			strayed, err = p.take(ctx, values)
 		}
 	}
 	use := p.use(m)
@@ -191,13 +261,24 @@ func (p *pass) settle(ctx context.Context, m *Member, c choice) (strayed bool, e
 	if use.Offer == c.grant {
 		use.Offer = holders.Grant{}
 	}
+	p.see(m, &use, m.axis.spent(m.Native.Sequence))
+	if err == nil && use.Range != m.Use.Range && !p.DryRun {
+		err = awaitStandby(ctx, m.DB)
+	}
 	if err == nil && use != m.Use {
-		err = p.note(ctx, m, use)
+		err = p.note(ctx, m, use, obsolete...)
 	}
 	p.assess(m)
-	m.DueAt = m.sizing(p.shared, p.Range, p.now).low
+	m.DueAt = m.sizing(p.shared, p.Options, p.now).low
 	if err == nil && m.DueAt == 0 && m.Low() {
 		err = p.noRoom(m)
 	}
 	return strayed, err
+}
+
+// strayed returns the values up to spent that a member has issued, and that another may hold.
+func (p *pass) strayed(m *Member, n catalog.Native, spent int64) (holders.Range, bool) {
+	values, ok := m.strayed(n, spent)
+	values = m.axis.span(values)
+	return values, ok && (!m.Restarted || !m.Grant.Covers(values) || !p.replaces(m, m.earlier))
 }

@@ -30,6 +30,10 @@ const (
 	// A wide database leaves room for a narrower one, but not by taking less than this.
 	leastWideSize = 1_000_000
 
+	// Every restart of a server costs it the rest of its range. So where values are scarce, a
+	// manager then gives 1/shortPart of the usual size, and doubles that as it is used.
+	shortPart = 32
+
 	// With this many values left, those that a move skips do not matter.
 	plenty = 1 << 50
 
@@ -41,18 +45,36 @@ const (
 type sizing struct {
 	size uint64 // 0 if there is no room for another
 	low  uint64 // a range with fewer values left than this is replaced
+
+	short bool
 }
 
 // sizing makes a range due when fewer values are left than a quarter of the next
 // range's size, or than half if values are plentiful. If there is room, a range that
 // is Low is due too, so that delegate clears what status and the alert report.
-func (s Standing) sizing(shared *sqlclient.Shared, asked int64, now time.Time) sizing {
-	room, size := s.Room(shared), uint64(asked)
-	scarcest := min(room, s.othersRoom(shared))
-	if asked == 0 {
+func (s Standing) sizing(shared *sqlclient.Shared, opts Options, now time.Time) sizing {
+	room, size := s.Room(shared), uint64(opts.Range)
+	budget := room
+	if left := s.roomIn("integer", shared); s.unknownWidth && left >= MinSize {
+		budget = min(room, max(left, usualPart*leastWideSize)) // its values may go into an integer column
+	}
+	scarcest := min(budget, s.othersRoom(shared))
+	var short bool
+	if size == 0 {
 		parts := uint64(max(usualPart, 8*len(shared.Uses)))
 		lasting := uint64(min(s.Rate(now, rateWindow)*lifetime.Seconds(), greatestSize))
-		size = max(min(usualSize, room/parts, max(scarcest/parts, leastWideSize)), min(lasting, room/greatestPart), greatestPart)
+		full := max(min(usualSize, budget/parts, max(scarcest/parts, leastWideSize)), min(lasting, budget/greatestPart), greatestPart)
+		switch {
+		case !opts.Managed || scarcest > plenty:
+			size = full
+		case s.Restarted || s.Hold == Rewound:
+			size = max(full/shortPart, greatestPart)
+		case s.Grant.Short:
+			size = min(full, 2*uint64(s.Grant.Size))
+		default:
+			size = full
+		}
+		short = size < full
 	}
 	size = min(size, room, math.MaxInt64/s.axis.step)
 	if size < MinSize {
@@ -65,16 +87,20 @@ func (s Standing) sizing(shared *sqlclient.Shared, asked int64, now time.Time) s
 	if held := uint64(s.Grant.Size); s.Hold == Delegated && room >= held {
 		low = max(low, held/4)
 	}
-	return sizing{size, low}
+	return sizing{size, low, short}
+}
+
+// roomIn returns how many values the shared sequence has left before the end of a type.
+func (s Standing) roomIn(typeName string, shared *sqlclient.Shared) uint64 {
+	return s.axis.count(axisOf(shared.Increment).spent(shared.Sequence()), s.axis.span(catalog.TypeRange(typeName)).Max)
 }
 
 // othersRoom returns how many values the shared sequence has left for the narrowest
 // of the other databases, leaving out those whose type it has passed already.
 func (s Standing) othersRoom(shared *sqlclient.Shared) uint64 {
-	room, spent := uint64(math.MaxUint64), axisOf(shared.Increment).spent(shared.Sequence())
+	room := uint64(math.MaxUint64)
 	for _, u := range shared.Uses {
-		end := s.axis.span(catalog.TypeRange(cmp.Or(u.ColumnType, u.Original.Type))).Max
-		if left := s.axis.count(spent, end); u != s.Use && left >= MinSize {
+		if left := s.roomIn(cmp.Or(u.ColumnType, u.Original.Type), shared); u != s.Use && left >= MinSize {
 			room = min(room, left)
 		}
 	}
@@ -95,6 +121,9 @@ func (s Standing) place(g holders.Grant, obstacles []holders.Range) (target, uin
 	bounds := a.span(g.Range)
 	spent := max(s.spent, minus(bounds.Min, a.step))
 	beyond := spent
+	if s.setBack() {
+		beyond = max(spent, s.seen)
+	}
 	for _, o := range obstacles {
 		if o := a.span(o); o.Min <= bounds.Max && o.Max >= plus(spent, a.step) {
 			beyond = max(beyond, o.Max)
@@ -104,24 +133,20 @@ func (s Standing) place(g holders.Grant, obstacles []holders.Range) (target, uin
 	return target{g.Range, g.Start, a.value(plus(spent, a.step))}, a.count(spent, min(bounds.Max, a.value(s.Limit)))
 }
 
-// kept returns the range that the database may stay in, if it has one. It may not
-// if its bounds were lifted and it was then set back before the range, since nothing
-// shows which values of the range it has used.
+// kept returns the range that the database may stay in, if it has one. It may not once it has
+// been set back, since nothing shows how far it had come: rows may have moved to other databases.
 func (s Standing) kept(n catalog.Native) (holders.Grant, bool) {
 	g := s.Grant
 	if s.Hold == Delegated {
 		g.Range, g.Start = n.Bounds(), n.Start // they may have been narrowed
 		return g, true
 	}
-	return g, s.Hold == Lifted && s.spent >= minus(s.axis.span(g.Range).Min, s.axis.step)
+	return g, s.Hold == Lifted && !s.setBack() && s.spent >= minus(s.axis.span(g.Range).Min, s.axis.step)
 }
 
-// offered returns the range that awaits the database, if it may still take it.
-// After a restart it may not: the server could be an older copy of one that has
-// used the range.
-func (s Standing) offered(db holders.Database) (holders.Grant, bool) {
-	offer := s.Use.Offer
-	return offer, offer.Exists() && offer != s.Grant && s.Use.Database.Is(db)
+// offered returns the range that awaits the database, if there is one.
+func (s Standing) offered() (holders.Grant, bool) {
+	return s.Use.Offer, s.Use.Offer.Exists() && s.Use.Offer != s.Grant
 }
 
 // choice is what to do with one native sequence.
@@ -133,7 +158,7 @@ type choice struct {
 }
 
 // choose decides. It does no I/O.
-func (s Standing) choose(db holders.Database, n catalog.Native, z sizing, obstacles []holders.Range) choice {
+func (s Standing) choose(n catalog.Native, z sizing, obstacles []holders.Range) choice {
 	var stay choice
 	if g, ok := s.kept(n); ok {
 		t, left := s.place(g, obstacles)
@@ -145,13 +170,16 @@ func (s Standing) choose(db holders.Database, n catalog.Native, z sizing, obstac
 			return stay
 		}
 	}
-	if g, ok := s.offered(db); ok {
+	if g, ok := s.offered(); ok {
 		if t, left := s.place(g, obstacles); left > 0 && left >= min(z.low, uint64(g.Size)/4) {
 			return choice{grant: g, target: t, move: true}
 		}
 	}
 	if z.size > 0 {
 		return choice{reserve: true}
+	}
+	if t, left := s.place(s.Grant, obstacles); s.Hold == Rewound && left > 0 {
+		return choice{grant: s.Grant, target: t, move: true}
 	}
 	return stay
 }
@@ -218,7 +246,7 @@ func (s Standing) lockWait(tries int) (wait, pause time.Duration) {
 	switch {
 	case s.Hold == Delegated && s.Left <= size/64:
 		wait = min(4*wait, lastLockWait)
-	case s.Hold == Delegated && s.Left <= size/16, s.Hold == Lifted, s.Hold == Copied, s.Hold == Native && tries >= patientTries:
+	case s.Hold == Delegated && s.Left <= size/16, s.Hold == Lifted, s.Hold == Rewound, s.Hold == Copied, s.Hold == Native && tries >= patientTries:
 		wait = min(2*wait, urgentLockWait)
 	default:
 		wait = min(wait, usualLockWait)

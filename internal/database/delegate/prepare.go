@@ -50,9 +50,6 @@ func (p *pass) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.shared.Delegated != nil && p.shared.HasRanges() { // a node of an earlier release lets setval rewind it
-		furthest = max(furthest, a.span(*p.shared.Delegated).Max)
-	}
 	for _, o := range p.Others {
 		furthest = max(furthest, o.claim(p.shared))
 	}
@@ -63,7 +60,7 @@ func (p *pass) prepare(ctx context.Context) error {
 			used = max(used, m.key)
 		}
 		past := used
-		if p.ChaseKeys {
+		if !p.Managed {
 			past = max(past, m.key)
 		}
 		if m.leaving() && m.Hold != Delegated { // other databases may still hold ranges of the former
@@ -87,8 +84,8 @@ func (p *pass) prepare(ctx context.Context) error {
 			}
 		}
 		furthest = max(furthest, past)
-		if values, ok := m.strayed(m.Native, used); ok {
-			taken = append(taken, a.span(values))
+		if values, ok := p.strayed(m, m.Native, used); ok {
+			taken = append(taken, values)
 		}
 		return nil
 	})

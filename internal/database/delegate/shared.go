@@ -98,8 +98,7 @@ func (p *pass) widen(ctx context.Context, typeName string) error {
 	return p.reload(ctx)
 }
 
-// reserve returns the first of count values. It fails with errChanged if they are not
-// past every recorded range, which means that the sequence has just been set back.
+// reserve returns the first of count values.
 func (p *pass) reserve(ctx context.Context, count int64) (first int64, err error) {
 	a := axisOf(p.shared.Increment)
 	spent := a.spent(p.shared.Sequence())
@@ -107,11 +106,7 @@ func (p *pass) reserve(ctx context.Context, count int64) (first int64, err error
 		p.shared.Last, p.shared.Called = a.value(plus(spent, uint64(count)*a.step)), true
 		return a.value(plus(spent, a.step)), nil
 	}
-	first, err = reserveBlock(ctx, p.client, p.shared, count)
-	if err == nil && p.shared.HasRanges() && p.shared.Delegated != nil && a.value(first) <= a.span(*p.shared.Delegated).Max {
-		return 0, errChanged
-	}
-	return first, err
+	return reserveBlock(ctx, p.client, p.shared, count)
 }
 
 // reserveBlock fails if the sequence is no longer as the caller read it. With

@@ -1,6 +1,9 @@
 package delegate
 
 import (
+	"cmp"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
@@ -16,7 +19,8 @@ const (
 	Native    Hold = "native"    // the application's own
 	Delegated Hold = "delegated" // a range that belongs to this database
 	Lifted    Hold = "lifted"    // were such a range, until a migration widened them
-	Copied    Hold = "copied"    // a range that is not this database's, or no longer
+	Rewound   Hold = "rewound"   // are such a range, and it was set back inside it
+	Copied    Hold = "copied"    // a range that is not known to be this running server's
 )
 
 // Standing is the result of comparing a native sequence with the shared one.
@@ -35,17 +39,62 @@ type Standing struct {
 	// Lost says that the bounds are a range that the store has no memory of.
 	Lost bool
 
-	axis       axis
-	spent, end int64 // mapped
+	// Restarted says that it is Copied from an earlier server at its address. Grant is that one's range.
+	Restarted bool
+
+	// Skip says why a first range could break the application, if it could.
+	Skip string
+
+	axis             axis
+	spent, end, seen int64       // mapped
+	earlier          holders.Use // of the server that it may be a restart of
+	unknownWidth     bool        // no column is known to hold its values
 }
 
-// Assess compares a native sequence with the store's record. It does no I/O.
+// bookkeeping lists the tables that frameworks fill alike in every database, and whose IDs should agree.
+var bookkeeping = []string{
+	"django_content_type", "django_migrations", "django_site", "auth_permission", "goose_db_version", "knex_migrations",
+	"knex_migrations_lock", "__drizzle_migrations", "mikro_orm_migrations", "pgmigrations", "schemaversions", "ent_types",
+}
+
+// Assess compares a native sequence with the store's record, which must have been read
+// before the position was. It does no I/O.
 func Assess(db holders.Database, n catalog.Native, columns []catalog.Column, shared *sqlclient.Shared) Standing {
+	s := assessBounds(db, n, columns, shared)
+	s.compareWithSeen(s.recorded(s.Use))
+	return s
+}
+
+// recorded returns the furthest value that a use is known to have issued, mapped.
+func (s Standing) recorded(u holders.Use) int64 {
+	if u.Seen.At == 0 {
+		return math.MinInt64
+	}
+	return s.axis.value(u.Seen.Value)
+}
+
+func (s *Standing) compareWithSeen(seen int64) {
+	s.seen = seen
+	if s.Hold == Delegated && s.setBack() {
+		s.Hold = Rewound
+	}
+}
+
+// setBack reports whether its next value is one that it has issued before.
+func (s Standing) setBack() bool { return s.spent < s.seen && plus(s.spent, s.axis.step) <= s.seen }
+
+func assessBounds(db holders.Database, n catalog.Native, columns []catalog.Column, shared *sqlclient.Shared) Standing {
 	own := n.Intended()
 	s := Standing{axis: axisOf(n.Increment), Original: holders.Bounds{Type: own.Type, Min: own.Min, Max: own.Max, Start: own.Start}}
-	s.spent = s.axis.spent(n.Sequence)
-	if u := shared.Find(db, n.OID); u != nil && u.Way == holders.Delegated {
-		s.Use, s.Grant = *u, u.Range
+	s.spent, s.unknownWidth = s.axis.spent(n.Sequence), len(columns) == 0
+	for _, u := range shared.Uses {
+		switch {
+		case u.Way != holders.Delegated || u.OID != n.OID:
+		case db.Is(u.Database):
+			s.Use, s.Grant = u, u.Range
+		case db.Succeeds(u.Database) && u.Range.Exists() && !s.earlier.Range.Covers(n.Bounds()):
+			s.earlier = u
+		}
 	}
 	offer := s.Use.Offer
 	switch {
@@ -53,6 +102,8 @@ func Assess(db holders.Database, n catalog.Native, columns []catalog.Column, sha
 		s.Hold = Delegated
 	case offer.Covers(n.Bounds()):
 		s.Hold, s.Grant = Delegated, offer
+	case !s.Grant.Exists() && s.earlier.Range.Exists():
+		s.Hold, s.Lost, s.Restarted, s.Grant = Copied, Lost(n, shared), true, s.earlier.Range
 	case s.Grant.Exists() && n.Start == s.Grant.Start:
 		s.Hold = Lifted
 	case looksDelegated(n, shared.Record):
@@ -64,12 +115,12 @@ func Assess(db holders.Database, n catalog.Native, columns []catalog.Column, sha
 	}
 
 	switch {
-	case s.Use.Way != "":
-		s.Original = catalog.Retyped(s.Use.Original, n.Type)
+	case s.Use.Way != "" || s.Restarted:
+		s.Original = catalog.Retyped(cmp.Or(s.Use, s.earlier).Original, n.Type)
 	case shared.Original != nil && (s.Hold == Copied || n.Inherits()):
 		s.Original = catalog.Retyped(*shared.Original, n.Type)
 	}
-	if s.Hold == Lifted || s.Hold == Native { // a migration may have meant to raise the limit
+	if s.Hold == Lifted || s.Hold == Native || s.Restarted { // a migration may have meant to raise the limit
 		s.Original.Min, s.Original.Max = min(s.Original.Min, n.Min), max(s.Original.Max, n.Max)
 	}
 
@@ -82,7 +133,20 @@ func Assess(db holders.Database, n catalog.Native, columns []catalog.Column, sha
 	s.Limit = s.axis.value(limit)
 	s.end = min(limit, s.axis.span(n.Bounds()).Max)
 	s.Left = s.axis.count(s.spent, s.end)
+	if s.Hold == Native && s.Use.Way == "" && !n.Inherits() {
+		s.Skip = skipReason(n, columns)
+	}
 	return s
+}
+
+func skipReason(n catalog.Native, columns []catalog.Column) string {
+	if slices.Contains(bookkeeping, n.Table) {
+		return n.Table + " is a framework's own table, whose IDs should be the same in every database"
+	}
+	if i := slices.IndexFunc(columns, func(c catalog.Column) bool { return c.Hazard != "" }); i >= 0 {
+		return columns[i].String() + " " + columns[i].Hazard
+	}
+	return ""
 }
 
 // LeftAt returns what Left is at a later position of the same sequence.
@@ -153,11 +217,14 @@ func (s Standing) outgrows(shared *sqlclient.Shared) bool {
 // range of its own for them, all mapped.
 func (s Standing) strayed(n catalog.Native, spent int64) (holders.Range, bool) {
 	values := holders.Range{Min: s.axis.span(n.Bounds()).Min, Max: spent}
-	if own := s.axis.span(s.Grant.Range); s.Hold == Lifted && spent >= minus(own.Min, s.axis.step) {
-		values.Min = plus(own.Max, 1)
+	if own := s.axis.span(s.Grant.Range); (s.Hold == Lifted || s.Restarted) && spent >= minus(own.Min, s.axis.step) {
+		values.Min = own.Min
+		if s.Hold == Lifted {
+			values.Min = plus(own.Max, 1)
+		}
 	}
 	if offer := s.axis.span(s.Use.Offer.Range); s.Use.Offer.Exists() && spent >= offer.Min && spent <= offer.Max {
 		values.Max = minus(offer.Min, 1)
 	}
-	return values, s.Hold != Delegated && values.Min <= values.Max
+	return values, s.Hold != Delegated && s.Hold != Rewound && values.Min <= values.Max
 }

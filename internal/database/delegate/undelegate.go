@@ -25,7 +25,7 @@ func (c *Command) Undelegate(ctx context.Context) error {
 			if m.tries > 0 && !Pending(m.Err) {
 				continue
 			}
-			m.Err = c.Seqwire.With(ctx, func(client *sqlclient.Client) error { return c.undelegate(ctx, client, j.Name, m) })
+			m.Err = c.undelegate(ctx, j.Name, m)
 			if Pending(m.Err) {
 				_, pause = m.lockWait(m.tries)
 			}
@@ -39,11 +39,11 @@ func (c *Command) Undelegate(ctx context.Context) error {
 	return errors.Join(append(c.failed, err)...)
 }
 
-func (c *Command) undelegate(ctx context.Context, client *sqlclient.Client, name sqlclient.Name, m *Member) error {
+func (c *Command) undelegate(ctx context.Context, name sqlclient.Name, m *Member) error {
 	if m.leaving() && !m.listed { // its range is still one of the former's
 		name, m.Native.Inherited = m.former, holders.Range{}
 	}
-	shared, err := client.Shared(ctx, name)
+	shared, err := c.Seqwire.Shared(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -69,7 +69,9 @@ func (c *Command) undelegate(ctx context.Context, client *sqlclient.Client, name
 	if err != nil {
 		return err
 	}
-	mine := func(u holders.Use) bool { return u.OID == m.Use.OID && u.Database.Is(m.Use.Database) }
+	mine := func(u holders.Use) bool { 
+		return u.OID == m.Native.OID && (m.DB.Identity.Is(u.Database) || m.Restarted && u.Database.Is(m.earlier.Database))
+	}
 	verb := "would undelegate"
 	if c.DryRun {
 		shared.Remove(mine)
@@ -79,7 +81,7 @@ func (c *Command) undelegate(ctx context.Context, client *sqlclient.Client, name
 		if _, err := move(ctx, m.DB, m.Native, t, wait); err != nil {
 			return err
 		}
-		if err := forget(ctx, client, shared, mine); err != nil {
+		if err := forget(ctx, c.Seqwire, shared, mine); err != nil {
 			return err
 		}
 	}
@@ -97,7 +99,7 @@ func originalTarget(ctx context.Context, m *Member, shared *sqlclient.Shared) (t
 		return target{}, err
 	}
 	m.Standing = Assess(m.DB.Identity, m.Native, columns, shared)
-	keys, err := m.DB.FurthestKeys(ctx, catalog.Searchable(columns, false), m.axis.descends, catalog.Everything)
+	keys, err := m.DB.FurthestKeys(ctx, catalog.Searchable(columns, false), m.axis.descends, holders.Range{Min: m.Original.Min, Max: m.Original.Max})
 	if err != nil {
 		return target{}, err
 	}
@@ -153,26 +155,23 @@ func (c *Command) Forget(ctx context.Context, address string) error {
 }
 
 // forgetAll passes matches only the fields that a listing has.
-func forgetAll(ctx context.Context, s *Seqwire, dryRun bool, matches func(holders.Use) bool) (n int, err error) {
-	err = s.With(ctx, func(client *sqlclient.Client) error {
-		listings, err := client.Listings(ctx)
+func forgetAll(ctx context.Context, store Store, dryRun bool, matches func(holders.Use) bool) (n int, _ error) {
+	listings, err := store.Listings(ctx)
+	if err != nil {
+		return 0, err
+	}
+	for _, l := range listings {
+		if !matches(holders.Use{Database: l.Database(), Way: l.Way, OID: l.OID}) {
+			continue
+		}
+		n++
+		shared, err := store.Shared(ctx, l.Shared)
+		if err == nil && shared != nil && !dryRun {
+			err = forget(ctx, store, shared, matches)
+		}
 		if err != nil {
-			return err
+			return n, err
 		}
-		for _, l := range listings {
-			if !matches(holders.Use{Database: holders.Database{ID: l.ID, Address: l.Address}, Way: l.Way, OID: l.OID}) {
-				continue
-			}
-			n++
-			shared, err := client.Shared(ctx, l.Shared)
-			if err == nil && shared != nil && !dryRun {
-				err = forget(ctx, client, shared, matches)
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	return n, err
+	}
+	return n, nil
 }

@@ -1,8 +1,7 @@
 // Package holders is the store's memory of which databases use a sequence.
 //
-// No value's uniqueness rests on it: a range is reserved on the sequence's
-// counter before it is written here. The memory is a record of its own, so a
-// node that knows nothing of it cannot drop it by rewriting the counter.
+// A range is reserved on the sequence's counter before it is written here, so losing
+// the memory gives no range out twice. It is a record of its own, beside the counter.
 package holders
 
 import (
@@ -10,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -67,6 +67,16 @@ type Use struct {
 
 	// ColumnType is the type of a column that holds its values, if that ends before it does.
 	ColumnType string `json:"column_type,omitempty"`
+	Feeds      string `json:"feeds,omitempty"` // the column, as SQL
+
+	Seen  Mark `json:"seen,omitzero"`  // the furthest value that it is known to have issued, and when it was last read
+	Prior Mark `json:"prior,omitzero"` // its furthest key or value when it joined
+}
+
+// Mark is a value of a sequence at a time. The zero Mark is none.
+type Mark struct {
+	Value int64 `json:"value"`
+	At    int64 `json:"at"` // in seconds since 1970
 }
 
 // Bounds are the options of a native sequence that a range replaces.
@@ -99,6 +109,7 @@ type Grant struct {
 	Range
 	Start int64 `json:"start"` // the first value of the latest block; a range grows by blocks that adjoin
 	Size  int64 `json:"size"`  // of that block, in values
+	Short bool `json:"short,omitempty"` // it is smaller than usual, to make a restart cheap
 
 	// The database stood at From at the time Since, which gives its rate.
 	From  int64 `json:"from"`
@@ -121,14 +132,23 @@ type Database struct {
 	Address string `json:"address"` // host:port/name, as last reached; it holds no password
 }
 
-// Is reports whether both are one database on one running server.
-func (d Database) Is(o Database) bool { return d.ID == o.ID && d.Started == o.Started }
+// Anonymous reports whether the role could not read the cluster's identifier. Unrelated
+// databases then have the same ID.
+func (d Database) Anonymous() bool { return strings.HasPrefix(d.ID, "0/") }
 
-// Succeeds reports whether d is old after a restart or a failover. If a physical copy
-// is mistaken for that, it takes over old's entry, and old is then treated as the copy
-// and moved to a new range. So two live servers never keep one range.
+// mayShareOrigin reports whether nothing in the IDs tells the two apart.
+func (d Database) mayShareOrigin(o Database) bool {
+	_, oid, _ := strings.Cut(d.ID, "/")
+	return d.ID == o.ID || (d.Anonymous() || o.Anonymous()) && strings.HasSuffix(o.ID, "/"+oid)
+}
+
+// Is reports whether both are one database on one running server. Only that may keep a range.
+func (d Database) Is(o Database) bool { return d.Started == o.Started && d.mayShareOrigin(o) }
+
+// Succeeds reports whether d may be old after a restart or a failover. It may also be a
+// copy that runs beside old, since tunnels and poolers put many servers behind one address.
 func (d Database) Succeeds(old Database) bool {
-	return d.ID == old.ID && d.Address == old.Address && d.Started > old.Started
+	return d.Address == old.Address && d.Started > old.Started && d.mayShareOrigin(old)
 }
 
 // Find returns the use of a database's sequence, or nil. It points into r.
@@ -142,13 +162,13 @@ func (r *Record) Find(db Database, oid uint32) *Use {
 }
 
 // Lists reports whether the sequence of a database, or of a physical copy of it, has a use.
-func (r *Record) Lists(id string, oid uint32) bool {
-	return slices.ContainsFunc(r.Uses, func(u Use) bool { return u.OID == oid && u.Database.ID == id })
+func (r *Record) Lists(db Database, oid uint32) bool {
+	return slices.ContainsFunc(r.Uses, func(u Use) bool { return u.OID == oid && db.mayShareOrigin(u.Database) })
 }
 
-// Put adds a use, or replaces the one that Find gives for it.
+// Put adds a use, or replaces that of the same sequence on the same running server.
 func (r *Record) Put(u Use) {
-	if old := r.Find(u.Database, u.OID); old != nil {
+	if old := r.Find(u.Database, u.OID); old != nil && (old.Database.Is(u.Database) || u.Way == Adopted) {
 		*old = u
 	} else {
 		r.Uses = append(r.Uses, u)
