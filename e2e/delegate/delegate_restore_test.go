@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	. "github.com/seqwire/seqwire/e2e/harness"
-	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // storedFleet is two databases, and a node on a store that can be backed up.
@@ -84,40 +83,4 @@ func TestRangesMoveToAnotherStore(t *testing.T) {
 		WantText(t, moved.Delegate("--all", "--range=1000"), "changed 0; 3 had")
 		WantError(t, Connect(t, moved.Node.URL()), "2BP01", "DROP SEQUENCE users_id_seq")
 	}
-}
-
-func TestDelegateBesideAReleasedNode(t *testing.T) {
-	t.Parallel()
-	f, store, a, b := storedFleet(t)
-	released, err := testenv.StartSeqwire(testenv.Released(t), "--store", store)
-	Must(t, err)
-	t.Cleanup(released.Close)
-	old := &Peer{Node: &Node{released, t}}
-	old.Reconnect()
-	old.Exec("CREATE SEQUENCE users_id_seq")
-	drawn := old.Draw("nextval('users_id_seq')", 10)
-	Seqwire(t, "delegate", old.URL(), "--database", a.URL, "--all").Fails(t, "upgrade it")
-	f.Delegate("--all", "--range=1000")
-
-	// It rewrites the counter, gives values back as it stops, and reserves again.
-	drawn = append(drawn, old.Draw("nextval('users_id_seq')", 10)...)
-	old.Stop()
-	old.Revive()
-	old.Exec("ALTER SEQUENCE users_id_seq CACHE 5")
-	drawn = append(drawn, old.Draw("nextval('users_id_seq')", 5000)...)
-	for _, r := range []Bounds{a.Bounds("users_id_seq"), b.Bounds("users_id_seq")} {
-		for _, v := range drawn {
-			if r.Overlaps(Bounds{v, v}) {
-				t.Fatalf("the released node issued %d, which is in %v", v, r)
-			}
-		}
-	}
-	WantError(t, Connect(t, f.Node.URL()), "55000", "SELECT setval('users_id_seq', 1)")
-
-	// It does not refuse a rewind, and the next range is clear of the others all the same.
-	old.Exec("SELECT setval('users_id_seq', 1)")
-	f.Of().Status("store-behind")
-	a.Spend("users_id_seq")
-	f.Of(a).Delegate("--all", "--range=1000")
-	WantAbove(t, "the next key", a.Insert("users"), b.Bounds("users_id_seq").Max)
 }

@@ -90,18 +90,24 @@ type Listing struct {
 	Shared, Native Name
 	Way            holders.Way
 	Address, ID    string // of the database
-	App            string
+	Started        int64
+	App, Feeds     string
 	OID            uint32
 	Range          *holders.Range // nil if it holds none
+}
+
+// Database returns the database that it is about.
+func (l Listing) Database() holders.Database {
+	return holders.Database{ID: l.ID, Started: l.Started, Address: l.Address}
 }
 
 // Listings returns every use of a sequence by a database.
 func (c *Client) Listings(ctx context.Context) ([]Listing, error) {
 	rows, _ := c.conn.Query(ctx, `SELECT "schema", name, native_schema, native_name, way, database, database_id, coalesce(app, ''),
-		native_oid, range_min, range_max FROM seqwire.databases`) // CollectRows has the error
+		native_oid, range_min, range_max, server_started, coalesce(native_column, '') FROM seqwire.databases`) // CollectRows has the error
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (l Listing, err error) {
 		var lo, hi *int64
-		err = row.Scan(&l.Shared.Schema, &l.Shared.Name, &l.Native.Schema, &l.Native.Name, &l.Way, &l.Address, &l.ID, &l.App, &l.OID, &lo, &hi)
+		err = row.Scan(&l.Shared.Schema, &l.Shared.Name, &l.Native.Schema, &l.Native.Name, &l.Way, &l.Address, &l.ID, &l.App, &l.OID, &lo, &hi, &l.Started, &l.Feeds)
 		if lo != nil && hi != nil {
 			l.Range = &holders.Range{Min: *lo, Max: *hi}
 		}

@@ -22,7 +22,7 @@ func TestReadBesideAnAlter(t *testing.T) {
 		altered <- err
 	}()
 	for len(altered) == 0 {
-		if _, err := db.Read(ctx, catalog.Sequences[0]); err != nil && !Busy(err) {
+		if _, err := catalog.Read(ctx, catalog.Sequences[0]); err != nil && !Busy(err) {
 			t.Error(err)
 			break
 		}

@@ -71,7 +71,7 @@ type (
 )
 
 // ReadDirectory asks seqwire which databases use which sequences.
-func ReadDirectory(ctx context.Context, s Store) (*Directory, error) {
+func ReadDirectory(ctx context.Context, store Store) (*Directory, error) {
 	d := &Directory{
 		byOID: map[uint32][]sqlclient.Listing{}, groups: map[trait]*group{}, appsWith: map[sqlclient.Name][]string{},
 		apps: map[holders.Database]string{}, named: map[namedRange]bool{}, held: map[databaseRange]bool{}, guesses: map[*catalog.Catalog][]string{},

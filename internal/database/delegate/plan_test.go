@@ -24,12 +24,20 @@ func fresh(id, typeName string, increment int64) *Member {
 	if increment < 0 {
 		seq.Min, seq.Max, seq.Start, seq.Last = ends.Min, -1, -1, -1
 	}
-	return &Member{DB: &catalog.Catalog{Database: &catalog.Database{}, Identity: holders.Database{ID: id}}, Native: catalog.Native{Sequence: seq}}
+	return &Member{DB: &catalog.Catalog{Database: &catalog.Database{}, Identity: holders.Database{ID: id}}, Native: catalog.Native{Sequence: seq},
+		columns: []catalog.Column{{Type: typeName}}}
 }
 
 // topUp is a dry run, which takes every decision and needs no server.
 func topUp(shared *sqlclient.Shared, m *Member, size int64, now time.Time) error {
 	p := &pass{Job: &Job{}, Options: Options{Range: size, DryRun: true, Report: func(Event) {}}, shared: shared, now: now}
+	return plan(p, m)
+}
+
+func plan(p *pass, m *Member) error {
+	if err := p.firstAssess(m); err != nil {
+		return err
+	}
 	c, err := p.offer(context.Background(), m)
 	if err == nil {
 		_, err = p.settle(context.Background(), m, c)
@@ -150,6 +158,41 @@ func TestAnOfferLapsesWhenItsServerRestarts(t *testing.T) {
 		if err := topUp(shared, m, 1000, epoch); err != nil || m.Native.Min != next {
 			t.Errorf("on a server started at %d its range begins at %d, want %d (%v)", started, m.Native.Min, next, err)
 		}
+	}
+}
+
+func TestRestartsUnderAManagerCostLittle(t *testing.T) {
+	members := []*Member{fresh("a", "integer", 1), fresh("b", "integer", 1)}
+	shared := blueprint(sqlclient.Name{}, members)
+	manage := func(m *Member) {
+		p := &pass{Job: &Job{}, Options: Options{Managed: true, DryRun: true, Report: func(Event) {}}, shared: shared, now: epoch}
+		if err := plan(p, m); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for started := range int64(101) {
+		for _, m := range members {
+			before := m.Native.Max
+			m.DB.Identity.Started, m.DB.Identity.Address = started, m.DB.Identity.ID
+			manage(m)
+			if started > 0 && m.Native.Min <= before {
+				t.Fatalf("after a restart it has %s, and before it had up to %d", m.Native.Bounds(), before)
+			}
+			draw(m, 10_000)
+			manage(m)
+		}
+	}
+	if shared.Last > math.MaxInt32/10 || len(shared.Uses) != len(members) {
+		t.Errorf("100 restarts of two databases took %d values, and left %d entries", shared.Last, len(shared.Uses))
+	}
+
+	m := members[0]
+	for range 6 {
+		draw(m, math.MaxInt64)
+		manage(m)
+	}
+	if m.Left < 10_000_000 {
+		t.Errorf("a range that is used up again and again has grown to %d values", m.Left)
 	}
 }
 

@@ -69,7 +69,7 @@ func (c *Command) undelegate(ctx context.Context, name sqlclient.Name, m *Member
 	if err != nil {
 		return err
 	}
-	mine := func(u holders.Use) bool { 
+	mine := func(u holders.Use) bool {
 		return u.OID == m.Native.OID && (m.DB.Identity.Is(u.Database) || m.Restarted && u.Database.Is(m.earlier.Database))
 	}
 	verb := "would undelegate"

@@ -137,7 +137,7 @@ func (s Store) Listings(ctx context.Context) (all []sqlclient.Listing, _ error) 
 		for _, u := range records[seq].Uses {
 			l := sqlclient.Listing{
 				Shared: sqlclient.Name(seq.Info().Name), Native: sqlclient.Name{Schema: u.Schema, Name: u.Name},
-				Way: u.Way, Address: u.Database.Address, ID: u.Database.ID, App: u.App, OID: u.OID,
+				Way: u.Way, Address: u.Database.Address, ID: u.Database.ID, App: u.App, OID: u.OID, Started: u.Database.Started, Feeds: u.Feeds,
 			}
 			if u.Range.Exists() {
 				l.Range = &u.Range.Range

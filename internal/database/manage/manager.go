@@ -9,8 +9,6 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -40,9 +38,6 @@ type Manager struct {
 	looked  sync.WaitGroup // until each worker has tried its first look
 	running sync.WaitGroup
 	stop    context.CancelFunc
-
-	splitsMu sync.Mutex
-	splits   map[string]bool // those that have been logged
 }
 
 // New checks the configuration. It connects to nothing. The caller must call Close.
@@ -91,30 +86,6 @@ func (m *Manager) Close() {
 	m.running.Wait()
 	for _, w := range m.workers {
 		go w.db.Close() // it waits for a database that does not answer
-	}
-}
-
-// warnOfSplits logs each column whose sequences have come to differ between databases.
-func (m *Manager) warnOfSplits() {
-	m.splitsMu.Lock()
-	defer m.splitsMu.Unlock()
-	var ties []delegate.Tie
-	for _, w := range m.workers {
-		w.mu.Lock()
-		for _, oid := range slices.Sorted(maps.Keys(w.tracked)) {
-			t := w.tracked[oid]
-			ties = append(ties, delegate.Tie{Address: w.db.Address, App: t.app, Native: t.seen, Shared: t.shared})
-		}
-		w.mu.Unlock()
-	}
-	logged := m.splits
-	m.splits = map[string]bool{}
-	for _, s := range delegate.Splits(ties) {
-		key := s.Tie.Address + s.Problem()
-		m.splits[key] = true
-		if !logged[key] {
-			m.cfg.Log.Warn(s.Problem(), "database", s.Tie.Address, "sequence", s.Tie.Native.Name.String(), "hint", s.Remedy())
-		}
 	}
 }
 

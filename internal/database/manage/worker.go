@@ -70,9 +70,6 @@ func (w *worker) run(ctx context.Context, opened <-chan struct{}) {
 		if ctx.Err() == nil {
 			w.setErr(err)
 		}
-		if err == nil && w.changed {
-			w.manager.warnOfSplits()
-		}
 		if first {
 			w.manager.looked.Done()
 			<-opened
@@ -263,7 +260,7 @@ func (w *worker) try(ctx context.Context, t *tracked) (pause time.Duration) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, jobTimeout)
 	defer cancel()
-	return t.job.Try(ctx, w.manager.seqwire, delegate.Options{Range: w.manager.cfg.Range, Report: func(e delegate.Event) {
+	return t.job.Try(ctx, w.manager.seqwire, delegate.Options{Managed: true, Range: w.manager.cfg.Range, Report: func(e delegate.Event) {
 		level := slog.LevelWarn
 		if e.Moved {
 			level = slog.LevelInfo

@@ -53,8 +53,7 @@ func (r *Report) group(directory *delegate.Directory, catalogs []*catalog.Catalo
 		}
 		return all[name]
 	}
-	var ties []delegate.Tie
-	delegated := map[string]bool{} // by address
+	directory.Link(opts.App, catalogs...)
 	for _, db := range catalogs {
 		hasRanges := slices.ContainsFunc(directory.Listings, func(l sqlclient.Listing) bool { return l.ID == db.Identity.ID && l.Way == holders.Delegated })
 		for _, n := range db.Sequences {
@@ -68,13 +67,6 @@ func (r *Report) group(directory *delegate.Directory, catalogs []*catalog.Catalo
 			}
 			s := named(name)
 			s.members = append(s.members, &member{db: db, native: m.Native, hasRanges: hasRanges})
-			ties = append(ties, delegate.Tie{Address: db.Address, App: m.App, Native: n, Shared: name})
-		}
-		delegated[db.Address] = hasRanges
-	}
-	for _, s := range delegate.Splits(ties) {
-		if delegated[s.Tie.Address] || delegated[s.Other.Address] {
-			r.Findings = append(r.Findings, Finding{NotShared, s.Tie.Address, s.Tie.Native.Name.String(), s.Problem(), s.Remedy()})
 		}
 	}
 	for _, l := range directory.Listings {

@@ -107,9 +107,9 @@ func (r Range) String() string { return fmt.Sprintf("%d to %d", r.Min, r.Max) }
 // Grant is a range that belongs to one database. The zero Grant is none.
 type Grant struct {
 	Range
-	Start int64 `json:"start"` // the first value of the latest block; a range grows by blocks that adjoin
-	Size  int64 `json:"size"`  // of that block, in values
-	Short bool `json:"short,omitempty"` // it is smaller than usual, to make a restart cheap
+	Start int64 `json:"start"`           // the first value of the latest block; a range grows by blocks that adjoin
+	Size  int64 `json:"size"`            // of that block, in values
+	Short bool  `json:"short,omitempty"` // it is smaller than usual, to make a restart cheap
 
 	// The database stood at From at the time Since, which gives its rate.
 	From  int64 `json:"from"`

@@ -35,6 +35,7 @@ func TestFormat1OpensWhole(t *testing.T) {
 func TestTheLimitOnDatabases(t *testing.T) {
 	r, _ := fixture(t)
 	use := r.Uses[0]
+	use.Feeds, use.Offer, use.Seen, use.Prior = "public.users.id", Grant{}, Mark{500_000_000_000, 1800000000}, Mark{1_000_000, 1800000000}
 	for _, c := range []struct {
 		databases int
 		err       error
@@ -49,15 +50,15 @@ func TestTheLimitOnDatabases(t *testing.T) {
 	}
 }
 
-// Each is reached as localhost from its own machine.
-func TestTwoClonesAtOneAddressEndUpApart(t *testing.T) {
-	original, clone := Database{"1/5", 100, "localhost:5432/shop"}, Database{"1/5", 200, "localhost:5432/shop"}
-	var r Record
-	for _, db := range []Database{original, clone, original, clone} {
-		r.Put(Use{Database: db})
-	}
-	if r.Find(original, 0).Database != original || r.Find(clone, 0).Database != clone || len(r.Uses) != 2 {
-		t.Errorf("the record has %+v", r.Uses)
+func TestOnlyTheSameRunningServerIsTheSameDatabase(t *testing.T) {
+	db := Database{"1/5", 100, "here"}
+	for other, same := range map[Database]bool{
+		{"1/5", 100, "there"}: true, {"0/5", 100, "there"}: true, // the role may not read the cluster's identifier
+		{"1/5", 200, "here"}: false, {"2/5", 100, "here"}: false, {"0/15", 100, "here"}: false, {"1/6", 100, "here"}: false,
+	} {
+		if db.Is(other) != same || other.Is(db) != same {
+			t.Errorf("%v and %v: want %t", db, other, same)
+		}
 	}
 }
 

@@ -93,6 +93,7 @@ func seqwireDatabases(call *eval.Call) (rows []record, _ error) {
 				"database": datum.NewText(u.Database.Address), "database_id": datum.NewText(u.Database.ID), "app": textOrNull(u.App),
 				"native_schema": datum.NewText(u.Schema), "native_name": datum.NewText(u.Name), "native_oid": datum.NewInt(u.OID),
 				"range_min": nullUnless(held.Exists(), datum.NewInt(held.Min)), "range_max": nullUnless(held.Exists(), datum.NewInt(held.Max)),
+				"server_started": datum.NewInt(u.Database.Started), "native_column": textOrNull(u.Feeds),
 			})
 		}
 	}

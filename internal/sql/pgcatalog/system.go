@@ -45,7 +45,7 @@ const seqwireRelations = `16001 seqwire.segments v schema:text name:text kind:te
 	`drift:interval ceiling:timestamptz live:bool drifted:bool self:bool database:text
 16020 seqwire.credentials v name:text database:text database_id:text database_started:int8 created:timestamptz
 16010 seqwire.databases v schema:text name:text way:text database:text database_id:text app:text ` +
-	`native_schema:text native_name:text native_oid:oid range_min:int8 range_max:int8`
+	`native_schema:text native_name:text native_oid:oid range_min:int8 range_max:int8 server_started:int8 native_column:text`
 
 // systemRelation is a table or view of a system schema.
 type systemRelation struct {
