@@ -126,7 +126,11 @@ build_released() {
 		CGO_ENABLED=0 go -C "$1/src" build -trimpath -buildvcs=false -o ../seqwire ./cmd/seqwire && rm -rf "$1/src"
 }
 
+ent_project=e2e/testdata/clients/ent
+build_ent() { CGO_ENABLED=0 go -C $ent_project build -trimpath -buildvcs=false -o "$1/ent" .; }
+
 install_debian
+install_once ent go "$(cat $ent_project/* | cksum)" build_ent
 install_once released git $released build_released
 install_conda python python=3.13 psycopg=3 psycopg-pool=3 psycopg2=2 asyncpg sqlalchemy=2 alembic greenlet django=5
 install_conda postgresql12 postgresql=12 tzdata

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	. "github.com/seqwire/seqwire/e2e/harness"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // delegateAll gives every sequence of the databases a range.
@@ -107,6 +108,44 @@ func TestDelegatedAlembic(t *testing.T) {
 
 func TestDelegatedDjango(t *testing.T) {
 	testShardedApp(t, newShardedApp(t, RunPython, "app_django.py"), nil)
+}
+
+// The recipe of docs/guides/delegation.md, in both directions.
+func TestMovingADjangoTenant(t *testing.T) {
+	t.Parallel()
+	app := newShardedApp(t, RunPython, "app_django.py")
+	n, shards := StartNode(t), []string{applicationDatabase(t), applicationDatabase(t)}
+	for _, shard := range shards {
+		app(shard, "1", "migrate")
+	}
+	delegateAll(t, n, shards)
+	for i, from := range shards {
+		app(from, "1", "insert")
+		app(from, "1", "export")
+		WantText(t, app(shards[1-i], "1", "import"), "plain loaddata: setval: value", "out of bounds", "Installed")
+		delegateAll(t, n, shards)
+	}
+	for _, shard := range shards {
+		app(shard, "1", "insert")
+	}
+	keys := slices.Concat(Column[int64](t, Connect(t, shards[0]), "SELECT id FROM users"), Column[int64](t, Connect(t, shards[1]), "SELECT id FROM users"))
+	slices.Sort(keys)
+	WantAscending(t, "the keys", keys, 12)
+}
+
+func TestDelegatedEnt(t *testing.T) {
+	t.Parallel()
+	ent := testenv.Tool(t, "ent/ent")
+	f := NewFleet(t, "SELECT", "SELECT")
+	for _, db := range f.Databases {
+		RunProgram(t, "", ent, db.URL, "delegated", "name").OK(t)
+	}
+	f.Delegate("--all", "--range=1000")
+	b := f.Databases[1]
+	RunProgram(t, "", ent, b.URL, "plain", "name").Fails(t, "START value (1)")
+	b.Insert("users")
+	RunProgram(t, "", ent, b.URL, "delegated", "name", "email").OK(t)
+	WantEqual(t, "the next key", b.Number("INSERT INTO users (email) VALUES ('') RETURNING id"), 1002)
 }
 
 // EclipseLink takes the 49 keys below each value too, so ranges must leave room for them.

@@ -46,7 +46,8 @@ func TestDelegatedLogicalUpgrade(t *testing.T) {
 				delegateAll(t, n, []string{old.URL})
 			}
 			old.Insert(t, 100)
-			schema := RunProgram(t, "", testenv.Tool(t, "postgresql18/bin/pg_dump"), "--schema-only", old.URL).OK(t)
+			// Only a server's own pg_dump is sure to know all that its minor version stores.
+			schema := RunProgram(t, "", testenv.Need(t, "pg_dump"), "--schema-only", old.URL).OK(t)
 			upgraded := NewReplica(t, Logical18(t), schema)
 			delegateAll(t, n, []string{old.URL, upgraded.URL})
 			upgraded.Subscribe(t, name, old, "")

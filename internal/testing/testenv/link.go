@@ -2,10 +2,12 @@ package testenv
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"net"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 )
@@ -14,9 +16,10 @@ import (
 type Link struct {
 	Addr string // what clients dial
 
-	target   string
-	listener net.Listener
-	running  sync.WaitGroup
+	target     string
+	redirected atomic.Pointer[string]
+	listener   net.Listener
+	running    sync.WaitGroup
 
 	mu      sync.Mutex
 	changed *sync.Cond
@@ -83,6 +86,13 @@ func (l *Link) Via(url string) string { return strings.Replace(url, l.target, l.
 
 // Cut closes every connection, and each new one until Heal.
 func (l *Link) Cut() { l.set(cut) }
+
+// Redirect drops the connections, and leads new ones to another server, as a tunnel can.
+func (l *Link) Redirect(target string) {
+	l.redirected.Store(&target)
+	l.Cut()
+	l.Heal()
+}
 
 // Stall holds all bytes in both directions, and delivers them at Heal, even
 // those of a client that has given up.
@@ -164,7 +174,7 @@ func (l *Link) set(state linkState) {
 }
 
 func (l *Link) serve(client net.Conn) {
-	server, err := net.Dial("tcp", l.target)
+	server, err := net.Dial("tcp", *cmp.Or(l.redirected.Load(), &l.target))
 	if err != nil {
 		client.Close()
 		return
