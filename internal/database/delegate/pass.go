@@ -174,8 +174,8 @@ func (p *pass) checkFit(ctx context.Context, m *Member) error {
 		nearest = min(nearest, a.value(key))
 	}
 	if a.count(m.spent, nearest)/wrapRatio > after {
-		m.Skip = fmt.Sprintf("its tables have the key %d, and few values follow that; to delegate the values before the next key, run ALTER SEQUENCE %s %s %d",
-			a.value(m.key), m.Native.Name, bound, a.value(nearest-1))
+		m.Skip = fmt.Sprintf("its tables have the key %d, and few values follow that; to delegate the values before the next key, run ALTER SEQUENCE %s %s %d START %d",
+			a.value(m.key), m.Native.Name, bound, a.value(nearest-1), m.Native.Last)
 	}
 	return err
 }
