@@ -44,6 +44,7 @@ func TestDecodePastedInput(t *testing.T) {
 		"-[ RECORD 1 ]--\nid | @\n-[ RECORD 2 ]--\nid | @\n",
 		`["@",@]`, `{@,@}`, `{"id": "@"} id=@;`, "“@”，‘@’", "@L, @n", "1. #@.\n2) `@`",
 		"# from order 17\n@ // 2 of them\n@.0",
+		"1,541,815,603,606,036,480\n1 541 815 603 606 036 480",
 		"/api/v1/orders/@ ord_@", `{"title":"Flat # 4","id":@,"at":1766682000000} [101,102,103,104] order-@.pdf`,
 		"https://shop.example/?q=id%20@&next=%2Fo%3Fids%3D%2522@%2522", "550e8400-e29b-41d4 LIKE '%@%' 100% @",
 		`{"url":"https://shop.example:8443/v2/orders/@/items?page=3"} https://shop.example/o?id=@&n=1`,

@@ -14,9 +14,16 @@ import (
 	"golang.org/x/text/width"
 )
 
-// candidate matches a number that a spreadsheet has rounded, a number by itself,
-// or a long run of digits. A Unix time in milliseconds has 13, and is no ID.
-var candidate = regexp.MustCompile(`\b\d(?:[.,]\d+)?[eE]\+?1\d\b|^-?\d+$|\d{14,}`)
+const (
+	rounded = `\b\d(?:[.,]\d+)?[eE]\+?1\d\b`            // as a spreadsheet shows one
+	alone   = `^(?:-?\d+|\d{1,3}(?:[,.' ]\d{3}){4,6})$` // perhaps with thousands separators
+	longRun = `\d{14,}`                                 // a Unix time in milliseconds has 13
+)
+
+var (
+	candidate  = regexp.MustCompile(rounded + "|" + alone + "|" + longRun)
+	separators = strings.NewReplacer(",", "", ".", "", "'", "", " ", "")
+)
 
 // Find yields each ID in a line, or why it cannot be read.
 func Find(line string) iter.Seq2[int64, error] {
@@ -48,7 +55,7 @@ func parse(number string) (int64, error) {
 	if strings.ContainsAny(number, "eE") {
 		return 0, fmt.Errorf("%.40q has been rounded, and its last digits are lost: export the ID as text", number)
 	}
-	id, err := strconv.ParseInt(number, 10, 64)
+	id, err := strconv.ParseInt(separators.Replace(number), 10, 64)
 	if err != nil {
 		return 0, fmt.Errorf("%.40q does not fit a bigint", number)
 	}
