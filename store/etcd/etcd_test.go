@@ -80,7 +80,7 @@ func TestALearnerIsPassedOver(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	testenv.Check(t, err)
 	learner := grpc.NewServer(grpc.UnknownServiceHandler(func(any, grpc.ServerStream) error { return rpctypes.ErrGRPCNotSupportedForLearner }))
-	go learner.Serve(listener)
+	go func() { _ = learner.Serve(listener) }() // it returns at Stop
 	defer learner.Stop()
 	voter := lone(t).Members[0]
 	target, err := storekit.ParseTarget("etcd://"+listener.Addr().String()+","+voter.Addr, "", "etcd")
