@@ -18,6 +18,8 @@ type facts struct {
 
 	installed   bool // the role may call seqwire.nextval
 	hasHandles  bool // and the install is not that of a release before handles
+	tied        bool // to this node's store
+	foreign     bool // it is tied to another store, or issues its IDs by itself
 	shadowed    bool // an unqualified nextval may be a function of the database's own
 	snowflakeID string
 	timeout     time.Duration
@@ -33,7 +35,7 @@ const (
 // probe reads no table, not even the catalog's, and so takes no privilege.
 const probe = `SELECT CASE WHEN usable THEN pg_catalog.has_function_privilege(pg_catalog.to_regprocedure('seqwire.nextval(pg_catalog.regclass)'), 'EXECUTE')
   AND pg_catalog.has_table_privilege(pg_catalog.to_regclass('seqwire.adopted'), 'SELECT') IS NOT FALSE END,
-CASE WHEN usable THEN pg_catalog.has_function_privilege(pg_catalog.to_regprocedure('seqwire.proxy_draw(pg_catalog.regclass, bigint)'), 'EXECUTE') END,
+CASE WHEN usable THEN pg_catalog.has_function_privilege(pg_catalog.to_regprocedure('seqwire.mode()'), 'EXECUTE') END,
 pg_catalog.has_table_privilege('pg_catalog.pg_proc', 'SELECT'),
 CASE WHEN f IS NOT NULL THEN pg_catalog.has_function_privilege(f, 'EXECUTE')
   AND (pg_catalog.pg_identify_object_as_address('pg_catalog.pg_proc'::pg_catalog.regclass, f, 0)).object_names[1] = 'public' END,
@@ -42,6 +44,11 @@ FROM pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace('seqwire'), 'USA
 
 const findShadowing = `SELECT EXISTS (SELECT FROM pg_catalog.pg_proc WHERE proname IN ('nextval', 'currval', 'setval') AND (proname = 'setval' OR pronargs - pronargdefaults < 2)
   AND pronamespace NOT IN (pg_catalog.to_regnamespace('pg_catalog'), pg_catalog.to_regnamespace('seqwire')) AND pg_catalog.pg_function_is_visible(oid))`
+
+// ownsSnowflakes reports whether snowflake_id() means seqwire's function, or would after an install.
+func (k *facts) ownsSnowflakes() bool {
+	return k.hasHandles && k.snowflakeID == publicFunction || !k.installed && k.snowflakeID == noFunction
+}
 
 // after drops what a statement with these effects may have made untrue.
 func (k *facts) after(effects rewrite.Effects) {
@@ -68,6 +75,14 @@ func (f *front) learn() bool {
 		}
 		k.shadowed = shadowing[0] == "t"
 	}
+	tie := []string{"untied", ""}
+	if row[1] == "t" {
+		if tie = f.lookUp("SELECT seqwire.mode(), seqwire.store_id()"); len(tie) != 2 {
+			return false
+		}
+	}
+	k.tied = tie[0] == "tied" && tie[1] == f.proxy.cfg.StoreID
+	k.foreign = !k.tied && tie[0] != "untied"
 	k.version, k.valid, k.asked, k.sources = k.version+1, true, now, map[rewrite.Relation]source{}
 	k.installed, k.hasHandles, k.snowflakeID, k.timeout = installed, row[1] == "t", row[3], settings.Duration(row[4])
 	f.Setting("standard_conforming_strings", row[5])
@@ -93,16 +108,13 @@ func (f *front) reroute(p *prepared) form {
 	switch {
 	case !known:
 	case stores && k.installed:
-		facts.Handles = f.findHandles(p.StoredNames())
-	case p.idQuery != nil && !k.installed && k.snowflakeID == noFunction && p.idQuery.OnlySnowflakes():
-		// The proxy answers this itself. Upstream only has to hold a statement like it.
-		p.version, p.form = k.version, form{sql: p.idQuery.StandIn(`pg_catalog.current_setting('snowflake_id() here, before seqwire install')`), standsIn: true}
-		return p.form
-	case p.idQuery != nil:
+		facts.Handles = f.findHandles(p.Names())
+	case p.idQuery != nil && !k.installed:
+		facts.StandIn = k.ownsSnowflakes()
+	default:
 		facts.StoreOnly = map[rewrite.Relation]bool{}
-		for _, name := range p.idQuery.LiteralNames() {
-			s := f.source(name)
-			facts.StoreOnly[name] = s.filler != nil && s.handle == ""
+		for _, name := range p.Names() {
+			facts.StoreOnly[name] = f.source(name) != nil
 		}
 	}
 	sql, edits := p.Reroute(&facts)
@@ -116,9 +128,14 @@ const resolved = `CAST(CASE WHEN space = '' THEN pg_catalog.to_regclass(pg_catal
   WHEN space = 'pg_temp' OR pg_catalog.has_schema_privilege(pg_catalog.to_regnamespace(pg_catalog.quote_ident(space)), 'USAGE')
   THEN pg_catalog.to_regclass(pg_catalog.format('%I.%I', space, name)) END AS pg_catalog.regclass) r`
 
-// findHandles returns which of the names in a definition mean served sequences. One
-// that only the store has is first given a handle, for the definition to depend on.
-func (f *front) findHandles(names []rewrite.Relation) map[rewrite.Relation]bool {
+// What findRelations says of a name.
+const (
+	noRelation = '-'
+	aHandle    = 'h'
+)
+
+// findRelations returns a letter for each name, or "" if upstream cannot be asked now.
+func (f *front) findRelations(names []rewrite.Relation) string {
 	var spaces, bare []string
 	for _, name := range names {
 		spaces, bare = append(spaces, name.Schema), append(bare, name.Name)
@@ -127,19 +144,21 @@ func (f *front) findHandles(names []rewrite.Relation) map[rewrite.Relation]bool 
 	if !f.facts.hasHandles {
 		isHandle = "r::pg_catalog.oid IN (SELECT native::pg_catalog.oid FROM seqwire.adopted)"
 	}
-	row := f.lookUp(`SELECT pg_catalog.string_agg(CASE WHEN r IS NULL THEN '-' WHEN `+isHandle+` THEN 'h' ELSE 'r' END, '' ORDER BY i)
+	return strings.Join(f.lookUp(`SELECT pg_catalog.string_agg(CASE WHEN r IS NULL THEN '-' WHEN `+isHandle+` THEN 'h' ELSE 'r' END, '' ORDER BY i)
 		FROM ROWS FROM (pg_catalog.unnest($1::pg_catalog.text[]), pg_catalog.unnest($2::pg_catalog.text[])) WITH ORDINALITY n (space, name, i), `+resolved,
-		arrayLiteral(spaces), arrayLiteral(bare))
-	if len(row) != 1 || len(row[0]) != len(names) {
-		return nil
-	}
+		arrayLiteral(spaces), arrayLiteral(bare)), "")
+}
+
+// findHandles returns which of the names in a definition mean served sequences. One
+// that only the store has is first given a handle, for the definition to depend on.
+func (f *front) findHandles(names []rewrite.Relation) map[rewrite.Relation]bool {
 	handles := map[rewrite.Relation]bool{}
-	for i, name := range names {
-		storeOnly := row[0][i] == '-' && f.storeOnly(name) != nil
-		if storeOnly && f.facts.hasHandles {
-			f.ask("SELECT seqwire.create_sequence($1)", name.String())
+	for i, found := range f.findRelations(names) {
+		if found == noRelation && f.facts.tied && f.storeOnly(names[i]) != nil {
+			f.ask("SELECT seqwire.create_sequence($1)", names[i].String())
+			found = aHandle
 		}
-		handles[name] = storeOnly || row[0][i] == 'h'
+		handles[names[i]] = found == aHandle
 	}
 	return handles
 }

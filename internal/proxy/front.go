@@ -38,10 +38,8 @@ type front struct {
 	memory                  *budget.Account
 	keptBytes, countedBytes int // by statements: at most now, and exactly when last counted
 
-	facts      facts
-	databaseID string  // as the store knows the database, once it has been needed
-	values     []int64 // scratch
-	buffer     []byte  // scratch
+	facts  facts
+	buffer []byte // scratch
 }
 
 func newFront(s *session) *front {

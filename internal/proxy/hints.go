@@ -24,6 +24,10 @@ func (s *session) Hint(code, message string) string {
 		if strings.Contains(message, "snowflake_id()") || strings.Contains(message, "seqwire.create_sequence(") {
 			return installHint
 		}
+	case codes.UndefinedObject:
+		if quoted == rewrite.StandInSetting {
+			return installHint
+		}
 	case codes.InvalidSchemaName:
 		if quoted == "seqwire" {
 			return installHint

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -152,16 +151,11 @@ func (f *front) answer(a *answer) outcome {
 	if !f.findSources(a) || f.executing && !f.wait().Usable() {
 		return declined
 	}
+	ctx, done := f.asStatement()
+	defer done()
 	chunk := int64(max(1, chunkValues/len(a.names)))
-	ctx, slow := f.ctx, f.asStatement
-	if a.rows > chunk {
-		var done func()
-		ctx, done = slow()
-		defer done()
-		slow = func() (context.Context, func()) { return ctx, func() {} }
-	}
 	for left := a.rows; a.head != nil || left > 0 && f.failure == nil; left -= min(left, chunk) {
-		values, err := f.draw(a, int(min(left, chunk)), slow)
+		values, err := f.draw(ctx, a.sources, int(min(left, chunk)))
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
@@ -184,7 +178,7 @@ func (f *front) findSources(a *answer) bool {
 	}
 	for _, name := range a.names {
 		s := f.source(name)
-		if s.filler == nil || a.rows == 0 && s.handle != "" {
+		if s == nil {
 			return false
 		}
 		a.sources = append(a.sources, s)
@@ -196,7 +190,7 @@ func (f *front) findSources(a *answer) bool {
 // upstream would not have given them. It leaves upstream owing nothing.
 func (f *front) confirmRow(a *answer, row []int64) bool {
 	for i, value := range row {
-		if a.names[i].Name != "" && !f.confirm(a.names[i], a.sources[i], value) {
+		if a.names[i].Name != "" && !f.confirm(a.names[i], value) {
 			f.facts.valid = false
 			return false
 		}
@@ -210,7 +204,7 @@ func (f *front) giveUp(a *answer, err error) outcome {
 	case err == nil && a.head != nil:
 		return declined
 	case err == nil:
-		err = sqlerr.New(codes.SerializationFailure, "a sequence changed hands while this statement drew from it").WithHint("Run the statement again.")
+		err = sqlerr.New(codes.SerializationFailure, "a relation took the name of a sequence while this statement drew from it").WithHint("Run the statement again.")
 	}
 	if !f.wait().Skipping {
 		f.answers = append(f.answers, a.head...)
@@ -219,70 +213,30 @@ func (f *front) giveUp(a *answer, err error) outcome {
 	return failed
 }
 
-// draw returns the values of so many rows. Each source's ascend through them.
-func (f *front) draw(a *answer, rows int, slow func() (context.Context, func())) ([]int64, error) {
-	width := len(a.sources)
-	if width == 1 {
-		values := f.scratch(rows)
-		return values, f.fill(a.sources[0].filler, values, slow)
-	}
-	values := make([]int64, rows*width)
-	for first, from := range a.sources {
-		var columns []int
-		for i, other := range a.sources {
-			if other.filler == from.filler {
-				columns = append(columns, i)
+// draw returns the values of so many rows, in row order.
+func (f *front) draw(ctx context.Context, sources []source, rows int) ([]int64, error) {
+	values := make([]int64, rows*len(sources))
+	for i := 0; i < len(values); {
+		from, dst := sources[i%len(sources)], values[i:]
+		if len(sources) > 1 {
+			dst = dst[:1]
+		}
+		n := from.TryFill(dst)
+		if n == 0 {
+			f.client.Block()
+			var err error
+			if n, err = from.Fill(ctx, dst); err != nil {
+				return nil, err
 			}
 		}
-		if columns[0] < first {
-			continue
-		}
-		drawn := f.scratch(rows * len(columns))
-		if err := f.fill(from.filler, drawn, slow); err != nil {
-			return nil, err
-		}
-		for i, v := range drawn {
-			values[i/len(columns)*width+columns[i%len(columns)]] = v
-		}
+		i += n
 	}
 	return values, nil
 }
 
-// fill draws len(dst) values. It calls slow for a context only if it must wait.
-func (f *front) fill(from filler, dst []int64, slow func() (context.Context, func())) error {
-	dst = dst[from.TryFill(dst):]
-	if len(dst) == 0 {
-		return nil
-	}
-	f.client.Block()
-	ctx, done := slow()
-	defer done()
-	for len(dst) > 0 {
-		n, err := from.Fill(ctx, dst)
-		if err != nil {
-			return cmp.Or(context.Cause(ctx), err)
-		}
-		dst = dst[n:]
-	}
-	return nil
-}
-
-// scratch returns room for n values, valid until the next call.
-func (f *front) scratch(n int) []int64 {
-	if n > 1024 {
-		return make([]int64, n)
-	}
-	f.values = slices.Grow(f.values[:0], n)
-	return f.values[:n]
-}
-
 func (f *front) appendRows(a *answer, values []int64) {
-	if len(a.names) == 1 {
-		f.answers = wire.AppendIntRows(f.answers, values, a.formats.At(0))
-	} else {
-		for row := range slices.Chunk(values, len(a.names)) {
-			f.answers = wire.AppendIntRow(f.answers, row, a.formats)
-		}
+	for row := range slices.Chunk(values, len(a.names)) {
+		f.answers = wire.AppendIntRow(f.answers, row, a.formats)
 	}
 	f.proxy.count.localValues.Add(uint64(len(values)))
 	if len(f.answers) > flushBytes {

@@ -69,8 +69,8 @@ func (f *front) parse(m []byte, fields wire.Fields) {
 	if r.effects.Any(rewrite.Calls) {
 		e.form = f.reroute(r.text)
 	}
-	if e.edits != nil || e.standsIn {
-		m = f.encodeParse(view(name), e.sql, r.text.types(e.form))
+	if e.edits != nil {
+		m = f.encodeParse(view(name), e.sql, declared)
 	}
 	f.pipe.Send(m, pipeline.Request{Edits: e.edits, Result: f.enter(name, e)})
 }

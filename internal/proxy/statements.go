@@ -23,9 +23,8 @@ type prepared struct {
 
 // form is a text with calls, as upstream is given it.
 type form struct {
-	sql      string
-	edits    *rewrite.Edits // nil unless its calls are rerouted
-	standsIn bool           // for an ID query, while upstream has no snowflake_id()
+	sql   string
+	edits *rewrite.Edits // nil if it is the client's own
 }
 
 // read finds what running a text does. Unless told to keep them, the result lasts
@@ -63,17 +62,6 @@ func (f *front) read(sql string, declared []byte, keep bool) run {
 		p.idQuery = p.IDQuery(types)
 	}
 	return run{text.Effects, p}
-}
-
-// types returns the parameter types with which to parse a form.
-func (p *prepared) types(to form) (types []byte) {
-	if !to.standsIn {
-		return p.declared
-	}
-	for _, oid := range p.idQuery.ParamTypes {
-		types = binary.BigEndian.AppendUint32(types, oid)
-	}
-	return types
 }
 
 // entry is what a statement's name means, provided that the Parse or Close
@@ -200,8 +188,8 @@ func (f *front) current(name []byte) *entry {
 	if !e.absent && to.sql == e.sql {
 		return e
 	}
-	types := e.text.types(to)
-	if !e.absent && f.facts.installed && !e.standsIn {
+	types := e.text.declared
+	if !e.absent && f.facts.installed {
 		// This fails as the client's Bind would if the result's type has changed,
 		// and keeps the parameters' types as they were first inferred.
 		var described pipeline.Result
@@ -257,7 +245,7 @@ func (f *front) portal(name []byte) portal {
 
 // bindFinished gives upstream a portal like that of an ID query which has no rows left.
 func (f *front) bindFinished(name string, q *rewrite.IDQuery, formats string) {
-	f.parseOwn(nil, q.StandIn("0")+" WHERE false")
+	f.parseOwn(nil, q.Empty())
 	m := binary.BigEndian.AppendUint16(append(f.encode('B', name, ownName), 0, 0, 0, 0), uint16(len(formats)/2))
 	f.sendOwn(framed(append(m, formats...)), nil)
 	f.sendOwn(f.encode('C', "S"+ownName), nil)

@@ -10,7 +10,7 @@ const (
 	// maxNesting is how deep calls are followed within each other's arguments.
 	maxNesting = 32
 	// callBytes covers the edits of one call, and the text that they add.
-	callBytes = 64
+	callBytes = 128
 )
 
 // Relation is the name of a sequence, as a statement gives it.
@@ -43,7 +43,9 @@ type call struct {
 	stored           bool // it is kept in a definition
 	// literal is the string that the first argument consists of, apart from casts
 	// that leave a name as it is. Otherwise it is the zero Token.
-	literal sqlparse.Token
+	literal     sqlparse.Token
+	argumentEnd int // where those casts end
+	isSetval    bool
 }
 
 // sequence returns the name of the call's sequence, if the text gives it.
@@ -58,7 +60,6 @@ func (c call) sequence() (Relation, bool) {
 type openCall struct {
 	call
 	depth, arguments int
-	isSetval         bool
 }
 
 // dottedName is the name that the last tokens spell.
@@ -72,10 +73,14 @@ func (w *walker) openCall(name *dottedName, last sqlparse.Token, depth int) {
 	isSetval := spells(last, "setval")
 	switch {
 	case spells(last, "snowflake_id"):
-		w.effects |= Calls
+		w.effects, w.rewriteBytes = w.effects|Calls, w.rewriteBytes+callBytes
+		if ahead := w.scanner; w.onSnowflake != nil {
+			w.onSnowflake(name.first.Start, ahead.Next().End())
+		}
 		return
 	case w.onCreate != nil && spells(last, "create_sequence") && spells(name.first, "seqwire"):
-		if made, ok := (call{literal: literalArgument(w.scanner)}).sequence(); ok {
+		literal, _ := literalArgument(w.scanner)
+		if made, ok := (call{literal: literal}).sequence(); ok {
 			w.onCreate(creation{name: made.Name, served: true})
 		}
 		return
@@ -87,8 +92,9 @@ func (w *walker) openCall(name *dottedName, last sqlparse.Token, depth int) {
 	isRelation := isAny(name.before, "into", "as", "::", "copy", "with", "table") || isName(argument) && !startsExpression(name.before)
 	isOthers := name.parts > 2 || name.parts == 2 && !spells(name.first, "pg_catalog")
 	if !isRelation && !isOthers && !argument.Is(")") && len(w.open) < maxNesting {
-		c := call{start: name.first.Start, nameStart: last.Start, stored: w.stores, literal: literalArgument(w.scanner)}
-		w.open = append(w.open, openCall{c, depth, 1, isSetval})
+		c := call{start: name.first.Start, nameStart: last.Start, stored: w.stores, isSetval: isSetval}
+		c.literal, c.argumentEnd = literalArgument(w.scanner)
+		w.open = append(w.open, openCall{c, depth, 1})
 	}
 }
 
@@ -138,17 +144,17 @@ func startsExpression(t sqlparse.Token) bool {
 		"default", "case", "when", "then", "else", "and", "or", "not", "between", "symmetric", "like", "ilike", "zone", "for", "placing", "variadic", "using")
 }
 
-// literalArgument returns the next token, if the argument that it begins is a
-// string with casts to regclass or a text type.
-func literalArgument(rest sqlparse.Scanner) sqlparse.Token {
+// literalArgument returns the next token and the end of the argument that it begins, if
+// that is a string with casts to regclass or a text type.
+func literalArgument(rest sqlparse.Scanner) (_ sqlparse.Token, end int) {
 	first, t := rest.Next(), rest.Next()
 	for t.Is("::") && isAny(rest.Next(), "regclass", "text", "varchar") {
 		t = rest.Next()
 	}
 	if first.Kind != sqlparse.StringToken || !isAny(t, ")", ",") {
-		return sqlparse.Token{}
+		return sqlparse.Token{}, 0
 	}
-	return first
+	return first, t.Start
 }
 
 // spells reports whether a token is this name, with or without quotes.

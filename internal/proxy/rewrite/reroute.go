@@ -10,6 +10,11 @@ import (
 // MaxNames bounds the sequences that one text is followed in making, and in storing calls of.
 const MaxNames = 1024
 
+// StandInSetting is the setting whose absence fails a stand-in, should upstream run one.
+const StandInSetting = "snowflake_id() before seqwire install"
+
+const standIn = "(SELECT pg_catalog.current_setting('" + StandInSetting + "')::pg_catalog.int8 AS snowflake_id)"
+
 // Facts are what Reroute needs to know of the client's database.
 type Facts struct {
 	Installed bool
@@ -18,8 +23,10 @@ type Facts struct {
 	// Handles has the names in stored calls that mean a served sequence.
 	Handles map[Relation]bool
 	// StoreOnly has the names that mean no relation, but a sequence in the store.
-	// Upstream would refuse to parse a call with one, unless it is cast from text.
 	StoreOnly map[Relation]bool
+	// StandIn says that upstream has no snowflake_id(), and must only hold a
+	// statement like this one, which the proxy answers.
+	StandIn bool
 }
 
 // Edits turn upstream's replies to a rerouted text into replies to the client's.
@@ -35,15 +42,15 @@ type edit struct {
 	text       string
 }
 
-// StoredNames returns the names in the text's stored calls, apart from those that
-// the text has just given to a new sequence.
-func (t *Text) StoredNames() (names []Relation) {
+// Names returns the names in the text's calls, or in its stored calls if it has any. It
+// leaves out those that the text has just given to a new sequence.
+func (t *Text) Names() (names []Relation) {
 	made := madeNames{}
 	w := t.walker()
 	w.onCreate = made.add
 	w.onCall = func(c call) {
 		name, named := c.sequence()
-		if _, isNew := made[name.Name]; named && c.stored && !isNew && len(names) < MaxNames && !slices.Contains(names, name) {
+		if _, isNew := made[name.Name]; named && c.stored == t.Effects.Any(Stores) && !isNew && len(names) < MaxNames && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -89,9 +96,13 @@ func (t *Text) Reroute(facts *Facts) (string, *Edits) {
 		}
 		// The space is for a word that stands hard against a quoted name.
 		e.edits = append(e.edits, edit{int32(c.start), int32(c.nameStart), " seqwire."})
-		if end := int32(c.literal.End()); facts.StoreOnly[name] {
-			e.edits = append(e.edits, edit{end, end, "::pg_catalog.text"})
+		if facts.StoreOnly[name] && !isNew && !c.isSetval {
+			// The second argument picks the function that takes a name, and not a regclass.
+			e.edits = append(e.edits, edit{int32(c.literal.End()), int32(c.argumentEnd), ", true"})
 		}
+	}
+	if facts.StandIn {
+		w.onSnowflake = func(start, end int) { e.edits = append(e.edits, edit{int32(start), int32(end), standIn}) }
 	}
 	w.walk()
 	if len(e.edits) == 0 {

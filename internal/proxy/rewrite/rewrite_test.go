@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"reflect"
 	"runtime"
 	"strings"
 	"testing"
@@ -82,7 +81,7 @@ var someFacts = &Facts{
 var rerouteCases = map[string]string{
 	"SELECT pg_catalog.nextval( 'ours'::regclass ), lastval()": "SELECT @nextval( 'ours'::regclass ), lastval()",
 	"SELECT setval(f('t', 'id'), nextval($1), true)":           "SELECT @setval(f('t', 'id'), @nextval($1), true)",
-	"SELECT currval(nextval('stored'))":                        "SELECT @currval(@nextval('stored'::pg_catalog.text))",
+	"SELECT currval(nextval('stored'::regclass))":              "SELECT @currval(@nextval('stored', true))",
 	"SELECT nextval((ARRAY['a','b'])[1])":                      "SELECT @nextval((ARRAY['a','b'])[1])",
 	"PREPARE p AS SELECT nextval('native')":                    "PREPARE p AS SELECT @nextval('native')",
 	"CREATE TABLE t (a int DEFAULT nextval('ours'))":           "CREATE TABLE t (a int DEFAULT @nextval('ours'))",
@@ -127,26 +126,26 @@ func TestPosition(t *testing.T) {
 	}
 }
 
-func TestIDQueryParameterTypes(t *testing.T) {
+func TestOperands(t *testing.T) {
+	const batch = "SELECT nextval($1) FROM generate_series(1, $2)"
 	for _, c := range []struct {
-		sql            string
-		declared, want []uint32
+		declared    []uint32
+		format      int
+		name, count string
+		rows        int64 // 0 if it is declined
 	}{
-		{"SELECT nextval($1) FROM generate_series(1, $2)", nil, []uint32{regclassOID, 23}},
-		{"SELECT nextval($1::text::regclass) FROM generate_series(1, $2::bigint)", nil, []uint32{25, 20}},
-		{"SELECT nextval($1)", []uint32{1043}, []uint32{1043}},
-		{"SELECT nextval($1)", []uint32{16}, nil},
-		{"SELECT nextval($2)", nil, nil},
-		{"SELECT snowflake_id() FROM generate_series($1, $2)", nil, nil},
-		{"SELECT snowflake_id() FROM some_table", nil, nil},
+		{nil, 0, "s", "3", 3},
+		{[]uint32{1043, 20}, 1, "four", "\x00\x00\x00\x00\x00\x00\x00\x07", 7},
+		{nil, 1, "four", "\x00\x00\x00\x07", 0},            // an OID
+		{[]uint32{25, 700}, 1, "s", "\x00\x00\x00\x07", 0}, // a real
+		{[]uint32{16}, 0, "t", "3", 0},
+		{nil, 0, "s", "3000000000", 0},
+		{[]uint32{0, 0, 23}, 0, "s", "3", 0},
 	} {
-		var got []uint32
-		text := Read(c.sql, plain)
-		if q := text.IDQuery(c.declared); q != nil {
-			got = q.ParamTypes
-		}
-		if !reflect.DeepEqual(got, c.want) {
-			t.Errorf("%s: types %v, want %v", c.sql, got, c.want)
+		text := Read(batch, plain)
+		_, rows, ok := text.IDQuery(c.declared).Operands([][]byte{[]byte(c.name), []byte(c.count)}, func(int) int { return c.format }, utf8.ValidString)
+		if ok != (c.rows > 0) || ok && rows != c.rows {
+			t.Errorf("%+v: %d rows, accepted: %t", c, rows, ok)
 		}
 	}
 }
@@ -166,13 +165,13 @@ func FuzzDecisions(f *testing.F) {
 		o := sqlparse.Options{BackslashEscapes: backslashes}
 		text := Read(sql, o)
 		if q := text.IDQuery(nil); q != nil {
-			q.Operands(make([][]byte, len(q.ParamTypes)), func(int) int { return 0 }, utf8.ValidString)
+			q.Operands(make([][]byte, min(q.params, 9)), func(int) int { return 0 }, utf8.ValidString)
 		}
 		text.Deallocated(func(string) {})
 		if !text.Effects.Any(Calls) {
 			return
 		}
-		text.StoredNames()
+		text.Names()
 		rerouted, edits := text.Reroute(&Facts{Installed: true, Handles: someFacts.Handles, StoreOnly: someFacts.StoreOnly})
 		if edits == nil {
 			return
@@ -197,7 +196,7 @@ func essentials(sql string, o sqlparse.Options) string {
 	scanner := o.NewScanner(sql)
 	for t := scanner.Next(); t.Kind != sqlparse.EOFToken; t = scanner.Next() {
 		switch t.Value() {
-		case ".", "::", "seqwire", "pg_catalog", "text":
+		case ".", "::", "seqwire", "pg_catalog", "text", "varchar", "regclass", ",", "true":
 		default:
 			kept.WriteString("\x00" + t.Text)
 		}

@@ -74,6 +74,7 @@ func (t *Text) Deallocated(forget func(name string)) {
 // walker goes through a text, and reports what it finds to the functions that are set.
 type walker struct {
 	onCall       func(call)
+	onSnowflake  func(start, end int)
 	onCreate     func(creation)
 	onDeallocate func(name string)
 
