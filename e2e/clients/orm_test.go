@@ -15,7 +15,7 @@ import (
 // ormRows is how many rows an ORM inserts in each table in a round.
 const ormRows = 5
 
-// testORM runs an ORM through the proxy, before and after its keys are adopted.
+// testORM runs an ORM through the proxy and past it, before and after its keys are adopted.
 // Each round migrates, then inserts rows named round+"1" and up in table events,
 // whose key is a snowflake, and in the adopted tables. It returns the lines
 // "table name id", with the IDs as the ORM read them back.
