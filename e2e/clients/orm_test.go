@@ -112,7 +112,7 @@ func TestORMRecipesAreTheTestedCode(t *testing.T) {
 	}
 	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	recipes := regexp.MustCompile("(?s)\\]\\((\\.\\./\\.\\./e2e/[^)]+)\\):\n\n```\\w+\n(.*?)```").FindAllStringSubmatch(read("clients.md"), -1)
-	WantEqual(t, "recipes", len(recipes), 10)
+	WantEqual(t, "recipes", len(recipes), 9)
 	for _, recipe := range recipes {
 		if !strings.Contains(words(read(recipe[1])), words(recipe[2])) {
 			t.Errorf("%s does not have:\n%s", recipe[1], recipe[2])
