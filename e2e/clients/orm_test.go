@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -15,42 +14,39 @@ import (
 // ormRows is how many rows an ORM inserts in each table in a round.
 const ormRows = 5
 
-// testORM runs an ORM through the proxy and past it, before and after its keys are adopted.
-// Each round migrates, then inserts rows named round+"1" and up in table events,
+// testORM runs an ORM on a direct connection, and then through the proxy with its keys
+// adopted. Each round migrates, then inserts rows named round+"1" and up in table events,
 // whose key is a snowflake, and in the adopted tables. It returns the lines
 // "table name id", with the IDs as the ORM read them back.
 func testORM(t *testing.T, adopted []string, round func(address, round string) string) {
 	t.Parallel()
 	s := NewShard(t, "")
 	s.Run(t, "install").OK(t)
-	wantRound := func(name string, firstKey int64) {
+	last := map[string]int64{"events": Value[int64](t, s.DB, "SELECT snowflake_id()")}
+	wantRound := func(address, name string) {
 		t.Helper()
-		before := Value[int64](t, s.Store, "SELECT snowflake_id()")
-		printed := round(s.Proxied, name)
-		after := Value[int64](t, s.Store, "SELECT snowflake_id()")
+		printed := round(address, name)
 		var stored []string
 		for _, table := range append([]string{"events"}, adopted...) {
 			ids := Column[int64](t, s.DB, "SELECT id FROM "+table+" WHERE starts_with(name, $1) ORDER BY name", name)
-			if table == "events" {
-				WantAscending(t, "snowflakes, between two of seqwire's", slices.Concat([]int64{before}, ids, []int64{after}), ormRows+2)
-			} else {
-				WantAscending(t, table, ids, ormRows)
-				WantEqual(t, "the first and last key of "+table, [2]int64{ids[0], ids[ormRows-1]}, [2]int64{firstKey, firstKey + ormRows - 1})
-			}
+			WantAscending(t, table, append([]int64{last[table]}, ids...), ormRows+1)
+			last[table] = ids[ormRows-1]
 			for i, id := range ids {
 				stored = append(stored, fmt.Sprintf("%s %s%d %d", table, name, i+1, id))
 			}
 		}
 		WantSteps(t, printed, stored...)
 	}
-	wantRound("native", 1)
+	wantRound(s.Direct, "native")
 
 	s.Run(t, "adopt", "--all").OK(t)
-	for _, table := range adopted { // to where only seqwire's sequence can be
-		MustExec(t, s.Store, "SELECT setval('"+table+"_id_seq', 1000000)")
+	for _, table := range adopted {
+		if table != "invoices" { // whose identity is delegated
+			last[table] = Value[int64](t, s.Store, "SELECT setval('"+table+"_id_seq', 1000000)") // where only seqwire's sequence can be
+		}
 	}
 	definition := s.Definition(t)
-	wantRound("adopted", 1000001)
+	wantRound(s.Proxied, "adopted")
 	WantDefinition(t, "after migrating again", s.Definition(t), definition)
 }
 

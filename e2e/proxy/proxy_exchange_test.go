@@ -159,11 +159,11 @@ var twinCases = map[string][]string{
 		"Q BEGIN", "P p INSERT INTO invoice (v) VALUES (1) RETURNING v", "B - p", "E -", "S",
 		"Q ALTER TABLE invoice ALTER v TYPE text", "B - p", "E -", "S", "Q ROLLBACK",
 	},
-	"a deposit that its statement does not take": {
+	"a default changed inside a block": {
 		"Q INSERT INTO t (name) VALUES ('x')", "Q BEGIN", "Q DO $$BEGIN ALTER TABLE t ALTER id SET DEFAULT -1; END$$",
 		"Q INSERT INTO t (name) VALUES ('x') RETURNING id", "Q SELECT nextval('t_id_seq')", "Q SELECT nextval('t_id_seq') + 0", "Q ROLLBACK",
 	},
-	"a Query commits behind its deposit": {
+	"a deferred constraint": {
 		"Q INSERT INTO deferred (n) VALUES (1)", "Q ROLLBACK", "Q DELETE FROM deferred RETURNING n",
 		"Q BEGIN; INSERT INTO deferred (n) VALUES (1), (1)", "Q COMMIT", "Q INSERT INTO deferred (n) VALUES (1/0)", "Q SELECT count(*) FROM deferred",
 	},

@@ -12,12 +12,6 @@ import (
 	. "github.com/seqwire/seqwire/e2e/harness"
 )
 
-// calledBack reports whether a session's backend has ever called back.
-func calledBack(t *testing.T, conn *pgx.Conn) bool {
-	t.Helper()
-	return Value[bool](t, conn, "SELECT seqwire_dblink.dblink_get_connections() IS NOT NULL")
-}
-
 func TestProxySuppliesIDs(t *testing.T) {
 	t.Parallel()
 	s := NewShard(t, `CREATE TABLE orders (id bigserial PRIMARY KEY, name text); CREATE TABLE three AS SELECT generate_series(1, 3);
@@ -39,7 +33,7 @@ func TestProxySuppliesIDs(t *testing.T) {
 						"INSERT INTO TABLE (name) VALUES (lower($1)), ('b') ON CONFLICT DO NOTHING RETURNING id",
 						"INSERT INTO TABLE VALUES (DEFAULT, $1), (CALL, 'b') RETURNING id",
 						"INSERT INTO TABLE DEFAULT VALUES RETURNING id, $1::text",
-						"SELECT CALL FROM generate_series(1, 2)",
+						"SELECT CALL FROM three WHERE generate_series < 3",
 					} {
 						sql = strings.NewReplacer("TABLE", table, "CALL", call, "id, $1::text", "id").Replace(sql)
 						ids = append(ids, Column[int64](t, conn, sql, []any{"a"}[:strings.Count(sql, "$1")]...)...)
@@ -49,27 +43,19 @@ func TestProxySuppliesIDs(t *testing.T) {
 			}
 			last := Value[int64](t, conn, "SELECT nextval($1)", "orders_id_seq")
 			WantEqual(t, "currval", Value[int64](t, conn, "SELECT currval(pg_get_serial_sequence('orders', 'id'))"), last)
-			WantEqual(t, "the callback was used", calledBack(t, conn), false)
-
-			WantAscending(t, "a table's rows", Column[int64](t, conn, "SELECT snowflake_id() FROM three"), 3)
-			WantEqual(t, "the callback was used", calledBack(t, conn), true)
 		})
 	}
 
-	t.Run("a pipeline keeps its order across the three paths", func(t *testing.T) {
+	t.Run("the node answers a bare SELECT, after what came before it", func(t *testing.T) {
 		var (
-			batch pgx.Batch
-			ids   = make([]int64, 30)
+			batch         pgx.Batch
+			before, after int64
 		)
-		for i := range ids {
-			batch.Queue([]string{
-				"INSERT INTO orders (name) SELECT 'called' FROM pg_sleep(0.01) RETURNING id",
-				"INSERT INTO orders (name) VALUES ('deposited') RETURNING id",
-				"SELECT nextval('orders_id_seq')",
-			}[i%3]).QueryRow(func(row pgx.Row) error { return row.Scan(&ids[i]) })
-		}
+		batch.Queue("SELECT snowflake_id() FROM pg_sleep(0.05)").QueryRow(func(row pgx.Row) error { return row.Scan(&before) })
+		batch.Queue("SELECT snowflake_id()").QueryRow(func(row pgx.Row) error { return row.Scan(&after) })
 		Must(t, Connect(t, s.Proxied).SendBatch(t.Context(), &batch).Close())
-		WantAscending(t, "IDs", ids, len(ids))
+		WantEqual(t, "its worker", after>>12&1023, Value[int64](t, s.Store, "SELECT snowflake_id()")>>12&1023)
+		WantEqual(t, "its millisecond is no earlier", after>>22 >= before>>22, true)
 	})
 
 	t.Run("every kind", func(t *testing.T) {
@@ -80,7 +66,6 @@ func TestProxySuppliesIDs(t *testing.T) {
 			ids = append(ids, Value[int64](t, conn, "SELECT nextval($1)", name))
 			ids = append(ids, Value[int64](t, conn, fmt.Sprintf("INSERT INTO events VALUES (nextval('%s')) RETURNING id", name)))
 			WantEqual(t, "currval", Value[int64](t, conn, fmt.Sprintf("SELECT currval('%s')", name)), ids[4])
-			WantEqual(t, "the callback was used", calledBack(t, conn), false)
 			MustExec(t, conn, fmt.Sprintf("CREATE TABLE of_%[1]s (id bigint DEFAULT nextval('%[1]s'))", name))
 			ids = append(ids, Column[int64](t, conn, "INSERT INTO of_"+name+" SELECT FROM three RETURNING id")...)
 			if kind == "scrambled" {
@@ -93,13 +78,6 @@ func TestProxySuppliesIDs(t *testing.T) {
 		}
 	})
 
-	t.Run("a script makes a native sequence with a name that the store has", func(t *testing.T) {
-		MustExec(t, s.Store, "CREATE SEQUENCE namesake")
-		MustExec(t, Connect(t, s.Proxied), "CREATE SEQUENCE namesake; CREATE TABLE its (id bigint DEFAULT nextval('namesake'))")
-		WantEqual(t, "the default", Value[string](t, s.DB, "SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = 'its'::regclass"),
-			"nextval('namesake'::regclass)")
-	})
-
 	t.Run("setval only moves forward", func(t *testing.T) {
 		conn, notices := Listening(t, s.Proxied)
 		MustExec(t, conn, "INSERT INTO orders VALUES (5000)")
@@ -110,32 +88,10 @@ func TestProxySuppliesIDs(t *testing.T) {
 		WantEqual(t, "after a rewind", Value[int64](t, conn, "SELECT nextval('orders_id_seq')"), 5002)
 	})
 
-	t.Run("a default changed by another session", func(t *testing.T) {
-		const insert = "INSERT INTO changing DEFAULT VALUES RETURNING id"
-		conn, other := Connect(t, s.Proxied), Connect(t, s.Proxied)
-		MustExec(t, other, "CREATE TABLE changing (id bigint)")
-		for range 5 {
-			MustExec(t, other, "ALTER TABLE changing ALTER id SET DEFAULT snowflake_id()")
-			WantEqual(t, "it is a snowflake", Value[int64](t, conn, insert) > 0, true)
-			MustExec(t, other, "ALTER TABLE changing ALTER id SET DEFAULT -1")
-			WantEqual(t, "after a change through the proxy", Value[int64](t, conn, insert), -1)
-		}
-		MustExec(t, other, "ALTER TABLE changing ALTER id SET DEFAULT snowflake_id()")
-		MustExec(t, conn, insert)
-		MustExec(t, s.DB, "ALTER TABLE changing ALTER id SET DEFAULT -2")
-		WantEqual(t, "after a change past the proxy", Value[int64](t, conn, insert), -2)
-	})
-
-	t.Run("a batch can be cancelled, and outlasts a setval", func(t *testing.T) {
+	t.Run("the node's answer can be cancelled", func(t *testing.T) {
 		conn := Connect(t, s.Proxied)
-		rows, _ := conn.Query(t.Context(), "SELECT nextval('orders_id_seq') FROM generate_series(1, 2000000000)")
+		rows, _ := conn.Query(t.Context(), "SELECT snowflake_id() FROM generate_series(1, 2000000000)")
 		WantEqual(t, "a first row", rows.Next(), true)
-		MustExec(t, s.DB, "SELECT seqwire.setval('orders_id_seq', 2)")
-		for range 1_500_000 {
-			if !rows.Next() {
-				t.Fatal(rows.Err())
-			}
-		}
 		Must(t, conn.PgConn().CancelRequest(t.Context()))
 		rows.Close()
 		WantEqual(t, "SQLSTATE", SQLState(rows.Err()), "57014")
