@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"hash/fnv"
 	"maps"
-	"net"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/connstring"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -59,47 +58,30 @@ func NewCallback(own *pgconn.Config, override string) (Callback, error) {
 	return c, nil
 }
 
-// override takes the URL apart itself, since net/url allows only one host. Its
-// errors never repeat the text, which may hold a password.
 func (c Callback) override(text string) error {
-	if scheme, rest, found := strings.Cut(text, "://"); found {
-		if scheme != "postgres" && scheme != "postgresql" {
-			return errors.New("want HOST:PORT or a postgres:// URL")
-		}
-		text = rest
+	if !strings.Contains(text, "://") {
+		text = "postgres://" + text
 	}
-	text, query, _ := strings.Cut(text, "?")
-	if at := strings.LastIndex(text, "@"); at >= 0 {
-		u, err := url.Parse("//" + text[:at] + "@host")
-		if err != nil || u.User == nil {
-			return errors.New("the user name and password must be percent-encoded")
-		}
-		c["user"] = u.User.Username()
-		c["password"], _ = u.User.Password()
-		text = text[at+1:]
-	}
-	if addresses, _, _ := strings.Cut(text, "/"); addresses != "" {
-		var hosts, ports []string
-		for address := range strings.SplitSeq(addresses, ",") {
-			host, port, err := net.SplitHostPort(address)
-			if err != nil {
-				host, port = strings.Trim(address, "[]"), defaultPort
-			}
-			if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || host == "" || strings.ContainsAny(host, " =") {
-				return errors.New("want a host, and a port from 1 to 65535")
-			}
-			hosts, ports = append(hosts, host), append(ports, port)
-		}
-		c["host"], c["port"] = strings.Join(hosts, ","), strings.Join(ports, ",")
-	}
-	values, err := url.ParseQuery(query)
+	u, err := connstring.Parse(text)
 	if err != nil {
-		return errors.New("the parameters after ? must be percent-encoded")
+		return err
 	}
-	for key := range values {
-		c[key] = values.Get(key)
+	if u.Scheme != "postgres" {
+		return errors.New("want HOST:PORT or a postgres:// URL")
 	}
-	c["dbname"] = sqlclient.Database
+	maps.Copy(c, u.Params)
+	c["user"], c["password"] = u.User, u.Password
+	if len(u.Hosts) == 1 && u.Hosts[0] == (connstring.Host{}) {
+		return nil
+	}
+	var hosts, ports []string
+	for _, h := range u.Hosts {
+		if h.Name == "" {
+			return errors.New("want a host, and a port from 1 to 65535")
+		}
+		hosts, ports = append(hosts, h.Name), append(ports, cmp.Or(h.Port, defaultPort))
+	}
+	c["host"], c["port"] = strings.Join(hosts, ","), strings.Join(ports, ",")
 	return nil
 }
 
