@@ -98,6 +98,7 @@ var rerouteCases = map[string]string{
 	"INSERT INTO nextval (a) VALUES (1)":                                   "",
 	"WITH a AS (SELECT 1), nextval(x) AS (SELECT 1) TABLE a":               "",
 	"SELECT * FROM generate_series(1, 2) nextval(x)":                       "",
+	"SELECT (a).nextval('ours')":                                           "",
 	"SELECT nextval('ours'":                                                "",
 }
 

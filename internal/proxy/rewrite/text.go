@@ -126,6 +126,10 @@ func (w *walker) statement(first sqlparse.Token) {
 				if t.Text[0] == '(' && isName(previous) {
 					w.openCall(&name, previous, depth)
 				}
+			case '.':
+				if !isName(previous) {
+					name = dottedName{parts: 2} // what follows is no function of ours
+				}
 			case ',':
 				w.nextArgument(depth)
 			case ')', ']':
