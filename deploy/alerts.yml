@@ -1,4 +1,5 @@
 # Example Prometheus rules. They take the scrape job to be called "seqwire".
+# Test them with: promtool test rules alerts_test.yml
 groups:
   - name: seqwire
     rules:
@@ -32,13 +33,31 @@ groups:
           summary: "Clients of {{ $labels.instance }} get SQLSTATE {{ $labels.sqlstate }}"
           description: 2200H is a sequence at its end, 57P03 an unavailable store or node, and XX001 a store that lost data.
 
-      - alert: SeqwireSequencesStopped
-        expr: seqwire_sequences_failing > 0
-        for: 1m
+      - alert: SeqwireCriticalFinding
+        expr: |
+          max by (job, kind) (seqwire_findings{
+            kind=~"sick-node|unreadable|wrong-store|store-behind|ranges-overlap|rewound|keys-overlap|callback|worker-low|range-low|bounds-lifted"
+          }) > 0
+        for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $value }} sequences cannot issue on {{ $labels.instance }}"
-          description: The error column of seqwire.segments says why.
+          summary: "{{ $labels.kind }}: keys repeat or inserts fail, or soon will"
+          description: The status page and seqwire status say where, and what to run.
+
+      - alert: SeqwireFinding
+        expr: max by (job, kind) (seqwire_findings) > 0 unless on (job, kind) ALERTS{alertname="SeqwireCriticalFinding"}
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.kind }}: something needs attention"
+          description: The status page and seqwire status say where, and what to run.
+
+      - alert: SeqwireSequenceWasRewound
+        expr: increase(seqwire_range_rewinds_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A sequence in {{ $labels.database }} was set back, and the manager has moved it on"
+          description: It may have issued keys twice in between. The node's log names it.
 
       - alert: SeqwireStoreFailing
         expr: rate(seqwire_reservation_failures_total[2m]) > 0
@@ -71,15 +90,6 @@ groups:
           summary: "Draws on {{ $labels.instance }} outrun both buffers"
           description: Raise --max-step, or look at the store's latency.
 
-      # This count has the sequences that lack series of their own too.
-      - alert: SeqwireSequenceNearEnd
-        expr: max by (job) (seqwire_sequences_near_end) > 0
-        for: 5m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $value }} sequences are 90% used"
-          description: The status page lists them first.
-
       - alert: SeqwireSequenceRunningOut
         expr: |
           min by (job, schema, sequence) (seqwire_sequence_remaining_values{kind!="daily"})
@@ -109,21 +119,12 @@ groups:
           description: It cannot raise its ceiling in the store.
 
       - alert: SeqwireRangeRunningOut
-        # A manager moves on with a quarter left, so less means that it cannot.
-        expr: seqwire_range_remaining_ratio < 0.2 or seqwire_range_remaining_seconds < 3600
+        expr: seqwire_range_remaining_seconds < 3600
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: "The range of {{ $labels.schema }}.{{ $labels.sequence }} in {{ $labels.database }} is running out"
           description: Inserts fail with 2200H when it ends. Look for a long transaction there, and run seqwire status.
-
-      - alert: SeqwireDatabaseNotManaged
-        expr: seqwire_managed_database_up == 0 or seqwire_managed_sequences_failing > 0
-        for: 10m
-        labels: {severity: warning}
-        annotations:
-          summary: "{{ $labels.instance }} cannot give {{ $labels.database }} the ranges that it needs"
-          description: The node's log and its status page have the cause.
 
       - alert: SeqwireUpstreamDown
         expr: seqwire_proxy_upstream_up == 0

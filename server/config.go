@@ -70,6 +70,7 @@ type Config struct {
 	NTPServer     string
 
 	Manage        []string // URLs of databases whose sequences are kept delegated
+	ManageFile    string   // has more of them, one a line, and is followed as it changes
 	ManageInclude []string
 	ManageExclude []string
 	Range         int64

@@ -23,16 +23,19 @@ func (s *Server) listenHTTP() (err error) {
 	return err
 }
 
-func (s *Server) openHTTP() {
+// openMonitor makes what judges the node, and what serves that over HTTP.
+func (s *Server) openMonitor() {
+	node := metrics.Node{
+		Version: s.cfg.Version, URL: s.adminURL(), Store: s.sharedStore(), Registry: s.node.registry, Snowflakes: s.node.snowflakes, Cluster: s.node.cluster,
+		Proxy: s.proxy, Manager: s.manager, Events: s.events, Memory: s.memory, Connections: s.clients.count, Draining: s.draining.Load,
+		QuotaUsed: s.node.quota.share,
+	}
+	s.monitor = metrics.New(node)
 	if s.http.listener == nil {
 		return
 	}
 	s.http.server = web.New(web.Config{
-		Node: metrics.Node{
-			Version: s.cfg.Version, Registry: s.node.registry, Snowflakes: s.node.snowflakes, Cluster: s.node.cluster,
-			Proxy: s.proxy, Manager: s.manager, Events: s.events, Memory: s.memory, Connections: s.clients.count, Draining: s.draining.Load,
-			QuotaUsed: s.node.quota.share,
-		},
+		Node: node, Monitor: s.monitor,
 		Users: s.users, Certificate: s.certificate, AllowPlaintext: s.cfg.AllowPlaintext,
 		MaxConnections: s.room.http, Psql: s.psqlCommand(), Log: s.log,
 	})

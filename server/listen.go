@@ -7,10 +7,13 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/seqwire/seqwire/internal/connstring"
 )
 
 // socketPrefix is how libpq names a Unix socket, before the port.
@@ -118,9 +121,8 @@ func (s *Server) accept(l net.Listener) {
 	}
 }
 
-// psqlCommand returns a command that connects to the first listener.
-func (s *Server) psqlCommand() string {
-	var host, port string
+// hostAndPort say how a client on this machine reaches the first listener.
+func (s *Server) hostAndPort() (host, port string) {
 	switch addr := s.Addr().(type) {
 	case *net.TCPAddr:
 		host, port = addr.IP.String(), strconv.Itoa(addr.Port)
@@ -130,6 +132,22 @@ func (s *Server) psqlCommand() string {
 	case *net.UnixAddr:
 		host, port = filepath.Dir(addr.Name), strings.TrimPrefix(filepath.Base(addr.Name), socketPrefix)
 	}
+	return host, port
+}
+
+// adminURL leads to this node in the commands that findings give.
+func (s *Server) adminURL() string {
+	host, port := s.hostAndPort()
+	u := connstring.URL{Scheme: "postgres", Hosts: []connstring.Host{{Name: host, Port: port}}, Path: ownDatabase}
+	names := s.users.Names()
+	if i := slices.IndexFunc(names, s.users.Admin); i >= 0 {
+		u.User = names[i]
+	}
+	return u.String()
+}
+
+func (s *Server) psqlCommand() string {
+	host, port := s.hostAndPort()
 	line := "psql -h " + host + " -p " + port
 	if s.proxy != nil {
 		line += " -d " + ownDatabase

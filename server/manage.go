@@ -4,23 +4,41 @@ import (
 	"errors"
 
 	"github.com/seqwire/seqwire/internal/database/delegate"
+	"github.com/seqwire/seqwire/internal/database/local"
 	"github.com/seqwire/seqwire/internal/database/manage"
+	"github.com/seqwire/seqwire/store"
 )
 
 // openManager checks Config.Manage. The manager starts once the node can serve it.
 func (s *Server) openManager() (err error) {
 	c := s.cfg
+	manages := len(c.Manage) > 0 || c.ManageFile != ""
 	switch {
-	case len(c.Manage) == 0 && (len(c.ManageInclude)+len(c.ManageExclude) > 0):
-		return errors.New("--manage-include and --manage-exclude need --manage")
-	case len(c.Manage) == 0:
+	case !manages && len(c.ManageInclude)+len(c.ManageExclude) > 0:
+		return errors.New("--manage-include and --manage-exclude need --manage or --manage-file")
+	case !manages:
 		return nil
 	case c.Range != 0 && c.Range < delegate.MinSize:
 		return errors.New("--range must be at least 2")
 	}
 	s.manager, err = manage.New(manage.Config{
-		URLs: c.Manage, Filter: delegate.Filter{Include: c.ManageInclude, Exclude: c.ManageExclude}, Range: c.Range,
-		Log: s.log,
+		URLs: c.Manage, File: c.ManageFile, Filter: delegate.Filter{Include: c.ManageInclude, Exclude: c.ManageExclude}, Range: c.Range, Log: s.log,
 	})
 	return err
+}
+
+func (s *Server) startManager() {
+	if s.manager != nil {
+		s.manager.Start(manage.Node{
+			Sequences: local.Store{Registry: s.node.registry}, Cluster: s.node.cluster, Store: s.sharedStore(), StoreID: s.node.storeID, URL: s.adminURL(),
+		})
+	}
+}
+
+// sharedStore returns nil if no other node can use the store.
+func (s *Server) sharedStore() store.Store {
+	if !s.cfg.shared() {
+		return nil
+	}
+	return s.node.store
 }

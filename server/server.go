@@ -14,7 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/seqwire/seqwire/internal/database/local"
 	"github.com/seqwire/seqwire/internal/database/manage"
 	"github.com/seqwire/seqwire/internal/metrics"
 	"github.com/seqwire/seqwire/internal/netloop/poll"
@@ -41,6 +40,7 @@ type Server struct {
 	memory      *budget.Budget
 	manager     *manage.Manager // nil without Config.Manage
 	events      *metrics.Events
+	monitor     *metrics.Monitor
 	http        httpSide
 
 	listeners []net.Listener
@@ -111,7 +111,7 @@ func (s *Server) open() (err error) {
 	if err := s.openProxy(); err != nil {
 		return err
 	}
-	s.openHTTP()
+	s.openMonitor()
 	s.backend = &session.Backend{
 		Registry:   s.node.registry,
 		Snowflakes: s.node.snowflakes,
@@ -119,7 +119,7 @@ func (s *Server) open() (err error) {
 			Snowflakes: s.node.snowflakes,
 
 			Registry: s.node.registry, Cluster: s.node.cluster, Layout: s.cfg.Layout, Roles: s.roles, Version: s.cfg.Version,
-			Connections: s.clients.sessions, Recovery: s.node.recovery,
+			Connections: s.clients.sessions, Findings: s.monitor.Summary, Recovery: s.node.recovery,
 		}),
 		Defaults: settings.Defaults(s.facts()),
 		Log:      s.log,
@@ -129,9 +129,7 @@ func (s *Server) open() (err error) {
 	if s.cfg.EnforceGrants {
 		s.backend.IsRole = s.users.Has
 	}
-	if s.manager != nil {
-		s.manager.Start(local.Store{Registry: s.node.registry})
-	}
+	s.startManager()
 	return nil
 }
 

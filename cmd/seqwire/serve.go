@@ -53,7 +53,8 @@ type serveCommand struct {
 	MaxClockDrift time.Duration `group:"Snowflakes" default:"2s" help:"Stop issuing snowflakes when the clock is this far from its peers' or from NTP."`
 	NTPServer     string        `group:"Snowflakes" name:"ntp-server" placeholder:"HOST" help:"Also check the clock against this NTP server."`
 
-	Manage        []string `group:"Delegation" sep:"none" placeholder:"URL" help:"Keep every sequence of this database delegated. Repeat it for several."`
+	Manage        []string `group:"Delegation" sep:"none" placeholder:"URL" help:"Keep this database's sequences delegated and its snowflake worker renewed. Repeat it for several. The name may be a pattern, such as shard_*."`
+	ManageFile    string   `group:"Delegation" placeholder:"FILE" help:"Manage the databases in this file, a URL a line, and follow its changes."`
 	ManageInclude []string `group:"Delegation" placeholder:"PATTERN" help:"Manage only the sequences that match, such as *_id_seq or billing.*."`
 	ManageExclude []string `group:"Delegation" placeholder:"PATTERN" help:"Leave out the sequences that match."`
 	Range         *int64   `group:"Delegation" placeholder:"N" help:"Values in a range. Default: enough for two weeks at the rate seen, and for a large COPY."`
@@ -131,7 +132,7 @@ func (c *serveCommand) config(std *streams) (cfg server.Config, err error) {
 	if err != nil {
 		return cfg, err
 	}
-	cfg.Manage, cfg.ManageInclude, cfg.ManageExclude = splitURLs(c.Manage), c.ManageInclude, c.ManageExclude
+	cfg.Manage, cfg.ManageFile, cfg.ManageInclude, cfg.ManageExclude = splitURLs(c.Manage), c.ManageFile, c.ManageInclude, c.ManageExclude
 	cfg.Range, err = rangeSize(c.Range)
 	if err != nil {
 		return cfg, err

@@ -9,17 +9,18 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/connstring"
+	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/status"
 )
 
 type statusCommand struct {
 	databasesTarget
-	JSON   bool          `name:"json" env:"-" help:"Print JSON."`
-	Ignore []status.Kind `placeholder:"KIND" help:"Leave out findings of these kinds, such as keys-overlap."`
+	JSON   bool            `name:"json" env:"-" help:"Print JSON."`
+	Ignore []findings.Kind `placeholder:"KIND" help:"Leave out findings of these kinds, such as keys-overlap."`
 }
 
 func (statusCommand) Help() string {
-	return `It exits 1 if something needs attention. Without --database, it lists the databases that the store remembers.
+	return `It exits 1 if something needs attention. Without --database, it lists the databases that the store remembers, and the findings of the status page.
 
 Examples:
 
@@ -29,8 +30,8 @@ Examples:
 
 func (c *statusCommand) Run(ctx context.Context, std *streams) error {
 	for _, kind := range c.Ignore {
-		if !slices.Contains(status.Kinds, kind) {
-			return fmt.Errorf("--ignore: %q is none of %v", kind, status.Kinds)
+		if !slices.Contains(findings.Kinds, kind) {
+			return fmt.Errorf("--ignore: %q is none of %v", kind, findings.Kinds)
 		}
 	}
 	cfg, err := sqlclient.ParseURL(c.URL)
@@ -43,9 +44,8 @@ func (c *statusCommand) Run(ctx context.Context, std *streams) error {
 	if err != nil {
 		return err
 	}
-	report := status.Check(ctx, status.Options{
-		Seqwire: seqwire, SeqwireURL: connstring.PublicURL(cfg), Databases: databases, App: c.App, Filter: c.filter(), Ignore: c.Ignore,
-	})
+	report := status.Check(ctx, seqwire, databases, status.Options{SeqwireURL: connstring.PublicURL(cfg), App: c.App, Filter: c.filter()})
+	report.Findings = slices.DeleteFunc(report.Findings, func(f findings.Finding) bool { return slices.Contains(c.Ignore, f.Kind) })
 	switch {
 	case ctx.Err() != nil:
 		return errors.New("interrupted")

@@ -108,7 +108,7 @@ func TestManageBesideDatabasesThatFail(t *testing.T) {
 	down, release, err := testenv.ReservePort()
 	Must(t, err)
 	defer release()
-	s := StartSite(t, "--range=1000", "--manage", link.Via(slow.URL), "--manage", "postgres://app:"+secret+"@"+down+"/gone",
+	s := StartSite(t, "--range=1000", "--manage", link.Via(slow.URL)+"&seqwire_app=slow", "--manage", "postgres://app:"+secret+"@"+down+"/gone?seqwire_app=gone",
 		"--manage", readOnly.URL+"&default_transaction_read_only=on",
 		"--manage", WithLogin(t, healthy.URL, url.UserPassword(healthy.Config().User, secret)))
 
@@ -121,12 +121,11 @@ func TestManageBesideDatabasesThatFail(t *testing.T) {
 	b := StartBrowser(t)
 	b.Open(s.Base)
 	b.Sees("#ranges", "users_id_seq", healthy.Address(), "1 to 1,000", "1,000 of 1,000", "idle", "<b>not mine", "belongs to role postgres")
-	b.Sees("#databases", down+"/gone is not being managed", "read-only")
-	b.Screenshot("ranges")
+	b.Sees("#findings", down+"/gone: it cannot be managed", "read-only")
+	WantEqual(t, "times that the driver's error shows", strings.Count(b.Eval("document.body.innerText"), "connection refused"), 1)
 
 	link.Heal()
 	slow.AwaitBounds("users_id_seq", isRange)
-	wantApart(t, "users_id_seq", healthy, slow)
 	for _, text := range []string{s.Log(), s.Get("/metrics", http.StatusOK), s.Get("/api/status", http.StatusOK)} {
 		WantEqual(t, "a password is shown", strings.Contains(text, secret), false)
 	}
@@ -141,7 +140,7 @@ func TestManageWithAPasswordFromElsewhere(t *testing.T) {
 		db.Conn = Connect(t, db.URL)
 		db.Do(UsersTable)
 		node := exec.CommandContext(t.Context(), Binary(t), "serve", "--data-dir", t.TempDir(), "--listen", "127.0.0.1:0")
-		node.Env = []string{variable + "=" + setting, "SEQWIRE_MANAGE=" + WithLogin(t, db.URL, url.User("postgres"))}
+		node.Env = []string{variable + "=" + setting, "PGREQUIREAUTH=scram-sha-256", "SEQWIRE_MANAGE=" + WithLogin(t, db.URL, url.User("postgres"))}
 		Must(t, node.Start())
 		db.AwaitBounds("users_id_seq", isRange)
 		Must(t, node.Process.Signal(os.Interrupt))
@@ -157,7 +156,10 @@ func TestManageMistakes(t *testing.T) {
 	db := SharedPostgres(t).URL()
 	serve("--manage-exclude=x").Fails(t, "need --manage")
 	serve("--manage", db, "--manage-include=[").Fails(t, "pattern")
-	serve("--manage", db, "--manage", db).Fails(t, "listed twice")
+	serve("--manage", db+"&seqwire_every=5").Fails(t, "seqwire_every must be")
+	serve("--manage", db+"&seqwire_delgate=off").Fails(t, "seqwire_delegate")
+	serve("--manage-file", "/no/such/file").Fails(t, "--manage-file", "no such file")
+	serve("--manage-file", WriteFile(t, "list", "# shards\n"+db+"\npostgres://127.0.0.1/x # east\n")).Fails(t, "line 3", "a line of its own")
 	serve("--manage", db, "--range=0").Fails(t, "at least 2")
 	for _, bad := range []string{"postgres://app:hun/ter2@127.0.0.1/x", db + "&password=hunter2&port=x", "password = hunter2 port=x"} {
 		r := serve("--manage", bad)

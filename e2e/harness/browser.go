@@ -153,10 +153,10 @@ func (b *Browser) Enter(selector, text string) {
 	b.call("Input.insertText", `{"text": `+jsString(text)+`}`)
 }
 
-// Screenshot saves the window into the directory in SEQWIRE_SCREENSHOTS, if any.
+// Screenshot saves the whole page into the directory in SEQWIRE_SCREENSHOTS, if any.
 func (b *Browser) Screenshot(name string) {
 	b.t.Helper()
 	if dir := os.Getenv("SEQWIRE_SCREENSHOTS"); dir != "" {
-		Must(b.t, os.WriteFile(dir+"/"+name+".png", b.call("Page.captureScreenshot", "{}").Data, 0o644))
+		Must(b.t, os.WriteFile(dir+"/"+name+".png", b.call("Page.captureScreenshot", `{"captureBeyondViewport": true}`).Data, 0o644))
 	}
 }

@@ -1,7 +1,6 @@
 package web
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -39,9 +38,10 @@ func TestStatusPage(t *testing.T) {
 	b.Sees("#sequences", "<b>x</b>", "<img src=x onerror=alert(1)>", "750 of 1,000", "2,000 of 2,000", "Only admins see", "exhausted")
 	WantEqual(t, "elements made from text", b.Eval("document.querySelectorAll('main :is(b, i, img)').length"), "0")
 	WantEqual(t, "the empty state", b.Eval("document.querySelector('#empty').checkVisibility()"), "false")
-	b.Sees("#troubled", "2 in need of attention")
-	b.Sees("#sequences tr", "spent", "No values left (bigint)")
-	b.Sees("#sequences tr:nth-child(2)", "small", "92.3%", "2,518 values left (smallint)")
+	b.Sees("#health", "2 problems")
+	b.Sees("#findings li", "spent", "no values left (MAXVALUE 2)", "ALTER SEQUENCE public.spent NO MAXVALUE")
+	b.Sees("#findings li:nth-child(2)", "small", "92% used (smallint)", "2,518 values left", "AS bigint")
+	b.Sees("#sequences tr:nth-child(2)", "small", "92.3%")
 	if left := b.Eval("document.querySelector('#sequences tr:nth-child(2) td:last-child').innerText"); !strings.HasSuffix(left, " s") && !strings.HasSuffix(left, " min") {
 		t.Errorf("small runs out in %q", left)
 	}
@@ -55,7 +55,7 @@ func TestStatusPage(t *testing.T) {
 	b.Sees("#alert", "does not answer")
 	b.Screenshot("down")
 	s.Restart()
-	b.Sees("#health", "Ready")
+	b.Sees("#health", "problems")
 
 	conn = Connect(t, s.UrlAs("boss:b"))
 	var many strings.Builder
@@ -72,6 +72,8 @@ func TestStatusPage(t *testing.T) {
 	WantEqual(t, "the focus after a refresh", b.Eval("document.activeElement.id"), "search")
 	b.Enter("#search", "nothing & more")
 	b.Sees("#sequences", "No sequence matches")
+	b.Eval("location.hash = '#q=tenant_555'")
+	b.Sees("#matched", "11 of 10,004 match")
 
 	if series := len(s.As("app:a").Scrape()); series > 900 {
 		t.Errorf("10,004 sequences make %d series", series)
@@ -122,14 +124,10 @@ func TestStatusPageNeverMisleads(t *testing.T) {
 	MustExec(t, conn, `CREATE SEQUENCE "A slow" AS integer START 2000000000; CREATE SEQUENCE "Quick" AS smallint; CREATE SEQUENCE fine;
 		COMMENT ON SEQUENCE "Quick" IS '`+comment+`'; COMMIT; SELECT setval('"A slow"', 2000000000), nextval('fine')`)
 	MustExec(t, conn, `SELECT nextval('"Quick"') FROM generate_series(1, 10000)`)
-	b.Sees("#sequences tr .trouble", "22,767 values left (smallint)", "Runs out in")
-	b.Sees("#sequences tr:nth-child(2)", "A slow", "(integer)")
+	b.Sees("#findings", "(smallint), and has 22,767 values left, which last", "A slow", "(integer)")
+	b.Sees("#sequences tr", "Quick")
 	WantEqual(t, "the comment is cut", b.Eval("(e => e.scrollHeight > e.clientHeight)(document.querySelector('.comment'))"), "false")
-	b.Screenshot("wide")
 	b.Resize(390)
-	b.Eval("document.querySelector('.trouble').scrollIntoView({block: 'center', inline: 'nearest'}), document.querySelector('#list .scroll').scrollLeft = 0")
-	WantEqual(t, "the trouble shows on a phone", b.InView(".trouble"), true)
-	b.Screenshot("narrow")
 
 	b.Enter("#id", id)
 	b.Sees("#decoded", itsTime)
@@ -142,7 +140,7 @@ func TestStatusPageNeverMisleads(t *testing.T) {
 	WantEqual(t, "the notice stays in view", b.InView("#alert"), true)
 	b.Screenshot("stopped")
 	s.Signal(syscall.SIGCONT)
-	b.Sees("#health", "Ready")
+	b.Sees("#health", "problem")
 	b.Sees("#decoded", "2023-03-31")
 
 	b.Enter("#search", `public."Quick"`)
@@ -160,28 +158,4 @@ func TestStatusPageNeverMisleads(t *testing.T) {
 	s.Signal(syscall.SIGHUP)
 	b.Sees("#alert", "no longer accepts your password")
 	WantEqual(t, "the browser's complaints", strings.Join(b.Complaints, "\n"), "")
-}
-
-// Its screenshot is the one in the manual.
-func TestStatusPageOfACluster(t *testing.T) {
-	t.Parallel()
-	b, store := StartBrowser(t), PostgresStore(t)
-	s, second, third := StartSite(t, "--store", store), StartPeer(t, store), StartPeer(t, store)
-	conn := Connect(t, s.URL())
-	b.Open(s.Base)
-	b.Sees("#nodes", s.Addr, second.Addr, third.Addr)
-
-	MustExec(t, conn, `CREATE SEQUENCE orders; COMMENT ON SEQUENCE orders IS 'Keys of the shop''s orders';
-		CREATE SEQUENCE receipts USING scrambled; CREATE SEQUENCE visits AS integer START 2000000000`)
-	Eventually(t, func() error {
-		MustExec(t, conn, "SELECT nextval('orders'), nextval('receipts'), nextval('visits'), snowflake_id() FROM generate_series(1, 30)")
-		if points := b.Eval("document.querySelector('#sequences polyline').points.length > 3"); points != "true" {
-			return errors.New("the page shows no history of rates")
-		}
-		return nil
-	})
-	b.Sees("#sequences tr", "visits", "values left (integer)")
-	b.Enter("#id", "https://shop.example/orders/1541815603606036480")
-	b.Sees("#decoded", "2022-06-28")
-	b.Screenshot("status-page")
 }

@@ -19,7 +19,8 @@ var secretParams = []string{"password", "sslpassword", "oauth_client_secret", "s
 
 // publicParams say where and how safely to connect, so PublicURL keeps them.
 var publicParams = []string{
-	"hostaddr", "target_session_attrs", "connect_timeout", "passfile", "require_auth", "channel_binding", "options", "seqwire_app",
+	"hostaddr", "target_session_attrs", "connect_timeout", "passfile", "require_auth", "channel_binding", "options",
+	"seqwire_app", "seqwire_delegate", "seqwire_every", "seqwire_list_from",
 	"sslmode", "sslnegotiation", "sslrootcert", "sslcert", "sslkey", "sslcertmode", "sslsni", "ssl_min_protocol_version", "ssl_max_protocol_version",
 }
 

@@ -55,6 +55,7 @@ func appendSample(past []float32, v float32) []float32 {
 
 // Run takes samples until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
+	m.sampling.Store(true)
 	ticker := time.NewTicker(sampleInterval)
 	defer ticker.Stop()
 	for {

@@ -211,3 +211,35 @@ func TestTopIsAStableSortCutShort(t *testing.T) {
 		}
 	}
 }
+
+func TestTimeToExhaustion(t *testing.T) {
+	simulate(t, func(t *testing.T, f fixture) {
+		f.sampling.Store(true)
+		for _, c := range []struct {
+			kind        kind.Kind
+			cycle       bool
+			left        uint64
+			here, there float64 // the rates on this node, and in databases
+			nodes       float64
+			outlook     string
+			seconds     float64
+		}{
+			{kind: kind.Plain, left: 6000, here: 10, nodes: 1, seconds: 600},
+			{kind: kind.Plain, left: 6000, here: 10, nodes: 3, seconds: 200},
+			{kind: kind.Plain, left: 6000, here: 10, there: 30, nodes: 3, seconds: 100},
+			{kind: kind.Plain, left: 6000, nodes: 1, outlook: "idle"},
+			{kind: kind.Plain, here: 10, nodes: 1, outlook: "exhausted"},
+			{kind: kind.Plain, cycle: true, here: 10, nodes: 1, outlook: "cycles"},
+			{kind: kind.Daily, left: 6000, here: 10, nodes: 1, seconds: 600},
+			{kind: kind.Daily, left: 6000, here: 1, nodes: 1, outlook: "lasts the day"},
+			{kind: kind.Daily, nodes: 1, outlook: "full until midnight"},
+		} {
+			s := Sequence{DayLeft: time.Hour}
+			s.Kind, s.Cycle, s.Remaining, s.Issued = c.kind, c.cycle, c.left, uint64(c.here)
+			r := Reading{monitor: f.Monitor, liveNodes: c.nodes, usage: map[*registry.Sequence]usage{nil: {brisk: c.there}}}
+			if s = r.completed(s); s.Outlook != c.outlook || s.SecondsLeft != c.seconds {
+				t.Errorf("%+v: got %q and %v s", c, s.Outlook, s.SecondsLeft)
+			}
+		}
+	})
+}

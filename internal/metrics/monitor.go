@@ -7,8 +7,10 @@
 package metrics
 
 import (
+	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -17,14 +19,18 @@ import (
 	"github.com/seqwire/seqwire/internal/database/manage"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/proxy"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/budget"
 	"github.com/seqwire/seqwire/snowflake"
+	"github.com/seqwire/seqwire/store"
 )
 
 // Node is the parts of a server that a Monitor reads.
 type Node struct {
 	Version     string
+	URL         string      // by which an admin reaches it, for remedies
+	Store       store.Store // nil unless other nodes share it
 	Registry    *registry.Registry
 	Snowflakes  *snowflake.Generator
 	Cluster     *cluster.Node
@@ -39,8 +45,12 @@ type Node struct {
 
 // Monitor watches one node. It is safe for concurrent use.
 type Monitor struct {
-	node    Node
-	history history
+	node     Node
+	history  history
+	sampling atomic.Bool // without Run it knows no rates
+
+	peers   recent[manage.Peers]
+	holders recent[map[*registry.Sequence]holders.Record]
 
 	listMu sync.Mutex // taken before the history's
 	list   shortlist
@@ -53,7 +63,11 @@ type Monitor struct {
 // New returns a monitor. It knows rates only while Run runs.
 func New(node Node) *Monitor {
 	return &Monitor{
-		node:    node,
+		node: node,
+		peers: recent[manage.Peers]{read: func(ctx context.Context) (manage.Peers, error) {
+			return manage.ReadPeers(ctx, node.Store, node.Cluster)
+		}},
+		holders: recent[map[*registry.Sequence]holders.Record]{read: node.Registry.Sharings},
 		history: history{at: time.Now(), sequences: map[*registry.Sequence]track{}},
 		list:    shortlist{listed: map[*registry.Sequence]bool{}, unlisted: map[*registry.Sequence]tally{}},
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -61,6 +62,20 @@ var (
 	sequenceBuffer = gauge("sequence_buffer_values", "Values that this node holds, in both buffers.", "schema", "sequence", "kind")
 	sequenceUsed   = gauge("sequence_used_ratio", "Share of the values that is spent, unless the sequence cycles.", "schema", "sequence", "kind")
 	sequenceLeft   = gauge("sequence_remaining_values", "Values before the end, unless the sequence cycles.", "schema", "sequence", "kind")
+
+	findingCount = gauge("findings", "Things that need attention. The status page and seqwire status list them.", "kind")
+
+	managedUp        = gauge("managed_database_up", "1 if a database of --manage answers and takes writes.", "database")
+	managedSequences = gauge("managed_sequences", "Sequences that this node manages in the database.", "database")
+	managedFailing   = gauge("managed_sequences_failing", "Those that need a range and cannot be given one.", "database")
+	managedMoves     = counter("range_moves_total", "Changes that this node has made to the database's sequences.", "database")
+	managedRewinds   = counter("range_rewinds_total", "Those that moved on a sequence which had been set back.", "database")
+
+	rangeMin     = gauge("range_min_value", "The least value of a database's range.", "database", "schema", "sequence")
+	rangeMax     = gauge("range_max_value", "The greatest value of a database's range.", "database", "schema", "sequence")
+	rangeLeft    = gauge("range_remaining_values", "Values before the range's end.", "database", "schema", "sequence")
+	rangeShare   = gauge("range_remaining_ratio", "Share of the range that is left.", "database", "schema", "sequence")
+	rangeSeconds = gauge("range_remaining_seconds", "How long the range lasts at the highest recent rate.", "database", "schema", "sequence")
 
 	drift        = gauge("clock_drift_seconds", "How far the clock is ahead of NTP, or else of its peers' median.")
 	drifted      = gauge("clock_drifted", "1 if drift has stopped snowflakes.")
@@ -128,8 +143,14 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 			out.put(waits, float64(totals[k].Waits), string(k))
 		}
 	}
-	c.collectSequences(out)
-	c.collectRanges(out)
+	reading := c.Read(c.admin)
+	out.put(sequenceCount, float64(node.Registry.Len()))
+	out.putSequences(reading)
+	out.putDatabases(reading)
+	counts := findings.Count(reading.Findings(node.URL))
+	for _, k := range findings.Kinds {
+		out.put(findingCount, float64(counts[k]), string(k))
+	}
 
 	if node.Proxy != nil {
 		out.put(upstreamUp, one(node.Proxy.Upstream().Up()))
@@ -143,18 +164,42 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 	}
 }
 
-func (c collector) collectSequences(out scrape) {
+func (out scrape) putDatabases(r *Reading) {
+	for _, d := range r.Databases {
+		if !d.Listed {
+			continue
+		}
+		var failed float64
+		for _, held := range d.Ranges {
+			failed += one(held.Err != nil)
+		}
+		out.put(managedUp, one(d.Err == nil), d.Label)
+		out.put(managedSequences, float64(len(d.Ranges)), d.Label)
+		out.put(managedFailing, failed, d.Label)
+		out.put(managedMoves, float64(d.Moves), d.Label)
+		out.put(managedRewinds, float64(d.Rewinds), d.Label)
+	}
+	for _, held := range r.WorstRanges(maxLabelled, func(r Range) bool { return r.Live && r.Size > 0 }) {
+		labels := []string{held.Database.Label, held.Sequence.Schema, held.Sequence.Name}
+		out.put(rangeMin, float64(held.Bounds.Min), labels...)
+		out.put(rangeMax, float64(held.Bounds.Max), labels...)
+		out.put(rangeLeft, float64(held.Left), labels...)
+		out.put(rangeShare, held.Share(), labels...)
+		out.put(rangeSeconds, held.SecondsLeft(), labels...)
+	}
+}
+
+func (out scrape) putSequences(r *Reading) {
 	var ending, failed float64
 	worst, busiest := NewTop(maxLabelled/2, mostUsedUpFirst), NewTop(maxLabelled, ByIssued)
-	othersEnding := c.Notable(c.admin, func(s Sequence) {
+	for _, s := range r.Notable {
 		ending, failed = ending+one(s.NearEnd), failed+one(s.Failing)
 		if !s.Hidden && !s.Broken {
 			worst.Add(s)
 			busiest.Add(s)
 		}
-	})
-	out.put(sequenceCount, float64(c.node.Registry.Len()))
-	out.put(nearEnd, ending+float64(othersEnding))
+	}
+	out.put(nearEnd, ending+float64(r.othersNearEnd))
 	out.put(failing, failed)
 
 	labelled := map[uint32]bool{}

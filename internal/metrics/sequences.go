@@ -1,17 +1,13 @@
 package metrics
 
 import (
-	"slices"
 	"strconv"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
-
-// nearEndShare is the share used from which a sequence is near its end. The log
-// warns at the same point.
-const nearEndShare = 0.9
 
 // Sequence is what one viewer may know of a sequence at one moment.
 type Sequence struct {
@@ -27,8 +23,11 @@ type Sequence struct {
 	// DayLeft is the time until a daily sequence starts again.
 	DayLeft time.Duration
 
-	// SecondsLeft is the status page's forecast of when it runs out, or 0 for none.
-	SecondsLeft float64
+	// A Reading fills in the rest.
+	Rates       Rates
+	NarrowIn    string  // a database with a narrower column, which Type, Used and Remaining are then about
+	SecondsLeft float64 // until it runs out, or 0 for no forecast
+	Outlook     string  // why there is none
 
 	source *registry.Sequence
 }
@@ -40,11 +39,6 @@ func (m *Monitor) Notable(admin bool, visit func(Sequence)) (othersNearEnd int) 
 	listed, rest := m.shortlisted()
 	describe(listed, admin, visit)
 	return int(rest.nearEnd)
-}
-
-// Search visits the sequences that it finds among them all.
-func (m *Monitor) Search(admin bool, wanted func(registry.Info) bool, visit func(Sequence)) {
-	describe(slices.DeleteFunc(m.node.Registry.Sequences(), func(seq *registry.Sequence) bool { return !wanted(seq.Info()) }), admin, visit)
 }
 
 // describe does not ask the store.
@@ -63,7 +57,7 @@ func describe(sequences []*registry.Sequence, admin bool, visit func(Sequence)) 
 			}
 			s.onDay(today)
 		}
-		s.NearEnd, s.Failing = !s.Cycle && s.Used >= nearEndShare, s.Err != nil && s.Current.Left == 0
+		s.NearEnd, s.Failing = !s.Cycle && s.Used >= findings.NearEnd, s.Err != nil && s.Current.Left == 0
 		if s.Kind == kind.Scrambled && !admin {
 			s.hide()
 		}

@@ -48,7 +48,7 @@ func (m *Monitor) totals() map[kind.Kind]registry.Totals {
 	return m.list.totals
 }
 
-func oldestFirst(set map[*registry.Sequence]bool) []*registry.Sequence {
+func oldestFirst[V any](set map[*registry.Sequence]V) []*registry.Sequence {
 	return slices.SortedFunc(maps.Keys(set), func(a, b *registry.Sequence) int { return cmp.Compare(a.OID(), b.OID()) })
 }
 

@@ -14,7 +14,4 @@ const (
 	workTimeout  = 10 * time.Second // for a draw, or for a turn to list them
 	writeTimeout = 30 * time.Second // from the request to the end of the answer
 	idleTimeout  = 2 * time.Minute  // longer than load balancers keep a connection
-
-	peersInterval = 3 * time.Second // nodes report no more often
-	peersTimeout  = time.Second     // the page is most wanted when the store is down
 )

@@ -3,34 +3,53 @@ package web
 import (
 	"cmp"
 	"net/http"
-	"regexp"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/cluster"
+	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/metrics"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
+// shownFindings of each kind keep one kind from hiding the others.
+const shownFindings = 5
+
 // status is all that the page shows.
 type status struct {
 	Version     string `json:"version"`
-	NotReady    string `json:"notReady,omitempty"`
-	Cause       string `json:"cause,omitempty"`
+	Ready       bool   `json:"ready"`
 	Connections int    `json:"connections"`
 	Psql        string `json:"psql"`
 
+	Findings   []findingRow    `json:"findings"`
 	Snowflakes snowflakeStatus `json:"snowflakes"`
+	Nodes      []nodeRow       `json:"nodes"`
 
-	Nodes      []nodeRow `json:"nodes"`
-	NodesError string    `json:"nodesError,omitempty"`
-
-	Managed *managedStatus `json:"managed,omitempty"`
+	Databases   []databaseRow `json:"databases"`
+	TotalRanges int           `json:"totalRanges"`
+	Ranges      []rangeRow    `json:"ranges"`
 
 	Total     int           `json:"total"`
-	Troubled  int           `json:"troubled"`
 	Matched   int           `json:"matched"`
 	Sequences []sequenceRow `json:"sequences"`
+}
+
+type findingRow struct {
+	findings.Finding
+	Critical bool `json:"critical"`
+}
+
+type nodeRow struct {
+	Address      string  `json:"address"`
+	Host         string  `json:"host"`
+	Workers      []int   `json:"workers"`
+	Reported     string  `json:"reported"`
+	DriftSeconds float64 `json:"driftSeconds"`
+	State        string  `json:"state"`
+	Self         bool    `json:"self"`
 }
 
 type snowflakeStatus struct {
@@ -50,9 +69,6 @@ type sequenceRow struct {
 	Error   string    `json:"error,omitempty"`
 	Hidden  bool      `json:"hidden,omitempty"`
 	NearEnd bool      `json:"nearEnd,omitempty"` // by the share that is used, or by the time left
-
-	Type      registry.Type `json:"type,omitempty"`
-	Remaining uint64        `json:"remaining,string,omitempty"`
 
 	Current *buffer   `json:"current,omitempty"`
 	Standby *buffer   `json:"standby,omitempty"`
@@ -81,51 +97,52 @@ func bufferOf(r registry.Range) *buffer {
 }
 
 func (s *Server) status(w http.ResponseWriter, r *http.Request, admin bool) {
-	flakes, rates, layout := s.cfg.Snowflakes.Status(), s.monitor.SnowflakeRates(), s.cfg.Snowflakes.Layout()
+	flakes, rates, layout := s.cfg.Snowflakes.Status(), s.cfg.Monitor.SnowflakeRates(), s.cfg.Snowflakes.Layout()
 	st := status{
-		Version: s.cfg.Version, Connections: s.cfg.Connections(), Psql: s.psql(r, admin), Sequences: []sequenceRow{},
-		NotReady:   errorText(s.monitor.Ready()),
-		Cause:      errorText(cmp.Or(s.cfg.Cluster.Drifted(), flakes.Err, s.cfg.Registry.Err())),
+		Version: s.cfg.Version, Connections: s.cfg.Connections(), Psql: s.psql(r, admin), Ready: s.cfg.Monitor.Ready() == nil, Total: s.cfg.Registry.Len(),
 		Snowflakes: snowflakeStatus{flakes.Issued, rates.Now, rates.Past, flakes.Lead.Seconds(), layout.String(), layout.End().Year()},
 	}
-	st.Nodes, st.NodesError = s.nodes()
-	live := 0
-	for _, n := range st.Nodes {
-		if n.Live {
-			live++
-		}
+	reading := s.cfg.Monitor.Read(admin)
+	for _, f := range findings.Trim(reading.Findings(s.cfg.URL), shownFindings) {
+		st.Findings = append(st.Findings, findingRow{f, f.Failing || f.Kind.Critical()})
+	}
+	for _, n := range reading.Peers.Nodes {
+		reported := n.Reported.UTC().Format(time.TimeOnly + " UTC")
+		st.Nodes = append(st.Nodes, nodeRow{n.Address, n.Host, n.Workers, reported, n.Drift.Seconds(), s.stateOf(n, reading), n.Self})
 	}
 
-	layoutLeft := time.Until(layout.End())
 	words := strings.Fields(searchable(r.URL.Query().Get("q")))
-	st.Managed = s.managed(words)
+	s.addDatabases(&st, reading, words)
 	top := metrics.NewTop(metrics.PageRows, order(r.URL.Query().Get("sort"), strings.Join(words, " ")))
-	withForecast := func(seq metrics.Sequence) metrics.Sequence {
-		seq.SecondsLeft, _ = forecast(&seq, s.monitor.Rates(&seq), max(live, 1), layoutLeft)
-		return seq
-	}
-	othersTroubled := s.monitor.Notable(admin, func(seq metrics.Sequence) {
-		seq = withForecast(seq)
-		if seq.Urgency() > 0 {
-			st.Troubled++
-		}
-		if len(words) == 0 {
-			top.Add(seq)
-		}
-	})
-	st.Total, st.Troubled = s.cfg.Registry.Len(), st.Troubled+othersTroubled
 	if len(words) == 0 {
 		st.Matched = st.Total
+		for _, seq := range reading.Notable {
+			top.Add(seq)
+		}
 	} else {
-		s.monitor.Search(admin, func(seq registry.Info) bool { return matches(seq, words) }, func(seq metrics.Sequence) {
+		reading.Search(func(seq registry.Info) bool { return hasAll(textOf(seq), words) }, func(seq metrics.Sequence) {
 			st.Matched++
-			top.Add(withForecast(seq))
+			top.Add(seq)
 		})
 	}
 	for _, seq := range top.Kept() {
-		st.Sequences = append(st.Sequences, rowOf(seq, s.monitor.Rates(seq), max(live, 1), layoutLeft))
+		st.Sequences = append(st.Sequences, rowOf(seq))
 	}
 	writeJSON(w, st)
+}
+
+func (s *Server) stateOf(n cluster.Info, reading *metrics.Reading) string {
+	switch {
+	case !n.Live:
+		return "silent"
+	case s.cfg.Registry.Stopped() != nil:
+		return "stopped"
+	case reading.StoreErr != nil && !n.Self:
+		return "unknown"
+	case n.Drifted:
+		return "drifted"
+	}
+	return "live"
 }
 
 var withoutQuotes = strings.NewReplacer(`"`, "", "'", "", "`", "", "“", "", "”", "")
@@ -133,15 +150,14 @@ var withoutQuotes = strings.NewReplacer(`"`, "", "'", "", "`", "", "“", "", "�
 // searchable drops case and quotes, since names are often pasted from SQL.
 func searchable(text string) string { return strings.ToLower(withoutQuotes.Replace(text)) }
 
-// matches reports whether each word is in the name, the kind or the comment.
-func matches(seq registry.Info, words []string) bool {
-	text := searchable(seq.Name.String() + " " + string(seq.Kind) + " " + seq.Comment)
-	for _, word := range words {
-		if !strings.Contains(text, word) {
-			return false
-		}
-	}
-	return true
+// textOf is what a search looks in.
+func textOf(seq registry.Info) string {
+	return seq.Name.String() + " " + string(seq.Kind) + " " + seq.Comment
+}
+
+func hasAll(text string, words []string) bool {
+	text = searchable(text)
+	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }
 
 // order puts first a sequence whose whole name was searched for, so that it can
@@ -164,44 +180,14 @@ func order(by, search string) func(a, b *metrics.Sequence) int {
 	return func(a, b *metrics.Sequence) int { return cmp.Or(inexact(a)-inexact(b), chosen(a, b)) }
 }
 
-func rowOf(seq *metrics.Sequence, rates metrics.Rates, nodes int, layoutLeft time.Duration) sequenceRow {
-	row := sequenceRow{
+func rowOf(seq *metrics.Sequence) sequenceRow {
+	return sequenceRow{
 		Schema: seq.Name.Schema, Name: seq.Name.Name, Kind: seq.Kind, Comment: seq.Comment,
 		Error: errorText(seq.Err), Hidden: seq.Hidden, NearEnd: seq.NearEnd || seq.RunsOutSoon(),
 		Current: bufferOf(seq.Current), Standby: bufferOf(seq.Standby),
-		Issued: seq.Issued, Used: seq.Used, Rate: rates.Now, Past: rates.Past,
+		Issued: seq.Issued, Used: seq.Used, Rate: seq.Rates.Now, Past: seq.Rates.Past, Outlook: seq.Outlook, SecondsLeft: seq.SecondsLeft,
 	}
-	if !seq.Hidden && !seq.Broken {
-		row.Type, row.Remaining = seq.Type, seq.Remaining
-	}
-	row.SecondsLeft, row.Outlook = forecast(seq, rates, nodes, layoutLeft)
-	return row
 }
-
-// forecast returns the seconds until a sequence runs out, or else why there is
-// no such figure. It takes each of the nodes to draw as fast as this one.
-func forecast(seq *metrics.Sequence, rates metrics.Rates, nodes int, layoutLeft time.Duration) (seconds float64, outlook string) {
-	seconds = float64(seq.Remaining) / (rates.Brisk * float64(nodes))
-	switch {
-	case seq.Hidden || seq.Broken:
-		return 0, "unknown"
-	case seq.Kind == kind.Snowflake:
-		return layoutLeft.Seconds(), ""
-	case seq.Kind == kind.Keyed:
-		return 0, "counts by key"
-	case seq.Cycle:
-		return 0, "cycles"
-	case seq.Remaining == 0:
-		return 0, "exhausted"
-	case rates.Brisk == 0:
-		return 0, "idle"
-	case seq.Kind == kind.Daily && seconds > seq.DayLeft.Seconds():
-		return 0, "lasts the day"
-	}
-	return seconds, ""
-}
-
-var plainWord = regexp.MustCompile(`^[\w.@-]+$`)
 
 // psql returns a command with which the viewer can create a sequence.
 func (s *Server) psql(r *http.Request, admin bool) string {
@@ -211,15 +197,13 @@ func (s *Server) psql(r *http.Request, admin bool) string {
 		return s.cfg.Psql
 	case !admin:
 		user = "ADMIN_USER"
-	case !plainWord.MatchString(user):
-		user = "'" + strings.ReplaceAll(user, "'", `'\''`) + "'"
 	}
-	return s.cfg.Psql + " -U " + user
+	return s.cfg.Psql + " -U " + findings.Shell(user)
 }
 
 func errorText(err error) string {
 	if err == nil {
 		return ""
 	}
-	return err.Error()
+	return findings.Cause(err)
 }

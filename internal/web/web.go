@@ -25,6 +25,7 @@ import (
 // Config is what a Server needs.
 type Config struct {
 	metrics.Node
+	Monitor        *metrics.Monitor // of that node
 	Users          *auth.Users
 	Certificate    *auth.Certificate // nil without TLS
 	AllowPlaintext bool
@@ -36,10 +37,8 @@ type Config struct {
 // Server answers HTTP for one node.
 type Server struct {
 	cfg      Config
-	monitor  *metrics.Monitor
 	http     *http.Server
 	conns    *conns
-	peers    peers
 	listings chan struct{} // held, by sending to it, to walk all sequences
 
 	lifetime context.Context
@@ -48,7 +47,7 @@ type Server struct {
 
 // New returns a server, which must be shut down.
 func New(cfg Config) *Server {
-	s := &Server{cfg: cfg, monitor: metrics.New(cfg.Node), conns: newConns(cmp.Or(cfg.MaxConnections, MaxConnections)), listings: make(chan struct{}, maxListings)}
+	s := &Server{cfg: cfg, conns: newConns(cmp.Or(cfg.MaxConnections, MaxConnections)), listings: make(chan struct{}, maxListings)}
 	s.lifetime, s.end = context.WithCancel(context.Background())
 	s.http = &http.Server{
 		Handler:        s.routes(),
@@ -66,7 +65,7 @@ func New(cfg Config) *Server {
 
 // Serve answers on l until Shutdown.
 func (s *Server) Serve(l net.Listener) {
-	go s.monitor.Run(s.lifetime)
+	go s.cfg.Monitor.Run(s.lifetime)
 	if err := s.http.Serve(listener{l, s.cfg.Certificate}); !errors.Is(err, http.ErrServerClosed) {
 		s.cfg.Log.Error("the HTTP server has stopped", "error", err)
 	}
@@ -93,7 +92,7 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.ready)
 
-	scrapes := map[bool]http.Handler{true: s.monitor.Handler(true), false: s.monitor.Handler(false)}
+	scrapes := map[bool]http.Handler{true: s.cfg.Monitor.Handler(true), false: s.cfg.Monitor.Handler(false)}
 	for pattern, h := range map[string]handler{
 		"GET /metrics":    s.listing(func(w http.ResponseWriter, r *http.Request, admin bool) { scrapes[admin].ServeHTTP(w, r) }),
 		"GET /api/status": s.listing(s.status),
@@ -129,7 +128,7 @@ func (s *Server) routes() http.Handler {
 }
 
 func (s *Server) ready(w http.ResponseWriter, _ *http.Request) {
-	if err := s.monitor.Ready(); err != nil {
+	if err := s.cfg.Monitor.Ready(); err != nil {
 		fail(w, http.StatusServiceUnavailable, "%v", err)
 		return
 	}

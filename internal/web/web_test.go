@@ -4,10 +4,6 @@ import (
 	"net"
 	"net/http"
 	"testing"
-	"time"
-
-	"github.com/seqwire/seqwire/internal/metrics"
-	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 type fakeConn struct {
@@ -48,32 +44,5 @@ func TestWaitingConnectionsMakeWay(t *testing.T) {
 	cs.closeWaiting()
 	if !c[4].closed || c[2].closed {
 		t.Error("a stop must close the waiting connection, and not the one in a request")
-	}
-}
-
-func TestTimeToExhaustion(t *testing.T) {
-	for _, c := range []struct {
-		kind    kind.Kind
-		cycle   bool
-		left    uint64
-		rate    float64
-		nodes   int
-		outlook string
-		seconds float64
-	}{
-		{kind: kind.Plain, left: 6000, rate: 10, nodes: 1, seconds: 600},
-		{kind: kind.Plain, left: 6000, rate: 10, nodes: 3, seconds: 200},
-		{kind: kind.Plain, left: 6000, nodes: 1, outlook: "idle"},
-		{kind: kind.Plain, rate: 10, nodes: 1, outlook: "exhausted"},
-		{kind: kind.Plain, cycle: true, rate: 10, nodes: 1, outlook: "cycles"},
-		{kind: kind.Daily, left: 6000, rate: 10, nodes: 1, seconds: 600},
-		{kind: kind.Daily, left: 6000, rate: 1, nodes: 1, outlook: "lasts the day"},
-		{kind: kind.Snowflake, nodes: 1, seconds: 60},
-	} {
-		seq := metrics.Sequence{DayLeft: time.Hour}
-		seq.Kind, seq.Cycle, seq.Remaining = c.kind, c.cycle, c.left
-		if row := rowOf(&seq, metrics.Rates{Brisk: c.rate}, c.nodes, time.Minute); row.Outlook != c.outlook || row.SecondsLeft != c.seconds {
-			t.Errorf("%+v: got %q and %v s", c, row.Outlook, row.SecondsLeft)
-		}
 	}
 }

@@ -42,6 +42,14 @@ func NewClient(ctx context.Context, conn *pgx.Conn) (*Client, error) {
 	return &Client{Layout: layout, conn: conn}, nil
 }
 
+// Findings returns what the node knows to be wrong, as JSON. Its remedies name seqwire by a URL.
+func (c *Client) Findings(ctx context.Context, url string) (text []byte, _ error) {
+	if err := c.conn.QueryRow(ctx, "SELECT seqwire.findings($1)", url).Scan(&text); err != nil {
+		return nil, fmt.Errorf("reading the node's findings: %w", err)
+	}
+	return text, nil
+}
+
 // Close closes the connection.
 func (c *Client) Close(ctx context.Context) { c.conn.Close(ctx) }
 

@@ -28,16 +28,13 @@ const (
 
 	// readLockWait is how long a read queues behind a migration's lock.
 	readLockWait = 100 * time.Millisecond
-
-	// appParameter, in a URL, names the application that a database belongs to.
-	appParameter = "seqwire_app"
 )
 
 // Database is an application's database. It is safe for concurrent use.
 type Database struct {
 	Address   string // host:port/name; it holds no password
 	PublicURL string // for messages; it holds no password either
-	App       string // from the URL; may be empty
+	Params
 
 	pool *pgxpool.Pool
 }
@@ -57,8 +54,10 @@ func OpenConfig(conn *pgx.ConnConfig) (*Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Database{Address: connstring.Address(conn), PublicURL: connstring.PublicURL(conn), App: conn.RuntimeParams[appParameter]}
-	delete(conn.RuntimeParams, appParameter)
+	d := &Database{Address: connstring.Address(conn), PublicURL: connstring.PublicURL(conn)}
+	if d.Params, err = readParams(conn); err != nil {
+		return nil, err
+	}
 	cfg.ConnConfig, cfg.MaxConns, cfg.MaxConnIdleTime = conn, MaxConnections, idleTime
 	d.pool, err = pgxpool.NewWithConfig(context.Background(), cfg)
 	return d, err

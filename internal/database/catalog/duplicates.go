@@ -23,35 +23,50 @@ type Duplicate struct {
 	A, B *Database
 }
 
-// Duplicates looks for keys that two of the databases have, and returns one for
-// each pair that it finds. Two runs of keys overlap at an end of one of them, so
-// it tries the keys at both ends of each table and of each of the given ranges.
-// Tables that logical replication fills are meant to have others' keys.
+// Sample returns the keys at both ends of each table, and of each of the given ranges.
+// Two runs of keys that overlap do so at an end of one of them.
+func (k Keyed) Sample(ctx context.Context, ranges []holders.Range) ([]int64, error) {
+	ranges = append([]holders.Range{Everything}, ranges...)
+	lowest, err := k.endKeys(ctx, k.own(), false, sampledKeys, ranges)
+	if err != nil {
+		return nil, err
+	}
+	highest, err := k.endKeys(ctx, k.own(), true, sampledKeys, ranges)
+	return append(lowest, highest...), err
+}
+
+// Having returns those of some keys that the columns hold.
+func (k Keyed) Having(ctx context.Context, keys []int64) ([]int64, error) {
+	if len(keys) == 0 {
+		return nil, nil
+	}
+	return k.keys(ctx, k.own(), func(c Column) string {
+		return fmt.Sprintf("SELECT DISTINCT t.%[2]s::int8 FROM %[1]s t WHERE t.%[2]s = ANY ($1::int8[]) ORDER BY 1", c.Table, c.Name)
+	}, keys)
+}
+
+// own leaves out the tables that logical replication fills, which are meant to have others' keys.
+func (k Keyed) own() []Column {
+	return slices.DeleteFunc(slices.Clone(k.Columns), func(c Column) bool { return c.Subscribed })
+}
+
+// Duplicates looks among the databases' samples for keys that two of them have,
+// and returns one for each pair that it finds.
 func Duplicates(ctx context.Context, all []Keyed, ranges []holders.Range) (found []Duplicate, _ error) {
 	if len(all) < 2 {
 		return nil, nil
 	}
-	own := func(k Keyed) []Column {
-		return slices.DeleteFunc(slices.Clone(k.Columns), func(c Column) bool { return c.Subscribed })
-	}
 	var sample []int64
 	for _, k := range all {
-		for _, top := range []bool{false, true} {
-			keys, err := k.endKeys(ctx, own(k), top, sampledKeys, append([]holders.Range{Everything}, ranges...))
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", k.Address, err)
-			}
-			sample = append(sample, keys...)
+		keys, err := k.Sample(ctx, ranges)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", k.Address, err)
 		}
-	}
-	if len(sample) == 0 {
-		return nil, nil
+		sample = append(sample, keys...)
 	}
 	holders := map[int64]*Database{}
 	for _, k := range all {
-		keys, err := k.keys(ctx, own(k), func(c Column) string {
-			return fmt.Sprintf("SELECT DISTINCT t.%[2]s::int8 FROM %[1]s t WHERE t.%[2]s = ANY ($1::int8[]) ORDER BY 1", c.Table, c.Name)
-		}, sample)
+		keys, err := k.Having(ctx, sample)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", k.Address, err)
 		}

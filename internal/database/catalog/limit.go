@@ -1,10 +1,13 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"net"
+	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -37,16 +40,15 @@ func (l *Limit) Apply(d *Database) error {
 	p, cfg := l.placesOf(d.Server()), d.pool.Config()
 	dial := cfg.ConnConfig.DialFunc
 	cfg.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		release, err := p.take(ctx, d)
+		taken, err := p.take(ctx, d)
 		if err != nil {
 			return nil, err
 		}
-		conn, err := dial(ctx, network, address)
-		if err != nil {
-			release()
+		if taken.Conn, err = dial(ctx, network, address); err != nil {
+			taken.release()
 			return nil, err
 		}
-		return limitedConn{conn, release}, nil
+		return taken, nil
 	}
 	pool, err := pgxpool.NewWithConfig(context.Background(), cfg)
 	if err == nil {
@@ -72,13 +74,30 @@ func (l *Limit) placesOf(server string) *places {
 type places struct {
 	first chan struct{} // held by the dial that has waited longest
 
-	mu     sync.Mutex
-	owners [ServerConnections]*Database // nil for a free place
-	next   int                          // where the search for an idle connection starts
+	mu    sync.Mutex
+	taken []*place
+}
+
+// place is one connection, from before it is dialled.
+type place struct {
+	net.Conn
+	owner   *Database
+	used    atomic.Int64 // when it was last written to
+	release func()
+}
+
+func (p *place) Write(b []byte) (int, error) {
+	p.used.Store(time.Now().UnixNano())
+	return p.Conn.Write(b)
+}
+
+func (p *place) Close() error {
+	defer p.release()
+	return p.Conn.Close()
 }
 
 // take waits for a place, and closes an idle connection to make one.
-func (p *places) take(ctx context.Context, d *Database) (release func(), _ error) {
+func (p *places) take(ctx context.Context, d *Database) (*place, error) {
 	select {
 	case p.first <- struct{}{}:
 		defer func() { <-p.first }()
@@ -86,9 +105,9 @@ func (p *places) take(ctx context.Context, d *Database) (release func(), _ error
 		return nil, ctx.Err()
 	}
 	for ctx.Err() == nil {
-		release, candidates := p.takeFree(d)
-		if release != nil {
-			return release, nil
+		free, candidates := p.takeFree(d)
+		if free != nil {
+			return free, nil
 		}
 		if !closeIdle(ctx, candidates) {
 			time.Sleep(idlePoll)
@@ -97,22 +116,22 @@ func (p *places) take(ctx context.Context, d *Database) (release func(), _ error
 	return nil, ctx.Err()
 }
 
-// takeFree takes a free place, or else returns the owners, starting with another each time.
-func (p *places) takeFree(d *Database) (release func(), owners []*Database) {
+// takeFree takes a free place, or else returns the owners, the longest unused first.
+func (p *places) takeFree(d *Database) (free *place, owners []*Database) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.next++
-	for n := range p.owners {
-		i := (p.next + n) % len(p.owners)
-		if p.owners[i] == nil {
-			p.owners[i] = d
-			return sync.OnceFunc(func() {
-				p.mu.Lock()
-				defer p.mu.Unlock()
-				p.owners[i] = nil
-			}), nil
-		}
-		owners = append(owners, p.owners[i])
+	if len(p.taken) < ServerConnections {
+		free = &place{owner: d, release: func() {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.taken = slices.DeleteFunc(p.taken, func(o *place) bool { return o == free })
+		}}
+		p.taken = append(p.taken, free)
+		return free, nil
+	}
+	slices.SortFunc(p.taken, func(a, b *place) int { return cmp.Compare(a.used.Load(), b.used.Load()) })
+	for _, taken := range p.taken {
+		owners = append(owners, taken.owner)
 	}
 	return nil, owners
 }
@@ -129,14 +148,4 @@ func closeIdle(ctx context.Context, databases []*Database) bool {
 		}
 	}
 	return false
-}
-
-type limitedConn struct {
-	net.Conn
-	release func()
-}
-
-func (c limitedConn) Close() error {
-	defer c.release()
-	return c.Conn.Close()
 }

@@ -1,130 +1,213 @@
-// Package manage keeps the sequences of some databases delegated.
+// Package manage keeps the sequences of some databases delegated, and their
+// snowflake workers renewed.
 //
-// Each database has a worker of its own, which shares no lock or connection with
-// the others while it waits. A worker only decides when to run one of package
-// delegate's jobs, so several nodes may manage one database.
+// Each database has a watcher of its own, which decides when to run one of package
+// delegate's jobs. Of the nodes that can reach a database, the one that started first
+// looks after it, and the others stand by. That only saves connections and values:
+// jobs are safe however many run at once.
 package manage
 
 import (
 	"context"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/bell"
+	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/internal/panics"
+	"github.com/seqwire/seqwire/internal/storekit"
+	"github.com/seqwire/seqwire/store"
 )
 
-// firstLookWait is how long the first ranges wait for a look at every database.
-const firstLookWait = time.Second
+// roundInterval is how often the list and the other managers' reports are read.
+const roundInterval = time.Second
 
 // Config says what to manage.
 type Config struct {
 	URLs   []string
+	File   string // has more URLs, one a line
 	Filter delegate.Filter
 	Range  int64 // 0 for the default
 	Log    *slog.Logger
 }
 
+// Node is what a manager needs of the node that it runs on.
+type Node struct {
+	Sequences delegate.Store
+	Cluster   *cluster.Node
+	Store     store.Store // nil unless other nodes share it
+	StoreID   string
+	URL       string // for remedies
+}
+
 // Manager is safe for concurrent use.
 type Manager struct {
 	cfg     Config
-	seqwire delegate.Store
-	workers []*worker
-
-	looked  sync.WaitGroup // until each worker has tried its first look
+	node    Node
+	started int64
+	wake    chan struct{}
 	running sync.WaitGroup
 	stop    context.CancelFunc
+
+	// Only the goroutine of the rounds uses these.
+	urls      []string
+	byTarget  map[target]*watcher
+	servers   map[string]*server
+	limit     catalog.Limit
+	reportKey string
+
+	mu       sync.Mutex // never held while waiting, or while a watcher's is taken
+	watchers []*watcher // replaced, never changed
+	listErr  error
+	claimed  map[string]bool // by the managers that started earlier; nil if there are none
+	shared   map[sqlclient.Name]*sqlclient.Shared
+	surveyed []findings.Finding
 }
 
-// New checks the configuration. It connects to nothing. The caller must call Close.
+// target is a URL of the list, and one of the names that its pattern matches, if any.
+type target struct{ url, name string }
+
+// New checks the configuration. It connects to nothing.
 func New(cfg Config) (*Manager, error) {
 	if err := cfg.Filter.Check(); err != nil {
 		return nil, err
 	}
-	m := &Manager{cfg: cfg, stop: func() {}}
-	listed := map[string]bool{}
-	for _, url := range cfg.URLs {
-		db, err := catalog.Open(url)
-		if err == nil {
-			m.workers = append(m.workers, newWorker(m, db))
-			if listed[db.Address] {
-				err = fmt.Errorf("%s is listed twice", db.Address)
-			}
-			listed[db.Address] = true
-		}
-		if err != nil {
-			m.Close()
-			return nil, fmt.Errorf("--manage: %w", err)
-		}
+	urls, err := cfg.list(func(string) bool { return false })
+	if err != nil {
+		return nil, err
 	}
-	return m, nil
+	return &Manager{
+		cfg: cfg, urls: urls, wake: make(chan struct{}, 1), stop: func() {},
+		servers: map[string]*server{}, shared: map[sqlclient.Name]*sqlclient.Shared{},
+	}, nil
 }
 
-// Start sets the workers going.
-func (m *Manager) Start(store delegate.Store) {
-	m.seqwire = store
+// Start sets the manager going. The caller must call Close.
+func (m *Manager) Start(node Node) {
 	var ctx context.Context
 	ctx, m.stop = context.WithCancel(context.Background())
-	opening, opened := context.WithTimeout(ctx, firstLookWait)
-	m.looked.Add(len(m.workers))
+	m.node, m.started = node, time.Now().UnixMicro()
 	m.running.Go(func() {
-		m.looked.Wait()
-		opened()
+		m.exchangeReports(ctx) // so that of two that start together, one sees the other in its first round
+		for ok := true; ok; ok = bell.Sleep(ctx, roundInterval, m.wake) {
+			m.round(ctx)
+		}
 	})
-	for _, w := range m.workers {
-		m.running.Go(func() { w.run(ctx, opening.Done()) })
-	}
+	m.running.Go(func() { m.runSurveys(ctx) })
 }
 
-// Close stops the workers. A move that was sent runs to its end in the database.
+// Close stops the work, and leaves the databases to other nodes. A move that was
+// sent runs to its end in the database.
 func (m *Manager) Close() {
 	m.stop()
 	m.running.Wait()
-	for _, w := range m.workers {
-		go w.db.Close() // it waits for a database that does not answer
+	if m.reportKey != "" {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = storekit.Remove(ctx, m.node.Store, store.Record{Key: m.reportKey}) // or it lapses when the node has gone
 	}
 }
 
-// Database is how a managed database stands.
-type Database struct {
-	Address string
-	Err     error // why it cannot be managed just now; the rest is then as last seen
-	Moves   int
-	Ranges  []Range
+func (m *Manager) round(ctx context.Context) {
+	defer panics.Catch(func() {})
+	m.exchangeReports(ctx)
+	urls, err := m.cfg.list(func(url string) bool { return m.byTarget[target{url: url}] != nil })
+	if err == nil {
+		m.urls = urls
+	}
+	if followErr := m.followList(ctx); followErr != nil {
+		err = followErr
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if isNews(err, m.listErr) {
+		m.cfg.Log.Warn("cannot use the list of databases; the one before stays in force", "error", err)
+	}
+	m.listErr = err
 }
 
-// Range is how one of its sequences stands.
-type Range struct {
-	Sequence sqlclient.Name
-	Bounds   holders.Range
-	Size     int64 // of its latest block, in values; 0 if it has no range
-	Left     uint64
-	Rate     float64 // values a second, over the last minutes
-	Err      error   // why it lacks a range that it needs
+// isNews reports whether err is a failure that differs from the one before.
+func isNews(err, before error) bool {
+	return err != nil && (before == nil || before.Error() != err.Error())
 }
 
-// Share returns the part of the range that is left, up to 1.
-func (r Range) Share() float64 { return min(1, float64(r.Left)/float64(max(1, r.Size))) }
-
-// SecondsLeft returns how long the range lasts, which is +Inf if nothing draws from it.
-func (r Range) SecondsLeft() float64 {
-	if r.Left == 0 {
-		return 0
+// followList starts a watcher for each new database, and stops those that have left the list.
+func (m *Manager) followList(ctx context.Context) (err error) {
+	var watchers, fresh []*watcher
+	byTarget, logins := map[target]*watcher{}, map[string]bool{}
+	keep := func(t target) {
+		w := m.byTarget[t]
+		if w == nil {
+			var openErr error
+			if w, openErr = m.open(t); openErr != nil {
+				err = openErr
+				return
+			}
+			fresh = append(fresh, w)
+		}
+		byTarget[t], watchers = w, append(watchers, w)
 	}
-	return float64(r.Left) / r.Rate
+	for _, url := range m.urls {
+		if t := (target{url: url}); byTarget[t] == nil {
+			keep(t)
+		}
+	}
+	for _, w := range watchers {
+		logins[w.login+w.name] = true
+	}
+	for _, url := range m.urls { // a line of a database's own comes before any pattern
+		lister := byTarget[target{url: url}]
+		if lister == nil {
+			continue
+		}
+		for _, name := range lister.state().matches {
+			if !logins[lister.login+name] {
+				logins[lister.login+name] = true
+				keep(target{url, name})
+			}
+		}
+	}
+	for t, w := range m.byTarget {
+		if byTarget[t] == nil {
+			w.log.Info("a database has left the list, and is not managed")
+			w.stop()
+		}
+	}
+	for _, w := range fresh {
+		w.label = labelOf(w, watchers)
+	}
+	m.byTarget = byTarget
+	m.mu.Lock()
+	m.watchers = watchers
+	m.mu.Unlock()
+	for _, w := range fresh {
+		var own context.Context
+		own, w.stop = context.WithCancel(ctx)
+		m.running.Go(func() { w.run(own) })
+	}
+	return err
 }
 
-// Databases waits for no database. A nil Manager has none.
-func (m *Manager) Databases() (all []Database) {
-	if m == nil {
-		return nil
+// labelOf tells apart the servers that a pooler or a tunnel puts at one address.
+func labelOf(w *watcher, all []*watcher) string {
+	label := w.address
+	for n := 1; slices.ContainsFunc(all, func(o *watcher) bool { return o.label == label }); n++ {
+		if label = w.login + w.name; n > 1 {
+			label += fmt.Sprintf(" (%d)", n)
+		}
 	}
-	for _, w := range m.workers {
-		all = append(all, w.status())
-	}
-	return all
+	return label
+}
+
+func (m *Manager) all() []*watcher {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.watchers
 }

@@ -8,12 +8,15 @@ import (
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
+	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 const (
-	// rateMemory is the time over which a draw's weight in the rate falls to a third.
-	rateMemory = 5 * time.Minute
+	// These are the times over which a draw's weight in a rate falls to a third.
+	recentMemory, averageMemory = 5 * time.Second, 5 * time.Minute
+
+	retryAfter = 2 * time.Second // a job that failed
 
 	// blockedAfter is how long a move waits for its lock before that counts as a failure.
 	blockedAfter = 10 * time.Second
@@ -24,7 +27,23 @@ const (
 
 var errBlocked = errors.New("an open transaction has drawn from it, or a migration has locked it")
 
-// tracked is one sequence of a database. The worker's mutex guards it, but for
+// meter is a rate in which older draws count for less.
+type meter struct{ drawn, seconds float64 }
+
+func (m *meter) add(drawn, seconds float64, memory time.Duration) {
+	fade := math.Exp(-seconds / memory.Seconds())
+	m.drawn, m.seconds = m.drawn*fade+drawn, m.seconds*fade+seconds
+}
+
+// rate is 0 once less than one value's weight is left.
+func (m *meter) rate() float64 {
+	if m.drawn < 0.5 {
+		return 0
+	}
+	return m.drawn / m.seconds
+}
+
+// tracked is one sequence of a database. The watcher's mutex guards it, but for
 // the job, which belongs to the goroutine that set running.
 type tracked struct {
 	name, shared sqlclient.Name
@@ -52,8 +71,8 @@ type tracked struct {
 	running bool
 	stale   bool // the store or the keys may have changed since
 
-	drawn, seconds float64 // decaying sums
-	burst          float64 // the rate between the last two looks
+	recent, average meter
+	burst           float64 // the rate between the last two looks
 }
 
 func track(directory *delegate.Directory, cat *catalog.Catalog, n catalog.Native) *tracked {
@@ -81,15 +100,16 @@ func (t *tracked) observe(n catalog.Native, at time.Time) {
 		n = t.seen // the look does not tell where it was set to
 	}
 	if elapsed := at.Sub(t.seenAt).Seconds(); n.SameDefinition(t.seen) && elapsed > 0 {
-		drawn := max(0, (float64(n.Last)-float64(t.seen.Last))/float64(n.Increment))
-		fade := math.Exp(-elapsed / rateMemory.Seconds())
-		t.drawn, t.seconds, t.burst = t.drawn*fade+drawn, t.seconds*fade+elapsed, max(drawn/elapsed, t.burst/2)
+		drawn := max(0, float64(n.Last-t.seen.Last)/float64(n.Increment))
+		t.recent.add(drawn, elapsed, recentMemory)
+		t.average.add(drawn, elapsed, averageMemory)
+		t.burst = max(drawn/elapsed, t.burst/2)
 	}
 	t.seen, t.seenAt = n, at
 }
 
-// dueIn returns how soon the sequence may need its job. It is 0 or less if it does now.
-func (t *tracked) dueIn(now time.Time) time.Duration {
+// dueIn returns how soon the sequence may need its job, up to limit. It is 0 or less if it does now.
+func (t *tracked) dueIn(now time.Time, limit time.Duration) time.Duration {
 	left := t.standing.LeftAt(t.seen)
 	switch {
 	case !t.seen.SameDefinition(t.settled):
@@ -99,7 +119,7 @@ func (t *tracked) dueIn(now time.Time) time.Duration {
 	case t.stale || left < t.dueAt:
 		return 0
 	}
-	return time.Duration(min(float64(left-t.dueAt+1)/t.burst, greatestInterval.Seconds())*float64(time.Second)) + 1
+	return time.Duration(min(float64(left-t.dueAt+1)/t.burst, limit.Seconds())*float64(time.Second)) + 1
 }
 
 // finish takes in the end of a job.
@@ -114,7 +134,7 @@ func (t *tracked) finish(m *delegate.Member, pause time.Duration) {
 			t.waiting = now
 		}
 		t.retryAt, t.err = now.Add(pause), nil
-		if now.Sub(t.waiting) > blockedAfter {
+		if now.Sub(t.waiting) > blockedAfter || m.Hold == delegate.Delegated && m.Left == 0 {
 			t.err = errBlocked
 		}
 		return
@@ -124,13 +144,25 @@ func (t *tracked) finish(m *delegate.Member, pause time.Duration) {
 	t.waiting = time.Time{}
 }
 
-func (t *tracked) status() Range {
-	r := Range{Sequence: t.name, Bounds: t.seen.Bounds(), Err: t.err}
+// status has no rates unless the database answers.
+func (t *tracked) status(answers bool) Range {
+	r := Range{Sequence: t.name, Shared: t.shared, Use: t.standing.Use, Bounds: t.seen.Bounds(), Err: t.err}
 	if t.standing.Hold == delegate.Delegated {
 		r.Size, r.Left = t.standing.Grant.Size, t.standing.LeftAt(t.seen)
 	}
-	if t.seconds > 0 {
-		r.Rate = t.drawn / t.seconds
+	if r.Rate = t.recent.rate(); !answers {
+		r.Rate = 0
+	} else if t.average.rate() > 0 {
+		r.Brisk = max(t.average.rate(), r.Rate, t.burst)
 	}
 	return r
+}
+
+// facts are as the latest job left them. Until it fails, one that is under way is taken to succeed.
+func (t *tracked) facts(db *findings.Database) *findings.Member {
+	m := &findings.Member{Database: db, Native: t.settled, Standing: t.standing, MendErr: t.err, Blocked: !t.waiting.IsZero()}
+	if t.seen.SameDefinition(t.settled) && !t.retryAt.IsZero() {
+		m.Native, m.Left = t.seen, t.standing.LeftAt(t.seen)
+	}
+	return m
 }

@@ -3,10 +3,11 @@ package status
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode"
+
+	"github.com/seqwire/seqwire/internal/database/findings"
 )
 
 // Print writes the table, and then each finding with its remedy.
@@ -34,12 +35,24 @@ func (r Report) Print(out io.Writer) error {
 		}
 		fmt.Fprintf(w, "%s\t%s\n", printable(in.Database), in.Callback)
 	}
+	for i, worker := range r.Workers {
+		if i == 0 {
+			fmt.Fprintln(w, "\nDATABASE\tWORKER\tLASTS")
+		}
+		fmt.Fprintf(w, "%s\t%d\t%s\n", printable(worker.Database), worker.ID, duration(&worker.Seconds))
+	}
+	for _, note := range r.Notes {
+		fmt.Fprintf(w, "\nnote: %s\n", printable(note))
+	}
 	for _, f := range r.Findings {
 		subject := strings.Trim(f.Database+": "+f.Sequence, ": ")
 		if subject != "" {
 			subject += ": "
 		}
 		fmt.Fprintf(w, "\n[%s] %s\n  %s\n", f.Kind, printable(subject+f.Problem), printable(f.Remedy))
+		if f.More > 0 {
+			fmt.Fprintf(w, "\n[%s] and %d more\n", f.Kind, f.More)
+		}
 	}
 	return w.Flush()
 }
@@ -65,13 +78,5 @@ func duration(seconds *float64) string {
 	if seconds == nil {
 		return "-"
 	}
-	for _, unit := range []struct {
-		seconds float64
-		name    string
-	}{{365 * 86400, "years"}, {86400, "days"}, {3600, "h"}, {60, "min"}} {
-		if *seconds >= 2*unit.seconds {
-			return strconv.FormatFloat(*seconds/unit.seconds, 'f', 0, 64) + " " + unit.name
-		}
-	}
-	return fmt.Sprintf("%.0f s", *seconds)
+	return findings.Duration(*seconds)
 }

@@ -6,154 +6,206 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
+	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 const (
+	parallelReads = 3
+
 	// A sequence that is being moved, or that a migration has locked, is read again.
 	readTries = 10
 	readPause = 100 * time.Millisecond
-
-	// leastRateWindow keeps a range that was just given from seeming to last seconds.
-	leastRateWindow = time.Minute
 )
 
-var errMoving = errors.New("it keeps changing")
+var (
+	errMoving   = errors.New("it keeps changing")
+	errPanicked = errors.New("a bug ended the reading; the log has the stack")
+)
 
-// sequence is all that is known of one name in seqwire.
-type sequence struct {
-	opts     Options
-	shared   *sqlclient.Shared // has only its name if seqwire has no such sequence
-	members  []*member         // in the databases that were given
-	findings []Finding
-
-	duplicates []catalog.Duplicate
+// survey is one reading of the store and some databases.
+type survey struct {
+	Options
+	facts         findings.Facts
+	installations []Installation
+	members       []*member // in the order of their databases, so that few are open at once
+	unguarded     []string
 }
 
-// member is a native sequence.
+// member is a database's sequence while it is being read.
 type member struct {
+	*findings.Member
 	db     *catalog.Catalog
-	native catalog.Native
-	delegate.Standing
-	hasRanges bool   // its database has some, of any sequence
-	drawn     *int64 // the furthest value that an adopter has taken, if that is known
-	columns   []catalog.Column
-	keys      []int64 // the furthest in its tables, and in each database's range
+	shares *findings.Sequence
+	sample []int64
 }
 
-// group returns the sequences of the databases or, with none given, all that the store remembers.
-func (r *Report) group(directory *delegate.Directory, catalogs []*catalog.Catalog, opts Options) map[sqlclient.Name]*sequence {
-	all := map[sqlclient.Name]*sequence{}
-	named := func(name sqlclient.Name) *sequence {
-		if all[name] == nil {
-			all[name] = &sequence{opts: opts, shared: &sqlclient.Shared{Name: name}}
-		}
-		return all[name]
+// read gathers the facts of the databases' sequences, or of all that the store remembers.
+func (s *survey) read(ctx context.Context, catalogs []*catalog.Catalog, remembered bool) {
+	s.facts.SeqwireURL, s.facts.App = s.SeqwireURL, s.App
+	directory, err := delegate.ReadDirectory(ctx, s.Store)
+	if err != nil {
+		s.facts.Node.Err = err
+		return
 	}
-	directory.Link(opts.App, catalogs...)
-	for _, db := range catalogs {
-		hasRanges := slices.ContainsFunc(directory.Listings, func(l sqlclient.Listing) bool { return l.ID == db.Identity.ID && l.Way == holders.Delegated })
-		for _, n := range db.Sequences {
-			if n.Extension || !opts.Filter.Allows(n.Name) {
-				continue
-			}
-			name, m, err := directory.Member(db, n, opts.App)
-			if err != nil {
-				r.Findings = append(r.Findings, Finding{Unreadable, db.Address, "", err.Error(), "run seqwire status again with the right --app"})
-				continue
-			}
-			s := named(name)
-			s.members = append(s.members, &member{db: db, native: m.Native, hasRanges: hasRanges})
+	byName := map[sqlclient.Name]*findings.Sequence{}
+	named := func(name sqlclient.Name) *findings.Sequence {
+		if byName[name] == nil {
+			byName[name] = &findings.Sequence{Shared: &sqlclient.Shared{Name: name}}
+			s.facts.Sequences = append(s.facts.Sequences, byName[name])
 		}
+		return byName[name]
+	}
+	for _, db := range catalogs {
+		s.addDatabase(ctx, directory, db, named)
 	}
 	for _, l := range directory.Listings {
-		if len(opts.Databases) == 0 && opts.Filter.Allows(l.Native) && (opts.App == "" || opts.App == l.App) {
+		if remembered && s.Filter.Allows(l.Native) && (s.App == "" || s.App == l.App) {
 			named(l.Shared)
 		}
 	}
-	return all
-}
-
-// exists reports whether seqwire has the sequence.
-func (s *sequence) exists() bool { return s.shared.Increment != 0 }
-
-// read gathers the facts. A member that cannot be read gives way to a finding.
-func (s *sequence) read(ctx context.Context) {
-	for try := 1; ; try++ {
-		failed, err := s.readOnce(ctx)
-		switch {
-		case err == nil:
+	for try, left := 1, s.facts.Sequences; len(left) > 0; try++ {
+		left = s.readOnce(ctx, left, try < readTries)
+		if len(left) > 0 && !bell.Sleep(ctx, readPause, nil) {
 			return
-		case (errors.Is(err, errMoving) || catalog.Busy(err)) && try < readTries:
-			time.Sleep(readPause)
-		case failed == nil:
-			s.findings = append(s.findings, Finding{Unreadable, "", s.shared.Name.String(), err.Error(), "see the logs of seqwire and of the databases"})
-			s.members = nil
-			return
-		default:
-			if !errors.Is(err, catalog.ErrGone) {
-				s.find(failed, Unreadable, "connect as its owner, or leave it out with --exclude", "%v", err)
-			}
-			s.members = slices.DeleteFunc(s.members, func(m *member) bool { return m == failed })
 		}
 	}
 }
 
-// readOnce reads keys before positions, and the record between two readings of
-// each definition, so that traffic and moves make no false findings.
-func (s *sequence) readOnce(ctx context.Context) (failed *member, err error) {
-	if err := s.readShared(ctx); err != nil {
-		return nil, err
+func (s *survey) addDatabase(ctx context.Context, directory *delegate.Directory, db *catalog.Catalog, named func(sqlclient.Name) *findings.Sequence) {
+	facts := &findings.Database{Address: db.Address, URL: db.PublicURL}
+	s.facts.Databases = append(s.facts.Databases, facts)
+	drawn := s.readInstallation(ctx, db, facts)
+	hasRanges := slices.ContainsFunc(directory.Listings, func(l sqlclient.Listing) bool { return l.ID == db.Identity.ID && l.Way == holders.Delegated })
+	if false {
+		s.unguarded = append(s.unguarded, db.Address)
 	}
-	within := []holders.Range{catalog.Everything}
-	for _, u := range s.shared.Uses {
+	for _, n := range db.Sequences {
+		if n.Extension || !s.Filter.Allows(n.Name) || !n.Adopted() && !db.Delegates {
+			continue
+		}
+		name, found, err := directory.Member(db, n, s.App)
+		if err != nil {
+			facts.Err = err
+			continue
+		}
+		m := &member{Member: &findings.Member{Database: facts, Native: found.Native, HasRanges: hasRanges}, db: db, shares: named(name)}
+		if value, known := drawn[n.OID]; known {
+			m.Drawn = &value
+		}
+		s.members, m.shares.Members = append(s.members, m), append(m.shares.Members, m.Member)
+	}
+}
+
+// readOnce reads keys before positions, and the record between two readings of each
+// definition, so that traffic and moves make no false findings. It returns the
+// sequences to read again.
+func (s *survey) readOnce(ctx context.Context, sequences []*findings.Sequence, mayRetry bool) (again []*findings.Sequence) {
+	samples := map[*findings.Sequence][]int64{}
+	for _, seq := range sequences {
+		samples[seq] = nil
+	}
+	members := slices.DeleteFunc(slices.Clone(s.members), func(m *member) bool { _, wanted := samples[m.shares]; return !wanted })
+	for _, m := range members {
+		m.Err = nil
+	}
+	s.readShared(ctx, sequences)
+	each(members, func(m *member) error { return m.readKeys(ctx) })
+	for _, m := range members {
+		samples[m.shares] = append(samples[m.shares], m.sample...)
+	}
+	each(members, func(m *member) (err error) {
+		m.Sampled, err = m.keyed().Having(ctx, samples[m.shares])
+		return err
+	})
+	s.readShared(ctx, sequences)
+	each(members, func(m *member) error { return m.readPosition(ctx) })
+	for _, seq := range sequences {
+		seq.Members = slices.DeleteFunc(seq.Members, func(m *findings.Member) bool { return errors.Is(m.Err, catalog.ErrGone) })
+		if mayRetry && slices.ContainsFunc(seq.Members, func(m *findings.Member) bool { return errors.Is(m.Err, errMoving) || catalog.Busy(m.Err) }) {
+			again = append(again, seq)
+		}
+	}
+	return again
+}
+
+// each runs read for the members that have not failed.
+func each(members []*member, read func(*member) error) {
+	var g errgroup.Group
+	g.SetLimit(parallelReads)
+	for _, m := range members {
+		if m.Err == nil {
+			g.Go(func() error {
+				defer panics.Catch(func() { m.Err = errPanicked })
+				m.Err = read(m)
+				return nil
+			})
+		}
+	}
+	_ = g.Wait() // failures are facts
+}
+
+func (s *survey) readShared(ctx context.Context, sequences []*findings.Sequence) {
+	var g errgroup.Group
+	g.SetLimit(parallelReads)
+	for _, seq := range sequences {
+		g.Go(func() error {
+			defer panics.Catch(func() { seq.Err = errPanicked })
+			var shared *sqlclient.Shared
+			if shared, seq.Err = s.Store.Shared(ctx, seq.Shared.Name); shared != nil && seq.Err == nil {
+				seq.Shared = shared
+			}
+			return nil
+		})
+	}
+	_ = g.Wait() // failures are facts
+}
+
+// keyed returns the columns whose keys are compared with other databases'.
+func (m *member) keyed() catalog.Keyed {
+	if m.Native.Cycle || len(m.shares.Members) < 2 {
+		return catalog.Keyed{Database: m.db.Database}
+	}
+	return catalog.Keyed{Database: m.db.Database, Columns: catalog.Searchable(m.Columns, false)}
+}
+
+func (m *member) readKeys(ctx context.Context) (err error) {
+	shared, within := m.shares.Shared, []holders.Range{catalog.Everything}
+	for _, u := range shared.Uses {
 		if u.Range.Exists() {
 			within = append(within, u.Range.Range)
 		}
 	}
-	var keyed []catalog.Keyed
-	for _, m := range s.members {
-		m.columns, err = m.db.Columns(ctx, m.native.OID)
-		if err == nil {
-			m.keys, err = m.db.FurthestKeys(ctx, catalog.Searchable(m.columns, false), m.native.Increment < 0, within...)
-		}
-		if err != nil {
-			return m, err
-		}
-		if !m.native.Cycle {
-			keyed = append(keyed, catalog.Keyed{Database: m.db.Database, Columns: catalog.Searchable(m.columns, false)})
-		}
+	if m.Columns, err = m.db.Columns(ctx, m.Native.OID); err != nil {
+		return err
 	}
-	s.duplicates, err = catalog.Duplicates(ctx, keyed, slices.Concat(within[1:], s.shared.Taken))
-	if err != nil {
-		return nil, err
+	if m.Furthest, err = m.db.FurthestKeys(ctx, catalog.Searchable(m.Columns, false), m.Native.Increment < 0, within...); err != nil {
+		return err
 	}
-	if err := s.readShared(ctx); err != nil {
-		return nil, err
-	}
-	for _, m := range s.members {
-		before := m.native
-		m.native, err = m.db.Read(ctx, before)
-		if err == nil && !m.native.SameDefinition(before) {
-			err = errMoving
-		}
-		if err != nil {
-			return m, err
-		}
-		m.Standing = delegate.Assess(m.db.Identity, m.native, m.columns, s.shared)
-	}
-	return nil, nil
+	m.sample, err = m.keyed().Sample(ctx, slices.Concat(within[1:], shared.Taken))
+	return err
 }
 
-func (s *sequence) readShared(ctx context.Context) error {
-	return s.opts.Seqwire.With(ctx, func(c *sqlclient.Client) error {
-		shared, err := c.Shared(ctx, s.shared.Name)
-		if shared != nil && err == nil {
-			s.shared = shared
-		}
+func (m *member) readPosition(ctx context.Context) (err error) {
+	before, shared := m.Native, m.shares.Shared
+	if m.Native, err = m.db.Read(ctx, before); err != nil {
 		return err
-	})
+	}
+	if !m.Native.SameDefinition(before) {
+		return errMoving
+	}
+	n := m.Native
+	if n.Adopted() { // it stands where the store's sequence does, within that one's bounds
+		n.Type, n.Min, n.Max, n.Last, n.Called = shared.Type, shared.Min, shared.Max, shared.Last, shared.Called
+		shared = &sqlclient.Shared{}
+	}
+	m.Standing = delegate.Assess(m.db.Identity, n, m.Columns, shared)
+	return nil
 }

@@ -1,60 +1,100 @@
 package status
 
 import (
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/delegate"
+	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
-// unlisted returns the uses by databases that were not given.
-func (s *sequence) unlisted() []holders.Use {
-	r := s.shared.Clone()
-	for _, m := range s.members {
-		if own := s.shared.Find(m.db.Identity, m.native.OID); own != nil {
-			r.Remove(func(u holders.Use) bool { return u == *own })
-		}
-	}
-	return r.Uses
+// leastRateWindow keeps a range that was just given from seeming to last seconds.
+const leastRateWindow = time.Minute
+
+// Row is one sequence in one database. What is not known is nil.
+type Row struct {
+	Database string `json:"database"`
+	Sequence string `json:"sequence"`
+	Shared   string `json:"shared,omitempty"` // its name in seqwire
+	State    string `json:"state"`            // a delegate.Hold, or adopted
+	Checked  bool   `json:"checked"`          // false if this is only the store's memory
+
+	Min         *int64   `json:"range_min,omitempty"`
+	Max         *int64   `json:"range_max,omitempty"`
+	Last        *int64   `json:"last_value,omitempty"`
+	Left        *uint64  `json:"values_left,omitempty"`
+	SecondsLeft *float64 `json:"seconds_left,omitempty"`
 }
 
-func (s *sequence) rows() (rows []Row) {
+// rows has one for each sequence that was read, and for each other use that the store remembers.
+func (s *survey) rows() []Row {
+	rows, read := []Row{}, map[holders.Use]bool{}
 	for _, m := range s.members {
-		row := Row{Database: m.db.Address, Sequence: m.native.Name.String(), State: string(m.Hold), Checked: true}
-		if m.Hold != delegate.Native || m.native.Adopted() {
-			row.Shared = s.shared.Name.String()
-		}
-		switch {
-		case m.native.Adopted():
-			row.State = string(holders.Adopted)
-			if s.shared.Called {
-				row.Last = &s.shared.Last
-			}
-			if s.exists() && s.shared.Sequence().Counts() {
-				_, standing := s.drawing(m)
-				row.Left = &standing.Left
-			}
-			rows = append(rows, row)
+		if m.Err != nil || m.shares.Err != nil {
 			continue
-		case m.Hold == delegate.Delegated || m.Hold == delegate.Copied:
-			row.Min, row.Max = &m.native.Min, &m.native.Max
 		}
-		if m.native.Called {
-			row.Last = &m.native.Last
+		rows = append(rows, m.row())
+		if own := m.shares.Shared.Find(m.db.Identity, m.Native.OID); own != nil {
+			read[*own] = true
 		}
-		row.Left = &m.Left
-		if rate := m.Rate(time.Now(), leastRateWindow); rate > 0 && m.Hold == delegate.Delegated {
-			row.SecondsLeft = new(float64(m.Left) / rate)
-		}
-		rows = append(rows, row)
 	}
-	for _, u := range s.unlisted() {
-		row := Row{Database: u.Database.Address, Sequence: sqlclient.Name{Schema: u.Schema, Name: u.Name}.String(), Shared: s.shared.Name.String(), State: string(u.Way)}
-		if u.Range.Exists() {
-			row.Min, row.Max = &u.Range.Min, &u.Range.Max
+	for _, seq := range s.facts.Sequences {
+		for _, u := range seq.Shared.Uses {
+			row := Row{Database: u.Database.Address, Sequence: sqlclient.Name{Schema: u.Schema, Name: u.Name}.String(), Shared: seq.Shared.Name.String(), State: string(u.Way)}
+			if u.Range.Exists() {
+				row.Min, row.Max = &u.Range.Min, &u.Range.Max
+			}
+			if !read[u] {
+				rows = append(rows, row)
+			}
 		}
-		rows = append(rows, row)
 	}
 	return rows
+}
+
+func (m *member) row() Row {
+	shared := m.shares.Shared
+	row := Row{Database: m.db.Address, Sequence: m.Native.Name.String(), Shared: shared.Name.String(), State: string(m.Hold), Checked: true, Left: &m.Left}
+	if m.Native.Called {
+		row.Last = &m.Native.Last
+	}
+	switch {
+	case m.Native.Adopted():
+		row.State, row.Last = string(holders.Adopted), nil
+		if shared.Called {
+			row.Last = &shared.Last
+		}
+		if !m.shares.Exists() || !shared.Sequence().Counts() {
+			row.Left = nil
+		}
+	case m.Hold == delegate.Native:
+		row.Shared = ""
+	case m.Hold != delegate.Lifted:
+		row.Min, row.Max = &m.Native.Min, &m.Native.Max
+	}
+	if rate := m.Rate(time.Now(), leastRateWindow); rate > 0 && m.Hold == delegate.Delegated {
+		row.SecondsLeft = new(float64(m.Left) / rate)
+	}
+	return row
+}
+
+// notes names the sequences that delegation skips, and the databases with no guard on migrations.
+func (s *survey) notes() (notes []string) {
+	for _, m := range s.members {
+		if reason := m.LeftOut(); reason != "" && m.Err == nil {
+			notes = append(notes, fmt.Sprintf("%s is not checked, as %s", m.Native.Name, reason))
+		}
+	}
+	slices.Sort(notes)
+	notes = slices.Compact(notes)
+	for _, db := range s.facts.Databases {
+		if slices.Contains(s.unguarded, db.Address) {
+			notes = append(notes, fmt.Sprintf("%s has no guard on migrations, so a table that one creates and fills starts at 1; as a role that may create event triggers, run %s",
+				db.Address, findings.Shell("seqwire", "install", db.URL, "--admin-url", s.SeqwireURL)))
+		}
+	}
+	return notes
 }

@@ -1,172 +1,85 @@
-// Package status says how databases stand to seqwire's sequences, and what needs
-// attention. It changes nothing.
-//
-// Reading and judging are apart: read.go gathers the facts of one shared
-// sequence, and each of the checks in checks.go turns them into findings.
+// Package status reads how databases stand to seqwire's sequences, for package
+// findings to judge, and prints the result. It changes nothing.
 package status
 
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"encoding/json"
 	"slices"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
+	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/sqlparse"
 )
-
-// parallelReads is how many sequences are read at once.
-const parallelReads = 4
 
 // Report is the result, and its JSON form is the output of --json.
 type Report struct {
-	Sequences []Row     `json:"sequences"`
-	Findings  []Finding `json:"findings"`
+	Sequences []Row              `json:"sequences"`
+	Findings  []findings.Finding `json:"findings"`
 
-	Installations []Installation `json:"installations,omitempty"`
-}
-
-// Row is one sequence in one database. What is not known is nil.
-type Row struct {
-	Database string `json:"database"`
-	Sequence string `json:"sequence"`
-	Shared   string `json:"shared,omitempty"` // its name in seqwire
-	State    string `json:"state"`            // native, delegated, lifted, copied or adopted
-	Checked  bool   `json:"checked"`          // false if this is only the store's memory
-
-	Min         *int64   `json:"range_min,omitempty"`
-	Max         *int64   `json:"range_max,omitempty"`
-	Last        *int64   `json:"last_value,omitempty"`
-	Left        *uint64  `json:"values_left,omitempty"`
-	SecondsLeft *float64 `json:"seconds_left,omitempty"`
-}
-
-// Kind names a finding for programs, and for --ignore.
-type Kind string
-
-// The kinds.
-const (
-	SickNode        Kind = "sick-node"
-	Unreadable      Kind = "unreadable"
-	StoreBehind     Kind = "store-behind"
-	WrongStore      Kind = "wrong-store"
-	CallbackBroken  Kind = "callback"
-	Copy            Kind = "copy"
-	OldInstall      Kind = "old-install"
-	NotShared       Kind = "not-shared"
-	BoundsLifted    Kind = "bounds-lifted"
-	RangesOverlap   Kind = "ranges-overlap"
-	KeysOverlap     Kind = "keys-overlap"
-	KeyAhead        Kind = "key-ahead"
-	RangeNearItsEnd Kind = "range-low"
-	TypeNearItsEnd  Kind = "type-near-end"
-	Cycles          Kind = "cycles"
-	Drifted         Kind = "drifted"
-	NativeCall      Kind = "native-call"
-	Detached        Kind = "detached"
-)
-
-// Kinds lists them all.
-var Kinds = []Kind{SickNode, Unreadable, WrongStore, StoreBehind, CallbackBroken, Copy, OldInstall,
-	NotShared, BoundsLifted, RangesOverlap, KeysOverlap, KeyAhead, RangeNearItsEnd, TypeNearItsEnd, Cycles, Drifted, NativeCall, Detached}
-
-// Finding is something that needs attention.
-type Finding struct {
-	Kind     Kind   `json:"kind"`
-	Database string `json:"database,omitempty"`
-	Sequence string `json:"sequence,omitempty"`
-	Problem  string `json:"problem"`
-	Remedy   string `json:"remedy"`
+	Installations []Installation    `json:"installations,omitempty"`
+	Workers       []findings.Worker `json:"workers,omitempty"`
+	Notes         []string          `json:"notes,omitempty"` // worth knowing, and no cause for alarm
 }
 
 // Options say what to look at.
 type Options struct {
-	Seqwire    *delegate.Seqwire
+	Store      delegate.Store // Check sets these two itself
+	StoreID    string
 	SeqwireURL string // for remedies; it must hold no password
-	Databases  []*catalog.Database
 	App        string
 	Filter     delegate.Filter
-	Ignore     []Kind
 }
 
 // Check reads seqwire and the databases. What it cannot read is a finding.
-func Check(ctx context.Context, opts Options) Report {
-	r := Report{Sequences: []Row{}, Findings: []Finding{}}
-	catalogs, errs := delegate.LookAll(ctx, opts.Databases)
+func Check(ctx context.Context, seqwire *delegate.Seqwire, databases []*catalog.Database, opts Options) Report {
+	catalogs, errs := delegate.LookAll(ctx, databases)
+	s := &survey{Options: opts}
+	var node findings.Summary
+	s.Store, s.facts.Node.Err = seqwire, seqwire.With(ctx, func(c *sqlclient.Client) (err error) {
+		if s.StoreID, err = c.StoreID(ctx); err != nil {
+			return err
+		}
+		text, err := c.Findings(ctx, opts.SeqwireURL)
+		return cmp.Or(err, json.Unmarshal(text, &node))
+	})
 	for i, err := range errs {
 		if err != nil {
-			r.Findings = append(r.Findings, Finding{Unreadable, opts.Databases[i].Address, "", err.Error(), "check its URL, and that it is running"})
+			s.facts.Databases = append(s.facts.Databases, &findings.Database{Address: databases[i].Address, URL: databases[i].PublicURL, Err: err})
 		}
 	}
-	r.Findings = append(r.Findings, checkNodes(ctx, opts)...)
-	directory, err := delegate.ReadDirectory(ctx, opts.Seqwire)
-	if err != nil {
-		r.Findings = append(r.Findings, seqwireFailed(err))
-		return r.sorted(opts.Ignore)
+	if s.facts.Node.Err == nil {
+		s.read(ctx, catalogs, len(databases) == 0)
 	}
-
-	drawn := map[*catalog.Catalog]map[uint32]int64{}
-	for _, db := range catalogs {
-		if detached := r.checkDrift(ctx, opts, db); !detached {
-			drawn[db] = r.checkInstallation(ctx, opts, db)
-		}
-	}
-
-	var mu sync.Mutex
-	var g errgroup.Group
-	g.SetLimit(parallelReads)
-	for _, s := range r.group(directory, catalogs, opts) {
-		for _, m := range s.members {
-			if value, known := drawn[m.db][m.native.OID]; known {
-				m.drawn = &value
-			}
-		}
-		g.Go(func() error {
-			s.read(ctx)
-			for _, check := range checks {
-				check(s)
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			r.Sequences, r.Findings = append(r.Sequences, s.rows()...), append(r.Findings, s.findings...)
-			return nil
-		})
-	}
-	_ = g.Wait() // failures are findings
-	return r.sorted(opts.Ignore)
-}
-
-func (r Report) sorted(ignore []Kind) Report {
-	r.Findings = slices.DeleteFunc(r.Findings, func(f Finding) bool { return slices.Contains(ignore, f.Kind) })
+	r := Report{Sequences: s.rows(), Findings: findings.Judge(s.facts), Installations: s.installations, Notes: s.notes()}
 	slices.SortFunc(r.Sequences, func(a, b Row) int {
 		return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Database, b.Database))
 	})
-	slices.SortFunc(r.Findings, func(a, b Finding) int {
-		return cmp.Or(slices.Index(Kinds, a.Kind)-slices.Index(Kinds, b.Kind),
-			cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Database, b.Database), cmp.Compare(a.Problem, b.Problem))
-	})
-	r.Findings = slices.Compact(r.Findings)
+	r.add(node, databases, opts.Filter)
 	return r
 }
 
-func seqwireFailed(err error) Finding {
-	return Finding{Kind: SickNode, Problem: err.Error(), Remedy: "see the node's log; delegated databases go on until their ranges end"}
+// Survey reads the keys and positions of databases whose catalogs were read a moment ago.
+func Survey(ctx context.Context, catalogs []*catalog.Catalog, opts Options) findings.Facts {
+	s := &survey{Options: opts}
+	s.read(ctx, catalogs, false)
+	return s.facts
 }
 
-func checkNodes(ctx context.Context, opts Options) (findings []Finding) {
-	err := opts.Seqwire.With(ctx, func(c *sqlclient.Client) error {
-		faults, err := c.Faults(ctx)
-		for _, f := range faults {
-			findings = append(findings, Finding{Kind: SickNode, Problem: fmt.Sprintf("%s %s", f.Subject, f.Text), Remedy: f.Remedy})
-		}
-		return err
-	})
-	if err != nil {
-		findings = append(findings, seqwireFailed(err))
+// add takes in what a node has found. If the report is about some databases, it
+// takes only what concerns the cluster or their workers, since it has read the rest itself.
+func (r *Report) add(node findings.Summary, databases []*catalog.Database, filter delegate.Filter) {
+	given := func(address string) bool {
+		return len(databases) == 0 || slices.ContainsFunc(databases, func(db *catalog.Database) bool { return db.Address == address })
 	}
-	return findings
+	r.Workers = slices.DeleteFunc(node.Workers, func(w findings.Worker) bool { return !given(w.Database) })
+	r.Findings = findings.Merge(r.Findings, slices.DeleteFunc(node.Findings, func(f findings.Finding) bool {
+		if name, err := sqlparse.ParseName(f.Sequence); err == nil && !filter.Allows(sqlclient.Name{Schema: name.Schema, Name: name.Name}) {
+			return true
+		}
+		return len(databases) > 0 && f.Kind != findings.SickNode && (f.Kind != findings.WorkerLow || !given(f.Database))
+	}))
 }

@@ -26,12 +26,13 @@ type Config struct {
 	Snowflakes *snowflake.Generator // reserves and lists the databases' workers
 
 	Registry    *registry.Registry
-	Cluster     *cluster.Node       // for seqwire.nodes; may be nil
-	Recovery    *recovery.Node      // for seqwire.recover
-	Layout      snowflake.Layout    // for decoding IDs; the default if zero
-	Roles       func() []Role       // the users of the auth file; may be nil
-	Connections func() []Connection // the server's sessions; may be nil
-	Version     string              // seqwire's own
+	Cluster     *cluster.Node                                       // for seqwire.nodes; may be nil
+	Recovery    *recovery.Node                                      // for seqwire.recover
+	Layout      snowflake.Layout                                    // for decoding IDs; the default if zero
+	Roles       func() []Role                                       // the users of the auth file; may be nil
+	Connections func() []Connection                                 // the server's sessions; may be nil
+	Findings    func(admin bool, url string) (json []byte, _ error) // for seqwire.findings
+	Version     string                                              // seqwire's own
 }
 
 // Role is a user who may connect.

@@ -54,7 +54,7 @@ func intResult(n int64, err error) (datum.Value, error) { return datum.NewInt(n)
 // ownFunctions returns the functions that act, as against those that describe
 // the catalog. Their order gives them their OIDs.
 func ownFunctions() []*eval.Function {
-	return slices.Concat(sequenceFunctions(), snowflakeFunctions(), uuidFunctions(), sessionFunctions(), nameFunctions(), keyedFunctions(), sharingFunctions(), recoverFunctions(),
+	return slices.Concat(sequenceFunctions(), snowflakeFunctions(), uuidFunctions(), sessionFunctions(), nameFunctions(), keyedFunctions(), sharingFunctions(), recoverFunctions(), findingsFunctions(),
 		callbackFunctions())
 }
 

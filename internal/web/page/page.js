@@ -81,19 +81,37 @@ function note(span, text) {
 
 const unbuffered = { snowflake: 'from the clock', ordered: 'from the store, at each draw', keyed: 'from the store, at each draw' };
 
-// trouble goes beside the name, where a narrow screen shows it too.
-function trouble(s) {
-  if (s.hidden) return 'Near its end.';
-  if (s.outlook === 'exhausted') return `No values left (${s.type}).`;
-  const when = s.outlook ? '' : ` Runs out in ${duration(s.secondsLeft ?? 0)}.`;
-  return ['snowflake', 'keyed'].includes(s.kind) ? when : `${whole(s.remaining ?? 0)} values left (${s.type}).${when}`;
+// fill puts rows in a table. On a narrow screen each cell shows its column's heading.
+function fill(id, rows) {
+  const headings = $(id).parentElement.tHead.rows[0].cells;
+  for (const row of rows) {
+    let column = 0;
+    for (const cell of row.cells) {
+      if (column > 0 && cell.colSpan === 1 && cell.hasChildNodes() && !cell.querySelector('.badge')) cell.dataset.label = headings[column].textContent;
+      column += cell.colSpan;
+    }
+  }
+  update($(id), ...rows);
+}
+
+const ago = (seconds) => (seconds < 5 ? 'just now' : `${duration(seconds)} ago`);
+
+function findingItem(f) {
+  const subject = [f.database, f.sequence].filter(Boolean).join(': ');
+  const advice = f.remedy.slice(0, f.remedy.length - (f.command?.length ?? 0));
+  return el('li', '',
+    el('p', '', el('span', `badge ${f.critical ? 'bad' : 'warn'}`, f.kind), ' ', subject && el('bdi', '', `${subject}: `), f.problem),
+    el('p', 'muted', advice[0].toUpperCase() + advice.slice(1)),
+    // The clipboard needs HTTPS or localhost. Elsewhere a click selects the whole command.
+    f.command && el('div', 'command', el('pre', '', f.command), navigator.clipboard && el('button', '', 'Copy')),
+    f.more && el('p', 'muted', `And ${whole(f.more)} more of this kind; seqwire status lists them.`));
 }
 
 function sequenceRow(s) {
-  const tone = s.outlook === 'exhausted' ? 'bad' : s.nearEnd ? 'warn' : '';
+  const tone = ['exhausted', 'full until midnight'].includes(s.outlook) ? 'bad' : s.nearEnd ? 'warn' : '';
   const row = el('tr', '',
     el('td', 'name', s.schema !== 'public' && el('span', 'muted', `${s.schema}.`), el('bdi', '', s.name),
-      tone && el('small', `trouble ${tone}`, trouble(s)), s.error && el('small', 'bad', s.error),
+      s.error && el('small', 'bad', s.error),
       s.comment && el('small', 'muted comment', s.comment)),
     el('td', '', el('span', 'badge muted', s.kind)));
   if (s.hidden) {
@@ -109,16 +127,23 @@ function sequenceRow(s) {
   return row;
 }
 
+const tones = { live: 'good', managed: 'good', drifted: 'warn', silent: 'bad', stopped: 'bad', unreachable: 'bad' };
+const stateCell = (state) => el('td', '', el('span', `badge ${tones[state] ?? 'muted'}`, state));
+
 function nodeRow(n) {
-  const [tone, state] = !n.live ? ['bad', 'silent'] : n.drifted ? ['warn', 'drifted'] : ['good', 'live'];
   const millis = Math.round(n.driftSeconds * 1000) || 0;
   const workers = n.workers ?? [];
   return el('tr', '',
-    el('td', '', n.address, el('small', 'muted', [n.host, n.self && 'this node'].filter(Boolean).join(', '))),
+    el('td', 'address', n.address, el('small', 'muted', [n.host, n.self && 'this node'].filter(Boolean).join(', '))),
+    stateCell(n.state),
     el('td', '', workers.length > 4 ? `${workers[0]} and ${workers.length - 1} more` : workers.join(', ') || 'none'),
     el('td', 'number', `${millis > 0 ? '+' : ''}${whole(millis)} ms`),
-    el('td', 'muted', n.reported),
-    el('td', '', el('span', `badge ${tone}`, state)));
+    el('td', 'muted', n.reported));
+}
+
+function databaseRow(d) {
+  return el('tr', '', el('td', 'address', el('bdi', '', d.address)), stateCell(d.state), el('td', 'number', whole(d.ranges)),
+    el('td', '', d.worker && `${d.worker.worker}, for ${duration(d.worker.seconds_left)}`), el('td', 'number muted', d.age ? ago(d.age) : 'never'));
 }
 
 function rangeRow(r) {
@@ -126,22 +151,12 @@ function rangeRow(r) {
   const tone = share === 0 ? 'bad' : share < 0.2 ? 'warn' : r.secondsLeft === undefined ? 'muted' : '';
   const row = el('tr', '',
     el('td', 'name', r.schema !== 'public' && el('span', 'muted', `${r.schema}.`), el('bdi', '', r.name), r.error && el('small', 'bad', r.error)),
-    el('td', '', el('bdi', '', r.database)));
+    el('td', 'address', el('bdi', '', r.database)));
   if (!r.range) row.append(note(4, 'It has no range of its own yet.'));
-  else row.append(el('td', '', `${whole(r.range.first)} to ${whole(r.range.last)}`), bufferCell('current', r.range),
-    el('td', 'number', perSecond(r.rate)), el('td', `number ${tone}`, r.secondsLeft === undefined ? 'idle' : duration(r.secondsLeft)));
+  else row.append(el('td', '', `${whole(r.range.first)} to ${whole(r.range.last)}`), bufferCell(`left ${r.age ? 'old' : tone}`, r.range));
+  if (r.range && r.age) row.append(note(2, `as seen ${ago(r.age)}`));
+  else if (r.range) row.append(el('td', 'number', perSecond(r.rate)), el('td', `number ${tone}`, share === 0 ? 'run out' : r.secondsLeft === undefined ? 'idle' : duration(r.secondsLeft)));
   return row;
-}
-
-function showManaged(managed) {
-  $('managed').hidden = !managed;
-  if (!managed) return;
-  const { databases, ranges, total } = managed;
-  const failing = databases.filter((d) => d.error);
-  update($('ranges-shown'), `${whole(ranges.length)} of ${whole(total)}, worst first; ${databases.length - failing.length} of ${databases.length} databases answer`);
-  $('databases').hidden = failing.length === 0;
-  update($('databases'), ...failing.map((d) => el('p', 'bad', `${d.address} is not being managed: ${d.error}`)));
-  update($('ranges'), ...ranges.map(rangeRow));
 }
 
 function showHealth(tone, label, alert) {
@@ -152,32 +167,39 @@ function showHealth(tone, label, alert) {
 }
 
 function showStatus(status) {
-  const { snowflakes, sequences, matched, total, troubled } = status;
+  const { snowflakes, matched, total, totalRanges } = status;
+  const [findings, nodes, databases, ranges, sequences] = ['findings', 'nodes', 'databases', 'ranges', 'sequences'].map((list) => status[list] ?? []);
   document.body.classList.remove('stale');
-  if (status.notReady) showHealth('bad', 'Not ready', `Not ready: ${status.notReady}${status.cause ? ` (${status.cause})` : ''}`);
+  const count = findings.reduce((sum, f) => sum + 1 + (f.more ?? 0), 0);
+  if (!status.ready) showHealth('bad', 'Not ready', '');
+  else if (count) showHealth(findings.some((f) => f.critical) ? 'bad' : 'warn', count === 1 ? '1 problem' : `${whole(count)} problems`, '');
   else showHealth('good', 'Ready', '');
+  $('attention').hidden = count === 0;
+  update($('findings'), ...findings.map(findingItem));
   update($('version'), status.version);
   update($('total'), whole(total));
-  update($('troubled'), troubled ? el('span', 'warn', `${whole(troubled)} in need of attention`) : 'none in need of attention');
+  update($('delegated'), totalRanges ? `ranges held by databases: ${whole(totalRanges)}` : 'in this store');
   update($('snowflakes'), perSecond(snowflakes.rate), sparkline(snowflakes.past, snowflakes.rate));
   update($('snowflakes-issued'), `${whole(snowflakes.issued)} issued here; they last until ${snowflakes.endYear}`);
   $('snowflakes-issued').title = snowflakes.layout;
   // Only a node with a store of its own is ready with next to no time reserved.
-  const onDemand = !status.notReady && snowflakes.leadSeconds < 5;
+  const onDemand = status.ready && snowflakes.leadSeconds < 5;
   update($('lead'), onDemand ? 'On demand' : duration(snowflakes.leadSeconds));
   update($('lead-note'), onDemand ? 'snowflakes reserve time as they are drawn' : 'snowflakes can go on this long without the store');
   update($('connections'), whole(status.connections));
-  update($('nodes'), ...(status.nodes ?? []).map(nodeRow));
-  update($('nodes-error'), status.nodesError ? `Out of date: ${status.nodesError}` : '');
+  fill('nodes', nodes.map(nodeRow));
+  $('fleet').hidden = databases.length === 0;
+  fill('databases', databases.map(databaseRow));
+  $('managed').hidden = totalRanges === 0;
+  update($('ranges-shown'), `${whole(ranges.length)} of ${whole(totalRanges)}, worst first`);
+  fill('ranges', ranges.length ? ranges.map(rangeRow) : [el('tr', '', note(6, 'No range matches.'))]);
 
-  showManaged(status.managed);
-
-  $('empty').hidden = total > 0 || Boolean(status.notReady); // a node that cannot read the store knows of none
+  $('empty').hidden = total > 0 || !status.ready; // a node that cannot read the store knows of none
   $('list').hidden = total === 0;
   update($('first-steps'), `${status.psql} \\\n  -c "CREATE SEQUENCE orders" \\\n  -c "SELECT nextval('orders')"`);
   const found = matched < total ? `${whole(matched)} of ${whole(total)} match` : whole(total);
   update($('matched'), sequences.length < matched ? `${found}; the first ${sequences.length} are shown` : found);
-  update($('sequences'), ...(matched ? sequences.map(sequenceRow) : [el('tr', '', note(8, 'No sequence matches.'))]));
+  fill('sequences', matched ? sequences.map(sequenceRow) : [el('tr', '', note(8, 'No sequence matches.'))]);
 }
 
 // Refusal is an answer from the node that is not the data.
@@ -271,16 +293,27 @@ function decode() {
 
 // The search and the order live in the address, so that a reload or a link keeps them.
 function listChanged(millis) {
-  location.replace(`#${new URLSearchParams({ q: $('search').value, sort: $('sort').value })}`);
+  history.replaceState(null, '', `${location.href.split('#')[0]}#${new URLSearchParams({ q: $('search').value, sort: $('sort').value })}`);
   refreshIn(millis);
 }
 
-const kept = new URLSearchParams(location.hash.slice(1));
-$('search').value = kept.get('q') ?? '';
-$('sort').value = kept.get('sort') ?? '';
+function followAddress() {
+  const kept = new URLSearchParams(location.hash.slice(1));
+  $('search').value = kept.get('q') ?? '';
+  $('sort').value = kept.get('sort') ?? '';
+  refreshIn(0);
+}
+
+addEventListener('hashchange', followAddress);
+$('findings').addEventListener('click', async ({ target }) => {
+  if (target.tagName !== 'BUTTON') return;
+  getSelection().selectAllChildren(target.previousSibling);
+  await navigator.clipboard.writeText(target.previousSibling.textContent);
+  update(target, 'Copied');
+});
 $('search').addEventListener('input', () => listChanged(120));
 $('sort').addEventListener('change', () => listChanged(0));
 $('id').addEventListener('input', decode);
 document.addEventListener('visibilitychange', () => refreshIn(0));
 decode();
-refreshIn(0);
+followAddress();

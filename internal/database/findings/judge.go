@@ -1,0 +1,143 @@
+package findings
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/seqwire/seqwire/internal/cluster"
+)
+
+// Judge returns the findings, worst first. It does no I/O.
+func Judge(facts Facts) []Finding {
+	j := &judge{Facts: facts}
+	j.checkCluster()
+	for _, c := range facts.Node.Counters {
+		j.checkCounter(c)
+	}
+	if more := facts.Node.MoreNearEnd; more > 0 {
+		j.add(TypeNearEnd, "", "", run("to list them, in seqwire, ", "SELECT * FROM seqwire.segments"), "further sequences are 90%% used").More = more - 1
+	}
+	for _, db := range facts.Databases {
+		j.checkDatabase(db)
+	}
+	for _, s := range facts.Sequences {
+		j.checkSequence(s)
+	}
+	return Merge(j.found)
+}
+
+type judge struct {
+	Facts
+	found []Finding
+}
+
+// add returns the finding, which may be changed until the next call.
+func (j *judge) add(kind Kind, database, sequence string, r remedy, format string, args ...any) *Finding {
+	j.found = append(j.found, Finding{
+		Kind: kind, Database: database, Sequence: sequence, Problem: fmt.Sprintf(format, args...), Remedy: r.advice + r.command, Command: r.command,
+	})
+	return &j.found[len(j.found)-1]
+}
+
+func (j *judge) checkCluster() {
+	n := j.Node
+	switch {
+	case n.Stopped:
+		j.add(SickNode, "", "", run("start every node first, each on its own data directory, and then ", Shell("seqwire", "recover", j.SeqwireURL)),
+			"the cluster has stopped, because the store has lost writes").Failing = true
+	case n.Err != nil:
+		j.add(SickNode, "", "", advise("see the node's log; delegated databases go on until their ranges end"), "%s", Cause(n.Err))
+	}
+	if n.StoreErr != nil {
+		j.add(SickNode, "", "", advise("bring the store back; until then each node issues only what it has reserved"),
+			"the store does not answer, so ordered and keyed sequences cannot issue: %s", Cause(n.StoreErr))
+	}
+	if n.ListErr != nil {
+		j.add(Unmanaged, "", "", advise("correct the file; the databases that it listed before are still managed"), "%s", Cause(n.ListErr))
+	}
+	for _, p := range n.Peers {
+		// A node that was killed and started again leaves its old report behind for a while.
+		replaced := slices.ContainsFunc(n.Peers, func(o cluster.Info) bool { return o.Live && o.Address == p.Address && o.Host == p.Host })
+		if !p.Live && !replaced {
+			j.add(SickNode, "", "", advise("start it again, or see why it cannot reach the store"), "node %s has stopped reporting to the store", p.Address)
+		} else if p.Live && p.Drifted {
+			j.add(SickNode, "", "", advise("set its clock right"), "node %s has a clock that has drifted, and takes no clients", p.Address)
+		}
+	}
+	for _, w := range n.Workers {
+		if w.Overdue {
+			j.add(WorkerLow, w.Database, "", advise("check that its callback reaches seqwire, or that a node has it in --manage"),
+				"its snowflake worker, %d, is not being renewed, and has %s left", w.ID, Duration(w.Seconds))
+		}
+	}
+}
+
+func (j *judge) checkCounter(c Counter) {
+	name := c.Name.String()
+	if c.Err != nil && !j.Node.Stopped {
+		j.add(SickNode, "", name, run("for a hint, in seqwire, ", "SELECT nextval("+c.Name.Literal()+")"), "it cannot issue: %s", Cause(c.Err)).Failing = true
+	}
+	r, limit := advise("move its users to another sequence"), c.Type
+	switch {
+	case c.Narrow != "":
+		r = advise("make that column bigint; seqwire status with a --database for it prints the statement")
+		limit = fmt.Sprintf("a column of type %s in %s", c.Type, c.Narrow)
+	case c.Widen != "":
+		r = run("once every column that it feeds can hold more, in seqwire, ", fmt.Sprintf("ALTER SEQUENCE %s %s", name, c.Widen))
+	case c.DayLeft > 0:
+		r = advise("wait, or move its users to a daily sequence with more digits")
+	}
+	switch {
+	case !c.NearEnd:
+	case c.Hidden:
+		j.add(TypeNearEnd, "", name, r, "it is near its end")
+	case c.DayLeft > 0 && c.Remaining == 0:
+		j.add(TypeNearEnd, "", name, r, "today's values are used up, so draws fail; it starts again at midnight, in %s", Duration(c.DayLeft.Seconds())).Failing = true
+	case c.DayLeft > 0:
+		j.add(TypeNearEnd, "", name, r, "it has %s left today; it starts again at midnight, in %s", values(c.Remaining), Duration(c.DayLeft.Seconds()))
+	case c.Remaining == 0:
+		j.add(TypeNearEnd, "", name, r, "it has no values left (%s)", limit).Failing = c.Narrow == ""
+	case c.SecondsLeft > 0:
+		j.add(TypeNearEnd, "", name, r, "it is %s used (%s), and has %s left, which last %s", percent(c.Used), limit, values(c.Remaining), Duration(c.SecondsLeft))
+	default:
+		j.add(TypeNearEnd, "", name, r, "it is %s used (%s), and has %s left", percent(c.Used), limit, values(c.Remaining))
+	}
+}
+
+func (j *judge) checkDatabase(db *Database) {
+	switch {
+	case db.Err != nil && db.Managed:
+		j.add(Unreadable, db.Address, "", run("check that it is running and takes writes; to try its URL, ", j.command("status", []*Database{db})),
+			"it cannot be managed, so inserts fail once a range or its worker runs out: %s", Cause(db.Err))
+	case db.Err != nil:
+		j.add(Unreadable, db.Address, "", advise("check its URL, and that it is running"), "%s", Cause(db.Err))
+	case db.WaitErr != nil:
+		j.add(Unmanaged, db.Address, "", advise("start that database, or take it off the manager's list"), "%v", db.WaitErr)
+	}
+	install := func(words ...string) string {
+		return Shell(slices.Concat([]string{"seqwire", words[0], db.URL, "--admin-url", j.SeqwireURL}, words[1:])...)
+	}
+	if db.RenewErr != nil && db.Err == nil {
+		j.add(WorkerLow, db.Address, "", advise("see the node's log"), "its snowflake worker cannot be renewed: %s", Cause(db.RenewErr))
+	}
+	for _, p := range db.Installation {
+		r := advise(p.Advice)
+		if len(p.Command) > 0 {
+			r = run(p.Advice, install(p.Command...))
+		}
+		j.add(p.Kind, db.Address, p.Sequence, r, "%s", p.Text)
+	}
+}
+
+// Cause returns an error's text on one line. The driver reports each try at a host,
+// with TLS and without, and those that failed alike are given once.
+func Cause(err error) string {
+	var lines []string
+	for line := range strings.Lines(err.Error()) {
+		if line = strings.TrimSpace(line); !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	return strings.Join(lines, " ")
+}

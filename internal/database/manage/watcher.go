@@ -1,0 +1,323 @@
+package manage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/bell"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/database/delegate"
+	"github.com/seqwire/seqwire/internal/database/findings"
+)
+
+const (
+	// A database is looked at twice a second, or once if a look is costly, and
+	// sooner when a range is about to be due.
+	leastInterval, usualInterval, costlyInterval = 25 * time.Millisecond, 500 * time.Millisecond, time.Second
+
+	patternInterval = 3 * time.Second // between two readings of a server's databases
+	standbyInterval = time.Minute     // between two looks at a database that another node looks after
+
+	// claimWait is the time that an earlier manager has to claim a database.
+	claimWait = 6 * time.Second
+
+	lookTimeout = 10 * time.Second
+)
+
+var (
+	errNotTried = errors.New("it has not been reached yet")
+	errReadOnly = errors.New("it is read-only")
+)
+
+// watcher looks after one database. If its name is a pattern, it only lists those that match.
+type watcher struct {
+	manager *Manager
+	server  *server
+	db      *catalog.Database
+	log     *slog.Logger
+	began   time.Time
+	wake    chan struct{}
+	stop    context.CancelFunc
+
+	lists        bool // its name is a pattern
+	name         string
+	login        string // user@host:port/
+	address, url string
+	label        string // no other watcher has it
+
+	jobs     sync.WaitGroup
+	jobTurns *semaphore.Weighted
+	skipped  map[uint32]string // why, so that it is logged once; only the goroutine that looks uses it
+
+	mu       sync.Mutex // never held while waiting
+	now      state
+	tracked  map[uint32]*tracked
+	byShared map[sqlclient.Name][]*tracked
+}
+
+// state is how a watcher stands.
+type state struct {
+	err, renewErr error
+	read          bool             // some look has read it
+	cat           *catalog.Catalog // of the latest that did
+	seen          time.Time
+	matches       []string // of a pattern
+
+	claim          string // names the database to other managers
+	unclaimedSince time.Time
+	active         bool // this node looks after it
+
+	moves, rewinds int
+}
+
+func (w *watcher) state() state {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.now
+}
+
+func (w *watcher) update(change func(*state)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change(&w.now)
+}
+
+func (m *Manager) open(t target) (*watcher, error) {
+	db, err := catalog.Open(t.url)
+	if err == nil && t.name != "" {
+		db, err = db.Instead(t.name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	cfg, host := db.Config(), db.Server()
+	w := &watcher{
+		manager: m, log: m.cfg.Log.With("database", db.Address), began: time.Now(), wake: make(chan struct{}, 1),
+		name: cfg.Database, login: cfg.User + "@" + host + "/", address: db.Address, url: db.PublicURL,
+		jobTurns: semaphore.NewWeighted(parallelJobs), now: state{err: errNotTried},
+	}
+	if w.lists = t.name == "" && isPattern(w.name); w.lists {
+		if db, err = db.Instead(db.ListFrom); err != nil {
+			return nil, err
+		}
+	}
+	if m.servers[host] == nil {
+		m.servers[host] = newServer()
+	}
+	w.db, w.server = db, m.servers[host]
+	return w, m.limit.Apply(db)
+}
+
+func (w *watcher) run(ctx context.Context) {
+	defer func() { go w.db.Close() }() // it waits for a database that does not answer
+	defer w.jobs.Wait()
+	if !w.lists && w.db.Every == 0 {
+		w.server.databases.Add(1)
+		defer w.server.databases.Add(-1)
+	}
+	for ctx.Err() == nil {
+		var pause time.Duration
+		switch {
+		case w.lists:
+			pause = w.listMatches(ctx)
+		case w.manager.standsBy(w.state()):
+			pause = w.standBy(ctx)
+		default:
+			pause = w.lookAfter(ctx)
+		}
+		bell.Sleep(ctx, pause, w.wake)
+	}
+}
+
+// listMatches, standBy and lookAfter do one round of work, and return the pause before the next.
+func (w *watcher) listMatches(ctx context.Context) time.Duration {
+	w.noteOutcome(ctx, inTurn(ctx, w.server.standbyTurn, lookTimeout, func(ctx context.Context) error {
+		defer w.db.Reconnect()
+		names, err := w.db.Names(ctx, w.name)
+		if err == nil {
+			w.update(func(s *state) { s.matches = names })
+			bell.Ring(w.manager.wake)
+		}
+		return err
+	}))
+	if w.state().err != nil {
+		return patternInterval
+	}
+	return cmp.Or(w.db.Every, patternInterval)
+}
+
+func (w *watcher) standBy(ctx context.Context) time.Duration {
+	s := w.state()
+	if s.active {
+		w.log.Info("another node looks after a database; standing by")
+		w.update(func(s *state) { s.active, s.renewErr = false, nil })
+		w.jobs.Wait()
+		w.db.Reconnect()
+	}
+	claimed := w.manager.isClaimed(s.claim)
+	if claimed {
+		w.update(func(s *state) { s.unclaimedSince = time.Now() })
+	}
+	// A claim also lapses when the database restarts, after which it has another.
+	age := time.Since(s.seen)
+	if s.err != nil || age > max(standbyInterval, w.db.Every) || !claimed && age > claimWait/2 && w.db.Every == 0 {
+		w.noteOutcome(ctx, inTurn(ctx, w.server.standbyTurn, lookTimeout, func(ctx context.Context) error {
+			defer w.db.Reconnect()
+			return w.look(ctx)
+		}))
+	}
+	return roundInterval
+}
+
+func (w *watcher) lookAfter(ctx context.Context) time.Duration {
+	var took time.Duration
+	err := inTurn(ctx, w.server.turns, lookTimeout, func(ctx context.Context) error {
+		began := time.Now()
+		defer func() { took = time.Since(began) }()
+		return w.look(ctx)
+	})
+	if !w.state().active {
+		w.update(func(s *state) { s.active = true })
+		w.log.Info("managing a database")
+	}
+	if w.noteOutcome(ctx, err); err != nil {
+		w.db.Reconnect()
+		return max(costlyInterval, min(w.db.Every, standbyInterval))
+	}
+	usual := max(cmp.Or(w.db.Every, w.server.interval()), min(10*took, costlyInterval))
+	pause := max(w.dispatch(ctx, usual), leastInterval, took)
+	if w.db.Every > 0 { // an open connection would keep it from scaling to zero
+		w.jobs.Wait()
+		w.db.Reconnect()
+	}
+	return pause
+}
+
+func (w *watcher) noteOutcome(ctx context.Context, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	before := w.state().err
+	w.update(func(s *state) { s.err = err })
+	switch {
+	case isNews(err, before):
+		w.log.Warn("cannot manage a database; its ranges stay as they are", "error", findings.Cause(err))
+	case err == nil && before != nil && !errors.Is(before, errNotTried):
+		w.log.Info("a database answers again")
+	}
+}
+
+// look reads the catalog and the positions, and brings what is tracked up to date.
+func (w *watcher) look(ctx context.Context) error {
+	began := time.Now()
+	cat, err := w.db.Look(ctx)
+	if err != nil {
+		return err
+	}
+	wanted := w.wanted(cat)
+	var oids []uint32
+	for _, n := range wanted {
+		if n.Mine && !n.Cycle {
+			oids = append(oids, n.OID)
+		}
+	}
+	positions, err := w.db.Glance(ctx, oids)
+	if err != nil {
+		return err
+	}
+	directory := sync.OnceValues(func() (*delegate.Directory, error) { return delegate.ReadDirectory(ctx, w.manager.node.Sequences) })
+	all, byShared := make(map[uint32]*tracked, len(wanted)), map[sqlclient.Name][]*tracked{}
+	for _, n := range wanted {
+		t, err := w.follow(cat, n, directory)
+		if err != nil {
+			return err
+		}
+		all[n.OID], byShared[t.shared] = t, append(byShared[t.shared], t)
+	}
+	w.noteRestart(cat)
+	claim := fmt.Sprint(cat.Identity.ID, "/", cat.Identity.Started)
+	if w.db.Every > 0 { // it starts afresh whenever a node wakes it
+		claim = w.url
+	}
+	w.update(func(s *state) {
+		if s.claim != claim || s.err != nil {
+			s.claim, s.unclaimedSince = claim, time.Now()
+		}
+		s.read, s.cat, s.seen, w.tracked, w.byShared = true, cat, began, all, byShared
+		for _, n := range wanted {
+			if last, called := positions[n.OID]; called {
+				n.Last, n.Called = last, true
+			}
+			all[n.OID].observe(n, began)
+		}
+	})
+	if cat.ReadOnly {
+		return errReadOnly
+	}
+	return nil
+}
+
+// noteRestart has the other databases of a server that has restarted looked at now.
+func (w *watcher) noteRestart(cat *catalog.Catalog) {
+	old, started := w.state().cat, cat.Identity.Started
+	if old == nil || old.Identity.Started == started || w.server.started.Swap(started) == started {
+		return
+	}
+	for _, o := range w.manager.all() {
+		if o.server == w.server && o.db.Every == 0 {
+			bell.Ring(o.wake)
+		}
+	}
+}
+
+// follow returns what tracks a sequence. It starts afresh if the sequence, or the
+// one that it shares, may be another than before. Only the goroutine that looks
+// changes which sequences are tracked, and their names.
+func (w *watcher) follow(cat *catalog.Catalog, n catalog.Native, directory func() (*delegate.Directory, error)) (*tracked, error) {
+	w.mu.Lock()
+	old := w.tracked[n.OID]
+	same := old != nil && old.name == n.Name && w.now.cat.Identity.Is(cat.Identity) && !errors.Is(old.err, delegate.ErrUnlisted)
+	w.mu.Unlock()
+	if same && (old.lookupAt.IsZero() || time.Now().Before(old.lookupAt)) {
+		return old, nil
+	}
+	d, err := directory()
+	if err != nil {
+		return nil, err
+	}
+	fresh := track(d, cat, n)
+	if same && fresh.shared == old.shared && (fresh.nameErr == nil) == (old.nameErr == nil) {
+		old.doubt()
+		return old, nil
+	}
+	return fresh, nil
+}
+
+// wanted leaves out the sequences that are not to be delegated. One that was
+// delegated and then made to cycle stays, to be shown as failing.
+func (w *watcher) wanted(cat *catalog.Catalog) (wanted []catalog.Native) {
+	skipped := map[uint32]string{}
+	for _, n := range cat.Sequences {
+		reason := delegate.Unfit(n)
+		switch {
+		case !w.db.Delegates || !w.manager.cfg.Filter.Allows(n.Name):
+		case reason == "" || n.Cycle && w.tracked[n.OID] != nil:
+			wanted = append(wanted, n)
+		default:
+			skipped[n.OID] = reason
+			if w.skipped[n.OID] != reason {
+				w.log.Info("skipped a sequence, as "+reason, "sequence", n.Name.String())
+			}
+		}
+	}
+	w.skipped = skipped
+	return wanted
+}

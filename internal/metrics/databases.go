@@ -1,0 +1,120 @@
+package metrics
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/database/manage"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+)
+
+// Database is one that this node's manager lists, or that the store remembers.
+type Database struct {
+	manage.Database
+	Listed     bool
+	Remembered []Range // those that the manager has no reading of
+}
+
+// Range is a range, and the database that holds it.
+type Range struct {
+	manage.Range
+	Database *Database
+	Live     bool // it is as of a moment ago; otherwise it is as of Seen
+	Seen     time.Time
+}
+
+// usage is what databases make of one of seqwire's sequences.
+type usage struct {
+	rate, brisk float64
+	unwatched   bool // some database holds a range, and this node does not see it draw
+	given       holders.Range
+	narrowest   registry.Type
+	narrowIn    string // the address of a database, if that type is narrower than the sequence's
+}
+
+func (r *Reading) addDatabases(records map[*registry.Sequence]holders.Record) {
+	type holder struct {
+		id, address string
+		oid         uint32
+	}
+	byLabel, watched := map[string]*Database{}, map[holder]manage.Range{}
+	for _, d := range r.monitor.node.Manager.Databases() {
+		byLabel[d.Label] = &Database{Database: d, Listed: true}
+		for _, held := range d.Ranges {
+			watched[holder{held.Use.Database.ID, held.Use.Database.Address, held.Use.OID}] = held
+		}
+	}
+	r.usage = map[*registry.Sequence]usage{}
+	for seq, record := range records {
+		info := seq.Info()
+		use := usage{narrowest: info.Type, given: *cmp.Or(record.Delegated, &holders.Range{Min: info.Max, Max: info.Min})}
+		for _, u := range record.Uses {
+			address := u.Database.Address
+			_, end := use.narrowest.Bounds()
+			if theirs := registry.Type(cmp.Or(u.ColumnType, u.Original.Type)); catalog.TypeRange(string(theirs)).Max < end {
+				use.narrowest, use.narrowIn = theirs, address
+			}
+			if held, ok := watched[holder{u.Database.ID, address, u.OID}]; ok {
+				use.rate, use.brisk = use.rate+held.Rate, use.brisk+held.Brisk
+				continue
+			}
+			if byLabel[address] == nil {
+				byLabel[address] = &Database{Database: manage.Database{Address: address, Label: address}}
+			}
+			if db := byLabel[address]; u.Range.Exists() {
+				use.unwatched = true
+				db.remember(sqlclient.Name(info.Name), info.Increment, u)
+			}
+		}
+		if use.narrowIn != "" || use.brisk > 0 || use.unwatched {
+			r.usage[seq] = use
+		}
+	}
+	r.Databases = slices.SortedFunc(maps.Values(byLabel), func(a, b *Database) int {
+		return cmp.Or(cmp.Compare(one(b.Err != nil), one(a.Err != nil)), cmp.Compare(a.Label, b.Label))
+	})
+}
+
+func (d *Database) remember(shared sqlclient.Name, increment int64, u holders.Use) {
+	at, seen := u.Range.From, time.Unix(u.Range.Since, 0)
+	end := u.Range.Max
+	if increment < 0 {
+		end = u.Range.Min
+	}
+	d.Remembered = append(d.Remembered, Range{Database: d, Seen: seen, Range: manage.Range{
+		Sequence: sqlclient.Name{Schema: u.Schema, Name: u.Name}, Shared: shared, Bounds: u.Range.Range, Size: u.Range.Size, Left: uint64(max(0, (end-at)/increment)),
+	}})
+	if seen.After(d.Seen) {
+		d.Seen = seen
+	}
+}
+
+// WorstRanges returns up to n ranges: those that fail, and then the soonest to end.
+func (r *Reading) WorstRanges(n int, wanted func(Range) bool) []Range {
+	const day = 24 * 60 * 60
+	// A range that is nearly spent comes first even if nothing draws from it just now.
+	urgency := func(r Range) float64 {
+		if r.Err != nil {
+			return -1
+		}
+		return min(r.SecondsLeft(), 30*day*r.Share())
+	}
+	var all []Range
+	for _, d := range r.Databases {
+		all = append(all, d.Remembered...)
+		for _, held := range d.Ranges {
+			all = append(all, Range{held, d, d.Err == nil, d.Seen})
+		}
+	}
+	all = slices.DeleteFunc(all, func(r Range) bool { return !wanted(r) })
+	slices.SortFunc(all, func(a, b Range) int {
+		return cmp.Or(cmp.Compare(urgency(a), urgency(b)), cmp.Compare(a.Sequence.Name, b.Sequence.Name),
+			cmp.Compare(a.Sequence.Schema, b.Sequence.Schema), cmp.Compare(a.Database.Label, b.Database.Label))
+	})
+	return all[:min(n, len(all))]
+}

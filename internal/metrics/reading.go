@@ -1,0 +1,161 @@
+package metrics
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/internal/database/manage"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+)
+
+// Reading is what one viewer may know of the node, its cluster and the databases at one moment.
+type Reading struct {
+	Peers     manage.Peers
+	StoreErr  error // why Peers and Databases are out of date
+	Databases []*Database
+	Notable   []Sequence // those that Monitor.Notable visits, and those that databases are using up
+
+	monitor       *Monitor
+	admin         bool
+	othersNearEnd int
+	liveNodes     float64
+	usage         map[*registry.Sequence]usage
+}
+
+// Read waits for the store for about a second at most.
+func (m *Monitor) Read(admin bool) *Reading {
+	r := &Reading{monitor: m, admin: admin}
+	var wg sync.WaitGroup
+	wg.Go(func() { r.Peers, r.StoreErr = m.peers.get() })
+	records, _ := m.holders.get() // the peers' error says that the store fails
+	wg.Wait()
+	for _, n := range r.Peers.Nodes {
+		r.liveNodes += one(n.Live)
+	}
+	r.addDatabases(records)
+	others := maps.Clone(r.usage)
+	add := func(s Sequence) {
+		delete(others, s.source)
+		r.Notable = append(r.Notable, r.completed(s))
+	}
+	r.othersNearEnd = m.Notable(admin, add)
+	describe(oldestFirst(others), admin, add)
+	return r
+}
+
+// Search visits the sequences that it finds among them all.
+func (r *Reading) Search(wanted func(registry.Info) bool, visit func(Sequence)) {
+	found := slices.DeleteFunc(r.monitor.node.Registry.Sequences(), func(seq *registry.Sequence) bool { return !wanted(seq.Info()) })
+	describe(found, r.admin, func(s Sequence) { visit(r.completed(s)) })
+}
+
+// completed adds the rates, what the databases make of a sequence, and the forecast.
+// That takes each live node to draw as fast as this one.
+func (r *Reading) completed(s Sequence) Sequence {
+	use := r.usage[s.source]
+	s.Rates = r.monitor.Rates(&s)
+	s.Rates.Now += use.rate
+	if !s.Hidden && !s.Broken && s.Kind.Counts() {
+		s.limitTo(use)
+	}
+	brisk := s.Rates.Brisk*max(1, r.liveNodes) + use.brisk
+	switch seconds := float64(s.Remaining) / brisk; {
+	case s.Hidden || s.Broken:
+		s.Outlook = "unknown"
+	case s.Kind == kind.Snowflake:
+		s.SecondsLeft = time.Until(r.monitor.node.Snowflakes.Layout().End()).Seconds()
+	case s.Kind == kind.Keyed:
+		s.Outlook = "counts by key"
+	case s.Cycle:
+		s.Outlook = "cycles"
+	case s.Remaining == 0 && s.Kind == kind.Daily:
+		s.Outlook = "full until midnight"
+	case s.Remaining == 0:
+		s.Outlook = "exhausted"
+	case brisk == 0 && use.unwatched:
+		s.Outlook = "in databases"
+	case brisk == 0 || !r.monitor.sampling.Load():
+		s.Outlook = "idle"
+	case s.Kind == kind.Daily && seconds > s.DayLeft.Seconds():
+		s.Outlook = "lasts the day"
+	default:
+		s.SecondsLeft = seconds
+	}
+	return s
+}
+
+// limitTo measures a sequence against the narrowest column that it feeds, and by the ranges given out.
+func (s *Sequence) limitTo(use usage) {
+	if use.narrowIn == "" {
+		return
+	}
+	least, greatest := use.narrowest.Bounds()
+	origin, at, limit := s.Min, max(s.HighWater, use.given.Max), min(s.Max, greatest)
+	if s.Increment < 0 {
+		origin, at, limit = s.Max, min(s.HighWater, use.given.Min), max(s.Min, least)
+	}
+	s.Type, s.NarrowIn = use.narrowest, use.narrowIn
+	s.Used = max(0, min(1, (float64(at)-float64(origin))/(float64(limit)-float64(origin))))
+	s.Remaining = uint64(max(0, (float64(limit)-float64(at))/float64(s.Increment)))
+	s.NearEnd = !s.Cycle && s.Used >= findings.NearEnd
+}
+
+// Findings returns all that is wrong, worst first. Its commands name seqwire by a URL.
+func (r *Reading) Findings(url string) []findings.Finding {
+	node := r.monitor.node
+	facts := findings.Facts{SeqwireURL: url, Node: findings.Node{
+		Stopped: node.Registry.Stopped() != nil, StoreErr: r.StoreErr, Peers: r.Peers.Nodes, MoreNearEnd: r.othersNearEnd,
+	}}
+	if facts.Node.Err = r.monitor.Ready(); facts.Node.Err != nil {
+		facts.Node.Err = fmt.Errorf("this node is not ready: %w", facts.Node.Err)
+		if cause := cmp.Or(node.Cluster.Drifted(), node.Snowflakes.Status().Err, node.Registry.Err()); cause != nil {
+			facts.Node.Err = fmt.Errorf("%w (%w)", facts.Node.Err, cause)
+		}
+	}
+	managed := findings.Merge(append([][]findings.Finding{node.Manager.Findings()}, r.Peers.Findings()...)...)
+	for _, s := range r.Notable {
+		if s.Urgency() == 0 {
+			continue
+		}
+		c := s.facts()
+		// A manager knows the column, and so has the better remedy.
+		c.NearEnd = c.NearEnd && !slices.ContainsFunc(managed, func(f findings.Finding) bool {
+			return f.Kind == findings.TypeNearEnd && f.Sequence == c.Name.String()
+		})
+		facts.Node.Counters = append(facts.Node.Counters, c)
+	}
+	return findings.Merge(findings.Judge(facts), managed)
+}
+
+// Summary returns a findings.Summary as JSON, for seqwire status.
+func (m *Monitor) Summary(admin bool, url string) ([]byte, error) {
+	return json.Marshal(findings.Summary{Findings: m.Read(admin).Findings(url)})
+}
+
+func (s *Sequence) facts() findings.Counter {
+	c := findings.Counter{
+		Name: sqlclient.Name(s.Name), NearEnd: s.NearEnd || s.RunsOutSoon(), Hidden: s.Hidden, Used: s.Used, Remaining: s.Remaining,
+		SecondsLeft: s.SecondsLeft, DayLeft: s.DayLeft, Type: string(s.Type), Narrow: s.NarrowIn,
+	}
+	if s.Failing {
+		c.Err = s.Err
+	}
+	switch least, greatest := s.Type.Bounds(); {
+	case !s.Kind.Counts():
+	case s.Increment > 0 && s.Max < greatest:
+		c.Widen, c.Type = "NO MAXVALUE", fmt.Sprint("MAXVALUE ", s.Max)
+	case s.Increment < 0 && s.Min > least:
+		c.Widen, c.Type = "NO MINVALUE", fmt.Sprint("MINVALUE ", s.Min)
+	case s.Type != registry.Bigint:
+		c.Widen = "AS bigint"
+	}
+	return c
+}

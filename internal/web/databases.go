@@ -1,0 +1,68 @@
+package web
+
+import (
+	"math"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/metrics"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+)
+
+type databaseRow struct {
+	Address string  `json:"address"`
+	State   string  `json:"state"`
+	Ranges  int     `json:"ranges"`
+	Age     float64 `json:"age,omitempty"` // in seconds, since it was last seen
+}
+
+type rangeRow struct {
+	Database    string   `json:"database"`
+	Schema      string   `json:"schema"`
+	Name        string   `json:"name"`
+	Error       string   `json:"error,omitempty"`
+	Range       *buffer  `json:"range,omitempty"`
+	Age         float64  `json:"age,omitempty"` // 0 if the figures are current
+	Rate        float64  `json:"rate"`
+	SecondsLeft *float64 `json:"secondsLeft,omitempty"` // nil if nothing is seen to draw from it
+}
+
+// addDatabases lists the ranges that have every word, or whose sequence in seqwire has.
+func (s *Server) addDatabases(st *status, reading *metrics.Reading, words []string) {
+	for _, d := range reading.Databases {
+		row := databaseRow{Address: d.Label, State: "managed", Ranges: len(d.Ranges) + len(d.Remembered)}
+		switch {
+		case !d.Listed:
+			row.State = "not managed here"
+		case d.Err != nil:
+			row.State = "unreachable"
+		case d.Standby:
+			row.State = "managed by a peer"
+		}
+		if !d.Seen.IsZero() {
+			row.Age = time.Since(d.Seen).Seconds()
+		}
+		st.Databases, st.TotalRanges = append(st.Databases, row), st.TotalRanges+row.Ranges
+	}
+	for _, r := range reading.WorstRanges(metrics.PageRows, func(r metrics.Range) bool {
+		if len(words) == 0 {
+			return true
+		}
+		text := r.Database.Label + " " + r.Sequence.String()
+		if seq := s.cfg.Registry.Find(registry.Name(r.Shared)); seq != nil {
+			text += " " + textOf(seq.Info())
+		}
+		return hasAll(text, words)
+	}) {
+		row := rangeRow{Database: r.Database.Label, Schema: r.Sequence.Schema, Name: r.Sequence.Name, Error: errorText(r.Err), Rate: r.Rate}
+		if !r.Live {
+			row.Age = time.Since(r.Seen).Seconds()
+		}
+		if r.Size > 0 {
+			row.Range = &buffer{r.Bounds.Min, r.Bounds.Max, max(uint64(r.Size), r.Left), r.Left}
+			if seconds := r.SecondsLeft(); !math.IsInf(seconds, 0) {
+				row.SecondsLeft = &seconds
+			}
+		}
+		st.Ranges = append(st.Ranges, row)
+	}
+}
