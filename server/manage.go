@@ -6,6 +6,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/local"
 	"github.com/seqwire/seqwire/internal/database/manage"
+	"github.com/seqwire/seqwire/internal/database/worker"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -30,7 +31,8 @@ func (s *Server) openManager() (err error) {
 func (s *Server) startManager() {
 	if s.manager != nil {
 		s.manager.Start(manage.Node{
-			Sequences: local.Store{Registry: s.node.registry}, Cluster: s.node.cluster, Store: s.sharedStore(), StoreID: s.node.storeID, URL: s.adminURL(),
+			Sequences: local.Store{Registry: s.node.registry}, Cluster: s.node.cluster, Store: s.sharedStore(), URL: s.adminURL(),
+			Renewer: worker.Renewer{Generator: s.node.snowflakes, Store: s.node.storeID},
 		})
 	}
 }

@@ -8,16 +8,19 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/manage"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/snowflake"
 )
 
 // Database is one that this node's manager lists, or that the store remembers.
 type Database struct {
 	manage.Database
 	Listed     bool
-	Remembered []Range // those that the manager has no reading of
+	Snowflakes *findings.Worker // nil if it holds no worker
+	Remembered []Range          // those that the manager has no reading of
 }
 
 // Range is a range, and the database that holds it.
@@ -37,7 +40,7 @@ type usage struct {
 	narrowIn    string // the address of a database, if that type is narrower than the sequence's
 }
 
-func (r *Reading) addDatabases(records map[*registry.Sequence]holders.Record) {
+func (r *Reading) addDatabases(records map[*registry.Sequence]holders.Record, workers []snowflake.DatabaseWorker) {
 	type holder struct {
 		id, address string
 		oid         uint32
@@ -47,6 +50,26 @@ func (r *Reading) addDatabases(records map[*registry.Sequence]holders.Record) {
 		byLabel[d.Label] = &Database{Database: d, Listed: true}
 		for _, held := range d.Ranges {
 			watched[holder{held.Use.Database.ID, held.Use.Database.Address, held.Use.OID}] = held
+		}
+	}
+	at := func(address string) *Database {
+		if byLabel[address] == nil {
+			byLabel[address] = &Database{Database: manage.Database{Address: address, Label: address}}
+		}
+		return byLabel[address]
+	}
+	// The store also lists a restarted database's old worker. Only the database knows which it uses.
+	for _, w := range workers {
+		db, seconds := at(w.Database), max(0, time.Until(w.Ceiling).Seconds())
+		if db.Snowflakes == nil || seconds > db.Snowflakes.Seconds {
+			db.Snowflakes = &findings.Worker{Database: w.Database, ID: w.Worker, Seconds: seconds}
+		}
+	}
+	for label, db := range byLabel {
+		if w := db.Worker; w.Held {
+			db.Snowflakes = &findings.Worker{Database: label, ID: w.Worker, Seconds: max(0, (w.Left - time.Since(db.Seen)).Seconds())}
+		} else if w.Used {
+			db.Snowflakes = nil
 		}
 	}
 	r.usage = map[*registry.Sequence]usage{}
@@ -63,10 +86,7 @@ func (r *Reading) addDatabases(records map[*registry.Sequence]holders.Record) {
 				use.rate, use.brisk = use.rate+held.Rate, use.brisk+held.Brisk
 				continue
 			}
-			if byLabel[address] == nil {
-				byLabel[address] = &Database{Database: manage.Database{Address: address, Label: address}}
-			}
-			if db := byLabel[address]; u.Range.Exists() {
+			if db := at(address); u.Range.Exists() {
 				use.unwatched = true
 				db.remember(sqlclient.Name(info.Name), info.Increment, u)
 			}
@@ -82,6 +102,12 @@ func (r *Reading) addDatabases(records map[*registry.Sequence]holders.Record) {
 
 func (d *Database) remember(shared sqlclient.Name, increment int64, u holders.Use) {
 	at, seen := u.Range.From, time.Unix(u.Range.Since, 0)
+	if u.Seen.At != 0 {
+		seen = time.Unix(max(u.Seen.At, u.Range.Since), 0)
+		if (u.Seen.Value > at) == (increment > 0) {
+			at = u.Seen.Value
+		}
+	}
 	end := u.Range.Max
 	if increment < 0 {
 		end = u.Range.Min

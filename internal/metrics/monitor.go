@@ -50,6 +50,7 @@ type Monitor struct {
 	sampling atomic.Bool // without Run it knows no rates
 
 	peers   recent[manage.Peers]
+	workers recent[[]snowflake.DatabaseWorker]
 	holders recent[map[*registry.Sequence]holders.Record]
 
 	listMu sync.Mutex // taken before the history's
@@ -67,6 +68,7 @@ func New(node Node) *Monitor {
 		peers: recent[manage.Peers]{read: func(ctx context.Context) (manage.Peers, error) {
 			return manage.ReadPeers(ctx, node.Store, node.Cluster)
 		}},
+		workers: recent[[]snowflake.DatabaseWorker]{read: node.Snowflakes.DatabaseWorkers},
 		holders: recent[map[*registry.Sequence]holders.Record]{read: node.Registry.Sharings},
 		history: history{at: time.Now(), sequences: map[*registry.Sequence]track{}},
 		list:    shortlist{listed: map[*registry.Sequence]bool{}, unlisted: map[*registry.Sequence]tally{}},

@@ -71,6 +71,9 @@ var (
 	managedMoves     = counter("range_moves_total", "Changes that this node has made to the database's sequences.", "database")
 	managedRewinds   = counter("range_rewinds_total", "Those that moved on a sequence which had been set back.", "database")
 
+	workerID      = gauge("database_worker", "The snowflake worker that a database holds.", "database")
+	workerSeconds = gauge("database_worker_remaining_seconds", "How long that lasts without a renewal.", "database")
+
 	rangeMin     = gauge("range_min_value", "The least value of a database's range.", "database", "schema", "sequence")
 	rangeMax     = gauge("range_max_value", "The greatest value of a database's range.", "database", "schema", "sequence")
 	rangeLeft    = gauge("range_remaining_values", "Values before the range's end.", "database", "schema", "sequence")
@@ -166,6 +169,10 @@ func (c collector) Collect(ch chan<- prometheus.Metric) {
 
 func (out scrape) putDatabases(r *Reading) {
 	for _, d := range r.Databases {
+		if d.Snowflakes != nil {
+			out.put(workerID, float64(d.Snowflakes.ID), d.Label)
+			out.put(workerSeconds, d.Snowflakes.Seconds, d.Label)
+		}
 		if !d.Listed {
 			continue
 		}

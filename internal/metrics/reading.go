@@ -14,6 +14,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/manage"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/snowflake"
 )
 
 // Reading is what one viewer may know of the node, its cluster and the databases at one moment.
@@ -35,12 +36,14 @@ func (m *Monitor) Read(admin bool) *Reading {
 	r := &Reading{monitor: m, admin: admin}
 	var wg sync.WaitGroup
 	wg.Go(func() { r.Peers, r.StoreErr = m.peers.get() })
-	records, _ := m.holders.get() // the peers' error says that the store fails
+	var workers []snowflake.DatabaseWorker
+	wg.Go(func() { workers, _ = m.workers.get() }) // the peers' error says that the store fails
+	records, _ := m.holders.get()
 	wg.Wait()
 	for _, n := range r.Peers.Nodes {
 		r.liveNodes += one(n.Live)
 	}
-	r.addDatabases(records)
+	r.addDatabases(records, workers)
 	others := maps.Clone(r.usage)
 	add := func(s Sequence) {
 		delete(others, s.source)
@@ -137,7 +140,14 @@ func (r *Reading) Findings(url string) []findings.Finding {
 
 // Summary returns a findings.Summary as JSON, for seqwire status.
 func (m *Monitor) Summary(admin bool, url string) ([]byte, error) {
-	return json.Marshal(findings.Summary{Findings: m.Read(admin).Findings(url)})
+	r := m.Read(admin)
+	summary := findings.Summary{Findings: r.Findings(url)}
+	for _, d := range r.Databases {
+		if d.Snowflakes != nil {
+			summary.Workers = append(summary.Workers, *d.Snowflakes)
+		}
+	}
+	return json.Marshal(summary)
 }
 
 func (s *Sequence) facts() findings.Counter {

@@ -4,15 +4,17 @@ import (
 	"math"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/metrics"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
 type databaseRow struct {
-	Address string  `json:"address"`
-	State   string  `json:"state"`
-	Ranges  int     `json:"ranges"`
-	Age     float64 `json:"age,omitempty"` // in seconds, since it was last seen
+	Address string           `json:"address"`
+	State   string           `json:"state"`
+	Ranges  int              `json:"ranges"`
+	Worker  *findings.Worker `json:"worker,omitempty"`
+	Age     float64          `json:"age,omitempty"` // in seconds, since it was last seen
 }
 
 type rangeRow struct {
@@ -29,7 +31,7 @@ type rangeRow struct {
 // addDatabases lists the ranges that have every word, or whose sequence in seqwire has.
 func (s *Server) addDatabases(st *status, reading *metrics.Reading, words []string) {
 	for _, d := range reading.Databases {
-		row := databaseRow{Address: d.Label, State: "managed", Ranges: len(d.Ranges) + len(d.Remembered)}
+		row := databaseRow{Address: d.Label, State: "managed", Worker: d.Snowflakes, Ranges: len(d.Ranges) + len(d.Remembered)}
 		switch {
 		case !d.Listed:
 			row.State = "not managed here"

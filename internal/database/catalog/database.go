@@ -84,6 +84,11 @@ func (d *Database) Exec(ctx context.Context, sql string) ([]*pgconn.Result, erro
 	return conn.Conn().PgConn().Exec(ctx, sql).ReadAll()
 }
 
+// WithConn lends a connection, in whose session use must leave no state.
+func (d *Database) WithConn(ctx context.Context, use func(*pgx.Conn) error) error {
+	return d.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error { return use(conn.Conn()) })
+}
+
 // read runs the queries that fill adds. With row_security off, a policy that
 // would hide keys is an error.
 func (d *Database) read(ctx context.Context, fill func(*pgx.Batch)) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
+	"github.com/seqwire/seqwire/internal/database/worker"
 )
 
 // Facts are what a reader has read. It leaves out what it could not.
@@ -28,7 +29,6 @@ type Node struct {
 
 	Peers    []cluster.Info
 	Counters []Counter
-	Workers  []Worker
 
 	MoreNearEnd int // sequences near their end that are not among Counters
 }
@@ -49,14 +49,6 @@ type Counter struct {
 	Widen       string // the option of ALTER SEQUENCE that would give it more values, if there is one
 }
 
-// Worker is a snowflake worker that a database holds.
-type Worker struct {
-	Database string  `json:"database"`
-	ID       int     `json:"worker"`
-	Seconds  float64 `json:"seconds_left"`
-	Overdue  bool    `json:"overdue,omitempty"` // it should have been renewed by now
-}
-
 // Database is an application's database.
 type Database struct {
 	Address, URL string
@@ -65,6 +57,7 @@ type Database struct {
 	RenewErr     error // why a manager cannot renew its worker
 	WaitErr      error // why a manager holds back its first ranges
 
+	Worker       worker.State
 	Installation []Problem
 }
 

@@ -64,6 +64,13 @@ func (f Finding) rank() int {
 	return slices.Index(Kinds, f.Kind)
 }
 
+// Worker is a snowflake worker that a database holds.
+type Worker struct {
+	Database string  `json:"database"`
+	ID       int     `json:"worker"`
+	Seconds  float64 `json:"seconds_left"`
+}
+
 // Summary is what a node answers to seqwire.findings().
 type Summary struct {
 	Findings []Finding `json:"findings"`

@@ -65,12 +65,6 @@ func (j *judge) checkCluster() {
 			j.add(SickNode, "", "", advise("set its clock right"), "node %s has a clock that has drifted, and takes no clients", p.Address)
 		}
 	}
-	for _, w := range n.Workers {
-		if w.Overdue {
-			j.add(WorkerLow, w.Database, "", advise("check that its callback reaches seqwire, or that a node has it in --manage"),
-				"its snowflake worker, %d, is not being renewed, and has %s left", w.ID, Duration(w.Seconds))
-		}
-	}
 }
 
 func (j *judge) checkCounter(c Counter) {
@@ -118,8 +112,8 @@ func (j *judge) checkDatabase(db *Database) {
 	install := func(words ...string) string {
 		return Shell(slices.Concat([]string{"seqwire", words[0], db.URL, "--admin-url", j.SeqwireURL}, words[1:])...)
 	}
-	if db.RenewErr != nil && db.Err == nil {
-		j.add(WorkerLow, db.Address, "", advise("see the node's log"), "its snowflake worker cannot be renewed: %s", Cause(db.RenewErr))
+	if db.Err == nil {
+		j.checkWorker(db)
 	}
 	for _, p := range db.Installation {
 		r := advise(p.Advice)
@@ -127,6 +121,24 @@ func (j *judge) checkDatabase(db *Database) {
 			r = run(p.Advice, install(p.Command...))
 		}
 		j.add(p.Kind, db.Address, p.Sequence, r, "%s", p.Text)
+	}
+}
+
+// checkWorker passes over an idle database that has a callback, which renews at its next insert.
+func (j *judge) checkWorker(db *Database) {
+	w, r := db.Worker, advise("start its manager, or give a node "+Shell("--manage", db.URL))
+	problem := "it has no snowflake worker"
+	if w.Held {
+		problem = fmt.Sprintf("its snowflake worker, %d, has %s left", w.Worker, Duration(w.Left.Seconds()))
+	}
+	if !w.Callback {
+		problem += ", and inserts that need a snowflake fail without one"
+	}
+	switch {
+	case db.RenewErr != nil:
+		j.add(WorkerLow, db.Address, "", advise("see the node's log"), "%s; the manager cannot renew it: %s", problem, Cause(db.RenewErr)).Failing = w.Used && !w.Held && !w.Callback
+	case w.Low() && !w.Callback && !db.Managed:
+		j.add(WorkerLow, db.Address, "", r, "%s", problem).Failing = !w.Held
 	}
 }
 

@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -48,7 +49,9 @@ func (j *judge) checkSequence(seq *Sequence) {
 		}
 		s.explainUnmended(m, before)
 	}
-	s.checkDuplicates()
+	for _, o := range seq.overlaps(false) {
+		s.find(o.member, KeysOverlap, s.separate(o.member, o.key), "its keys overlap those of %s: both have %d", o.other.Database.Address, o.key)
+	}
 }
 
 // LeftOut says why delegation leaves the sequence as it is, or is empty.
@@ -56,7 +59,7 @@ func (m *Member) LeftOut() string {
 	if m.Native.Adopted() || m.Use.Way != "" {
 		return ""
 	}
-	return delegate.Unfit(m.Native)
+	return cmp.Or(delegate.Unfit(m.Native), m.Skip)
 }
 
 func (s sequenceJudge) find(m *Member, kind Kind, r remedy, format string, args ...any) *Finding {
@@ -134,6 +137,10 @@ func (s sequenceJudge) checkHold(m *Member) {
 			"it is native here and in %s, unlike this database's other sequences, so their keys can overlap", s.read[twin].Database.Address)
 	case m.Hold == delegate.Lifted:
 		s.find(m, BoundsLifted, s.delegate(m, s.Databases), "its bounds were lifted: they are %s, and its range is %s", m.Native.Bounds(), m.Grant.Range)
+	case m.Hold == delegate.Rewound:
+		s.find(m, Rewound, s.delegate(m, s.Databases), "it was set back, and so issues values again that it has issued before")
+	case m.Restarted && !m.Lost:
+		s.find(m, RangesOverlap, s.delegate(m, s.Databases), "its range, %s, was given before its server started, so it may be a copy, or restored to an earlier time", m.Native.Bounds())
 	case m.Hold == delegate.Copied && !m.Lost:
 		holder := "was given to another database, or to this one before it was restored"
 		if i := slices.IndexFunc(others, func(u holders.Use) bool { return u.Range.Exists() && u.Range.Overlaps(m.Native.Bounds()) }); i >= 0 {
@@ -214,38 +221,10 @@ func (s sequenceJudge) checkAdopted(m *Member) {
 	}
 }
 
-// checkDuplicates reports one key for each database that shares a new one with a database before it.
-func (s sequenceJudge) checkDuplicates() {
-	having := map[int64][]*Member{}
-	for _, m := range s.read {
-		if m.LeftOut() != "" {
-			continue
-		}
-		reported := false
-		for _, key := range m.Sampled {
-			other := slices.IndexFunc(having[key], func(o *Member) bool {
-				return o.Database != m.Database && !m.joinedWith(key, o) && !o.joinedWith(key, m)
-			})
-			if other >= 0 && !reported {
-				reported = true
-				s.find(m, KeysOverlap, s.separate(m, key), "its keys overlap those of %s: both have %d", having[key][other].Database.Address, key)
-			}
-			having[key] = append(having[key], m)
-		}
-	}
-}
-
 func (s sequenceJudge) separate(m *Member, key int64) remedy {
 	if m.Hold != delegate.Delegated && !m.Native.Adopted() {
 		return s.delegate(m, s.Databases)
 	}
 	c := catalog.Searchable(m.Columns, false)[0]
 	return run("renumber or delete the rows in one of them; to see this one's, ", fmt.Sprintf("SELECT * FROM %s WHERE %s = %d", c.Table, c.Name, key))
-}
-
-// joinedWith reports whether the database may have had a key since before it got its
-// first range, in which case delegate has reported the overlap already. It did not if the
-// key lies in the other's present range, which would have been moved past all its keys.
-func (m *Member) joinedWith(key int64, other *Member) bool {
-	return false
 }

@@ -57,6 +57,9 @@ func (w *watcher) dispatch(ctx context.Context, usual time.Duration) (soonest ti
 			wait = 0
 			rechecks++
 		}
+		if t.standing.Hold == "" && w.renames != w.manager.renames.Load() { // its name in seqwire may be out of date
+			wait = max(wait, leastInterval)
+		}
 		if wait > 0 {
 			soonest = min(soonest, wait)
 			continue
@@ -91,8 +94,8 @@ func (w *watcher) unread(ctx context.Context) (unread unreadError) {
 			return l.Address == o.address && o.label == o.address || o.lists && sameServer && matches
 		})
 	}
-	id := w.state().cat.Identity.ID
-	joins := !slices.ContainsFunc(listings, func(l sqlclient.Listing) bool { return l.ID == id })
+	id := w.state().cat.Identity
+	joins := !slices.ContainsFunc(listings, func(l sqlclient.Listing) bool { return id.Is(l.Database()) || id.Succeeds(l.Database()) })
 	for _, o := range others {
 		if joins && !known(o) || errors.Is(o.state().err, errNotTried) && time.Since(o.began) < firstLookWait {
 			unread = append(unread, o.label)
@@ -148,7 +151,7 @@ func (w *watcher) try(ctx context.Context, t *tracked, unread unreadError) (paus
 	m, job, member := w.manager, t.job, t.job.Members[0]
 	job.Others, job.Taken, member.Moves = m.sightings(t.shared, w), false, 0
 	w.mu.Lock()
-	member.DB, member.Native = w.now.cat, t.seen
+	member.DB, member.Native, member.Seen = w.now.cat, t.seen, t.furthest
 	w.mu.Unlock()
 	if err := errors.Join(t.nameErr, delegate.CheckOwner(member.Native)); err != nil {
 		return 0, err
@@ -162,9 +165,11 @@ func (w *watcher) try(ctx context.Context, t *tracked, unread unreadError) (paus
 			return 0, unread
 		}
 	}
-	pause = job.Try(ctx, m.node.Sequences, delegate.Options{Range: m.cfg.Range, Report: func(e delegate.Event) {
+	pause = job.Try(ctx, m.node.Sequences, delegate.Options{Managed: true, Range: m.cfg.Range, Report: func(e delegate.Event) {
 		level := slog.LevelWarn
-		if e.Moved {
+		if e.Rewound {
+			w.update(func(s *state) { s.rewinds++ })
+		} else if e.Moved || e.Skipped {
 			level = slog.LevelInfo
 		}
 		w.log.Log(ctx, level, e.Text, "sequence", e.Sequence.String())
@@ -183,7 +188,7 @@ func (m *Manager) sightings(shared sqlclient.Name, asker *watcher) (all []delega
 		w.update(func(s *state) {
 			for _, t := range w.byShared[shared] {
 				if w != asker {
-					all = append(all, delegate.Sighting{Database: s.cat.Identity, Native: t.seen, Stale: s.err != nil || !s.active})
+					all = append(all, delegate.Sighting{Database: s.cat.Identity, Native: t.seen, Stale: s.err != nil})
 				}
 			}
 		})

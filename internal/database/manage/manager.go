@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
@@ -21,6 +22,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/internal/database/worker"
 	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
@@ -43,7 +45,7 @@ type Node struct {
 	Sequences delegate.Store
 	Cluster   *cluster.Node
 	Store     store.Store // nil unless other nodes share it
-	StoreID   string
+	Renewer   worker.Renewer
 	URL       string // for remedies
 }
 
@@ -55,6 +57,10 @@ type Manager struct {
 	wake    chan struct{}
 	running sync.WaitGroup
 	stop    context.CancelFunc
+
+	// renames counts the looks that found a sequence new, gone, renamed or tied to another
+	// column. Each can change which of seqwire's sequences the other databases share.
+	renames atomic.Int64
 
 	// Only the goroutine of the rounds uses these.
 	urls      []string

@@ -13,6 +13,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/status"
+	"github.com/seqwire/seqwire/internal/database/worker"
 	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
@@ -20,8 +21,8 @@ import (
 const (
 	// Keys are compared this often, or less if that would take over 1/surveyRest of the time.
 	surveyInterval = 5 * time.Second
-	surveyRest                       = 20
-	surveyTimeout                    = 10 * time.Minute
+	surveyRest     = 20
+	surveyTimeout  = 10 * time.Minute
 )
 
 // Database is how a managed database stands.
@@ -31,6 +32,7 @@ type Database struct {
 	Err     error  // why it cannot be managed just now; the rest is then as last seen
 	Standby bool   // it is left to another node, and has no Ranges here
 	Seen    time.Time
+	Worker  worker.State
 
 	Moves, Rewinds int
 	Ranges         []Range
@@ -67,7 +69,7 @@ func (m *Manager) Databases() (all []Database) {
 	}
 	for _, w := range m.all() {
 		w.update(func(s *state) {
-			d := Database{Address: w.address, Label: w.label, Err: s.err, Standby: !s.active, Seen: s.seen, Moves: s.moves, Rewinds: s.rewinds}
+			d := Database{Address: w.address, Label: w.label, Err: s.err, Standby: !s.active, Seen: s.seen, Worker: s.worker, Moves: s.moves, Rewinds: s.rewinds}
 			for _, t := range w.inOrder() {
 				d.Ranges = append(d.Ranges, t.status(s.err == nil))
 			}
@@ -82,7 +84,7 @@ func (m *Manager) Databases() (all []Database) {
 // inOrder returns the sequences that this node looks after. It needs mu.
 func (w *watcher) inOrder() (all []*tracked) {
 	for _, oid := range slices.Sorted(maps.Keys(w.tracked)) {
-		if w.now.active {
+		if w.now.active && w.tracked[oid].standing.Skip == "" {
 			all = append(all, w.tracked[oid])
 		}
 	}
@@ -104,7 +106,7 @@ func (m *Manager) Findings() []findings.Finding {
 			if errors.Is(s.err, errNotTried) {
 				return
 			}
-			db := &findings.Database{Address: w.label, URL: w.url, Managed: true, Err: s.err, RenewErr: s.renewErr}
+			db := &findings.Database{Address: w.label, URL: w.url, Managed: true, Err: s.err, RenewErr: s.renewErr, Worker: s.worker}
 			facts.Databases = append(facts.Databases, db)
 			for _, t := range w.inOrder() {
 				if _, waits := errors.AsType[unreadError](t.err); waits {
@@ -126,14 +128,15 @@ func (m *Manager) Findings() []findings.Finding {
 
 // runSurveys reads what a look does not: the tables' keys, and what install made.
 func (m *Manager) runSurveys(ctx context.Context) {
+	told := map[string]bool{}
 	for pause := surveyInterval; bell.Sleep(ctx, pause, nil); {
 		began := time.Now()
-		m.survey(ctx)
+		m.survey(ctx, told)
 		pause = max(surveyInterval, surveyRest*time.Since(began))
 	}
 }
 
-func (m *Manager) survey(ctx context.Context) {
+func (m *Manager) survey(ctx context.Context, told map[string]bool) {
 	defer panics.Catch(func() {})
 	ctx, cancel := context.WithTimeout(ctx, surveyTimeout)
 	defer cancel()
@@ -145,9 +148,15 @@ func (m *Manager) survey(ctx context.Context) {
 			catalogs = append(catalogs, s.cat)
 		}
 	}
-	facts := status.Survey(ctx, catalogs, status.Options{Store: m.node.Sequences, StoreID: m.node.StoreID, SeqwireURL: m.node.URL, Filter: m.cfg.Filter})
+	facts := status.Survey(ctx, catalogs, status.Options{Store: m.node.Sequences, StoreID: m.node.Renewer.Store, SeqwireURL: m.node.URL, Filter: m.cfg.Filter})
 	for _, db := range facts.Databases {
 		db.Managed = true
+	}
+	for _, note := range findings.OldOverlaps(facts) {
+		if !told[note] {
+			told[note] = true
+			m.cfg.Log.Warn(note)
+		}
 	}
 	found := slices.DeleteFunc(findings.Judge(facts), func(f findings.Finding) bool { return slices.Contains(seenAtEachLook, f.Kind) })
 	m.mu.Lock()
@@ -158,5 +167,5 @@ func (m *Manager) survey(ctx context.Context) {
 // seenAtEachLook are the kinds of which a survey's findings would be out of date.
 var seenAtEachLook = []findings.Kind{
 	findings.SickNode, findings.Unreadable, findings.RangeLow, findings.RangesOverlap, findings.Rewound,
-	findings.BoundsLifted, findings.NotShared, findings.Cycles,
+	findings.BoundsLifted, findings.NotShared, findings.Cycles, findings.WorkerLow,
 }

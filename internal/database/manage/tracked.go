@@ -47,7 +47,6 @@ func (m *meter) rate() float64 {
 // the job, which belongs to the goroutine that set running.
 type tracked struct {
 	name, shared sqlclient.Name
-	app          string
 	nameErr      error
 	inherited    holders.Range
 	job          *delegate.Job
@@ -56,8 +55,9 @@ type tracked struct {
 	began    time.Time
 	lookupAt time.Time // zero if the shared sequence's name is not in doubt
 
-	seen   catalog.Native // at the latest look or job
-	seenAt time.Time
+	seen     catalog.Native // at the latest look or job
+	seenAt   time.Time
+	furthest *int64 // value that it has been seen to issue since its latest job
 
 	// The latest job left these.
 	settled  catalog.Native
@@ -78,7 +78,7 @@ type tracked struct {
 func track(directory *delegate.Directory, cat *catalog.Catalog, n catalog.Native) *tracked {
 	shared, m, err := directory.Member(cat, n, "")
 	job := &delegate.Job{Name: shared, Members: []*delegate.Member{m}}
-	t := &tracked{name: n.Name, shared: shared, app: m.App, nameErr: err, inherited: m.Native.Inherited, job: job, began: time.Now(), stale: true}
+	t := &tracked{name: n.Name, shared: shared, nameErr: err, inherited: m.Native.Inherited, job: job, began: time.Now(), stale: true}
 	if m.Renamed || err != nil { // another database may be joining under the new name in this instant
 		t.doubt()
 	}
@@ -96,8 +96,16 @@ func (t *tracked) observe(n catalog.Native, at time.Time) {
 		return // a job has read it since
 	}
 	n.Inherited = t.inherited
-	if n.SameDefinition(t.seen) && !n.Called {
-		n = t.seen // the look does not tell where it was set to
+	switch {
+	case !n.Called:
+		t.stale = t.stale || t.seen.Called // it was set, and the look does not tell where to
+		if n.SameDefinition(t.seen) {
+			n = t.seen
+		}
+	case t.furthest != nil && n.Beyond(*t.furthest, n.Last):
+		t.stale = true
+	case n.Bounds() == t.settled.Bounds():
+		t.furthest = new(n.Last)
 	}
 	if elapsed := at.Sub(t.seenAt).Seconds(); n.SameDefinition(t.seen) && elapsed > 0 {
 		drawn := max(0, float64(n.Last-t.seen.Last)/float64(n.Increment))
@@ -127,6 +135,9 @@ func (t *tracked) finish(m *delegate.Member, pause time.Duration) {
 	now := time.Now()
 	t.running, t.finished, t.retryAt = false, now, time.Time{}
 	t.seen, t.seenAt, t.settled, t.standing, t.dueAt, t.err = m.Native, now, m.Native, m.Standing, m.DueAt, m.Err
+	if m.Err == nil && (m.Moves > 0 || m.Hold != delegate.Delegated) {
+		t.furthest = nil
+	}
 	t.stale = t.stale || m.Moves > 0 // its new range may hold keys
 	switch {
 	case delegate.Pending(m.Err):

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
@@ -16,6 +18,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/internal/database/worker"
 )
 
 const (
@@ -55,7 +58,10 @@ type watcher struct {
 
 	jobs     sync.WaitGroup
 	jobTurns *semaphore.Weighted
-	skipped  map[uint32]string // why, so that it is logged once; only the goroutine that looks uses it
+
+	// Only the goroutine that looks uses these.
+	skipped map[uint32]string // why, so that it is logged once
+	renames int64             // the manager's count when the names were last looked up
 
 	mu       sync.Mutex // never held while waiting
 	now      state
@@ -69,6 +75,7 @@ type state struct {
 	read          bool             // some look has read it
 	cat           *catalog.Catalog // of the latest that did
 	seen          time.Time
+	worker        worker.State
 	matches       []string // of a pattern
 
 	claim          string // names the database to other managers
@@ -158,7 +165,7 @@ func (w *watcher) standBy(ctx context.Context) time.Duration {
 	s := w.state()
 	if s.active {
 		w.log.Info("another node looks after a database; standing by")
-		w.update(func(s *state) { s.active, s.renewErr = false, nil })
+		w.update(func(s *state) { s.active, s.renewErr, s.worker = false, nil, worker.State{} })
 		w.jobs.Wait()
 		w.db.Reconnect()
 	}
@@ -182,6 +189,9 @@ func (w *watcher) lookAfter(ctx context.Context) time.Duration {
 	err := inTurn(ctx, w.server.turns, lookTimeout, func(ctx context.Context) error {
 		began := time.Now()
 		defer func() { took = time.Since(began) }()
+		if err := w.renew(ctx); err != nil {
+			return err
+		}
 		return w.look(ctx)
 	})
 	if !w.state().active {
@@ -193,12 +203,30 @@ func (w *watcher) lookAfter(ctx context.Context) time.Duration {
 		return max(costlyInterval, min(w.db.Every, standbyInterval))
 	}
 	usual := max(cmp.Or(w.db.Every, w.server.interval()), min(10*took, costlyInterval))
-	pause := max(w.dispatch(ctx, usual), leastInterval, took)
+	pause := w.dispatch(ctx, usual)
+	if held := w.state().worker; held.Used && !held.Callback {
+		pause = min(pause, max(held.Left/2, usualInterval))
+	}
 	if w.db.Every > 0 { // an open connection would keep it from scaling to zero
 		w.jobs.Wait()
 		w.db.Reconnect()
 	}
-	return pause
+	return max(pause, leastInterval, took)
+}
+
+// renew fails only if the database cannot be reached.
+func (w *watcher) renew(ctx context.Context) error {
+	return w.db.WithConn(ctx, func(conn *pgx.Conn) error {
+		held, err := w.manager.node.Renewer.Renew(ctx, conn, w.label)
+		if conn.IsClosed() {
+			return err
+		}
+		if isNews(err, w.state().renewErr) {
+			w.log.Warn("cannot renew a database's snowflake worker", "error", err)
+		}
+		w.update(func(s *state) { s.worker, s.renewErr = held, err })
+		return nil
+	})
 }
 
 func (w *watcher) noteOutcome(ctx context.Context, err error) {
@@ -233,10 +261,12 @@ func (w *watcher) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	directory := sync.OnceValues(func() (*delegate.Directory, error) { return delegate.ReadDirectory(ctx, w.manager.node.Sequences) })
+	renames := w.manager.renames.Load()
+	renamed := w.renamed(cat)
+	directory := sync.OnceValues(func() (*delegate.Directory, error) { return w.readDirectory(ctx, cat) })
 	all, byShared := make(map[uint32]*tracked, len(wanted)), map[sqlclient.Name][]*tracked{}
 	for _, n := range wanted {
-		t, err := w.follow(cat, n, directory)
+		t, err := w.follow(cat, n, renamed || renames != w.renames, directory)
 		if err != nil {
 			return err
 		}
@@ -251,6 +281,10 @@ func (w *watcher) look(ctx context.Context) error {
 		if s.claim != claim || s.err != nil {
 			s.claim, s.unclaimedSince = claim, time.Now()
 		}
+		if renamed { // under mu, so that whoever sees it read sees the count too
+			w.manager.renames.Add(1)
+			renames++
+		}
 		s.read, s.cat, s.seen, w.tracked, w.byShared = true, cat, began, all, byShared
 		for _, n := range wanted {
 			if last, called := positions[n.OID]; called {
@@ -259,10 +293,28 @@ func (w *watcher) look(ctx context.Context) error {
 			all[n.OID].observe(n, began)
 		}
 	})
+	w.renames = renames
 	if cat.ReadOnly {
 		return errReadOnly
 	}
 	return nil
+}
+
+// renamed reports whether the sequences' names or columns differ from the last look's.
+func (w *watcher) renamed(cat *catalog.Catalog) bool {
+	old := w.state().cat
+	return old == nil || !slices.EqualFunc(old.Sequences, cat.Sequences, func(a, b catalog.Native) bool { return a.Name == b.Name && a.Feeds == b.Feeds })
+}
+
+func (w *watcher) readDirectory(ctx context.Context, cat *catalog.Catalog) (*delegate.Directory, error) {
+	d, err := delegate.ReadDirectory(ctx, w.manager.node.Sequences)
+	d.Link("", cat)
+	for _, o := range w.manager.all() {
+		if theirs := o.state().cat; o != w && theirs != nil && o.db.Delegates {
+			d.Link("", theirs)
+		}
+	}
+	return d, err
 }
 
 // noteRestart has the other databases of a server that has restarted looked at now.
@@ -281,12 +333,12 @@ func (w *watcher) noteRestart(cat *catalog.Catalog) {
 // follow returns what tracks a sequence. It starts afresh if the sequence, or the
 // one that it shares, may be another than before. Only the goroutine that looks
 // changes which sequences are tracked, and their names.
-func (w *watcher) follow(cat *catalog.Catalog, n catalog.Native, directory func() (*delegate.Directory, error)) (*tracked, error) {
+func (w *watcher) follow(cat *catalog.Catalog, n catalog.Native, inDoubt bool, directory func() (*delegate.Directory, error)) (*tracked, error) {
 	w.mu.Lock()
 	old := w.tracked[n.OID]
 	same := old != nil && old.name == n.Name && w.now.cat.Identity.Is(cat.Identity) && !errors.Is(old.err, delegate.ErrUnlisted)
 	w.mu.Unlock()
-	if same && (old.lookupAt.IsZero() || time.Now().Before(old.lookupAt)) {
+	if same && !inDoubt && (old.lookupAt.IsZero() || time.Now().Before(old.lookupAt)) {
 		return old, nil
 	}
 	d, err := directory()
@@ -295,7 +347,9 @@ func (w *watcher) follow(cat *catalog.Catalog, n catalog.Native, directory func(
 	}
 	fresh := track(d, cat, n)
 	if same && fresh.shared == old.shared && (fresh.nameErr == nil) == (old.nameErr == nil) {
-		old.doubt()
+		if !old.lookupAt.IsZero() {
+			old.doubt()
+		}
 		return old, nil
 	}
 	return fresh, nil

@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
+	"time"
 	"unicode"
 
 	"github.com/seqwire/seqwire/internal/database/findings"
@@ -20,7 +21,9 @@ func (r Report) Print(out io.Writer) error {
 	}
 	for _, row := range r.Sequences {
 		state, bounds := row.State, "-"
-		if !row.Checked {
+		if row.Seen != nil {
+			state += fmt.Sprintf(" (seen %s ago)", findings.Duration(time.Since(*row.Seen).Seconds()))
+		} else if !row.Checked {
 			state += " (not checked)"
 		}
 		if row.Min != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
@@ -13,6 +14,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/internal/database/worker"
 	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
@@ -55,6 +57,7 @@ func (s *survey) read(ctx context.Context, catalogs []*catalog.Catalog, remember
 		s.facts.Node.Err = err
 		return
 	}
+	directory.Link(s.App, catalogs...)
 	byName := map[sqlclient.Name]*findings.Sequence{}
 	named := func(name sqlclient.Name) *findings.Sequence {
 		if byName[name] == nil {
@@ -83,8 +86,12 @@ func (s *survey) addDatabase(ctx context.Context, directory *delegate.Directory,
 	facts := &findings.Database{Address: db.Address, URL: db.PublicURL}
 	s.facts.Databases = append(s.facts.Databases, facts)
 	drawn := s.readInstallation(ctx, db, facts)
-	hasRanges := slices.ContainsFunc(directory.Listings, func(l sqlclient.Listing) bool { return l.ID == db.Identity.ID && l.Way == holders.Delegated })
-	if false {
+	facts.Err = db.WithConn(ctx, func(conn *pgx.Conn) (err error) {
+		facts.Worker, err = worker.Read(ctx, conn)
+		return err
+	})
+	hasRanges := slices.ContainsFunc(directory.Listings, func(l sqlclient.Listing) bool { return db.Identity.Is(l.Database()) && l.Way == holders.Delegated })
+	if hasRanges && !db.Guarded {
 		s.unguarded = append(s.unguarded, db.Address)
 	}
 	for _, n := range db.Sequences {

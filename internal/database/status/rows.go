@@ -22,11 +22,12 @@ type Row struct {
 	State    string `json:"state"`            // a delegate.Hold, or adopted
 	Checked  bool   `json:"checked"`          // false if this is only the store's memory
 
-	Min         *int64   `json:"range_min,omitempty"`
-	Max         *int64   `json:"range_max,omitempty"`
-	Last        *int64   `json:"last_value,omitempty"`
-	Left        *uint64  `json:"values_left,omitempty"`
-	SecondsLeft *float64 `json:"seconds_left,omitempty"`
+	Min         *int64     `json:"range_min,omitempty"`
+	Max         *int64     `json:"range_max,omitempty"`
+	Last        *int64     `json:"last_value,omitempty"`
+	Left        *uint64    `json:"values_left,omitempty"`
+	Seen        *time.Time `json:"last_seen,omitempty"` // unless it was checked
+	SecondsLeft *float64   `json:"seconds_left,omitempty"`
 }
 
 // rows has one for each sequence that was read, and for each other use that the store remembers.
@@ -46,6 +47,9 @@ func (s *survey) rows() []Row {
 			row := Row{Database: u.Database.Address, Sequence: sqlclient.Name{Schema: u.Schema, Name: u.Name}.String(), Shared: seq.Shared.Name.String(), State: string(u.Way)}
 			if u.Range.Exists() {
 				row.Min, row.Max = &u.Range.Min, &u.Range.Max
+			}
+			if u.Seen.At != 0 {
+				row.Seen = new(time.Unix(u.Seen.At, 0).UTC())
 			}
 			if !read[u] {
 				rows = append(rows, row)
@@ -89,7 +93,7 @@ func (s *survey) notes() (notes []string) {
 		}
 	}
 	slices.Sort(notes)
-	notes = slices.Compact(notes)
+	notes = append(slices.Compact(notes), findings.OldOverlaps(s.facts)...)
 	for _, db := range s.facts.Databases {
 		if slices.Contains(s.unguarded, db.Address) {
 			notes = append(notes, fmt.Sprintf("%s has no guard on migrations, so a table that one creates and fills starts at 1; as a role that may create event triggers, run %s",

@@ -58,6 +58,11 @@ func Check(ctx context.Context, seqwire *delegate.Seqwire, databases []*catalog.
 	slices.SortFunc(r.Sequences, func(a, b Row) int {
 		return cmp.Or(cmp.Compare(a.Sequence, b.Sequence), cmp.Compare(a.Database, b.Database))
 	})
+	for _, db := range s.facts.Databases {
+		if w := db.Worker; w.Held {
+			r.Workers = append(r.Workers, findings.Worker{Database: db.Address, ID: w.Worker, Seconds: w.Left.Seconds()})
+		}
+	}
 	r.add(node, databases, opts.Filter)
 	return r
 }
@@ -73,9 +78,11 @@ func Survey(ctx context.Context, catalogs []*catalog.Catalog, opts Options) find
 // takes only what concerns the cluster or their workers, since it has read the rest itself.
 func (r *Report) add(node findings.Summary, databases []*catalog.Database, filter delegate.Filter) {
 	given := func(address string) bool {
-		return len(databases) == 0 || slices.ContainsFunc(databases, func(db *catalog.Database) bool { return db.Address == address })
+		return slices.ContainsFunc(databases, func(db *catalog.Database) bool { return db.Address == address })
 	}
-	r.Workers = slices.DeleteFunc(node.Workers, func(w findings.Worker) bool { return !given(w.Database) })
+	if len(databases) == 0 {
+		r.Workers = node.Workers
+	}
 	r.Findings = findings.Merge(r.Findings, slices.DeleteFunc(node.Findings, func(f findings.Finding) bool {
 		if name, err := sqlparse.ParseName(f.Sequence); err == nil && !filter.Allows(sqlclient.Name{Schema: name.Schema, Name: name.Name}) {
 			return true

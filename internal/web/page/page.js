@@ -143,7 +143,7 @@ function nodeRow(n) {
 
 function databaseRow(d) {
   return el('tr', '', el('td', 'address', el('bdi', '', d.address)), stateCell(d.state), el('td', 'number', whole(d.ranges)),
-    el('td', '', d.worker && `${d.worker.worker}, for ${duration(d.worker.seconds_left)}`), el('td', 'number muted', d.age ? ago(d.age) : 'never'));
+    el('td', '', d.worker && `${d.worker.worker}, for ${duration(d.worker.seconds_left)}`), el('td', 'number muted', d.age && ago(d.age)));
 }
 
 function rangeRow(r) {
