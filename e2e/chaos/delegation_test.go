@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"os/exec"
 	"regexp"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -41,13 +42,29 @@ var (
 type shards struct {
 	t        *testing.T
 	binary   string
-	urls     []string
+	all      []*shard
+	urls     []string // lead through the tunnels
 	managers []*testenv.Seqwire
+
+	setBacks int
+	issued   []issuedKeys // by servers that have ended
 
 	ranOut, commandMoves atomic.Int64
 
 	mu    sync.Mutex
 	drawn map[string][]int64 // from seqwire's own nextval, by table
+}
+
+// shard is the server that an address leads to. Its writers reach it directly.
+type shard struct {
+	server *testenv.Postgres
+	tunnel *testenv.Link
+	stop   func() // ends the writers
+}
+
+type issuedKeys struct {
+	by, table string
+	keys      []int64
 }
 
 func TestChaosOfDelegation(t *testing.T) {
@@ -60,28 +77,23 @@ func TestChaosOfDelegation(t *testing.T) {
 	var load sync.WaitGroup
 	defer load.Wait()
 	defer stop()
-	for _, url := range s.urls {
-		for _, write := range []writer{insertOne, copyRows, longTransaction} {
-			load.Go(func() { s.write(ctx, url, write) })
-		}
+	for _, sh := range s.all {
+		sh.stop = s.load(sh.server)
+		defer func() { sh.stop() }()
 	}
 	for _, node := range s.managers {
 		load.Go(func() { s.draw(ctx, node) })
 	}
 
 	random, began, faults := rand.New(rand.NewPCG(seed, 0)), time.Now(), 0
-	deck := []func(*rand.Rand){s.killManager, s.pauseManager, s.raceCommands, s.killCommand}
+	deck := []func(*rand.Rand){s.killManager, s.pauseManager, s.raceCommands, s.killCommand, s.rewind, s.moveTenant, s.restore, s.clone}
 	for faults == 0 || s.moves() < *minMoves {
 		before := s.moves()
 		for _, i := range random.Perm(len(deck)) {
 			deck[i](random)
 			faults++
 		}
-		for deadline := time.Now().Add(2 * time.Minute); s.moves() == before; time.Sleep(50 * time.Millisecond) {
-			if time.Now().After(deadline) {
-				t.Fatalf("ranges have stopped moving:\n%s", s.managers[0].Log())
-			}
-		}
+		s.await("moved a range", func() bool { return s.moves() > before })
 	}
 	stop()
 	load.Wait()
@@ -96,11 +108,9 @@ func (s *shards) start() {
 		server := testenv.Start(t, start, testenv.Options{})
 		testenv.Check(t, server.Exec("CREATE ROLE app LOGIN"))
 		testenv.Check(t, server.Exec("CREATE DATABASE shard OWNER app"))
-		url := strings.Replace(server.DatabaseURL("shard"), "//postgres@", "//app@", 1)
-		conn := s.connect(url)
-		_, err := conn.Exec(t.Context(), shardSchema)
-		testenv.Check(t, errors.Join(err, conn.Close(t.Context())))
-		s.urls, store = append(s.urls, url), server.URL()
+		s.query(server, shardSchema)
+		tunnel := testenv.NewLink(t, server.Addr)
+		s.all, s.urls, store = append(s.all, &shard{server: server, tunnel: tunnel}), append(s.urls, tunnel.Via(shardURL(server))), server.URL()
 	}
 	for i := range 2 {
 		node, err := testenv.StartSeqwire(s.binary, "--store", store)
@@ -119,10 +129,36 @@ func (s *shards) start() {
 	}
 }
 
-func (s *shards) connect(url string) *pgx.Conn {
-	conn, err := pgx.Connect(s.t.Context(), url)
+func shardURL(server *testenv.Postgres) string {
+	return strings.Replace(server.DatabaseURL("shard"), "//postgres@", "//app@", 1)
+}
+
+// query runs statements in a shard, and returns the numbers that the last one gives.
+func (s *shards) query(server *testenv.Postgres, sql string) (numbers []int64) {
+	conn, err := pgconn.Connect(s.t.Context(), shardURL(server))
 	testenv.Check(s.t, err)
-	return conn
+	defer conn.Close(s.t.Context())
+	results, err := conn.Exec(s.t.Context(), sql).ReadAll()
+	testenv.Check(s.t, err)
+	for _, row := range results[len(results)-1].Rows {
+		n, err := strconv.ParseInt(string(row[0]), 10, 64)
+		testenv.Check(s.t, err)
+		numbers = append(numbers, n)
+	}
+	return numbers
+}
+
+// load starts a server's writers.
+func (s *shards) load(server *testenv.Postgres) (stop func()) {
+	ctx, cancel := context.WithCancel(s.t.Context())
+	var writers sync.WaitGroup
+	for _, write := range []writer{insertOne, copyRows, longTransaction} {
+		writers.Go(func() { s.write(ctx, shardURL(server), write) })
+	}
+	return func() {
+		cancel()
+		writers.Wait()
+	}
 }
 
 func (s *shards) command(node *testenv.Seqwire) *exec.Cmd {
@@ -163,20 +199,21 @@ func longTransaction(ctx context.Context, conn *pgx.Conn, table string) error {
 	return err
 }
 
-// write allows one error: that of a range which has run out.
-func (s *shards) write(ctx context.Context, url string, write writer) {
+// write allows one error: that of a range which has run out. It finishes its last request.
+func (s *shards) write(until context.Context, url string, write writer) {
+	ctx := s.t.Context()
 	conn, err := pgx.Connect(ctx, url)
 	if err == nil {
-		defer conn.Close(context.Background())
+		defer conn.Close(ctx)
 	}
-	for ; err == nil; time.Sleep(rand.N(*pause / 2)) {
+	for ; err == nil && until.Err() == nil; time.Sleep(rand.N(*pause / 2)) {
 		err = write(ctx, conn, shardTables[rand.IntN(len(shardTables))])
 		if e, ok := errors.AsType[*pgconn.PgError](err); ok && e.Code == "2200H" {
 			s.ranOut.Add(1)
 			err = nil
 		}
 	}
-	if ctx.Err() == nil {
+	if err != nil {
 		s.t.Errorf("%s: %v", url, err)
 	}
 }
@@ -261,37 +298,38 @@ func (s *shards) killCommand(random *rand.Rand) {
 }
 
 // check returns how many IDs there are, and fails if two are equal, or if a
-// manager took a race for a clone, a migration or a restored store.
-func (s *shards) check() (count int) {
+// manager took a race for a rewind, a migration or a restored store.
+func (s *shards) check() int {
 	t := s.t
+	for _, sh := range s.all {
+		sh.stop()
+		s.retire(sh.server)
+	}
+	type key struct {
+		table string
+		id    int64
+	}
+	owners := map[key]string{}
 	for _, table := range shardTables {
-		owners := map[int64]string{}
-		claim := func(owner string, ids []int64) {
-			if len(ids) == 0 {
-				t.Errorf("%s got no ID for %s", owner, table)
-			}
-			for _, id := range ids {
-				if first, taken := owners[id]; taken {
-					t.Fatalf("duplicate: %s.id %d is from both %s and %s", table, id, first, owner)
-				}
-				owners[id] = owner
-			}
+		if len(s.drawn[table]) == 0 {
+			t.Errorf("nextval gave no ID for %s", table)
 		}
-		claim("nextval", s.drawn[table])
-		for _, url := range s.urls {
-			conn := s.connect(url)
-			rows, _ := conn.Query(t.Context(), "SELECT id::bigint FROM "+table) // CollectRows has the error
-			ids, err := pgx.CollectRows(rows, pgx.RowTo[int64])
-			testenv.Check(t, errors.Join(err, conn.Close(t.Context())))
-			claim(url, ids)
-		}
-		count += len(owners)
+		s.issued = append(s.issued, issuedKeys{"nextval", table, s.drawn[table]})
 	}
-	alarm := regexp.MustCompile(`.*(DATA RACE|panic|not its own|lifted|lost writes).*`)
-	for _, node := range s.managers {
-		if line := alarm.FindString(node.Log()); line != "" {
-			t.Errorf("a manager logged: %s", line)
+	for _, issued := range s.issued {
+		for _, id := range issued.keys {
+			if first, taken := owners[key{issued.table, id}]; taken {
+				t.Fatalf("duplicate: %s.id %d is from both %s and %s", issued.table, id, first, issued.by)
+			}
+			owners[key{issued.table, id}] = issued.by
 		}
 	}
-	return count
+	logs := s.managers[0].Log() + s.managers[1].Log()
+	if line := regexp.MustCompile(`.*(DATA RACE|panic|lifted|lost writes).*`).FindString(logs); line != "" {
+		t.Errorf("a manager logged: %s", line)
+	}
+	if n := strings.Count(logs, "as it was set back"); n > s.setBacks {
+		t.Errorf("sequences were set back %d times, and the managers saw %d:\n%s", s.setBacks, n, logs)
+	}
+	return len(owners)
 }
