@@ -82,7 +82,7 @@ func (c *Command) Delegate(ctx context.Context) error {
 	var unguarded []string
 	for _, j := range jobs {
 		for _, m := range j.Members {
-			if m.Moves > 0 && !m.DB.Guarded && !slices.Contains(unguarded, m.DB.Address) {
+			if m.Skip == "" && !m.DB.Guarded && !slices.Contains(unguarded, m.DB.Address) {
 				unguarded = append(unguarded, m.DB.Address)
 			}
 			if m.Moves > 0 {
