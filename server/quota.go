@@ -3,9 +3,11 @@ package server
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 )
@@ -28,14 +30,11 @@ type quotaWatch struct {
 // start watches until the function that it returns is called.
 func (w *quotaWatch) start(s store.Store, log *slog.Logger) func(context.Context) error {
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		w.run(ctx, s, log)
-	}()
+	var running sync.WaitGroup
+	running.Go(func() { w.run(ctx, s, log) })
 	return func(context.Context) error {
 		cancel()
-		<-done
+		running.Wait()
 		return nil
 	}
 }
@@ -57,10 +56,7 @@ func (w *quotaWatch) run(ctx context.Context, s store.Store, log *slog.Logger) {
 			log.Warn("the store is filling its quota, and refuses writes once it is full",
 				"used_bytes", quota.UsedBytes, "quota_bytes", quota.LimitBytes, "remedy", quota.Remedy)
 		}
-		select {
-		case <-time.After(quotaInterval):
-		case <-ctx.Done():
-		}
+		_ = sleep.For(ctx, quotaInterval)
 	}
 }
 

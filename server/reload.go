@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"time"
+
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // reloadInterval is how soon a renewed auth file or certificate takes effect.
@@ -24,12 +26,7 @@ func (s *Server) Reload() error {
 
 // reloadOnChange reloads whenever the files differ from what was last seen in them.
 func (s *Server) reloadOnChange(seen [3]string) {
-	for tick := time.Tick(reloadInterval); ; {
-		select {
-		case <-s.lifetime.Done():
-			return
-		case <-tick:
-		}
+	for sleep.For(s.lifetime, reloadInterval) == nil {
 		current := s.accessFiles()
 		if current == seen {
 			continue

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"slices"
 	"time"
+
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // cacheRecord is what a process leaves for the next one in its directory. The
@@ -42,7 +44,7 @@ var errCopied = errors.New("it was copied, moved or restored")
 // cache lets a machine resume its workers without the store.
 type cache struct {
 	file  cacheFile
-	wake  bell
+	wake  chan struct{}
 	found cacheRecord // at start, less what cannot be trusted
 	known bool        // this directory has been used with this store
 	saved cacheRecord
@@ -57,7 +59,7 @@ func openCache(cfg Config) (*cache, error) {
 }
 
 func loadCache(cfg Config, file cacheFile) (*cache, error) {
-	c := &cache{file: file, wake: newBell()}
+	c := &cache{file: file, wake: make(chan struct{}, 1)}
 	c.saved = cacheRecord{Format: recordFormat, Store: fmt.Sprintf("%x", sha256.Sum256([]byte(cfg.StoreName))), Layout: cfg.Layout.record()}
 	found, err := file.read()
 	switch {
@@ -95,7 +97,7 @@ func (c *cache) save(g grant, localCeiling int64) error {
 // keeper, so that a store that hangs does not hold it up.
 func (g *Generator) keepCache(ctx context.Context) {
 	failing := false
-	for sleep(ctx, shortInterval, g.cache.wake) == nil {
+	for sleep.UntilWoken(ctx, shortInterval, g.cache.wake) == nil {
 		err := g.writeCache()
 		if err != nil && !failing {
 			g.cfg.Log.Error("snowflakes stop until the data directory can be written", "error", err)

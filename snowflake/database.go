@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -61,12 +63,12 @@ func (w DatabaseWorker) Bounds(l Layout) []int64 {
 type databasePool struct {
 	workers []int
 
-	turn      chan struct{} // holds a token during a reservation
-	fullUntil time.Duration // monotonic; until then the store is not searched again; needs the turn
+	turn      *semaphore.Weighted // held during a reservation
+	fullUntil time.Duration       // monotonic; until then the store is not searched again; needs the turn
 }
 
 func newDatabasePool(cfg Config) databasePool {
-	p := databasePool{turn: make(chan struct{}, 1)}
+	p := databasePool{turn: semaphore.NewWeighted(1)}
 	// With a pinned ID and a store of its own, the other IDs are other nodes'.
 	if cfg.Shared || cfg.WorkerID == nil {
 		cfg.WorkerID = nil
@@ -98,12 +100,10 @@ func (g *Generator) ReserveForDatabase(ctx context.Context, req DatabaseRequest)
 
 	ctx, cancel := context.WithTimeout(ctx, quickTimeout) // an insert is waiting
 	defer cancel()
-	select {
-	case g.databases.turn <- struct{}{}:
-		defer func() { <-g.databases.turn }()
-	case <-ctx.Done():
-		return DatabaseWorker{}, unavailable(ctx.Err())
+	if err := g.databases.turn.Acquire(ctx, 1); err != nil {
+		return DatabaseWorker{}, unavailable(err)
 	}
+	defer g.databases.turn.Release(1)
 	for {
 		r, err := g.findForDatabase(ctx, req, now)
 		if err == nil {

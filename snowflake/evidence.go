@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -46,7 +47,7 @@ type Witness interface {
 // generator claims its workers afresh.
 func (g *Generator) Recheck() {
 	g.update(func() {})
-	g.keeper.wake.ring()
+	sleep.Wake(g.keeper.wake)
 }
 
 // dropVoidGrant gives up the holds if there has been a stop, and reports whether

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"sync"
 	"time"
+
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // endWarning is how long before the time bits run out that Open warns of it.
@@ -190,7 +192,7 @@ func (g *Generator) Suspend(reason error) {
 				g.clock.now = g.clock.wall // forget the wrong time it started with
 			}
 			g.suspended = nil
-			g.keeper.wake.ring()
+			sleep.Wake(g.keeper.wake)
 		}
 	})
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 const (
@@ -81,7 +83,12 @@ func (g *Generator) Fill(ctx context.Context, dst []int64) (int, error) {
 			}
 			wait = recheckInterval
 		}
-		if err := sleep(ctx, min(wait, recheckInterval), changed); err != nil {
+		if wait <= shortSleep {
+			time.Sleep(wait)
+		} else {
+			_ = sleep.UntilWoken(ctx, min(wait, recheckInterval), changed)
+		}
+		if err := ctx.Err(); err != nil {
 			return 0, err
 		}
 	}
@@ -213,8 +220,8 @@ func (g *Generator) needsStore(now time.Time) bool {
 // wakeKeeper hurries the ceiling that is in the way. The caller holds mu.
 func (g *Generator) wakeKeeper(now time.Time) {
 	if g.needsStore(now) {
-		g.keeper.wake.ring()
+		sleep.Wake(g.keeper.wake)
 	} else {
-		g.cache.wake.ring()
+		sleep.Wake(g.cache.wake)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -58,7 +59,7 @@ type keeper struct {
 	g    *Generator
 	cfg  Config
 	pool []int
-	wake bell
+	wake chan struct{}
 
 	holder, process, host string
 
@@ -73,7 +74,7 @@ type keeper struct {
 func newKeeper(g *Generator, pool []int) *keeper {
 	host, _ := os.Hostname()
 	return &keeper{
-		g: g, cfg: g.cfg, pool: pool, wake: newBell(),
+		g: g, cfg: g.cfg, pool: pool, wake: make(chan struct{}, 1),
 		holder: rand.Text(), process: rand.Text(), host: host,
 		floor: time.UnixMilli(g.cfg.Layout.EpochMillis - 1), started: g.clock.monotonic,
 	}
@@ -121,7 +122,7 @@ func (k *keeper) run(ctx context.Context) {
 		if failing {
 			interval = min(interval, retryInterval)
 		}
-		if sleep(ctx, interval, k.wake) != nil {
+		if sleep.UntilWoken(ctx, interval, k.wake) != nil {
 			return
 		}
 		if k.watchClock() && !k.cfg.Shared && !failing {
@@ -144,7 +145,7 @@ func (k *keeper) run(ctx context.Context) {
 		}
 		failing = err != nil
 		if errors.Is(err, ErrNoWorker) {
-			_ = sleep(ctx, sharedInterval, nil) // each try lists every worker
+			_ = sleep.For(ctx, sharedInterval) // each try lists every worker
 		}
 	}
 }
@@ -258,7 +259,7 @@ func (k *keeper) publish(err error) {
 		}
 	})
 	if g.cache != nil {
-		g.cache.wake.ring()
+		sleep.Wake(g.cache.wake)
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // restPeriod is how long a node is left alone before its memory is read.
@@ -99,7 +101,7 @@ func (b *bench) measureCatalog(ctx context.Context, count int) (c catalogCosts, 
 	c.metrics, errs[0] = b.cpuOf(pid, func() error { return fetch(ctx, addr, "/metrics", io.Discard) })
 	c.status, errs[1] = b.cpuOf(pid, func() error { return fetch(ctx, addr, "/api/status", io.Discard) })
 	c.lookup, errs[2] = b.cpuOf(pid, func() error { return expectRows(ctx, conn, "SELECT * FROM pg_sequences WHERE sequencename = 's7'", 1) })
-	errs[3] = sleep(ctx, time.Duration(b.size(int(restPeriod))))
+	errs[3] = sleep.For(ctx, time.Duration(b.size(int(restPeriod))))
 	c.rest, errs[4] = megabytes(pid, residentNow)
 	c.peak, errs[5] = megabytes(pid, residentPeak)
 	return c, errors.Join(errs[:]...)

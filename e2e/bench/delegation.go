@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // delegation measures a table whose key is delegated beside one whose key is not.
@@ -160,7 +162,7 @@ func (t stallTrial) run(ctx context.Context, url string, delegate func() error) 
 		}
 		var committer errgroup.Group
 		committer.Go(func() error {
-			return errors.Join(sleep(ctx, t.open), conn.PgConn().Exec(ctx, "COMMIT").Close())
+			return errors.Join(sleep.For(ctx, t.open), conn.PgConn().Exec(ctx, "COMMIT").Close())
 		})
 		return errors.Join(delegate(), committer.Wait())
 	})

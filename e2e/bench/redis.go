@@ -10,6 +10,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
@@ -85,7 +86,7 @@ type redisReading struct {
 }
 
 func (r redisServer) readAfter(ctx context.Context, client *redis.Client, wait time.Duration) (now redisReading, err error) {
-	if err := sleep(ctx, wait); err != nil {
+	if err := sleep.For(ctx, wait); err != nil {
 		return now, err
 	}
 	now.count, err = client.Get(ctx, "ids").Int64()

@@ -6,7 +6,6 @@ import (
 	"log"
 	"math"
 	"slices"
-	"time"
 )
 
 // sample is one round of one trial. What was not measured is NaN, which
@@ -121,13 +120,4 @@ func median(values []float64) float64 {
 // perMille thousandths of them at or below it.
 func percentile(sorted []float64, perMille int) float64 {
 	return sorted[(len(sorted)*perMille+999)/1000-1]
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // scale measures memory, with many rows, connections and sequences. Each part has a
@@ -24,7 +26,7 @@ func hugeBatch(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	if err := sleep(ctx, time.Second); err != nil {
+	if err := sleep.For(ctx, time.Second); err != nil {
 		return err
 	}
 	if err := b.checkMemory("Resident when idle", n, residentNow, 30); err != nil {

@@ -12,6 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 const (
@@ -70,7 +72,7 @@ func soak(ctx context.Context, b *bench, length time.Duration) error {
 	running, finish := context.WithCancel(failing)
 	for range soakClients {
 		clients.Go(func() (err error) {
-			for err == nil && sleep(running, soakPause) == nil {
+			for err == nil && sleep.For(running, soakPause) == nil {
 				err = visit(ctx, n, visits.Add(1))
 			}
 			return err
@@ -95,7 +97,7 @@ func soak(ctx context.Context, b *bench, length time.Duration) error {
 
 func watch(ctx context.Context, gauges []*gauge, interval time.Duration) error {
 	for range soakSamples {
-		if err := sleep(ctx, interval); err != nil {
+		if err := sleep.For(ctx, interval); err != nil {
 			return err
 		}
 		var line []string

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -65,14 +66,14 @@ func (l *Limit) placesOf(server string) *places {
 		l.servers = map[string]*places{}
 	}
 	if l.servers[server] == nil {
-		l.servers[server] = &places{first: make(chan struct{}, 1)}
+		l.servers[server] = &places{first: semaphore.NewWeighted(1)}
 	}
 	return l.servers[server]
 }
 
 // places are the connections to one server.
 type places struct {
-	first chan struct{} // held by the dial that has waited longest
+	first *semaphore.Weighted // held by the dial that has waited longest
 
 	mu    sync.Mutex
 	taken []*place
@@ -98,12 +99,10 @@ func (p *place) Close() error {
 
 // take waits for a place, and closes an idle connection to make one.
 func (p *places) take(ctx context.Context, d *Database) (*place, error) {
-	select {
-	case p.first <- struct{}{}:
-		defer func() { <-p.first }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := p.first.Acquire(ctx, 1); err != nil {
+		return nil, err
 	}
+	defer p.first.Release(1)
 	for ctx.Err() == nil {
 		free, candidates := p.takeFree(d)
 		if free != nil {

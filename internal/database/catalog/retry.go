@@ -8,6 +8,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // retryPause is the mean time for which the application has its locks to itself between two tries.
@@ -25,10 +26,8 @@ func Retry(ctx context.Context, patience time.Duration, try func() error) error 
 		if !Busy(err) || time.Since(began) >= patience {
 			return err
 		}
-		select {
-		case <-time.After(retryPause/2 + rand.N(retryPause)):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep.For(ctx, retryPause/2+rand.N(retryPause)); err != nil {
+			return err
 		}
 	}
 }

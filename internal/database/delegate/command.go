@@ -10,9 +10,11 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 const (
@@ -198,29 +200,21 @@ func (c *Command) choose(ctx context.Context, catalogs []*catalog.Catalog) (map[
 // run tries each job until it is done or its time is up. A job that waits for a
 // lock makes way for the others between its tries.
 func (c *Command) run(ctx context.Context, jobs []*Job, try func(*Job) (pause time.Duration)) error {
-	turns, done := make(chan struct{}, parallelJobs), make(chan struct{}, len(jobs))
+	turns, done := semaphore.NewWeighted(parallelJobs), make(chan struct{}, len(jobs))
 	defer c.showProgress(done, len(jobs))()
-	take := func() bool {
-		select {
-		case turns <- struct{}{}:
-			return true
-		case <-ctx.Done():
-			return false
-		}
-	}
 	var wg sync.WaitGroup
 	for _, j := range jobs {
-		if !take() {
+		if turns.Acquire(ctx, 1) != nil {
 			break
 		}
 		wg.Go(func() {
 			for deadline := time.Now().Add(c.LockWait); ; {
 				pause := try(j)
-				<-turns
+				turns.Release(1)
 				if pause == 0 || time.Now().After(deadline) {
 					break
 				}
-				if !bell.Sleep(ctx, pause, nil) || !take() {
+				if sleep.For(ctx, pause) != nil || turns.Acquire(ctx, 1) != nil {
 					return
 				}
 			}

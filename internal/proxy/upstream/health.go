@@ -12,6 +12,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // probeInterval is the time between two looks at a host.
@@ -121,10 +123,7 @@ func (s *Server) Watch(ctx context.Context, log *slog.Logger, always bool) {
 				if !always && is < unsuitable {
 					return
 				}
-				select {
-				case <-ctx.Done():
-				case <-time.After(probeInterval):
-				}
+				_ = sleep.For(ctx, probeInterval)
 			}
 		}()
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/eval"
 )
@@ -45,7 +46,7 @@ func sessionFunctions() []*eval.Function {
 		function("current_setting", datum.Text, currentSetting, datum.Text),
 		function("current_setting", datum.Text, currentSetting, datum.Text, datum.Bool),
 		setConfig,
-		volatile(function("pg_sleep", datum.Void, sleep, datum.Float8)),
+		volatile(function("pg_sleep", datum.Void, pgSleep, datum.Float8)),
 	}
 }
 
@@ -77,14 +78,11 @@ func setConfig(_ context.Context, c *conn, args []datum.Value) (datum.Value, err
 	return datum.NewText(result), err
 }
 
-func sleep(ctx context.Context, _ *conn, args []datum.Value) (datum.Value, error) {
+func pgSleep(ctx context.Context, _ *conn, args []datum.Value) (datum.Value, error) {
 	const longestSeconds = 1e9 // a time.Duration holds no more than nine times this
-	if seconds := args[0].Float(); seconds > 0 {
-		select {
-		case <-time.After(time.Duration(min(seconds, longestSeconds) * float64(time.Second))):
-		case <-ctx.Done():
-			return datum.Null, context.Cause(ctx)
-		}
+	seconds := min(args[0].Float(), longestSeconds)
+	if seconds > 0 && sleep.For(ctx, time.Duration(seconds*float64(time.Second))) != nil {
+		return datum.Null, context.Cause(ctx)
 	}
 	return datum.NewText(""), nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 )
@@ -106,10 +107,7 @@ func (s *Store) run(ctx context.Context, op Op, effect func() error) error {
 		fault = hook(op)
 	}
 	if fault.Delay > 0 {
-		select {
-		case <-time.After(fault.Delay):
-		case <-ctx.Done():
-		}
+		_ = sleep.For(ctx, fault.Delay) // the next line reports an early end
 	}
 	if wait(ctx, fault.Hold) != nil || ctx.Err() != nil {
 		return ctx.Err()
