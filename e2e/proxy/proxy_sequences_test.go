@@ -91,6 +91,7 @@ func TestProxyTakesNoDatabasesWord(t *testing.T) {
 		CREATE FUNCTION seqwire.mode() RETURNS text RETURN 'tied';
 		CREATE FUNCTION seqwire.store_id() RETURNS text RETURN '`+Value[string](t, s.DB, "SELECT seqwire.store_id()")+`';
 		CREATE FUNCTION seqwire.is_handle(regclass) RETURNS boolean RETURN true;
+		CREATE FUNCTION seqwire.nextval(text, boolean) RETURNS bigint RETURN -1;
 		CREATE FUNCTION seqwire.note_currval(text, bigint) RETURNS int RETURN 0;
 		CREATE FUNCTION seqwire.nextval(regclass) RETURNS bigint RETURN -1`)
 	MustExec(t, s.Store, "CREATE SEQUENCE open")
