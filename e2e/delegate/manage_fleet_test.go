@@ -66,7 +66,9 @@ func TestManageAFleet(t *testing.T) {
 	await := func(sql string, want int64) {
 		t.Helper()
 		Eventually(t, func() error {
-			most = max(most, Value[int64](t, admin, "SELECT count(*) FROM pg_stat_activity WHERE usename = 'app' AND application_name = 'seqwire'"))
+			// A server goes on listing a connection for a moment after it is closed.
+			pids := Column[int32](t, admin, "SELECT pid FROM pg_stat_activity WHERE usename = 'app' AND application_name = 'seqwire'")
+			most = max(most, Value[int64](t, admin, "SELECT count(*) FROM pg_stat_activity WHERE pid = ANY ($1)", pids))
 			if got := Value[int64](t, last, sql); got != want {
 				return fmt.Errorf("%s: got %d, want %d", sql, got, want)
 			}

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/seqwire/seqwire/e2e/harness"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
@@ -64,6 +65,18 @@ func TestManage(t *testing.T) {
 	})
 	if seconds := samples["seqwire_range_remaining_seconds"+labels]; seconds <= 0 || seconds > 1e6 {
 		t.Errorf("a range that is in use lasts %v s", seconds)
+	}
+
+	// Each way of setting a sequence back is undone, although the store has yet to hear how far it came.
+	for i, rewind := range []string{"SELECT setval('users_id_seq', seqmin + 1) FROM pg_sequence WHERE seqrelid = 'users_id_seq'::regclass", "ALTER SEQUENCE users_id_seq RESTART"} {
+		b.Do(fill("users", 100))
+		held, reached := b.Bounds("users_id_seq"), b.Number("DELETE FROM users WHERE id = (SELECT max(id) FROM users) RETURNING id")
+		s.WaitForStatus("/metrics", http.StatusOK, fmt.Sprintf(`seqwire_range_remaining_values{database=%q,schema="public",sequence="users_id_seq"} %d`+"\n", b.Address(), held.Max-reached))
+		began := time.Now()
+		b.Do("DELETE FROM users; " + rewind)
+		s.WaitForStatus("/metrics", http.StatusOK, fmt.Sprintf("seqwire_range_rewinds_total{database=%q} %d", b.Address(), i+1))
+		WantEqual(t, "it took until the next full check", time.Since(began) > 20*time.Second, false)
+		WantAbove(t, "the key after a rewind", b.Insert("users"), reached)
 	}
 
 	// The databases do not need seqwire.

@@ -1,12 +1,14 @@
 package delegate
 
 import (
+	"fmt"
 	"net/url"
 	"strings"
 	"syscall"
 	"testing"
 
 	. "github.com/seqwire/seqwire/e2e/harness"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 func TestStatus(t *testing.T) {
@@ -99,4 +101,41 @@ func TestStatusOfALargeRangeThatIsLow(t *testing.T) {
 	f.Databases[0].Do("SELECT setval('users_id_seq', 800000)")
 	f.Cure(f.Status("range-low"))
 	f.Status()
+}
+
+func TestStatusReportsOnlyNewOverlaps(t *testing.T) {
+	t.Parallel()
+	const schema = UsersTable + "CREATE TABLE django_content_type (id serial PRIMARY KEY);"
+	seeded := schema + fill("users", 3) + ";" + fill("django_content_type", 3)
+	f := NewFleet(t, seeded, seeded)
+	a, b := f.Databases[0], f.Databases[1]
+	WantEqual(t, "findings before delegation", len(f.Status("keys-overlap").Findings), 1)
+	WantText(t, f.Delegate("--all", "--range=1000"), "overlap")
+	WantText(t, f.Run("status").OK(t), "note: public.users_id_seq has keys from before delegation that overlap",
+		"django_content_type is a framework's own table", a.Address()+" has no guard on migrations")
+
+	key := a.Insert("users")
+	b.Do(fmt.Sprint("INSERT INTO users VALUES (", key, ")"))
+	WantText(t, f.Status("keys-overlap").Findings[0].Problem, fmt.Sprint("both have ", key))
+}
+
+func TestStatusOfARewoundSequence(t *testing.T) {
+	t.Parallel()
+	f := NewFleet(t, UsersTable)
+	db := f.Databases[0]
+	f.Delegate("--all", "--range=1000")
+	db.Do(fill("users", 100) + "; DELETE FROM users WHERE id > 5")
+	f.Delegate("--all", "--range=1000")
+	db.Do("SELECT setval('users_id_seq', max(id)) FROM users")
+
+	// The remedy reaches the database by its second host, as the command did.
+	host := SharedPostgres(t).Addr
+	down, release, err := testenv.ReservePort()
+	Must(t, err)
+	defer release()
+	db.URL = strings.Replace(db.URL, host, down+","+host, 1)
+	report := f.Status("rewound")
+	WantText(t, report.Findings[0].Remedy, "sslmode=disable")
+	f.Cure(report)
+	WantAbove(t, "the next key", db.Insert("users"), 100)
 }

@@ -68,6 +68,7 @@ func TestPageOfAFleet(t *testing.T) {
 	b.Sees("#nodes", s.Addr, plain.Addr)
 	b.Sees("#findings", "ALTER TABLE public.log ALTER id TYPE bigint")
 	b.Sees("#ranges", "idle")
+	conn = Connect(t, s.URL())
 	time.Sleep(5 * time.Second)
 	began, first := time.Now(), east.Bounds("orders_id_seq").Min
 	Eventually(t, func() error {
@@ -81,7 +82,7 @@ func TestPageOfAFleet(t *testing.T) {
 			t.Fatalf("a range that lasts 500 s is said to last %.0f s", lasts)
 		}
 		row := b.Eval("[...document.querySelectorAll('#sequences tr')].find(r => r.innerText.includes('orders_id_seq')).innerText")
-		if !strings.Contains(row, "M/s") || strings.Contains(row, "idle") || lasts > 550 {
+		if !strings.Contains(row, "M/s in databases") || strings.Contains(row, "idle") || lasts > 550 {
 			return errors.New("the sequence's row is " + strconv.Quote(row))
 		}
 		return nil
@@ -102,7 +103,7 @@ func TestPageOfAFleet(t *testing.T) {
 	east.Spend("orders_id_seq")
 	b.Sees("#findings li", east.Address(), "has run out, so inserts fail", "open transaction", "pg_stat_activity")
 	b.Sees("#findings", westAddress+": it cannot be managed, so inserts fail", "seqwire status postgres://"+s.Addr, "sslmode=disable")
-	b.Sees("#databases tr", westAddress, "unreachable")
+	b.Sees("#databases tr", westAddress, "failing")
 	b.Sees("#ranges", "run out", "as seen")
 	WantEqual(t, "the badge", b.Eval("document.querySelector('#health').className"), "badge bad")
 	WantEqual(t, "the worst finding is in view", b.InView("#findings li"), true)
@@ -118,7 +119,7 @@ func TestPageOfAFleet(t *testing.T) {
 
 	link.Heal()
 	east.Do("COMMIT")
-	b.Sees("#health", "1 problem")
+	b.Sees("#health", "2 problems")
 	WantEqual(t, "the browser's complaints", strings.Join(b.Complaints, "\n"), "")
 }
 

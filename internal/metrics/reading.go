@@ -64,8 +64,7 @@ func (r *Reading) Search(wanted func(registry.Info) bool, visit func(Sequence)) 
 // That takes each live node to draw as fast as this one.
 func (r *Reading) completed(s Sequence) Sequence {
 	use := r.usage[s.source]
-	s.Rates = r.monitor.Rates(&s)
-	s.Rates.Now += use.rate
+	s.Rates, s.DatabaseRate = r.monitor.Rates(&s), use.rate
 	if !s.Hidden && !s.Broken && s.Kind.Counts() {
 		s.limitTo(use)
 	}
@@ -124,6 +123,9 @@ func (r *Reading) Findings(url string) []findings.Finding {
 		}
 	}
 	managed := findings.Merge(append([][]findings.Finding{node.Manager.Findings()}, r.Peers.Findings()...)...)
+	if facts.Node.Stopped || r.StoreErr != nil { // that is why each of its sequences fails
+		managed = slices.DeleteFunc(managed, func(f findings.Finding) bool { return f.Kind == findings.Unmanaged && f.Sequence != "" })
+	}
 	for _, s := range r.Notable {
 		if s.Urgency() == 0 {
 			continue

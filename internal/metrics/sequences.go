@@ -24,10 +24,11 @@ type Sequence struct {
 	DayLeft time.Duration
 
 	// A Reading fills in the rest.
-	Rates       Rates
-	NarrowIn    string  // a database with a narrower column, which Type, Used and Remaining are then about
-	SecondsLeft float64 // until it runs out, or 0 for no forecast
-	Outlook     string  // why there is none
+	Rates        Rates
+	DatabaseRate float64 // at which the databases that this node manages draw from their ranges
+	NarrowIn     string  // a database with a narrower column, which Type, Used and Remaining are then about
+	SecondsLeft  float64 // until it runs out, or 0 for no forecast
+	Outlook      string  // why there is none
 
 	source *registry.Sequence
 }

@@ -36,7 +36,7 @@ func (s *Server) addDatabases(st *status, reading *metrics.Reading, words []stri
 		case !d.Listed:
 			row.State = "not managed here"
 		case d.Err != nil:
-			row.State = "unreachable"
+			row.State = "failing"
 		case d.Standby:
 			row.State = "managed by a peer"
 		}

@@ -77,6 +77,8 @@ type sequenceRow struct {
 	Rate    float64   `json:"rate"`
 	Past    []float64 `json:"past,omitempty"`
 
+	DatabaseRate float64 `json:"databaseRate,omitempty"`
+
 	// Outlook says why there is no SecondsLeft, if there is none.
 	Outlook     string  `json:"outlook,omitempty"`
 	SecondsLeft float64 `json:"secondsLeft,omitempty"`
@@ -185,7 +187,8 @@ func rowOf(seq *metrics.Sequence) sequenceRow {
 		Schema: seq.Name.Schema, Name: seq.Name.Name, Kind: seq.Kind, Comment: seq.Comment,
 		Error: errorText(seq.Err), Hidden: seq.Hidden, NearEnd: seq.NearEnd || seq.RunsOutSoon(),
 		Current: bufferOf(seq.Current), Standby: bufferOf(seq.Standby),
-		Issued: seq.Issued, Used: seq.Used, Rate: seq.Rates.Now, Past: seq.Rates.Past, Outlook: seq.Outlook, SecondsLeft: seq.SecondsLeft,
+		Issued: seq.Issued, Used: seq.Used, Rate: seq.Rates.Now, Past: seq.Rates.Past, DatabaseRate: seq.DatabaseRate,
+		Outlook: seq.Outlook, SecondsLeft: seq.SecondsLeft,
 	}
 }
 

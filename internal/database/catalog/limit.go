@@ -108,7 +108,7 @@ func (p *places) take(ctx context.Context, d *Database) (*place, error) {
 		if free != nil {
 			return free, nil
 		}
-		if !closeIdle(ctx, candidates) {
+		if !slices.ContainsFunc(candidates, func(o *Database) bool { return o.Disconnect(ctx) }) {
 			time.Sleep(idlePoll)
 		}
 	}
@@ -135,16 +135,11 @@ func (p *places) takeFree(d *Database) (free *place, owners []*Database) {
 	return nil, owners
 }
 
-// closeIdle closes the idle connections of the first database that has any.
-func closeIdle(ctx context.Context, databases []*Database) bool {
-	for _, d := range databases {
-		idle := d.pool.AcquireAllIdle(ctx)
-		for _, conn := range idle {
-			_ = conn.Hijack().Close(ctx) // the socket is closed whatever the error
-		}
-		if len(idle) > 0 {
-			return true
-		}
+// Disconnect closes the idle connections, and reports whether there were any.
+func (d *Database) Disconnect(ctx context.Context) bool {
+	idle := d.pool.AcquireAllIdle(ctx)
+	for _, conn := range idle {
+		_ = conn.Hijack().Close(ctx) // the socket is closed whatever the error
 	}
-	return false
+	return len(idle) > 0
 }

@@ -3,6 +3,8 @@ package manage
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,6 +21,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/worker"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 const (
@@ -51,7 +54,7 @@ type watcher struct {
 	stop    context.CancelFunc
 
 	lists        bool // its name is a pattern
-	name         string
+	name, user   string
 	login        string // user@host:port/
 	address, url string
 	label        string // no other watcher has it
@@ -108,7 +111,7 @@ func (m *Manager) open(t target) (*watcher, error) {
 	cfg, host := db.Config(), db.Server()
 	w := &watcher{
 		manager: m, log: m.cfg.Log.With("database", db.Address), began: time.Now(), wake: make(chan struct{}, 1),
-		name: cfg.Database, login: cfg.User + "@" + host + "/", address: db.Address, url: db.PublicURL,
+		name: cfg.Database, user: cfg.User, login: cfg.User + "@" + host + "/", address: db.Address, url: db.PublicURL,
 		jobTurns: semaphore.NewWeighted(parallelJobs), now: state{err: errNotTried},
 	}
 	if w.lists = t.name == "" && isPattern(w.name); w.lists {
@@ -147,7 +150,7 @@ func (w *watcher) run(ctx context.Context) {
 // listMatches, standBy and lookAfter do one round of work, and return the pause before the next.
 func (w *watcher) listMatches(ctx context.Context) time.Duration {
 	w.noteOutcome(ctx, inTurn(ctx, w.server.standbyTurn, lookTimeout, func(ctx context.Context) error {
-		defer w.db.Reconnect()
+		defer w.db.Disconnect(ctx)
 		names, err := w.db.Names(ctx, w.name)
 		if err == nil {
 			w.update(func(s *state) { s.matches = names })
@@ -177,7 +180,7 @@ func (w *watcher) standBy(ctx context.Context) time.Duration {
 	age := time.Since(s.seen)
 	if s.err != nil || age > max(standbyInterval, w.db.Every) || !claimed && age > claimWait/2 && w.db.Every == 0 {
 		w.noteOutcome(ctx, inTurn(ctx, w.server.standbyTurn, lookTimeout, func(ctx context.Context) error {
-			defer w.db.Reconnect()
+			defer w.db.Disconnect(ctx)
 			return w.look(ctx)
 		}))
 	}
@@ -273,10 +276,7 @@ func (w *watcher) look(ctx context.Context) error {
 		all[n.OID], byShared[t.shared] = t, append(byShared[t.shared], t)
 	}
 	w.noteRestart(cat)
-	claim := fmt.Sprint(cat.Identity.ID, "/", cat.Identity.Started)
-	if w.db.Every > 0 { // it starts afresh whenever a node wakes it
-		claim = w.url
-	}
+	claim := w.claim(cat.Identity)
 	w.update(func(s *state) {
 		if s.claim != claim || s.err != nil {
 			s.claim, s.unclaimedSince = claim, time.Now()
@@ -298,6 +298,17 @@ func (w *watcher) look(ctx context.Context) error {
 		return errReadOnly
 	}
 	return nil
+}
+
+// claim names a database, and what this manager does for it. A manager that logs in as
+// another role, or picks other sequences, does other work.
+func (w *watcher) claim(db holders.Database) string {
+	who := fmt.Sprint(db.ID, " ", db.Started)
+	if w.db.Every > 0 { // it starts afresh whenever a node wakes it
+		who = w.url
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %t %q", who, w.user, w.db.Delegates, w.manager.cfg.Filter))
+	return hex.EncodeToString(sum[:8])
 }
 
 // renamed reports whether the sequences' names or columns differ from the last look's.

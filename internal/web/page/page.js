@@ -98,7 +98,8 @@ const ago = (seconds) => (seconds < 5 ? 'just now' : `${duration(seconds)} ago`)
 
 function findingItem(f) {
   const subject = [f.database, f.sequence].filter(Boolean).join(': ');
-  const advice = f.remedy.slice(0, f.remedy.length - (f.command?.length ?? 0));
+  let advice = f.remedy.slice(0, f.remedy.length - (f.command?.length ?? 0));
+  if (advice === 'run ' && !f.command.startsWith('seqwire')) advice = 'in that database, run';
   return el('li', '',
     el('p', '', el('span', `badge ${f.critical ? 'bad' : 'warn'}`, f.kind), ' ', subject && el('bdi', '', `${subject}: `), f.problem),
     el('p', 'muted', advice[0].toUpperCase() + advice.slice(1)),
@@ -120,14 +121,15 @@ function sequenceRow(s) {
   }
   row.append(
     ...(s.kind in unbuffered ? [note(2, unbuffered[s.kind])] : [bufferCell('current', s.current), bufferCell('standby', s.standby)]),
-    el('td', '', el('div', 'rate', sparkline(s.past, s.rate), el('span', s.rate ? '' : 'muted', perSecond(s.rate)))),
+    el('td', '', (s.past || !s.databaseRate) && el('div', 'rate', sparkline(s.past, s.rate), el('span', s.rate ? '' : 'muted', perSecond(s.rate))),
+      s.databaseRate && `${perSecond(s.databaseRate)} in databases`),
     el('td', 'number', whole(s.issued)),
     el('td', `number ${tone}`, ['snowflake', 'keyed'].includes(s.kind) ? '' : percent(s.used)),
     el('td', `number ${tone || (s.outlook ? 'muted' : '')}`, s.outlook ?? duration(s.secondsLeft ?? 0)));
   return row;
 }
 
-const tones = { live: 'good', managed: 'good', drifted: 'warn', silent: 'bad', stopped: 'bad', unreachable: 'bad' };
+const tones = { live: 'good', managed: 'good', drifted: 'warn', silent: 'bad', stopped: 'bad', failing: 'bad' };
 const stateCell = (state) => el('td', '', el('span', `badge ${tones[state] ?? 'muted'}`, state));
 
 function nodeRow(n) {
