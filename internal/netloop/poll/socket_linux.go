@@ -100,7 +100,7 @@ func (s *Socket) Block() {
 	if s.onLoop {
 		s.onLoop = false
 		s.arm(false)
-		go s.loop.run()
+		s.loop.handOver()
 	}
 }
 
