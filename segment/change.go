@@ -138,6 +138,9 @@ func (c *Counter) change(ctx context.Context, ch change) error {
 		w := c.lock()
 		w.frozen = true
 		r, found := c.rec, w.found
+		if err != nil {
+			r.writers = nil // nobody knows who wrote the record that this one replaces
+		}
 		s := State{r.def, c.resting().Position, r.label}
 		c.mu.Unlock()
 		defer c.thaw()

@@ -73,6 +73,8 @@ type Config struct {
 	// those that merely lost to another node. It runs on a background
 	// goroutine, and holds up the counter's next reservation until it returns.
 	OnReserve func(Reservation)
+
+	writer string // names a Family in the records that it writes
 }
 
 // Reservation describes one attempt to reserve a range.

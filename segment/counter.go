@@ -72,6 +72,7 @@ func NewFamily(cfg Config) (*Family, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.writer = rand.Text()[:8]
 	return &Family{cfg}, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -56,8 +57,8 @@ func (c *Counter) Covers(evidence []byte) bool {
 	return err == nil && at != nil && !seen.def.before(mark{Position: *at}, mark{Position: seen.mark.Position})
 }
 
-// Restore moves the record at key forward to the evidence, or creates it from
-// the evidence if it is missing. Whichever of the two states is further along
+// Restore moves the record at key forward to the evidence, or makes it from the
+// evidence if it is missing or damaged. Whichever of the two states is further along
 // supplies the definition. It returns the record, and does not use cfg.Witness.
 func Restore(ctx context.Context, cfg Config, key string, evidence []byte) ([]byte, error) {
 	seen, err := decode(store.Record{Key: key, Value: evidence})
@@ -78,7 +79,7 @@ func Restore(ctx context.Context, cfg Config, key string, evidence []byte) ([]by
 		}
 		if same {
 			r.Revision, r.Generation = max(r.Revision, seen.Revision), max(r.Generation, seen.Generation)
-			r.GiveBacks = max(r.GiveBacks, seen.GiveBacks)
+			r.GiveBacks, r.writers = max(r.GiveBacks, seen.GiveBacks), r.writers.merge(seen.writers)
 		}
 		return true, nil
 	})
@@ -96,7 +97,7 @@ func Resume(ctx context.Context, cfg Config, key string, edit func(State) State)
 }
 
 // rewrite writes what edit makes of a record as a new generation, if edit says
-// that it changed. A missing record is created from fallback, if there is one.
+// that it changed. Fallback, if there is one, replaces a missing or damaged record.
 func rewrite(ctx context.Context, cfg Config, key string, fallback *record, edit func(*record) (bool, error)) (value []byte, err error) {
 	cfg, err = cfg.withDefaults()
 	if err != nil {
@@ -105,16 +106,19 @@ func rewrite(ctx context.Context, cfg Config, key string, fallback *record, edit
 	c := &Counter{cfg: &cfg, key: key}
 	err = c.retryConflicts(func() error {
 		from, err := get(ctx, &cfg, key)
-		if errors.Is(err, ErrNotFound) && fallback != nil {
-			from.Value, err = fallback.encode()
-			if err == nil {
-				from.Version, err = cfg.Store.Create(ctx, key, from.Value)
-			}
+		var r record
+		if err == nil {
+			r, err = decode(from)
 		}
-		if err != nil {
+		if fallback != nil && (errors.Is(err, ErrNotFound) || errors.Is(err, ErrDamaged)) {
+			r = *fallback
+			from.Value, err = r.encode()
+			if err == nil {
+				_, err = storekit.Put(ctx, cfg.Store, key, from.Value, from.Version)
+			}
+			value = from.Value
 			return err
 		}
-		r, err := decode(from)
 		if err != nil {
 			return err
 		}

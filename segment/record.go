@@ -20,6 +20,7 @@ type record struct {
 	step    int64
 	updated time.Time
 	label   json.RawMessage
+	writers *writers
 	resumed *Position // where the latest Resume left it, unless it has been moved back since
 }
 
@@ -57,6 +58,7 @@ type storedRecord struct {
 	Updated   time.Time       `json:"updated"`
 	Label     json.RawMessage `json:"label,omitempty"`
 	Resumed   *storedPosition `json:"resumed,omitempty"`
+	Writers   *writers        `json:"writers,omitempty"`
 }
 
 func (r *record) encode() ([]byte, error) {
@@ -68,7 +70,7 @@ func (r *record) encode() ([]byte, error) {
 		Mark: &r.mark.Value, Called: &r.mark.Called, Lap: r.mark.lap,
 		Increment: r.def.Increment, Min: r.def.Min, Max: r.def.Max,
 		Cache: r.def.Cache, Cycle: r.def.Cycle, Ordered: r.def.Ordered,
-		Step: r.step, Updated: r.updated, Label: r.label, Resumed: (*storedPosition)(r.resumed),
+		Step: r.step, Updated: r.updated, Label: r.label, Resumed: (*storedPosition)(r.resumed), Writers: r.writers,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
@@ -92,7 +94,7 @@ func decode(from store.Record) (record, error) {
 		history: s.history,
 		def:     Definition{Increment: s.Increment, Min: s.Min, Max: s.Max, Cache: s.Cache, Cycle: s.Cycle, Ordered: s.Ordered},
 		mark:    mark{Position{*s.Mark, *s.Called}, s.Lap},
-		step:    s.Step, updated: s.Updated, label: s.Label, resumed: (*Position)(s.Resumed),
+		step:    s.Step, updated: s.Updated, label: s.Label, resumed: (*Position)(s.Resumed), writers: s.Writers,
 	}
 	if err := (State{Definition: r.def, Position: r.mark.Position}).validate(); err != nil {
 		return record{}, damaged(from.Key, err)
@@ -103,7 +105,7 @@ func decode(from store.Record) (record, error) {
 // follows reports whether writes by Counters can have led from old to r.
 func (r *record) follows(old *record) bool {
 	switch {
-	case r.Revision < old.Revision || r.Generation < old.Generation || r.GiveBacks < old.GiveBacks:
+	case r.Revision < old.Revision || r.Generation < old.Generation || r.GiveBacks < old.GiveBacks || r.writers.lacks(old.writers):
 		return false
 	case r.Revision > old.Revision && (r.Generation > old.Generation || r.GiveBacks > old.GiveBacks):
 		return true

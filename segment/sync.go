@@ -144,6 +144,9 @@ func (w *work) forgetGeneration() {
 // store.ErrConflict or else an unknown outcome. It needs the turn.
 func (c *Counter) swap(ctx context.Context, r *record, old store.Version) ([]byte, store.Version, error) {
 	r.Revision++
+	if c.cfg.writer != "" {
+		r.writers = r.writers.with(writer{c.cfg.writer, r.Revision})
+	}
 	r.updated = c.cfg.Now().UTC()
 	value, err := r.encode()
 	if err != nil {

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -11,7 +10,6 @@ import (
 	"github.com/seqwire/seqwire/internal/connstring"
 	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/metrics"
-	"github.com/seqwire/seqwire/internal/recovery"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/storeid"
 	"github.com/seqwire/seqwire/internal/storeurl"
@@ -28,7 +26,7 @@ type node struct {
 	cluster    *cluster.Node
 	snowflakes *snowflake.Generator
 	registry   *registry.Registry
-	recovery   *recovery.Node
+	recovery   *evidence.Node
 	quota      quotaWatch
 
 	closers []func(context.Context) error // in the order of opening
@@ -78,10 +76,10 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	n.closers = append(n.closers, witness.Close)
 	if storeid.Reached(n.store) {
 		// A restored store may refuse the node its workers, and a stopped node asks for none.
-		_, _ = witness.Verify(ctx) // nothing is reserved until one succeeds
+		_ = witness.Verify(ctx) // nothing is reserved until one succeeds
 	}
 
-	peers := cluster.Config{Address: address, Directory: witness.ID(), MaxDrift: cfg.MaxClockDrift, NTPServer: cfg.NTPServer, Log: cfg.Log}
+	peers := cluster.Config{Address: address, Directory: witness.ID, MaxDrift: cfg.MaxClockDrift, NTPServer: cfg.NTPServer, Log: cfg.Log}
 	if shared {
 		peers.Store = n.store
 	}
@@ -89,13 +87,23 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	if err != nil {
 		return err
 	}
-	n.closers = append(n.closers, n.cluster.Close)
+	n.closers = append(n.closers, n.cluster.Close, func(ctx context.Context) error {
+		if n.recovery != nil {
+			n.recovery.Leave(ctx)
+		}
+		return nil
+	})
+	if n.cluster.HasTwin() {
+		if err := witness.IsCopy(ctx); err != nil {
+			return err
+		}
+	}
 
 	clock := snowflake.Config{
 		Store: n.store, Shared: shared, Layout: cfg.Layout,
 		Datacenter: cfg.Datacenter, WorkerID: cfg.WorkerID, Workers: cfg.Workers, Avoid: cfg.AvoidWorkers,
 		ClockPolicy: cfg.ClockPolicy, OutageBudget: cfg.OutageBudget,
-		Suspended: n.cluster.Drifted(), Witness: recovery.SnowflakeWitness{Witness: witness}, Log: cfg.Log,
+		Suspended: n.cluster.Drifted(), Witness: witness, Log: cfg.Log,
 	}
 	if shared {
 		clock.CacheDir, clock.StoreName = cfg.DataDir, n.storeName+" "+cfg.Namespace
@@ -110,16 +118,12 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 
 	names := registry.Config{Store: n.store, Snowflakes: n.snowflakes, MaxStep: cfg.MaxStep, Now: n.cluster.Now, Log: cfg.Log, OnReserve: events.Reserved, Witness: witness}
 	names.StartClosed = cfg.EnforceGrants
-	if cfg.DataDir != "" {
-		names.KeyedDir = filepath.Join(cfg.DataDir, "keyed")
-	}
-	repairs := recovery.Config{Witness: witness, Snowflakes: n.snowflakes, Log: cfg.Log, Store: n.store, StoreID: n.storeID}
 	opening, opened := context.WithCancel(context.Background())
 	defer opened()
 	if shared {
 		// The handler comes first, so that a change made while the registry
 		// loads is not lost.
-		names.Cluster, repairs.Cluster = n.cluster, n.cluster
+		names.Cluster = n.cluster
 		n.cluster.Handle(func(ctx context.Context, subjects []string, everything bool) error {
 			<-opening.Done()
 			if n.recovery == nil {
@@ -135,8 +139,7 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	n.closers = append(n.closers, func(context.Context) error {
 		return n.registry.Close(context.Background()) // no fixed time suits every number of sequences
 	})
-	repairs.Registry = n.registry
-	n.recovery = recovery.Start(ctx, repairs)
+	n.recovery = witness.Start(ctx, evidence.Parts{Registry: n.registry, Snowflakes: n.snowflakes, Cluster: n.cluster})
 	n.closers = append(n.closers, n.recovery.Close)
 
 	name := n.storeName

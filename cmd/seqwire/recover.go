@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/recovery"
+	"github.com/seqwire/seqwire/internal/evidence/recovery"
 )
 
 // maxMovesShown keeps the output readable when a gap moves every sequence.
@@ -28,7 +27,8 @@ type recoverCommand struct {
 }
 
 func (recoverCommand) Help() string {
-	return `Run it after the store was restored from a backup, or lost writes in a failover.
+	return `Run it after the store was restored from a backup, or lost writes in a failover,
+or to mend the damaged record of a sequence.
 First start every node on its own data directory, which holds its evidence.
 
 Examples:
@@ -95,14 +95,12 @@ func printNodes(out io.Writer, report recovery.Report) {
 	for _, p := range report.Nodes {
 		state := "heard from"
 		switch {
-		case p.ID == "":
-			state = "MISSING: its release keeps no evidence, and does not obey the stop"
 		case !p.Heard && p.Seen.IsZero():
 			state = "MISSING: it joined after the backup"
 		case !p.Heard:
 			state = "MISSING: last seen " + p.Seen.Format(time.RFC3339)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", p.Address, p.Host, cmp.Or(p.ID, "-"), state)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", p.Address, p.Host, p.ID, state)
 	}
 	_ = table.Flush() // as with the other lines, there is nowhere to report to
 	fmt.Fprintln(out)
@@ -114,6 +112,9 @@ func (c *recoverCommand) conclude(out io.Writer, report recovery.Report) error {
 		return fmt.Errorf("nothing was done: %w", refusal)
 	}
 	printMoves(out, report.Moves, c.DryRun)
+	for _, d := range report.Doubts {
+		fmt.Fprintf(out, "Warning: %s issues nothing, since sequences of different kinds have had that name. %s\n", d.Sequence, d.Remedy)
+	}
 	switch {
 	case c.DryRun && refusal != nil:
 		fmt.Fprintf(out, "Dry run: it would refuse: %v.\n", refusal)

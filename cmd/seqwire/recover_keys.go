@@ -10,7 +10,7 @@ import (
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
-	"github.com/seqwire/seqwire/internal/recovery"
+	"github.com/seqwire/seqwire/internal/evidence/recovery"
 )
 
 // lockRetryPause is the time between tries to read a table that a migration has locked.

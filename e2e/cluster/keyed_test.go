@@ -207,7 +207,7 @@ func TestKeyedOnARestoredStore(t *testing.T) {
 	restore := BackUp(t, store)
 	a.Exec("SELECT nextval('invoice', k) FROM unnest(ARRAY['acme', 'new', 'acme', 'last']) k")
 	gone.Exec("SELECT nextval('invoice', 'theirs') FROM generate_series(1, 7)")
-	gone.Stop()
+	gone.Kill()
 	restore()
 
 	a.WantStopped("nextval('invoice', 'new')", "nextlabel('invoice', 'acme', 'first')", "nextval('invoice', 'never')")

@@ -90,7 +90,7 @@ func TestWipedStoreIsRebuiltFromTheEvidence(t *testing.T) {
 
 			// The released version leaves such a directory.
 			p.Stop()
-			logs, err := filepath.Glob(filepath.Join(p.DataDir, "evidence-*.log"))
+			logs, err := filepath.Glob(filepath.Join(p.DataDir, "evidence-*.notes"))
 			Must(t, err)
 			Must(t, os.Remove(logs[0]))
 			WantText(t, fmt.Sprint(p.Seqwire.Restart()), "needs a data directory with evidence")

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -41,6 +42,7 @@ type board struct {
 	Changes []change `json:"changes"`
 
 	version store.Version // zero if there is no record
+	text    []byte        // of the record, if the board is as it was read
 }
 
 // change is one broadcast.
@@ -56,13 +58,17 @@ type change struct {
 
 // readBoard returns the board. One that is missing or damaged comes back as a
 // new one, not yet written: it holds nothing that cannot be learnt again, and
-// every node reloads everything when it sees it.
-func readBoard(ctx context.Context, s store.Store) (board, error) {
+// every node reloads everything when it sees it. Most polls find the last board again,
+// which need not be decoded.
+func readBoard(ctx context.Context, s store.Store, last board) (board, error) {
 	r, err := s.Get(ctx, boardKey)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return board{}, err
 	}
-	var b board
+	if last.text != nil && r.Version == last.version && bytes.Equal(r.Value, last.text) {
+		return last, nil
+	}
+	b := board{text: r.Value}
 	err = json.Unmarshal(r.Value, &b)
 	if b.Format > recordFormat {
 		return board{}, fmt.Errorf("record %s %w", boardKey, errNewerFormat)
@@ -76,9 +82,9 @@ func readBoard(ctx context.Context, s store.Store) (board, error) {
 
 // editBoard applies an edit to the latest board, and returns the result. The
 // edit may run many times, and reports whether it changed anything.
-func editBoard(ctx context.Context, s store.Store, edit func(*board) bool) (board, error) {
+func editBoard(ctx context.Context, s store.Store, last board, edit func(*board) bool) (board, error) {
 	for backoff := time.Millisecond; ; backoff = min(2*backoff, minPoll) {
-		b, err := readBoard(ctx, s)
+		b, err := readBoard(ctx, s, last)
 		if err != nil || !edit(&b) {
 			return b, err
 		}
@@ -86,6 +92,7 @@ func editBoard(ctx context.Context, s store.Store, edit func(*board) bool) (boar
 			b.Format, b.ID = recordFormat, newID()
 		}
 		b.trim()
+		b.text = nil
 		value, err := json.Marshal(b)
 		if err != nil {
 			return b, err
@@ -106,12 +113,12 @@ func (b *board) last() change { return b.Changes[len(b.Changes)-1] }
 // place by the last change it saw, so a change is kept until the one after it is
 // old too.
 func (b *board) trim() {
-	bytes := 0
+	total := 0
 	for _, c := range b.Changes {
-		bytes += size(c.Subjects)
+		total += size(c.Subjects)
 	}
-	for len(b.Changes) > 1 && (len(b.Changes) > maxChanges || bytes > maxSubjectBytes || b.Beat-b.Changes[1].Beat > keepBeats) {
-		bytes -= size(b.Changes[0].Subjects)
+	for len(b.Changes) > 1 && (len(b.Changes) > maxChanges || total > maxSubjectBytes || b.Beat-b.Changes[1].Beat > keepBeats) {
+		total -= size(b.Changes[0].Subjects)
 		b.Changes = b.Changes[1:]
 	}
 }

@@ -120,7 +120,7 @@ func (n *Node) publish(ctx context.Context, set subjectSet) (b board, err error)
 	case <-ctx.Done():
 		return b, ctx.Err()
 	}
-	return editBoard(ctx, n.cfg.Store, func(b *board) bool {
+	return editBoard(ctx, n.cfg.Store, board{}, func(b *board) bool {
 		b.Changes = append(b.Changes, change{b.last().Number + 1, newID(), b.Beat, n.id, set.subjects, set.everything})
 		return true
 	})

@@ -40,8 +40,8 @@ type Config struct {
 	// Address is where clients reach this node, for people to read.
 	Address string
 
-	// Directory is the ID of the node's data directory, which outlives the process.
-	Directory string
+	// Directory returns the ID of the node's data directory, which outlives the process. It may be nil.
+	Directory func() string
 
 	// MaxDrift is defaultMaxDrift if zero.
 	MaxDrift time.Duration
@@ -63,7 +63,7 @@ type Generator interface {
 // Info describes one node.
 type Info struct {
 	ID, Address, Host string
-	Directory         string // empty for a release that keeps no evidence
+	Directory         string
 	Workers           []int
 	Reported          time.Time     // by the node's own clock
 	Drift             time.Duration // positive if its clock is ahead
@@ -86,7 +86,8 @@ type Node struct {
 	drifted           atomic.Pointer[error]
 	trusted           atomic.Pointer[time.Time] // the best guess of the time at monotonic zero
 
-	poller poller // belongs to the goroutine that polls
+	hasTwin bool   // set by Join
+	poller  poller // belongs to the goroutine that polls
 
 	mu        sync.Mutex // guards the rest, and is never held over I/O
 	generator Generator
@@ -150,6 +151,9 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 	return n, nil
 }
 
+// HasTwin reports whether a node on a copy of this one's data directory answered Join.
+func (n *Node) HasTwin() bool { return n.hasTwin }
+
 // Attach puts a generator's workers in this node's reports, and suspends the
 // generator whenever the node's clock has drifted.
 func (n *Node) Attach(g Generator) {
@@ -169,7 +173,7 @@ func (n *Node) Nodes(ctx context.Context) ([]Info, error) {
 	if n.cfg.Store == nil {
 		return nodes, nil
 	}
-	b, err := readBoard(ctx, n.cfg.Store)
+	b, err := readBoard(ctx, n.cfg.Store, board{})
 	if err != nil {
 		return nil, err
 	}
@@ -218,9 +222,12 @@ func (n *Node) report() report {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	r := report{
-		Format: recordFormat, ID: n.id, Address: n.cfg.Address, Host: n.host, Directory: n.cfg.Directory, Time: wall.UTC(),
+		Format: recordFormat, ID: n.id, Address: n.cfg.Address, Host: n.host, Time: wall.UTC(),
 		Applied: n.inbox.applied, Sighting: n.clocks.latest(n.id),
 		DriftMillis: n.clocks.drift.Milliseconds(), Drifted: n.Drifted() != nil,
+	}
+	if n.cfg.Directory != nil {
+		r.Directory = n.cfg.Directory()
 	}
 	if n.generator != nil {
 		s := n.generator.Status()

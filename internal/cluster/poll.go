@@ -50,6 +50,8 @@ func (n *Node) introduce(ctx context.Context) error {
 		silent := slices.DeleteFunc(slices.Clone(peers), func(r report) bool { return r.Sighting.Pulse >= pulse })
 		if len(silent) == 0 || n.monotonic() > deadline {
 			n.compare(sightings(peers))
+			own := n.report().Directory
+			n.hasTwin = own != "" && slices.ContainsFunc(peers, func(r report) bool { return r.Directory == own && r.Sighting.Pulse >= pulse })
 			// Beats stop when every node is dead, so the reports of a dead cluster still
 			// look live. Removing one in error does no harm, since its node writes it again.
 			wall, _ := n.cfg.Clock()
@@ -127,7 +129,7 @@ func (n *Node) step(parent context.Context) error {
 // edit is editBoard, after which the node takes in the board it got.
 func (n *Node) edit(ctx context.Context, edit func(*board) bool) error {
 	before := n.monotonic()
-	b, err := editBoard(ctx, n.cfg.Store, edit)
+	b, err := editBoard(ctx, n.cfg.Store, n.poller.board, edit)
 	if err != nil {
 		return err
 	}

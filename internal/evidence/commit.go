@@ -1,15 +1,14 @@
 package evidence
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
+	"errors"
+	"strings"
 )
 
 // batch is the notes that share one write of the count and one flush.
 type batch struct {
-	notes []Note
+	notes []note
 	done  bool // needs the turn, like err
 	err   error
 }
@@ -18,46 +17,48 @@ type batch struct {
 // has not been checked and cannot be, or a note could not be kept.
 func (w *Witness) Admit(ctx context.Context) error {
 	if !w.verified.Load() && w.Stopped() == nil {
-		if _, err := w.Verify(ctx); err != nil {
+		if err := w.Verify(ctx); err != nil {
 			return err
 		}
 	}
-	if err := w.Stopped(); err != nil || !w.failing.Load() {
+	if err := w.Stopped(); err != nil {
 		return err
 	}
-	// Without this, a full disk would spend a range at every retry.
-	return w.persist()
+	return w.Ready()
 }
 
-// NextCount returns the Count that a note would get now.
+// Ready fails until the disk takes notes again, so that a full disk does not cost
+// a reservation at every try.
+func (w *Witness) Ready() error {
+	if !w.failing.Load() {
+		return nil
+	}
+	return w.diskResult(errors.Join(w.save(unchanged), w.keys.append(note{key: stateKey})))
+}
+
+// NextCount returns the count that a note would get now.
 func (w *Witness) NextCount() int64 {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.next
 }
 
-// Jot keeps notes without waiting for the disk or the store. They survive the
-// process at once, and the machine after the next Flush. A note without a value
-// retires its key.
-func (w *Witness) Jot(notes ...Note) error { return w.jot(false, notes) }
-
-// JotNew is Jot for a write that creates a record. No later state of the store
-// shows whether such a write was lost, so the next Commit writes the count.
-func (w *Witness) JotNew(notes ...Note) error { return w.jot(true, notes) }
-
-func (w *Witness) jot(mustSay bool, notes []Note) error {
+// jot keeps notes without waiting for the disk or the store. They survive the
+// process at once, and the machine after the next flush.
+func (w *Witness) jot(l *noteLog, notes ...note) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i := range notes {
-		notes[i].Count = w.next
+		notes[i].count = w.next
+		w.mustCount = w.mustCount || notes[i].flags&secondhand != 0
 	}
-	w.dirty, w.mustSay = true, w.mustSay || mustSay
-	return w.diskResult(w.file.append(notes...))
+	w.dirty = true
+	return w.diskResult(l.append(notes...))
 }
 
-// Commit keeps notes durably, once the store has shown that it still has all of
+// commit keeps notes durably, once the store has shown that it still has all of
 // this node's earlier writes. Concurrent callers share the cost.
-func (w *Witness) Commit(ctx context.Context, notes ...Note) error {
+func (w *Witness) commit(ctx context.Context, notes ...note) error {
 	if err := w.Admit(ctx); err != nil {
 		return err
 	}
@@ -69,89 +70,92 @@ func (w *Witness) Commit(ctx context.Context, notes ...Note) error {
 	mine.notes = append(mine.notes, notes...)
 	w.mu.Unlock()
 
-	if err := w.takeTurn(ctx); err != nil {
+	if err := w.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer w.endTurn()
-	if !mine.done {
-		w.mu.Lock()
-		w.batch = nil
-		// If no other node uses the store, none can draw past a lost write and hide
-		// it. The next start then finds the record behind its note, so the count can wait.
-		count := w.cfg.Shared || w.mustSay || w.version == 0
-		w.mu.Unlock()
-		shared, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
-		defer cancel()
-		mine.done, mine.err = true, w.commit(shared, count, mine.notes)
+	defer w.turn.Release(1)
+	if mine.done {
+		return mine.err
 	}
+	w.mu.Lock()
+	w.batch = nil
+	// If no other node uses the store, none can draw past a lost write and hide
+	// it. The next start then finds the record behind its note, so the count can wait.
+	canWait := !w.cfg.Shared && !w.mustCount && w.joined
+	w.mu.Unlock()
+	shared, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	if canWait {
+		mine.err = errors.Join(w.jot(w.notes, mine.notes...), w.save(unchanged))
+	} else {
+		mine.err = w.raiseCount(shared, 0, mine.notes...)
+	}
+	mine.done = true
 	return mine.err
 }
 
-func (w *Witness) commit(ctx context.Context, count bool, notes []Note) error {
-	if !count {
-		return cmp.Or(w.Jot(notes...), w.persist())
-	}
-	if err := w.raiseCount(ctx, nil); err != nil {
+// flush makes the jotted notes durable, and covers them with a count.
+func (w *Witness) flush(ctx context.Context) error {
+	// The disk comes first, so that a store that hangs does not hold it up.
+	if err := w.syncLogs(); err != nil {
 		return err
 	}
-	for i := range notes {
-		notes[i].Count = w.snapshot().Count
-	}
-	return w.persist(notes...)
-}
-
-// Flush makes the jotted notes durable, and covers them with a count.
-func (w *Witness) Flush(ctx context.Context) error {
 	w.mu.Lock()
 	dirty := w.dirty
 	w.mu.Unlock()
 	if !dirty || w.Stopped() != nil {
-		return w.file.compact()
-	}
-	// The disk comes first, so that a store that hangs does not hold it up.
-	if err := w.diskResult(w.file.sync()); err != nil {
-		return err
-	}
-	if err := w.takeTurn(ctx); err != nil {
-		return err
-	}
-	defer w.endTurn()
-	if err := w.raiseCount(ctx, nil); err != nil {
-		return err
-	}
-	return cmp.Or(w.persist(), w.file.compact()) // also for the notes jotted since the sync above
-}
-
-func (w *Witness) takeTurn(ctx context.Context) error {
-	select {
-	case w.turn <- struct{}{}:
 		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
+	ctx, cancel := context.WithTimeout(ctx, briefTimeout) // reservations queue behind it
+	defer cancel()
+	return w.inTurn(ctx, func() error { return w.raiseCount(ctx, 0) })
 }
 
-func (w *Witness) endTurn() { <-w.turn }
+func (w *Witness) syncLogs() error {
+	if err := errors.Join(w.notes.sync(), w.keys.sync(), w.peers.sync()); err != nil {
+		return w.diskResult(err)
+	}
+	return nil
+}
 
-// persist makes notes and the state durable.
-func (w *Witness) persist(notes ...Note) error {
-	if err := w.appendState(notes...); err != nil {
+func (w *Witness) inTurn(ctx context.Context, do func() error) error {
+	if err := w.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	return w.diskResult(w.file.sync())
+	defer w.turn.Release(1)
+	return do()
 }
 
-func (w *Witness) appendState(before ...Note) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	value, _ := json.Marshal(w.state) // strings and numbers
-	return w.diskResult(w.file.append(append(before, Note{Key: stateKey, Value: value})...))
-}
-
-func (w *Witness) diskResult(err error) error {
-	w.failing.Store(err != nil)
-	if err != nil {
-		return fmt.Errorf("keeping evidence in the data directory: %w", err)
+// compact rewrites the logs that have grown enough. One goroutine calls it.
+func (w *Witness) compact() error {
+	for i, l := range []*noteLog{w.notes, w.keys, w.peers} {
+		if l.size() < 2*w.saved().Compacted[i]+slackBytes {
+			continue
+		}
+		dropped := map[string]bool{} // by the key of a counter
+		if l == w.keys {
+			live := map[string]bool{}
+			err := w.notes.each(wholeLog, func(n note) error {
+				if counter, _, ok := splitSequenceKey(n.key); ok {
+					live[counter] = live[counter] || n.flags&retired == 0
+					dropped[counter] = !live[counter]
+				}
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+		}
+		err := l.compact(func(n note) bool {
+			counter, _, _ := strings.Cut(strings.TrimPrefix(n.key, keyPrefix), separator)
+			return dropped[counter]
+		})
+		if err != nil {
+			return err
+		}
+		if err := w.save(func(s *state) { s.Compacted[i] = l.size() }); err != nil {
+			return err
+		}
 	}
 	return nil
 }

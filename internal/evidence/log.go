@@ -3,14 +3,14 @@ package evidence
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"hash/maphash"
+	"io"
 	"io/fs"
-	"maps"
+	"math"
 	"os"
-	"slices"
 	"strconv"
 	"sync"
 
@@ -18,190 +18,268 @@ import (
 )
 
 const (
-	// The log is rewritten when it has doubled, and has grown by slackBytes.
+	// A log is rewritten when it has doubled, and has grown by slackBytes.
 	slackBytes = 4 << 20
 
-	// maxRetired is how many notes of dropped things are kept, since a restore
+	// maxRetired is how many notes of dropped things a log keeps, since a restore
 	// may bring those things back.
 	maxRetired = 20_000
 
-	maxLineBytes = 1 << 20 // a store's largest key and value fit
+	maxLineBytes = 16 << 20 // a power failure can leave a long run of zeros
 )
 
-// Note is the latest evidence about one key.
-type Note struct {
-	Key   string
-	Value []byte // JSON on one line
+// note is the latest evidence about one key.
+type note struct {
+	key   string
+	value []byte // JSON on one line; empty in a line that only retires the key
 
-	// Count is the node's count that first covers the note: a store that shows
+	// count is the node's count that first covers the note: a store that shows
 	// this count or a higher one has the write that the note is about.
-	Count int64
+	count int64
 
-	Retired bool // its subject was dropped
-
-	line int // its place in the file
+	rank  int64 // rises with each write of the note's subject
+	flags flags
 }
 
-// A line is a CRC-32, a count, a quoted key and a value, with tabs between. An
-// empty value retires the key. The newline comes first, so that a line which a
-// crash has cut short does not spoil the next.
-func appendLine(dst []byte, n Note) []byte {
-	body := fmt.Appendf(nil, "%d\t%q\t%s", n.Count, n.Key, n.Value)
+type flags int64
+
+const (
+	// retired says that the note's subject was dropped or renamed.
+	retired flags = 1 << iota
+
+	// secondhand says that the note is not of a write that this node has just made,
+	// so its value does not replace one of a higher rank.
+	secondhand
+)
+
+// A line is a CRC-32, the count, the rank, the flags, the quoted key and the value,
+// with tabs between. The newline comes first, so that a line which a crash has cut
+// short does not spoil the next.
+func appendLine(dst []byte, n note) []byte {
+	body := fmt.Appendf(nil, "%d\t%d\t%d\t%q\t%s", n.count, n.rank, n.flags, n.key, n.value)
 	return fmt.Appendf(dst, "\n%08x\t%s", crc32.ChecksumIEEE(body), body)
 }
 
-func parseLine(line []byte) (Note, bool) {
+// splitLine returns the n fields that follow a line's checksum, or nil if it is damaged.
+func splitLine(line []byte, n int) [][]byte {
 	sum, body, _ := bytes.Cut(line, []byte{'\t'})
-	want, sumErr := strconv.ParseUint(string(sum), 16, 32)
-	fields := bytes.SplitN(body, []byte{'\t'}, 3)
-	if sumErr != nil || uint32(want) != crc32.ChecksumIEEE(body) || len(fields) != 3 {
-		return Note{}, false
+	want, err := strconv.ParseUint(string(sum), 16, 32)
+	if fields := bytes.SplitN(body, []byte{'\t'}, n); err == nil && uint32(want) == crc32.ChecksumIEEE(body) && len(fields) == n {
+		return fields
+	}
+	return nil
+}
+
+// parseLine returns a note whose value is part of the line.
+func parseLine(line []byte) (note, bool) {
+	fields := splitLine(line, 5)
+	if fields == nil {
+		return note{}, false
 	}
 	count, countErr := strconv.ParseInt(string(fields[0]), 10, 64)
-	key, keyErr := strconv.Unquote(string(fields[1]))
-	return Note{Key: key, Count: count, Value: bytes.Clone(fields[2])}, countErr == nil && keyErr == nil
+	rank, rankErr := strconv.ParseInt(string(fields[1]), 10, 64)
+	bits, flagsErr := strconv.ParseInt(string(fields[2]), 10, 64)
+	key, keyErr := strconv.Unquote(string(fields[3]))
+	return note{key, fields[4], count, rank, flags(bits)}, errors.Join(countErr, rankErr, flagsErr, keyErr) == nil
 }
 
-// noteFile is the notes in a data directory. They are not kept in memory.
-type noteFile struct {
-	path string
-
-	syncing sync.Mutex // held to flush or replace the file; taken before mu
-	mu      sync.Mutex
-	file    *os.File // nil until the first append, and after a rewrite
-	size    int64
-	live    int64 // the size of the notes that count, when they were last read
-}
-
-// read returns the latest note of each key, and how many lines were damaged.
-func (f *noteFile) read() (notes map[string]Note, damaged int, err error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.readLocked()
-}
-
-func (f *noteFile) readLocked() (notes map[string]Note, damaged int, err error) {
-	notes = map[string]Note{}
-	file, err := os.Open(f.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return notes, 0, nil
-	}
-	if err != nil {
-		return nil, 0, err
-	}
-	defer file.Close()
-	lines := bufio.NewScanner(file)
-	lines.Buffer(nil, maxLineBytes+2*slackBytes) // a power failure can leave a long run of zeros
+// scan visits the undamaged lines of a text. A note's value lasts only for the visit.
+func scan(text io.Reader, visit func(line int, n note) error) error {
+	lines := bufio.NewScanner(text)
+	lines.Buffer(make([]byte, 16<<10), maxLineBytes)
 	for i := 0; lines.Scan(); i++ {
-		n, ok := parseLine(lines.Bytes())
-		switch {
-		case len(lines.Bytes()) == 0:
-		case !ok:
-			damaged++
-		case len(n.Value) > 0:
-			n.line = i
-			notes[n.Key] = n
-		case notes[n.Key].Value != nil:
-			old := notes[n.Key]
-			old.Retired, old.line = true, i
-			notes[n.Key] = old
+		if n, ok := parseLine(lines.Bytes()); ok {
+			if err := visit(i, n); err != nil {
+				return err
+			}
 		}
 	}
-	f.live = 0
-	for _, n := range notes {
-		f.live += int64(len(n.Key) + len(n.Value))
-	}
-	return notes, damaged, lines.Err()
+	return lines.Err()
+}
+
+// noteLog is a file of notes, which are not kept in memory.
+type noteLog struct {
+	path string
+
+	syncing  sync.Mutex // held to flush or replace the file; taken before mu
+	mu       sync.Mutex
+	file     *os.File // nil until the first append, and after a rewrite
+	unsynced bool
 }
 
 // append hands notes to the kernel, where they survive the process.
-func (f *noteFile) append(notes ...Note) error {
+func (l *noteLog) append(notes ...note) (err error) {
 	var lines []byte
 	for _, n := range notes {
 		lines = appendLine(lines, n)
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if err := f.open(); err != nil {
-		return err
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.file == nil && l.size() == 0 {
+		err = durable.WriteFile(l.path, nil)
 	}
-	written, err := f.file.Write(lines)
-	f.size += int64(written)
+	if l.file == nil && err == nil {
+		l.file, err = os.OpenFile(l.path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	}
+	if err == nil {
+		l.unsynced = true
+		_, err = l.file.Write(lines)
+	}
 	return err
 }
 
-func (f *noteFile) open() error {
-	if f.file != nil {
-		return nil
+// size is -1 if the file cannot be looked at.
+func (l *noteLog) size() int64 {
+	info, err := os.Stat(l.path)
+	switch {
+	case err == nil:
+		return info.Size()
+	case errors.Is(err, fs.ErrNotExist):
+		return 0
 	}
-	info, err := os.Stat(f.path)
-	if errors.Is(err, fs.ErrNotExist) {
-		f.size, err = 0, durable.WriteFile(f.path, nil)
-	} else if err == nil {
-		f.size = info.Size()
-	}
-	if err == nil {
-		f.file, err = os.OpenFile(f.path, os.O_WRONLY|os.O_APPEND, 0)
-	}
-	return err
+	return -1
 }
 
 // sync makes what was appended survive the machine. Appends do not wait for it.
-func (f *noteFile) sync() error {
-	f.syncing.Lock()
-	defer f.syncing.Unlock()
-	f.mu.Lock()
-	file := f.file
-	f.mu.Unlock()
-	if file == nil {
-		return nil // a rewrite has made everything durable
+func (l *noteLog) sync() error {
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	l.mu.Lock()
+	file, unsynced := l.file, l.unsynced
+	l.unsynced = false
+	l.mu.Unlock()
+	if !unsynced {
+		return nil
 	}
 	return file.Sync()
 }
 
-// compact rewrites the file without the superseded notes, if there are enough.
-func (f *noteFile) compact() error {
-	f.syncing.Lock()
-	defer f.syncing.Unlock()
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.file == nil || f.size < 2*f.live+slackBytes {
-		return nil
+func (l *noteLog) close() error {
+	err := l.sync()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.file != nil {
+		err = errors.Join(err, l.file.Close())
 	}
-	notes, _, err := f.readLocked()
+	return err
+}
+
+// snapshot is the latest note of each key in a part of a log.
+type snapshot struct {
+	file       *os.File
+	start, end int64
+	seed       maphash.Seed
+	index      map[uint64]indexed // by the hash of a key
+}
+
+type indexed struct {
+	line        int
+	count, rank int64
+	flags       flags
+}
+
+// wholeLog is a length to read.
+const wholeLog = math.MaxInt64
+
+// read calls use with a snapshot of the log's last bytes.
+func (l *noteLog) read(lastBytes int64, use func(*snapshot) error) error {
+	s := &snapshot{seed: maphash.MakeSeed(), index: map[uint64]indexed{}}
+	var err error
+	l.mu.Lock()
+	s.file, err = os.Open(l.path)
+	if err == nil {
+		s.end, err = s.file.Seek(0, io.SeekEnd)
+		defer s.file.Close()
+	}
+	l.mu.Unlock()
+	if errors.Is(err, fs.ErrNotExist) {
+		return use(s)
+	}
+	s.start = max(0, s.end-lastBytes)
+	if err == nil {
+		err = scan(s.text(), s.enter)
+	}
 	if err != nil {
 		return err
 	}
-	ordered := slices.SortedFunc(maps.Values(notes), func(a, b Note) int { return cmp.Compare(a.line, b.line) })
-	surplus := -maxRetired
-	for _, n := range ordered {
-		if n.Retired {
-			surplus++
-		}
-	}
-	var lines []byte
-	for _, n := range ordered {
-		switch {
-		case !n.Retired:
-			lines = appendLine(lines, n)
-		case surplus > 0:
-			surplus--
-		default:
-			lines = appendLine(appendLine(lines, n), Note{Key: n.Key})
-		}
-	}
-	// The old file is closed first, since even a failed rewrite may have replaced it.
-	err = errors.Join(f.file.Sync(), f.file.Close())
-	f.file, f.live = nil, int64(len(lines))
-	return cmp.Or(err, durable.WriteFile(f.path, lines))
+	return use(s)
 }
 
-func (f *noteFile) close() error {
-	err := f.sync()
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.file != nil {
-		err = errors.Join(err, f.file.Close())
+func (s *snapshot) text() io.Reader { return io.NewSectionReader(s.file, s.start, s.end-s.start) }
+
+func (s *snapshot) enter(line int, n note) error {
+	hash := maphash.String(s.seed, n.key)
+	e, known := s.index[hash]
+	switch {
+	case len(n.value) == 0 && !known:
+		return nil
+	case len(n.value) == 0:
+		n.count = e.count
+	case !known || n.flags&secondhand == 0 || n.rank >= e.rank:
+		e = indexed{line, n.count, n.rank, n.flags}
 	}
-	return err
+	e.count, e.flags = max(e.count, n.count), e.flags&^retired|n.flags&retired
+	s.index[hash] = e
+	return nil
+}
+
+// each visits the notes in the order of the log.
+func (s *snapshot) each(visit func(note) error) error {
+	return scan(s.text(), func(line int, n note) error {
+		e, known := s.index[maphash.String(s.seed, n.key)]
+		if !known || e.line != line {
+			return nil
+		}
+		n.value, n.count, n.flags = bytes.Clone(n.value), e.count, e.flags
+		return visit(n)
+	})
+}
+
+// each visits the latest note of each key in the log's last bytes.
+func (l *noteLog) each(lastBytes int64, visit func(note) error) error {
+	return l.read(lastBytes, func(s *snapshot) error { return s.each(visit) })
+}
+
+// compact rewrites the log without its outdated notes, and without the oldest of
+// those that are retired or that gone selects. Appends wait only for its last step.
+func (l *noteLog) compact(gone func(note) bool) error {
+	isRetired := func(n note) bool { return n.flags&retired != 0 || gone(n) }
+	unlock := func() {}
+	defer func() { unlock() }()
+	return l.read(wholeLog, func(s *snapshot) error {
+		surplus := -maxRetired
+		err := s.each(func(n note) error {
+			if isRetired(n) {
+				surplus++
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		return durable.Replace(l.path, func(f *os.File) error {
+			out := bufio.NewWriter(f)
+			err := s.each(func(n note) (err error) {
+				if surplus > 0 && isRetired(n) {
+					surplus--
+				} else {
+					_, err = out.Write(appendLine(out.AvailableBuffer(), n))
+				}
+				return err
+			})
+			if err := errors.Join(err, out.Flush(), f.Sync()); err != nil {
+				return err
+			}
+			l.syncing.Lock()
+			l.mu.Lock()
+			unlock = func() { l.mu.Unlock(); l.syncing.Unlock() }
+			// The old file is closed first, since even a failed rewrite may replace it.
+			if l.file != nil {
+				err = errors.Join(l.file.Sync(), l.file.Close())
+			}
+			l.file, l.unsynced = nil, false
+			_, copyErr := io.Copy(f, s.file) // what was appended in the meantime
+			return errors.Join(err, copyErr)
+		})
+	})
 }

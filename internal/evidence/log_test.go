@@ -10,6 +10,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/sequence/keyed"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/store"
 )
@@ -23,79 +26,98 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func config(dir string, s store.Store) Config {
-	return Config{Store: s, StoreID: "id", Shared: true, Dir: dir, Address: "here", Log: slog.New(slog.DiscardHandler)}
-}
-
 func open(t *testing.T, dir string, s store.Store) *Witness {
 	t.Helper()
-	w, err := Open(config(dir, s))
+	w, err := Open(Config{Store: s, StoreID: "id", Shared: true, Dir: dir, Address: "here", Log: slog.New(slog.DiscardHandler)})
 	must(t, err)
 	t.Cleanup(func() { _ = w.Close(ctx) })
 	return w
 }
 
-func wantNote(t *testing.T, w *Witness, key, value string, retired bool) {
+func readAll(t *testing.T, l *noteLog) map[string]note {
 	t.Helper()
-	notes, err := w.Notes()
-	must(t, err)
-	if n := notes[key]; string(n.Value) != value || n.Retired != retired {
-		t.Fatalf("the note of %q is %q, retired %v; want %q, %v", key, n.Value, n.Retired, value, retired)
+	notes := map[string]note{}
+	must(t, l.each(wholeLog, func(n note) error {
+		notes[n.key] = n
+		return nil
+	}))
+	return notes
+}
+
+func wantNote(t *testing.T, l *noteLog, key, value string, f flags) {
+	t.Helper()
+	if n := readAll(t, l)[key]; string(n.value) != value || n.flags != f {
+		t.Fatalf("the note of %q is %.20q with flags %d; want %.20q, %d", key, n.value, n.flags, value, f)
 	}
 }
 
 // A power failure may cut the file anywhere, and the next process appends to it.
 func TestACutLosesOnlyItsOwnLine(t *testing.T) {
-	whole := appendLine(nil, Note{Key: "a", Value: []byte("1")})
-	last := appendLine(nil, Note{Key: "a", Value: []byte("2000")})
+	whole := appendLine(nil, note{key: "a", value: []byte("1")})
+	last := appendLine(nil, note{key: "a", value: []byte("2000")})
 	for cut := range len(last) {
-		f := &noteFile{path: filepath.Join(t.TempDir(), "notes")}
-		must(t, os.WriteFile(f.path, append(bytes.Clone(whole), last[:cut]...), 0o600))
-		must(t, f.append(Note{Key: "b\t\n", Value: []byte("3")}))
-		notes, _, err := f.read()
-		must(t, err)
-		must(t, f.file.Close())
-		if len(notes) != 2 || string(notes["a"].Value) != "1" || string(notes["b\t\n"].Value) != "3" {
-			t.Fatalf("cut at %d: %v", cut, notes)
-		}
+		l := &noteLog{path: filepath.Join(t.TempDir(), "notes")}
+		must(t, os.WriteFile(l.path, append(bytes.Clone(whole), last[:cut]...), 0o600))
+		must(t, l.append(note{key: "b\t\n", value: []byte("3")}))
+		must(t, l.file.Close())
+		wantNote(t, l, "a", "1", 0)
+		wantNote(t, l, "b\t\n", "3", 0)
 	}
 }
 
-func TestTheFileStaysSmall(t *testing.T) {
+func TestAnotherNodesOlderNoteReplacesNothing(t *testing.T) {
+	l := open(t, t.TempDir(), faultstore.New()).notes
+	must(t, l.append(note{key: "k", value: []byte("5"), rank: 5}, note{key: "k", value: []byte("4"), rank: 4, flags: secondhand}))
+	wantNote(t, l, "k", "5", 0)
+	must(t, l.append(note{key: "k", value: []byte("6"), rank: 6, flags: secondhand}))
+	wantNote(t, l, "k", "6", secondhand)
+}
+
+func TestTheLogStaysSmall(t *testing.T) {
 	w := open(t, t.TempDir(), faultstore.New())
-	must(t, w.Commit(ctx, Note{Key: "quiet", Value: []byte("1")}))
-	var churn []Note
+	must(t, w.commit(ctx, note{key: "quiet", value: []byte("1")}))
+	var churn []note
 	for i := range maxRetired + 1 {
-		churn = append(churn, Note{Key: fmt.Sprint(i), Value: []byte("2")}, Note{Key: fmt.Sprint(i)})
+		churn = append(churn, note{key: fmt.Sprint(i), value: []byte("2")}, note{key: fmt.Sprint(i), flags: retired})
 	}
-	must(t, w.Jot(churn...))
+	must(t, w.jot(w.notes, churn...))
 	big := `"` + strings.Repeat("x", 100_000) + `"`
 	for range 50 {
-		must(t, w.Jot(Note{Key: "busy", Value: []byte(big)}))
+		must(t, w.jot(w.notes, note{key: "busy", value: []byte(big)}))
 	}
-	must(t, w.Flush(ctx))
-	must(t, w.Commit(ctx, Note{Key: "later", Value: []byte("3")}))
+	must(t, w.compact())
+	must(t, w.commit(ctx, note{key: "later", value: []byte("3")}))
 
-	info, err := os.Stat(w.file.path)
-	must(t, err)
-	if info.Size() > slackBytes/2 {
-		t.Fatalf("the file has %d bytes", info.Size())
+	if size := w.notes.size(); size > slackBytes/2 {
+		t.Fatalf("the file has %d bytes", size)
 	}
-	wantNote(t, w, "quiet", "1", false)
-	wantNote(t, w, "busy", big, false)
-	wantNote(t, w, "later", "3", false)
-	wantNote(t, w, "0", "", false)
-	wantNote(t, w, "1", "2", true)
+	wantNote(t, w.notes, "quiet", "1", 0)
+	wantNote(t, w.notes, "busy", big, 0)
+	wantNote(t, w.notes, "later", "3", 0)
+	wantNote(t, w.notes, "0", "", 0)
+	wantNote(t, w.notes, "1", "2", retired)
 }
 
-func TestFormatOneIsRead(t *testing.T) {
-	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
-	w := open(t, dir, faultstore.New())
-	wantNote(t, w, "kept", `{"a":1}`, false)
-	wantNote(t, w, "dropped", `{"b":2}`, true)
-	if v, err := w.Verify(ctx); err != nil || !v.Alarm || w.ID() != "abcdefghijkl" {
-		t.Fatalf("directory %s on an empty store: %+v, %v", w.ID(), v, err)
+func TestANoteMadeDuringARewriteIsKept(t *testing.T) {
+	l := open(t, t.TempDir(), faultstore.New()).notes
+	must(t, l.append(note{key: "before", value: []byte("1")}))
+	must(t, l.compact(func(note) bool { return l.append(note{key: "during", value: []byte("2")}) != nil }))
+	wantNote(t, l, "before", "1", 0)
+	wantNote(t, l, "during", "2", 0)
+}
+
+func TestTheKeysOfADroppedSequenceAreRetired(t *testing.T) {
+	w := open(t, t.TempDir(), faultstore.New())
+	dropped := registry.Note{Entry: &journal.Sequence{Counter: registry.KeyedCounter("dropped")}, Record: []byte("{}")}
+	must(t, w.Saw(dropped, registry.Note{Entry: dropped.Entry}))
+	notes := []note{keyNote(keyed.Note{Sequence: "kept", Key: "acme"})}
+	for i := range maxRetired + 100 {
+		notes = append(notes, keyNote(keyed.Note{Sequence: "dropped", Key: fmt.Sprintf("%0100d", i)}))
+	}
+	must(t, w.jot(w.keys, notes...))
+	must(t, w.compact())
+	if kept := readAll(t, w.keys); len(kept) != maxRetired+1 || kept[notes[0].key].value == nil {
+		t.Fatalf("%d notes are left, and the live one is %q", len(kept), kept[notes[0].key].value)
 	}
 }
 
@@ -103,8 +125,8 @@ func FuzzLine(f *testing.F) {
 	f.Add("sequences/1", int64(3), `{"a":1}`)
 	f.Fuzz(func(t *testing.T, key string, count int64, value string) {
 		parseLine([]byte(value))
-		n, ok := parseLine(appendLine(nil, Note{Key: key, Count: count, Value: []byte(value)})[1:])
-		if !ok || n.Key != key || n.Count != count || string(n.Value) != value {
+		n, ok := parseLine(appendLine(nil, note{key: key, count: count, rank: -count, value: []byte(value)})[1:])
+		if !ok || n.key != key || n.count != count || n.rank != -count || string(n.value) != value {
 			t.Fatalf("read back %+v, %v", n, ok)
 		}
 	})

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,165 +14,176 @@ import (
 )
 
 const (
-	stopKey    = "evidence/stop"
-	nodePrefix = "evidence/node/"
+	recordFormat = 1
+
+	stopKey       = "evidence/stop"
+	departuresKey = "evidence/departures"
+	memberPrefix  = "evidence/node/"
+
+	// maxDepartures keeps their record under 100 kB.
+	maxDepartures = 1000
 )
 
-// Node is a data directory's record in the store.
-type Node struct {
-	Format  int       `json:"format"`
+// header is what the records in the store have in common.
+type header struct {
+	Format int `json:"format,omitempty"`
+
+	version store.Version // 0 if the store has no record
+	damaged bool
+}
+
+func (h *header) head() *header { return h }
+
+type record interface{ head() *header }
+
+// member is a data directory's record.
+type member struct {
+	header
 	ID      string    `json:"id"`
-	Count   int64     `json:"count"`
-	Address string    `json:"address"`
-	Host    string    `json:"host"`
+	Count   int64     `json:"count,omitempty"`
+	Address string    `json:"address,omitempty"`
+	Host    string    `json:"host,omitempty"`
 	Updated time.Time `json:"updated,omitzero"`
 
-	// Heard is the stop during which the node has put its evidence in the store.
-	Heard string `json:"heard,omitempty"`
+	// Term rises each time a process joins under the ID. A departure ends one term,
+	// and a process that finds a later term than its own is on a copy of the directory.
+	Term int64 `json:"term,omitempty"`
 
-	// Excused says that a recovery was forced without it, and none waits for it
-	// until it is back.
+	Heard string `json:"heard,omitempty"` // the last call that it has answered
+	Pages int    `json:"pages,omitempty"` // of notes, which it has left for the others
+
+	// Excused stands for a departure in a store of format 2.
 	Excused bool `json:"excused,omitempty"`
 }
 
-// Stop is the record that stops every node. It stays when it is lifted, so that
-// a node which was away can tell that there has been a recovery.
-type Stop struct {
-	Format int       `json:"format"`
-	ID     string    `json:"id"`
-	Number int64     `json:"number"` // counts stops; unlike ID, a restore can repeat it
-	Reason string    `json:"reason"`
-	Since  time.Time `json:"since"`
-	Lifted bool      `json:"lifted,omitempty"`
-
-	version store.Version
+// stop is the record that stops every node. It stays when it is lifted.
+type stop struct {
+	header
+	ID     string `json:"id"` // new with each call to the nodes
+	Reason string `json:"reason"`
+	Lifted bool   `json:"lifted,omitempty"`
 }
 
-// Stands reports whether the stop is in force. The zero Stop is not.
-func (s Stop) Stands() bool { return s.ID != "" && !s.Lifted }
+func (s stop) stands() bool { return s.ID != "" && !s.Lifted }
 
-// get returns the zero record if the key has none.
-func get[T Node | Stop](ctx context.Context, s store.Store, key string) (record T, _ store.Version, _ error) {
-	raw, err := s.Get(ctx, key)
+// departures are the latest nodes that no recovery waits for. They take the place
+// of those nodes' records, so that one which returns does not take that for a loss.
+type departures struct {
+	header
+	Total  int64       `json:"total"` // of those that have left cleanly
+	Latest []departure `json:"latest"`
+}
+
+type departure struct {
+	ID    string `json:"id"`
+	Term  int64  `json:"term"`
+	Count int64  `json:"count,omitempty"`
+
+	// Excused says that a recovery was forced without the node's notes.
+	Excused bool `json:"excused,omitempty"`
+}
+
+func (d departures) find(id string) (departure, bool) {
+	if i := slices.IndexFunc(d.Latest, func(gone departure) bool { return gone.ID == id }); i >= 0 {
+		return d.Latest[i], true
+	}
+	return departure{}, false
+}
+
+func (d departures) include(m member) bool {
+	gone, found := d.find(m.ID)
+	return m.Excused || found && gone.Term >= m.Term
+}
+
+// get leaves r as it is if the key has no record.
+func (w *Witness) get(ctx context.Context, key string, r record) error {
+	raw, err := w.cfg.Store.Get(ctx, key)
 	if errors.Is(err, store.ErrNotFound) {
-		return record, 0, nil
-	}
-	if err != nil {
-		return record, 0, err
-	}
-	record, err = decode[T](raw)
-	return record, raw.Version, err
-}
-
-// decode reads a damaged record as one that shows the worst: a count of zero, or
-// a stop that stands. A recovery then writes it again.
-func decode[T Node | Stop](raw store.Record) (record T, _ error) {
-	var head struct{ Format int }
-	err := json.Unmarshal(raw.Value, &head)
-	if head.Format > format {
-		return record, fmt.Errorf("record %s has format %d, which needs a newer seqwire", raw.Key, head.Format)
-	}
-	if err != nil || head.Format != format || json.Unmarshal(raw.Value, &record) != nil {
-		record = *new(T)
-		worst, _ := json.Marshal(Stop{ID: strings.TrimPrefix(raw.Key, nodePrefix), Reason: "record " + raw.Key + " is damaged"})
-		return record, json.Unmarshal(worst, &record)
-	}
-	return record, nil
-}
-
-// put is storekit.Put for a record that is stored as JSON.
-func put[T Node | Stop](ctx context.Context, s store.Store, key string, record T, old store.Version) (store.Version, error) {
-	value, err := json.Marshal(record)
-	if err != nil {
-		return 0, err
-	}
-	return storekit.Put(ctx, s, key, value, old)
-}
-
-// raiseCount writes the node's record with a count that covers every note so far.
-// It fails during a stop, and raises the alarm if the store's count is too low. A
-// repair skips both checks by passing the verdict that it acted on. It needs the turn.
-func (w *Witness) raiseCount(ctx context.Context, repaired *Verdict) (err error) {
-	w.mu.Lock()
-	own := Node{Format: format, ID: w.id, Count: w.next, Address: w.cfg.Address, Host: w.host, Updated: time.Now().UTC()}
-	acknowledged, mustSay := w.state.Count, w.mustSay
-	w.next, w.dirty, w.mustSay = w.next+1, false, false
-	w.mu.Unlock()
-	defer func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		if err == nil {
-			w.state.Count, w.next = own.Count, max(w.next, own.Count+1)
-		} else {
-			w.dirty, w.mustSay = true, w.mustSay || mustSay
-		}
-	}()
-
-	if repaired != nil {
-		// A conflict may be another restore, of which the repair knew nothing.
-		own.Count, own.Heard, w.version = max(own.Count, repaired.own.Count+1), repaired.Stop.ID, 0
-		_, err = put(ctx, w.cfg.Store, nodePrefix+w.id, own, repaired.ownVersion)
-		return err
-	}
-	for {
-		if w.version == 0 {
-			found, version, err := get[Node](ctx, w.cfg.Store, nodePrefix+w.id)
-			if err != nil {
-				return err
-			}
-			w.compare(found, acknowledged)
-			// The store's count is the higher if the directory is an older copy.
-			own.Count, w.version = max(own.Count, found.Count+1), version
-		}
-		if err := w.Stopped(); err != nil {
-			w.version = 0
-			return err
-		}
-		version, err := put(ctx, w.cfg.Store, nodePrefix+w.id, own, w.version)
-		w.version = 0
-		if err == nil {
-			w.version = version
-		}
-		if !errors.Is(err, store.ErrConflict) {
-			return err
-		}
-	}
-}
-
-// Nodes returns the record of every data directory that has used the store.
-func (w *Witness) Nodes(ctx context.Context) ([]Node, error) {
-	listed, err := w.cfg.Store.List(ctx, nodePrefix)
-	if err != nil {
-		return nil, err
-	}
-	nodes := make([]Node, len(listed))
-	for i, raw := range listed {
-		nodes[i], err = decode[Node](raw)
-		if err != nil {
-			return nil, err
-		}
-	}
-	return nodes, nil
-}
-
-// Enrol makes a node known to a store that has no record of it.
-func (w *Witness) Enrol(ctx context.Context, n Node) error {
-	_, err := put(ctx, w.cfg.Store, nodePrefix+n.ID, Node{Format: format, ID: n.ID, Address: n.Address, Host: n.Host, Excused: n.Excused}, 0)
-	if errors.Is(err, store.ErrConflict) {
 		return nil
 	}
+	if err != nil {
+		return err
+	}
+	return decode(raw, r)
+}
+
+func decode(raw store.Record, r record) error {
+	var h header
+	err := json.Unmarshal(raw.Value, &h)
+	if h.Format > recordFormat {
+		return fmt.Errorf("record %s has format %d, which needs a newer seqwire", raw.Key, h.Format)
+	}
+	h.version, h.damaged = raw.Version, err != nil || h.Format != recordFormat || json.Unmarshal(raw.Value, r) != nil
+	*r.head() = h
+	return nil
+}
+
+// put writes a record in the place of the one that it was read as.
+func (w *Witness) put(ctx context.Context, key string, r record) (err error) {
+	h := r.head()
+	h.Format = recordFormat
+	h.version, err = storekit.Put(ctx, w.cfg.Store, key, encode(r), h.version)
 	return err
 }
 
-// Excuse stops recoveries from waiting for a node, until it is back.
-func (w *Witness) Excuse(ctx context.Context, id string) error {
-	n, version, err := get[Node](ctx, w.cfg.Store, nodePrefix+id)
-	if err != nil || version == 0 {
-		return err
+// untilNoConflict repeats a read and a write until no other node gets in between.
+func untilNoConflict(try func() error) error {
+	for {
+		if err := try(); !errors.Is(err, store.ErrConflict) {
+			return err
+		}
 	}
-	n.Format, n.Excused = format, true
-	if _, err := put(ctx, w.cfg.Store, nodePrefix+id, n, version); !errors.Is(err, store.ErrConflict) {
-		return err
+}
+
+// readStop reads a damaged record as a stop that stands. A recovery writes it again.
+func (w *Witness) readStop(ctx context.Context) (s stop, err error) {
+	err = w.get(ctx, stopKey, &s)
+	if s.damaged {
+		s.ID, s.Reason, s.Lifted = "damaged", "record "+stopKey+" is damaged", false
 	}
-	return nil // it is back
+	return s, err
+}
+
+// readMembers also returns the departures, which some of the members may be among.
+func (w *Witness) readMembers(ctx context.Context) (members []member, gone departures, _ error) {
+	listed, err := w.cfg.Store.List(ctx, memberPrefix)
+	if err != nil {
+		return nil, gone, err
+	}
+	members = make([]member, len(listed))
+	for i, raw := range listed {
+		if err := decode(raw, &members[i]); err != nil {
+			return nil, gone, err
+		}
+		members[i].ID = strings.TrimPrefix(raw.Key, memberPrefix)
+	}
+	err = w.get(ctx, departuresKey, &gone)
+	return members, gone, err
+}
+
+// depart adds to the departures. It counts them if the nodes have only just left.
+func (w *Witness) depart(ctx context.Context, counted bool, added ...departure) error {
+	return untilNoConflict(func() error {
+		var d departures
+		if err := w.get(ctx, departuresKey, &d); err != nil {
+			return err
+		}
+		changed := false
+		for _, gone := range added {
+			earlier, found := d.find(gone.ID)
+			if found && earlier.Term >= gone.Term {
+				continue
+			}
+			gone.Count, changed = max(gone.Count, earlier.Count), true
+			d.Latest = append(slices.DeleteFunc(d.Latest, func(other departure) bool { return other.ID == gone.ID }), gone)
+			if counted {
+				d.Total++
+			}
+		}
+		if !changed {
+			return nil
+		}
+		d.Latest = d.Latest[max(0, len(d.Latest)-maxDepartures):]
+		return w.put(ctx, departuresKey, &d)
+	})
 }

@@ -1,14 +1,3 @@
-// Package evidence catches a store that has lost writes.
-//
-// The invariant: before a node issues from a reservation, it has a note of that
-// reservation in its data directory. Each data directory also has a count, kept
-// both there and in a record of its own in the store, which rises after the
-// reservations that it covers. No other node writes that count, so nothing that
-// other nodes do can hide a loss or fake one. A store that shows a lower count
-// has lost writes, and the notes above that count say which.
-//
-// A node that finds a loss stops, and puts a stop in the store for the others.
-// Package recovery repairs the store and lifts the stop.
 package evidence
 
 import (
@@ -27,20 +16,25 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/seqwire/seqwire/store"
 )
 
 const (
-	format   = 1
-	stateKey = "state" // of the note that holds the state
-	lockName = "evidence.lock"
+	stateFormat = 2
+	stateKey    = "state" // of the note that holds the state
+	lockName    = "evidence.lock"
 
-	// storeTimeout bounds a write of the count. closeTimeout takes its place at
-	// shutdown, when the write may be left out.
+	// storeTimeout bounds a write of the count. briefTimeout takes its place where
+	// the write may be left out.
 	storeTimeout = 10 * time.Second
-	closeTimeout = 2 * time.Second
+	briefTimeout = 2 * time.Second
 
-	verifyTimeout = 3 * time.Second // for two reads
+	verifyTimeout = 3 * time.Second // for three reads
+
+	// recentBytes is the end of the log that a start reads: about 1,500 notes.
+	recentBytes = 1 << 20
 )
 
 // Config sets up a Witness.
@@ -58,37 +52,45 @@ type state struct {
 	Format int    `json:"format"`
 	ID     string `json:"id"`
 	Count  int64  `json:"count"` // the highest that the store has acknowledged
+	Term   int64  `json:"term"`  // see member.Term
 
-	Stop   string `json:"stop,omitempty"`   // why the node is stopped
-	Alarm  bool   `json:"alarm,omitempty"`  // it has found a loss that it has not repaired
-	Heard  string `json:"heard,omitempty"`  // the latest stop during which it has testified
-	Lifted int64  `json:"lifted,omitempty"` // the number of the latest stop that it has seen lifted
+	// LeftAs is the node's place among the departures if it has left, and otherwise 0.
+	LeftAs int64 `json:"left_as,omitempty"`
+
+	Stop     string `json:"stop,omitempty"`     // why the node is stopped
+	Alarm    bool   `json:"alarm,omitempty"`    // it has found a loss that the count does not show
+	Repaired string `json:"repaired,omitempty"` // the call for which it has last repaired the store, until it resumes
+
+	Compacted [3]int64 `json:"compacted"` // the sizes of the logs after their last rewrites
 }
 
 // Witness keeps one data directory's evidence. It is safe for concurrent use.
 type Witness struct {
-	cfg   Config
-	id    string
-	host  string
-	isNew bool
-	lock  *os.File
-	file  *noteFile
+	cfg  Config
+	host string
+	lock *os.File
+
+	// The notes of keys and of other nodes have logs of their own, so that neither
+	// has to be read to find the others.
+	notes, keys, peers *noteLog
 
 	stopped  atomic.Pointer[error]
 	verified atomic.Bool // the store has been compared with the state
 	failing  atomic.Bool // the last write to the disk failed
 
-	turn    chan struct{} // holds a token while the count is being written
-	version store.Version // of the node's record, or 0 if unknown; needs the turn
+	turn   *semaphore.Weighted // held to read or write the node's record
+	known  *standing           // as last read or written, or nil; needs the turn
+	joined bool                // the state's term is this process's; needs the turn
 
-	mu      sync.Mutex
-	state   state
-	next    int64           // the count that the next write will have
-	batch   *batch          // waits for the turn
-	dirty   bool            // there are notes that no count covers
-	mustSay bool            // the next Commit must write the count; see JotNew
-	opening map[string]Note // as Open read them, until they are taken
-	onStop  func()
+	mu        sync.Mutex
+	state     state
+	next      int64  // the count that the next write will have
+	batch     *batch // waits for the turn
+	dirty     bool   // there are notes that no count covers
+	mustCount bool   // no record shows whether some of them were lost
+	onStop    func()
+
+	newTerm chan struct{} // rung when the other nodes have to hear of this one
 }
 
 // Open reads a data directory's evidence. It does not call the store.
@@ -97,22 +99,30 @@ func Open(cfg Config) (*Witness, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &Witness{cfg: cfg, lock: lock, file: &noteFile{path: logPath(cfg.Dir, cfg.StoreID)}, turn: make(chan struct{}, 1), onStop: func() {}}
+	stem := pathStem(cfg.Dir, cfg.StoreID)
+	w := &Witness{
+		cfg: cfg, lock: lock, notes: &noteLog{path: stem + ".notes"}, keys: &noteLog{path: stem + ".keys"}, peers: &noteLog{path: stem + ".peers"},
+		turn: semaphore.NewWeighted(1), onStop: func() {}, newTerm: make(chan struct{}, 1),
+	}
 	w.host, _ = os.Hostname()
-	if err := w.load(); err != nil {
-		return nil, errors.Join(fmt.Errorf("reading %s: %w", w.file.path, err), lock.Close())
+	err = w.convertFormatOne()
+	if err == nil {
+		err = w.load()
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("reading the evidence in %s: %w", cfg.Dir, err), w.closeFiles())
 	}
 	return w, nil
 }
 
 // Exists reports whether a data directory has evidence about a store.
 func Exists(dir, storeID string) bool {
-	_, err := os.Stat(logPath(dir, storeID))
-	return err == nil
+	stem := pathStem(dir, storeID)
+	return (&noteLog{path: stem + ".notes"}).size() > 0 || (&noteLog{path: stem + formatOneSuffix}).size() > 0
 }
 
-func logPath(dir, storeID string) string {
-	return filepath.Join(dir, fmt.Sprintf("evidence-%.6x.log", sha256.Sum256([]byte(storeID))))
+func pathStem(dir, storeID string) string {
+	return filepath.Join(dir, fmt.Sprintf("evidence-%.6x", sha256.Sum256([]byte(storeID))))
 }
 
 func lockDir(dir string) (*os.File, error) {
@@ -131,66 +141,72 @@ func lockDir(dir string) (*os.File, error) {
 }
 
 func (w *Witness) load() error {
-	notes, damaged, err := w.file.read()
-	if err != nil {
-		return err
+	visit := func(n note) error {
+		w.next = max(w.next, n.count)
+		if n.key == stateKey {
+			return json.Unmarshal(n.value, &w.state)
+		}
+		return nil
 	}
-	if damaged > 0 {
-		w.cfg.Log.Warn("some evidence in the data directory is unreadable, as after a power failure", "file", w.file.path, "lines", damaged)
+	err := errors.Join(w.notes.each(recentBytes, visit), w.keys.each(keysTailBytes, visit))
+	if err == nil && w.state.ID == "" {
+		err = w.notes.each(wholeLog, visit)
 	}
-	w.state = state{Format: format, ID: strings.ToLower(rand.Text()[:12])}
-	if saved, ok := notes[stateKey]; ok {
-		err = json.Unmarshal(saved.Value, &w.state)
-	}
-	if w.state.Format > format {
+	if w.state.Format > stateFormat {
 		return fmt.Errorf("it has format %d, which needs a newer seqwire", w.state.Format)
 	}
-	w.id, w.isNew, w.next = w.state.ID, w.state.Count == 0, w.state.Count+1
-	w.opening = notes
-	for _, n := range notes {
-		w.next = max(w.next, n.Count)
+	if w.state.ID == "" {
+		w.state.ID = newID()
 	}
+	w.state.Format, w.next = stateFormat, max(w.next, w.state.Count+1)
 	if w.state.Stop != "" {
 		w.enforceStop()
 	}
 	return err
 }
 
+func newID() string { return strings.ToLower(rand.Text()[:12]) }
+
 // ID names the data directory.
-func (w *Witness) ID() string { return w.id }
-
-// IsNew reports whether the directory had not used the store before Open.
-func (w *Witness) IsNew() bool { return w.isNew }
-
-// Notes returns the latest note of every key. It reads the whole file.
-func (w *Witness) Notes() (map[string]Note, error) {
-	notes, _, err := w.file.read()
-	delete(notes, stateKey)
-	return notes, err
-}
-
-// OpeningNotes is Notes for a start. The first call returns what Open has read.
-func (w *Witness) OpeningNotes() (map[string]Note, error) {
-	w.mu.Lock()
-	notes := w.opening
-	w.opening = nil
-	w.mu.Unlock()
-	if notes == nil {
-		return w.Notes()
-	}
-	return notes, nil
-}
+func (w *Witness) ID() string { return w.saved().ID }
 
 // Close flushes the notes. If the store is down, they stay uncovered.
 func (w *Witness) Close(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, closeTimeout)
-	defer cancel()
-	_ = w.Flush(ctx)
-	return errors.Join(w.file.close(), w.lock.Close())
+	_ = w.flush(ctx)
+	return w.closeFiles()
 }
 
-func (w *Witness) snapshot() state {
+func (w *Witness) closeFiles() error {
+	return errors.Join(w.notes.close(), w.keys.close(), w.peers.close(), w.lock.Close())
+}
+
+func (w *Witness) saved() state {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.state
+}
+
+// save edits the state, and makes it and all the notes before it durable.
+func (w *Witness) save(edit func(*state), before ...note) error {
+	w.mu.Lock()
+	edit(&w.state)
+	err := w.notes.append(append(before, note{key: stateKey, value: encode(w.state), count: w.next})...)
+	w.mu.Unlock()
+	return w.diskResult(errors.Join(err, w.notes.sync()))
+}
+
+func unchanged(*state) {}
+
+func (w *Witness) diskResult(err error) error {
+	w.failing.Store(err != nil)
+	if err != nil {
+		return fmt.Errorf("keeping evidence in the data directory: %w", err)
+	}
+	return nil
+}
+
+// encode is for types that hold only strings and numbers.
+func encode[T any](v T) []byte {
+	text, _ := json.Marshal(v)
+	return text
 }

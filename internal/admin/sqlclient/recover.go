@@ -4,7 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/seqwire/seqwire/internal/recovery"
+	"github.com/seqwire/seqwire/internal/evidence/recovery"
 )
 
 // Recover has the node repair a store that lost writes, and lift the stop.

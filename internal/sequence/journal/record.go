@@ -59,6 +59,13 @@ type Sequence struct {
 	Unlogged bool       `json:"unlogged,omitempty"`
 	Closed   bool       `json:"closed,omitempty"` // it was created under --enforce-grants
 	Grants   *acl.List  `json:"grants,omitempty"` // nil until the first GRANT or REVOKE
+
+	// Recreated says that a recovery made it from a node's evidence.
+	Recreated bool `json:"recreated,omitempty"`
+
+	// Candidates marks a name that a recovery has left in doubt. It has the keys of the
+	// counters of the sequences that may take the name, with spaces between.
+	Candidates string `json:"candidates,omitempty"`
 }
 
 // Spec returns the sequence's kind and its parameters.

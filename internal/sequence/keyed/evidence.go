@@ -19,6 +19,25 @@ import (
 //
 // The rest of the notes are read only to repair the store.
 
+// Witness keeps a node's notes on its own disk.
+type Witness interface {
+	// WroteKey is given each write before its numbers are issued, and its error abandons them.
+	WroteKey(Note) error
+
+	// Ready fails until WroteKey can succeed again.
+	Ready() error
+
+	// LatestKeys returns the notes of the last few hundred writes.
+	LatestKeys() ([]Note, error)
+}
+
+// noWitness lets a node notice that its latest write is lost, and no more.
+type noWitness struct{}
+
+func (noWitness) WroteKey(Note) error         { return nil }
+func (noWitness) Ready() error                { return nil }
+func (noWitness) LatestKeys() ([]Note, error) { return nil, nil }
+
 // verify fails unless the store holds a write, which may be nil.
 func (k *Keeper) verify(ctx context.Context, n *Note) error {
 	if n == nil {
@@ -68,13 +87,9 @@ func (k *Keeper) settleDoubts() error {
 
 func (k *Keeper) verifyTail() error {
 	doubts := k.doubts.Load()
-	notes, err := k.notes.tail()
+	last, err := k.cfg.Witness.LatestKeys()
 	if err != nil {
 		return err
-	}
-	var last newest
-	for _, n := range notes {
-		last.add(n)
 	}
 	g, ctx := errgroup.WithContext(k.lifetime)
 	g.SetLimit(parallelChecks)
@@ -104,28 +119,5 @@ func (k *Keeper) watch() {
 	}
 }
 
-func (k *Keeper) tendNotes() {
-	for bell.Sleep(k.lifetime, checkInterval, nil) {
-		if err := k.notes.tend(); err != nil {
-			k.cfg.Log.Warn("cannot sync or sort the notes of keyed numbers in the data directory", "error", err)
-		}
-	}
-}
-
-// Repair moves every key up to the last position that this node has noted for it.
-// The function find returns a sequence's counters, or those of the one that has
-// taken its place, or nil if it has been dropped.
-func (k *Keeper) Repair(ctx context.Context, find func(id string) *Counters) error {
-	latest := k.latest.Load()
-	err := k.notes.each(func(id string, notes []Note) error {
-		c := find(id)
-		if c == nil {
-			return nil
-		}
-		return c.Restore(ctx, notes)
-	})
-	if err == nil {
-		k.latest.CompareAndSwap(latest, nil) // its sequence may have been made again under another ID
-	}
-	return err
-}
+// Reset forgets the latest write, which a repair may give to another sequence.
+func (k *Keeper) Reset() { k.latest.Store(nil) }

@@ -2,8 +2,8 @@ package keyed
 
 import (
 	"errors"
-	"os"
-	"path/filepath"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -19,15 +19,42 @@ func (n *node) wantLoss(key string) {
 	}
 }
 
+// disk is a Witness in memory.
+type disk struct {
+	mu    sync.Mutex
+	notes []Note
+	full  error
+}
+
+func (d *disk) WroteKey(n Note) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.full == nil {
+		d.notes = append(d.notes, n)
+	}
+	return d.full
+}
+
+func (d *disk) Ready() error { return nil }
+
+func (d *disk) LatestKeys() ([]Note, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.Clone(d.notes), nil
+}
+
 func (n *node) repair() {
 	n.t.Helper()
-	must(n.t, n.keeper.Repair(n.t.Context(), func(string) *Counters { return n.Counters }))
+	notes, _ := n.keeper.cfg.Witness.LatestKeys()
+	n.keeper.Reset()
+	_, err := n.Restore(n.t.Context(), notes)
+	must(n.t, err)
 }
 
 func TestARestoredStoreIsCaughtAndRepaired(t *testing.T) {
-	for _, history := range []string{"running", "restarted", "sorted", "torn"} {
+	for _, history := range []string{"running", "restarted"} {
 		t.Run(history, func(t *testing.T) {
-			w, dir := newWorld(t, ""), t.TempDir()
+			w, dir := newWorld(t, ""), new(disk)
 			a, b := w.nodeIn(dir), w.node()
 			for _, key := range []string{"acme", "rewound", "rewound", "removed"} {
 				_, err := a.try(key, "")
@@ -41,15 +68,9 @@ func TestARestoredStoreIsCaughtAndRepaired(t *testing.T) {
 			must(t, err)
 			for range 3 {
 				a.drawMany(100)
-				if history == "sorted" {
-					must(t, a.keeper.notes.sort(true))
-				}
 			}
 			if history != "running" {
-				must(t, a.keeper.Close())
-			}
-			if history == "torn" {
-				must(t, a.keeper.notes.appendAndSync(recentFile, []byte("\n{\"sequence\":\"1")))
+				a.keeper.Close()
 			}
 			w.store.Restore(backup)
 			if history != "running" {
@@ -73,16 +94,16 @@ func TestARestoredStoreIsCaughtAndRepaired(t *testing.T) {
 func TestALossBehindTheLatestWriteIsCaught(t *testing.T) {
 	for _, event := range []string{"a crash", "a failover"} {
 		t.Run(event, func(t *testing.T) {
-			w, dir := newWorld(t, ""), t.TempDir()
+			w, dir := newWorld(t, ""), new(disk)
 			n := w.nodeIn(dir)
 			n.want("early", "", "1")
 			early, backup := n.keeper.latest.Load(), w.store.Snapshot()
 			n.want("late", "", "1")
-			must(t, n.keeper.notes.add(early))
+			must(t, dir.WroteKey(*early))
 			n.keeper.latest.Store(early)
 
 			if event == "a crash" {
-				must(t, n.keeper.Close())
+				n.keeper.Close()
 				w.store.Restore(backup)
 				n = w.nodeIn(dir)
 			} else {
@@ -100,43 +121,22 @@ func TestALossBehindTheLatestWriteIsCaught(t *testing.T) {
 	}
 }
 
-// A power failure can leave the end of a file as zeros.
-func TestRepairDoesNotNeedTheLastNotes(t *testing.T) {
-	w, dir := newWorld(t, ""), t.TempDir()
-	n, backup := w.nodeIn(dir), w.store.Snapshot()
-	n.want("sorted", "", "1")
-	must(t, n.keeper.notes.sort(true))
-	n.want("recent", "", "1")
-	must(t, n.keeper.Close())
-	must(t, n.keeper.notes.appendAndSync(recentFile, append([]byte{'\n'}, make([]byte, 2*tailBytes)...)))
+func TestARetryDoesNotHideALoss(t *testing.T) {
+	w := newWorld(t, "")
+	n := w.node()
+	n.want("retried", "order", "1")
+	backup := w.store.Snapshot()
+	n.want("lost", "", "1")
+	n.want("retried", "order", "1")
 	w.store.Restore(backup)
-
-	n = w.nodeIn(dir)
-	n.repair()
-	n.want("sorted", "", "2")
-	n.want("recent", "", "2")
-}
-
-// The store may keep a record of a sequence that no name leads to any more.
-func TestNotesThatARepairPassesOverAreNoLossAfterwards(t *testing.T) {
-	w, dir := newWorld(t, ""), t.TempDir()
-	n, backup := w.nodeIn(dir), w.store.Snapshot()
-	n.want("acme", "", "1")
-	w.store.Restore(backup)
-	must(t, n.keeper.Repair(t.Context(), func(string) *Counters { return nil }))
-	n.want("other", "", "1")
-	must(t, n.keeper.Close())
-	w.nodeIn(dir).want("other", "", "2")
+	n.wantLoss("lost")
 }
 
 func TestNoNumberIsIssuedWithoutItsNote(t *testing.T) {
-	w, dir := newWorld(t, ""), filepath.Join(t.TempDir(), "keyed")
-	n := w.nodeIn(dir)
-	must(t, n.keeper.settleDoubts())
-	must(t, os.WriteFile(dir, nil, 0o600)) // where the directory should be made
+	dir := &disk{full: errors.New("no space left on device")}
+	n := newWorld(t, "").nodeIn(dir)
 	n.wantCode("acme", "first", codes.CannotConnectNow)
-	n.wantCode("acme", "", codes.CannotConnectNow)
-	must(t, os.Remove(dir))
+	dir.full = nil
 	n.want("acme", "first", "1")
 	n.want("acme", "", "2")
 }
@@ -192,21 +192,4 @@ func TestSkipOpensTodaysPeriod(t *testing.T) {
 	must(t, n.Skip(t.Context(), 100))
 	n.want("old", "", "2027-101")
 	n.want("new", "", "2027-102")
-}
-
-func TestNotesDoNotGrowWithDraws(t *testing.T) {
-	dir := t.TempDir()
-	b := &notebook{dir: dir}
-	defer b.close()
-	n := Note{Sequence: sequenceID, Key: "acme"}
-	const rounds = 200
-	for range rounds {
-		n.Last++
-		must(t, b.addToShard("shard", newest{n: n}))
-	}
-	var kept []Note
-	must(t, b.read("shard", 0, func(n Note) { kept = append(kept, n) }))
-	if len(kept) > rounds*9/10 || kept[len(kept)-1] != n {
-		t.Fatalf("the shard has %d notes of one key, the last %+v", len(kept), kept[len(kept)-1])
-	}
 }

@@ -13,7 +13,6 @@ package keyed
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -25,15 +24,13 @@ import (
 	"github.com/seqwire/seqwire/store"
 )
 
-// Config is what a Keeper needs. Dir may be left out.
+// Config is what a Keeper needs. Witness may be left out.
 type Config struct {
 	Store store.Store // every call must have a deadline of its own
 	Now   func() time.Time
 	Log   *slog.Logger
 
-	// Dir is where the node notes what it has issued, as evidence against a store
-	// that loses writes. Without it the node can notice a loss, but not repair one.
-	Dir string
+	Witness Witness
 
 	// Exclusive says that the store cannot be replaced while this process has it.
 	Exclusive bool
@@ -42,21 +39,20 @@ type Config struct {
 	Stored func(ctx context.Context, id string) (bool, error)
 
 	// Lost is told that the store has lost a write, and returns the error for the
-	// client. It must stop all draws until [Keeper.Repair] has run on every node.
+	// client. It must stop all draws until the store has been repaired.
 	Lost func(ctx context.Context, loss *LossError) error
 }
 
 // Keeper is what the keyed sequences of one node share.
 type Keeper struct {
 	cfg     Config
-	notes   *notebook
 	workers workers
 	outage  outage
 
 	latest atomic.Pointer[Note] // this process's last write, or nil
 
 	// doubts counts the start and the failed calls to the store. settled is what it
-	// was when the last successful check of the notebook's tail began.
+	// was when the last successful check of the last writes began.
 	doubts, settled atomic.Int64
 	checking        singleflight.Group
 
@@ -67,25 +63,23 @@ type Keeper struct {
 }
 
 // Open returns a Keeper, which must be closed. It does not wait for the store.
-func Open(cfg Config) (*Keeper, error) {
-	k := &Keeper{cfg: cfg, notes: &notebook{dir: cfg.Dir}, sweepNow: make(chan struct{}, 1)}
-	if _, err := k.notes.tail(); err != nil {
-		return nil, fmt.Errorf("reading the notes of keyed sequences: %w", err)
+func Open(cfg Config) *Keeper {
+	if cfg.Witness == nil {
+		cfg.Witness = noWitness{}
 	}
+	k := &Keeper{cfg: cfg, sweepNow: make(chan struct{}, 1)}
 	k.doubts.Add(1)
 	k.lifetime, k.end = context.WithCancel(context.Background())
 	k.running.Go(k.watch)
-	k.running.Go(k.tendNotes)
 	k.running.Go(k.sweep)
-	return k, nil
+	return k
 }
 
 // Close ends the work in the background. Draws must have ended.
-func (k *Keeper) Close() error {
+func (k *Keeper) Close() {
 	k.end()
 	k.workers.close()
 	k.running.Wait()
-	return k.notes.close()
 }
 
 // Counters are the counters of one keyed sequence. They are safe for concurrent use.

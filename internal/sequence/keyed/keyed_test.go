@@ -48,19 +48,18 @@ type node struct {
 	now   atomic.Pointer[time.Time]
 }
 
-func (w *world) node() *node { return w.nodeIn(w.t.TempDir()) }
+func (w *world) node() *node { return w.nodeIn(new(disk)) }
 
-func (w *world) nodeIn(dir string) *node {
+func (w *world) nodeIn(dir *disk) *node {
 	n := &node{t: w.t, store: w.store.Client()}
 	n.setClock("2026-05-22T12:00:00Z")
-	k, err := Open(Config{
-		Store: w.wrap(n.store), Dir: dir, Log: slog.New(slog.DiscardHandler),
+	k := Open(Config{
+		Store: w.wrap(n.store), Witness: dir, Log: slog.New(slog.DiscardHandler),
 		Now:    func() time.Time { return *n.now.Load() },
 		Stored: func(context.Context, string) (bool, error) { return !w.dropped.Load(), nil },
 		Lost:   func(_ context.Context, loss *LossError) error { return loss },
 	})
-	must(w.t, err)
-	w.t.Cleanup(func() { _ = k.Close() })
+	w.t.Cleanup(k.Close)
 	n.Counters = k.Counters(sequenceID, w.numbering)
 	n.MarkStored()
 	return n

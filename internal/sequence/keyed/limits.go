@@ -33,10 +33,6 @@ const (
 
 	headroomBytes = 10 << 20
 
-	checkInterval = time.Second // between checks of the latest write, and between syncs of the notes
+	checkInterval = time.Second // between checks of the latest write
 	sweepInterval = time.Minute // between looks for the keys of dropped sequences
-
-	tailBytes      = 32 << 10 // of notes: about parallelCalls of them, with short keys
-	maxRecentBytes = 4 << 20  // of notes, before they are sorted into the shards
-	noteShards     = 64       // one is in memory at a time: 16,000 notes for a million keys
 )

@@ -21,9 +21,6 @@ type Note struct {
 
 func (n Note) counter() Counter { return Counter{n.Period, n.Generation, n.Last, n.Day} }
 
-// Before reports whether n is outdated by m, a note of the same counter.
-func (n Note) Before(m Note) bool { return n.counter().before(m.counter()) }
-
 // notes describes the edits that have been made to a record.
 func (r *record) notes(sequence, key string, removed bool) (notes []Note) {
 	if removed {
@@ -49,19 +46,21 @@ func (r *record) holds(n Note) bool {
 	return c.Day != 0 && !c.before(n.counter())
 }
 
-// Restore moves keys up to their notes, in any order. A note of another sequence
-// goes by its day and its number, since its periods and generations mean nothing here.
-func (c *Counters) Restore(ctx context.Context, notes []Note) error {
+// Restore moves keys up to their notes, in any order, and reports whether any was
+// behind. A note of another sequence goes by its day and its number, since its
+// periods and generations mean nothing here.
+func (c *Counters) Restore(ctx context.Context, notes []Note) (moved bool, _ error) {
 	for page := range slices.Chunk(notes, parallelCalls) {
 		changes := make([]change, len(page))
 		for i, n := range page {
 			changes[i] = change{key: n.Key, repair: true, edit: func(r *record, _ kind.Day) error { return c.restore(r, n) }}
 		}
 		if err := c.apply(ctx, changes); err != nil {
-			return err
+			return moved, err
 		}
+		moved = moved || slices.ContainsFunc(changes, func(ch change) bool { return ch.err == nil })
 	}
-	return nil
+	return moved, nil
 }
 
 func (c *Counters) restore(r *record, n Note) error {

@@ -131,7 +131,8 @@ func TestNotesRestoreEveryPeriodInAnyOrder(t *testing.T) {
 		n := newWorld(t, "reset = 'year'").node()
 		for _, i := range rand.New(rand.NewPCG(seed, 0)).Perm(len(notes)) {
 			notes[i].Sequence = sequenceID
-			must(t, n.Restore(t.Context(), notes[i:i+1]))
+			_, err := n.Restore(t.Context(), notes[i:i+1])
+			must(t, err)
 		}
 		n.wantOn(2024_01_01, "acme", "", "2024-1")
 		n.wantOn(2025_01_01, "acme", "", "2025-6")

@@ -145,8 +145,8 @@ func (c *Counters) Err() error {
 // attempt reads a key's record, makes a batch's edits, and writes it back.
 func (c *Counters) attempt(ctx context.Context, name, key string, batch []*change) error {
 	k := c.keeper
-	if err := k.notes.ready(); err != nil {
-		return err
+	if err := k.cfg.Witness.Ready(); err != nil {
+		return errCannotNote(err)
 	}
 	latest := k.latest.Load() // before the read, which must then show it
 	r, err := readRecord(ctx, k.cfg.Store, name)
@@ -160,6 +160,7 @@ func (c *Counters) attempt(ctx context.Context, name, key string, batch []*chang
 		k.outage.observe(k.lifetime, k.cfg.Store, doubt)
 	}
 	was := r
+	was.Counters = slices.Clone(r.Counters)
 	if slices.ContainsFunc(batch, func(ch *change) bool { return !ch.draw }) {
 		r.makeWhole()
 	} else if r.size() >= archiveAt && doubt == nil {
@@ -175,11 +176,12 @@ func (c *Counters) attempt(ctx context.Context, name, key string, batch []*chang
 		return err
 	}
 	for _, written := range r.notes(c.id, key, r.Generation > was.Generation) {
-		if ordinary && doubt == nil { // while the store lacks the latest write, that must stay the latest
+		// A write that the store lacks must stay the latest, and one that moves nothing cannot show a loss.
+		if ordinary && doubt == nil && !was.holds(written) {
 			k.latest.Store(&written)
 		}
-		if err := k.notes.add(&written); err != nil {
-			return err
+		if err := k.cfg.Witness.WroteKey(written); err != nil {
+			return errCannotNote(err)
 		}
 	}
 	return nil

@@ -28,7 +28,7 @@ func TestCloseGoesOnWhileTheStoreAnswers(t *testing.T) {
 		must(t, n.Close(context.Background()))
 		for _, s := range n.fleet.start().Sequences() {
 			if v, err := s.Next(t.Context()); err != nil || v != s.Info().Start+1 {
-				t.Fatalf("%s went on from %d to %d, %v", s.name(), s.Info().Start, v, err)
+				t.Fatalf("%s went on from %d to %d, %v", s.Name(), s.Info().Start, v, err)
 			}
 		}
 	})

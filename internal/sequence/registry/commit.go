@@ -88,7 +88,7 @@ func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []strin
 	_, created := changesOf(drafts)
 	engines, err := writeCounters(ctx, created)
 	var made []*draft
-	var entered []*Sequence
+	var entered, renamed []*Sequence
 	var quiet bool
 	if err == nil {
 		err = r.contend(ctx, func(ctx context.Context) (err error) {
@@ -107,7 +107,7 @@ func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []strin
 				entered = append(entered, s)
 			}
 			quiet = r.table.onlyNewNames(made)
-			r.install(changes, fresh)
+			renamed = r.install(changes, fresh)
 			return nil
 		})
 	}
@@ -118,18 +118,18 @@ func (r *Registry) commit(ctx context.Context, drafts []*draft) (lagging []strin
 	var unused []string
 	for oid, s := range created {
 		if engines[oid] != nil {
-			unused = append(unused, s.key())
+			unused = append(unused, s.Counter())
 		}
 		s.retire()
 	}
 	if err == nil && len(made) > 0 {
-		r.noteCreated(context.WithoutCancel(ctx), entered)
+		r.noteCommitted(context.WithoutCancel(ctx), entered, renamed)
 		if !quiet && r.Stopped() == nil { // a stopped node reads everything when it resumes
 			lagging = r.announce(ctx, journalSubject)
 		}
 		for _, d := range made {
 			if d.seq != nil && d.IsDrop() {
-				unused = append(unused, d.seq.key(), d.seq.sharingKey())
+				unused = append(unused, d.seq.Counter(), d.seq.sharingKey())
 			}
 		}
 	}

@@ -101,7 +101,8 @@ var (
 	unloadedEngine = &engine{err: errUnloaded}
 )
 
-func (s *Sequence) key() string { return s.place.Load().entry.Counter }
+// Counter returns the key of the sequence's counter, which no other sequence ever has.
+func (s *Sequence) Counter() string { return s.place.Load().entry.Counter }
 
 // drive wraps a counter in the sequence's kind.
 func (s *Sequence) drive(c *segment.Counter, private bool) (*engine, error) {
@@ -121,7 +122,7 @@ func (s *Sequence) drive(c *segment.Counter, private bool) (*engine, error) {
 
 // privateEngine makes a counter that lives in memory.
 func (s *Sequence) privateEngine(ctx context.Context, st segment.State) (*engine, error) {
-	c, err := segment.Create(ctx, segment.Config{Store: memory.New(), Now: s.reg.cfg.Now, Exclusive: true}, s.key(), st)
+	c, err := segment.Create(ctx, segment.Config{Store: memory.New(), Now: s.reg.cfg.Now, Exclusive: true}, s.Counter(), st)
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +139,7 @@ func (s *Sequence) durableEngine(ctx context.Context) (*engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := s.reg.family.Create(ctx, s.key(), st)
+	c, err := s.reg.family.Create(ctx, s.Counter(), st)
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +152,7 @@ func (s *Sequence) refresh(ctx context.Context) error {
 	if e == droppedEngine {
 		return nil
 	}
-	rec, err := s.reg.store.Get(ctx, s.key())
+	rec, err := s.reg.store.Get(ctx, s.Counter())
 	switch {
 	case err == nil:
 		return s.refreshFrom(ctx, rec)
@@ -184,7 +185,7 @@ func (s *Sequence) reopen(rec store.Record, err error) {
 	var c *segment.Counter
 	var e *engine
 	if err == nil {
-		rec.Key = s.key() // the same text, which the counter need not keep a copy of
+		rec.Key = s.Counter() // the same text, which the counter need not keep a copy of
 		c, err = s.reg.family.Open(rec)
 	}
 	if err == nil {
@@ -195,7 +196,7 @@ func (s *Sequence) reopen(rec store.Record, err error) {
 	}
 	defer s.touch()
 	if s.engine.CompareAndSwap(old, e) && err != nil && old == unloadedEngine {
-		s.reg.cfg.Log.Error("sequence cannot be used", "sequence", s.place.Load().entry.Name, "record", s.key(), "error", err)
+		s.reg.cfg.Log.Error("sequence cannot be used", "sequence", s.place.Load().entry.Name, "record", s.Counter(), "error", err)
 	}
 }
 

@@ -33,20 +33,27 @@ func (v *View) Create(ctx context.Context, b Blueprint) (*Sequence, error) {
 	if err := v.reg.Stopped(); err != nil {
 		return nil, err
 	}
-	return v.create(ctx, b, nil)
-}
-
-// create starts the sequence in the given state, or else as the blueprint says.
-func (v *View) create(ctx context.Context, b Blueprint, state *segment.State) (*Sequence, error) {
-	if v.Find(b.Schema.OID, b.Name) != nil && !b.IfNotExists {
-		return nil, Duplicate(b.Name)
-	}
 	if b.Using.Kind == kind.Keyed && IsTemp(b.Schema.OID) {
 		return nil, sqlerr.Unsupported("a temporary keyed sequence").WithHint("Its keys are kept in the store. Leave out TEMPORARY.")
 	}
+	b.Using.Kind = cmp.Or(b.Using.Kind, kind.Plain)
+	entry := journal.Sequence{Name: strings.Clone(b.Name), Owner: b.Owner, Unlogged: b.Unlogged, Closed: v.reg.cfg.StartClosed}
+	if b.Using.Kind != kind.Plain {
+		entry.Using = new(b.Using)
+	}
+	entry.Grants = b.Schema.grantsForNew(b.Owner, entry.Closed)
+	first := withOptions(segment.State{Position: segment.Position{Value: b.First}}, b.Options, Name{b.Schema.Name, b.Name})
+	return v.create(ctx, b.Schema, &entry, b.Using.Shape(first, v.reg.cfg.Now()), b.IfNotExists)
+}
+
+// create gives an entry a schema and a counter in the given state.
+func (v *View) create(ctx context.Context, schema Schema, entry *journal.Sequence, st segment.State, ifNotExists bool) (*Sequence, error) {
+	if v.Find(schema.OID, entry.Name) != nil && !ifNotExists {
+		return nil, Duplicate(entry.Name)
+	}
 	var oid uint32
 	var err error
-	if IsTemp(b.Schema.OID) {
+	if IsTemp(schema.OID) {
 		oid, err = v.tempSequenceOID()
 	} else {
 		oid, err = v.reg.newOID(ctx)
@@ -54,18 +61,8 @@ func (v *View) create(ctx context.Context, b Blueprint, state *segment.State) (*
 	if err != nil {
 		return nil, err
 	}
-	b.Using.Kind = cmp.Or(b.Using.Kind, kind.Plain)
-	entry := &journal.Sequence{Schema: b.Schema.OID, Name: strings.Clone(b.Name), Counter: counterKey(oid), Owner: b.Owner, Unlogged: b.Unlogged}
-	if b.Using.Kind != kind.Plain {
-		entry.Using = new(b.Using)
-	}
-	entry.Closed = v.reg.cfg.StartClosed
-	entry.Grants = b.Schema.grantsForNew(b.Owner, entry.Closed)
-	s := newSequence(v.reg, oid, entry, b.Schema.Name)
-	st := b.Using.Shape(withOptions(segment.State{Position: segment.Position{Value: b.First}}, b.Options, s.name()), v.reg.cfg.Now())
-	if state != nil {
-		st = *state
-	}
+	entry.Schema, entry.Counter = schema.OID, counterKey(oid)
+	s := newSequence(v.reg, oid, entry, schema.Name)
 	e, err := s.privateEngine(ctx, st)
 	if b, ok := errors.AsType[*segment.BoundsError](err); ok { // the kind has narrowed the bounds
 		return nil, sqlerr.New(codes.InvalidParameterValue, "START value (%d) cannot be greater than MAXVALUE (%d)", b.Value, b.Max)
@@ -74,7 +71,7 @@ func (v *View) create(ctx context.Context, b Blueprint, state *segment.State) (*
 		return nil, s.explain(ctx, err)
 	}
 	s.engine.Store(e)
-	return s, v.put(draft{Change: journal.Change{OID: oid, Sequence: entry}, seq: s, yield: b.IfNotExists})
+	return s, v.put(draft{Change: journal.Change{OID: oid, Sequence: entry}, seq: s, yield: ifNotExists})
 }
 
 // Attributes are the parts of a sequence that change with a transaction.
@@ -89,7 +86,7 @@ type Attributes struct {
 func (v *View) Edit(s *Sequence, edit func(*Attributes)) error {
 	d := v.current(s.oid)
 	if d.Sequence == nil {
-		return Undefined(s.name().Name)
+		return Undefined(s.Name().Name)
 	}
 	e := *d.Sequence
 	a := Attributes{e.Schema, e.Name, e.Owner, e.Comment, e.Unlogged, e.Grants}

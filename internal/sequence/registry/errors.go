@@ -95,7 +95,7 @@ func (s *Sequence) describe(err error) error {
 	if err == nil {
 		return nil
 	}
-	name := s.name().Name
+	name := s.Name().Name
 	if s.Dropped() {
 		return Undefined(name)
 	}
@@ -113,14 +113,14 @@ func (s *Sequence) describe(err error) error {
 		return sqlerr.New(codes.DataCorrupted, `sequence "%s" is stopped because the store went backward`, name).
 			WithDetail("%v", err).WithHint("Call setval with a value above every one in use, and the sequence goes on from there.")
 	}
-	const remake = "Put the record back, or drop the sequence and create it again with a START above every value in use."
+	const remake = "Run seqwire recover, which makes the record again from the nodes' evidence. Do not put back an older copy."
 	switch {
 	case errors.Is(err, segment.ErrNotFound):
 		return sqlerr.New(codes.DataCorrupted, `the record of sequence "%s" is missing from the store`, name).
-			WithDetail("Its key is %s.", s.key()).WithHint(remake)
+			WithDetail("Its key is %s.", s.Counter()).WithHint(remake)
 	case errors.Is(err, segment.ErrDamaged):
 		return sqlerr.New(codes.DataCorrupted, `the record of sequence "%s" is damaged`, name).
-			WithDetail("Its key is %s.", s.key()).WithHint(remake)
+			WithDetail("Its key is %s.", s.Counter()).WithHint(remake)
 	case errors.Is(err, segment.ErrNewerFormat):
 		return sqlerr.New(codes.ObjectNotInPrerequisiteState, `the record of sequence "%s" was written by a newer seqwire`, name).
 			WithHint("Upgrade this node.")

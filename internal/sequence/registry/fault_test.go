@@ -63,7 +63,7 @@ func TestFaultAtEveryWrite(t *testing.T) {
 							for _, s := range witness.Sequences() {
 								start := s.Info().Start
 								if v, err := s.Next(t.Context()); err != nil || (v == start) != (start == 300) {
-									t.Fatalf("write %d, outcome %d, dies %v: %s gave %d, %v", at, outcome, dies, s.name(), v, err)
+									t.Fatalf("write %d, outcome %d, dies %v: %s gave %d, %v", at, outcome, dies, s.Name(), v, err)
 								}
 							}
 						}
@@ -92,7 +92,7 @@ func TestLostCounterIsAnErrorForItsSequenceOnly(t *testing.T) {
 		f := newFleet(t)
 		a := f.start()
 		must(t, a.tx(create("hurt", 1), create("well", 1)))
-		rec, err := f.store.Get(t.Context(), a.Find(split("hurt")).key())
+		rec, err := f.store.Get(t.Context(), a.Find(split("hurt")).Counter())
 		must(t, err)
 		if damage == "" {
 			err = f.store.Delete(t.Context(), rec.Key, rec.Version)

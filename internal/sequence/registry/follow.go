@@ -172,18 +172,17 @@ func (r *Registry) follow(ctx context.Context, log []journal.Change, whole bool)
 	if err := r.load(ctx, slices.Collect(maps.Values(fresh))); err != nil {
 		return err
 	}
-	if !r.loaded.Load() {
-		if err := r.audit(ctx, fresh); err != nil {
-			return err
-		}
-	}
 	r.install(changes, fresh)
 	return nil
 }
 
-// install changes the table, and stops the sequences that leave it.
-func (r *Registry) install(changes []journal.Change, fresh map[uint32]*Sequence) {
-	renamed := r.table.renamedBy(changes)
+// install changes the table, and stops the sequences that leave it. It returns those that it renames.
+func (r *Registry) install(changes []journal.Change, fresh map[uint32]*Sequence) (renamed []*Sequence) {
+	renamed = r.table.renamedBy(changes)
+	oldNames := make([]Note, len(renamed))
+	for i, s := range renamed {
+		oldNames[i] = s.Note(nil)
+	}
 	r.mu.Lock()
 	dropped := r.table.apply(changes, fresh)
 	for _, s := range dropped {
@@ -193,7 +192,8 @@ func (r *Registry) install(changes []journal.Change, fresh map[uint32]*Sequence)
 	r.touchChanged(fresh, renamed)
 	r.stamp.Add(1)
 	r.mu.Unlock()
-	r.noteNames(renamed, dropped)
+	r.noteNames(oldNames, renamed, dropped)
+	return renamed
 }
 
 // load opens the counters of sequences that are new to this node. A missing or
@@ -217,7 +217,7 @@ func (r *Registry) refreshListed(ctx context.Context, seqs []*Sequence) error {
 		records[rec.Key] = rec
 	}
 	return untilError(seqs, func(s *Sequence) error {
-		rec, ok := records[s.key()]
+		rec, ok := records[s.Counter()]
 		if !ok {
 			return s.refresh(ctx)
 		}

@@ -49,7 +49,7 @@ func errSetWithoutKey() error {
 }
 
 // keyedID returns what the keys of the sequence are stored under.
-func (s *Sequence) keyedID() string { return strings.TrimPrefix(s.key(), counterPrefix) }
+func (s *Sequence) keyedID() string { return strings.TrimPrefix(s.Counter(), counterPrefix) }
 
 // keyedEngine keeps the source that the sequence had before it was committed.
 func (s *Sequence) keyedEngine(c *segment.Counter, private bool) (*engine, error) {
@@ -97,7 +97,7 @@ func (s *Sequence) withKeys(ctx context.Context, use func(*keyed.Counters) error
 	}
 	source, ok := e.source.(*keyedSource)
 	if !ok {
-		return sqlerr.New(codes.WrongObjectType, `"%s" is not a keyed sequence`, s.name().Name).
+		return sqlerr.New(codes.WrongObjectType, `"%s" is not a keyed sequence`, s.Name().Name).
 			WithHint("Only a sequence made with USING keyed takes a key.")
 	}
 	if !source.used.Load() {
@@ -124,16 +124,15 @@ func (s *Sequence) dropKeys(ctx context.Context) {
 		return
 	}
 	if err := s.reg.keeper.Drop(ctx, s.keyedID()); err != nil {
-		s.reg.cfg.Log.Warn("could not delete the keys of a dropped sequence", "record", s.key(), "error", err)
+		s.reg.cfg.Log.Warn("could not delete the keys of a dropped sequence", "record", s.Counter(), "error", err)
 	}
 }
 
-func (r *Registry) openKeeper() (err error) {
-	r.keeper, err = keyed.Open(keyed.Config{
-		Store: r.store, Now: r.cfg.Now, Log: r.cfg.Log, Dir: r.cfg.KeyedDir, Exclusive: r.cfg.Cluster == nil,
+func (r *Registry) openKeeper() *keyed.Keeper {
+	return keyed.Open(keyed.Config{
+		Store: r.store, Now: r.cfg.Now, Log: r.cfg.Log, Witness: r.cfg.Witness, Exclusive: r.cfg.Cluster == nil,
 		Stored: r.stored, Lost: r.lostKeys,
 	})
-	return err
 }
 
 func (r *Registry) lostKeys(_ context.Context, loss *keyed.LossError) error {

@@ -76,7 +76,7 @@ func (s *Sequence) CheckDrawn(ctx context.Context, drawn int64) error {
 	if err != nil || passed() {
 		return ctx.Err()
 	}
-	return sqlerr.New(codes.DataCorrupted, `sequence "%s" stands at %d in seqwire, behind the %d that this database has drawn`, s.name().Name, last, drawn).
+	return sqlerr.New(codes.DataCorrupted, `sequence "%s" stands at %d in seqwire, behind the %d that this database has drawn`, s.Name().Name, last, drawn).
 		WithDetail("The store was restored from a backup, or the sequence was set back, so IDs would repeat.").
 		WithHint("In database seqwire, setval it above the values in use in every database. To accept the repeats, run seqwire install --force.")
 }

@@ -12,7 +12,6 @@ package registry
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -20,7 +19,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
@@ -53,13 +51,10 @@ type Config struct {
 
 	// Witness keeps the evidence by which a store that loses writes is caught.
 	// Without one, only the sequence whose record went backward stops.
-	Witness *evidence.Witness
+	Witness Witness
 
 	// OnReserve is told of each attempt to reserve a range. It must not block.
 	OnReserve func(took time.Duration, err error)
-
-	// KeyedDir is where the node notes the numbers of keyed sequences, or empty.
-	KeyedDir string
 }
 
 // Registry is one node's copy of the journal. It is safe for concurrent use.
@@ -123,12 +118,11 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.openKeeper(); err != nil {
-		return nil, err
-	}
+	r.keeper = r.openKeeper()
 	if err := r.sync(ctx); err != nil {
 		if cfg.Cluster == nil || isDamage(err) || ctx.Err() != nil {
-			return nil, errors.Join(openError(err), r.keeper.Close())
+			r.keeper.Close()
+			return nil, openError(err)
 		}
 		cfg.Log.Warn("sequences are unavailable until the store answers", "error", err)
 	}
@@ -143,7 +137,8 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 func (r *Registry) Close(ctx context.Context) error {
 	r.stop()
 	<-r.done
-	return errors.Join(r.keeper.Close(), r.closeSequences(ctx))
+	r.keeper.Close()
+	return r.closeSequences(ctx)
 }
 
 // Err reports why the journal is not loaded yet, or is no longer followed
@@ -218,7 +213,7 @@ func (r *Registry) reserved(res segment.Reservation) {
 	}
 	s.touch()
 	if res.NearEnd {
-		r.cfg.Log.Warn("sequence is nearing its end", "sequence", s.name().String(), "percent_used", int(res.Used*100))
+		r.cfg.Log.Warn("sequence is nearing its end", "sequence", s.Name().String(), "percent_used", int(res.Used*100))
 	}
 }
 

@@ -2,16 +2,18 @@ package registry
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/evidence"
+	"github.com/seqwire/seqwire/internal/sequence/keyed"
 	"github.com/seqwire/seqwire/internal/testing/faultstore"
 	"github.com/seqwire/seqwire/store/bolt"
 )
@@ -61,19 +63,34 @@ func TestTryFillDoesNotAllocate(t *testing.T) {
 	}
 }
 
+// stopper is a Witness that keeps nothing.
+type stopper struct {
+	Witness
+	stopped atomic.Bool
+}
+
+func (*stopper) Admit(context.Context) error             { return nil }
+func (*stopper) Saw(...Note) error                       { return nil }
+func (*stopper) Wrote(context.Context, Note, bool) error { return nil }
+func (*stopper) LatestKeys() ([]keyed.Note, error)       { return nil, nil }
+
+func (w *stopper) Stopped() error {
+	if w.stopped.Load() {
+		return errors.New("a write is gone")
+	}
+	return nil
+}
+
 // The repair drops the node's ranges, but it may have to wait for the store.
 func TestAStopHoldsBackTheRangeInMemory(t *testing.T) {
-	records := faultstore.New()
-	witness, err := evidence.Open(evidence.Config{Store: records, Dir: t.TempDir(), Log: slog.New(slog.DiscardHandler)})
-	must(t, err)
-	defer witness.Close(t.Context())
-	n := openAlone(t, Config{Store: records, Witness: witness})
+	witness := new(stopper)
+	n := openAlone(t, Config{Store: faultstore.New(), Witness: witness})
 	defer n.Close(t.Context())
 	must(t, n.tx(create("s", 1)))
-	_, err = n.next("s")
+	_, err := n.next("s")
 	must(t, err)
 
-	witness.Lost(errors.New("a write is gone"))
+	witness.stopped.Store(true)
 	s := n.Find(split("s"))
 	if drawn := s.TryFill(make([]int64, 1)); drawn != 0 {
 		t.Error("TryFill gave a value")

@@ -37,6 +37,7 @@ func (r *Registry) Reload(ctx context.Context) error {
 	}
 	r.journal, r.syncErr = j, nil
 	r.loaded.Store(true)
+	r.keeper.Reset()
 	r.oidMu.Lock()
 	defer r.oidMu.Unlock()
 	r.nextOID = r.endOID // the store may have lost this block
@@ -53,7 +54,7 @@ func (r *Registry) replaceTable(entries []journal.Change, fresh map[uint32]*Sequ
 	for oid, old := range r.table.sequences {
 		old.count()
 		s := fresh[oid]
-		if s == nil || s.key() != old.key() {
+		if s == nil || s.Counter() != old.Counter() {
 			old.retire()
 			continue
 		}

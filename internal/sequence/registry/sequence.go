@@ -21,7 +21,6 @@ type Sequence struct {
 
 	armed     atomic.Bool  // a touch puts it on the stack
 	changed   atomic.Bool  // by setval or ALTER, on this node
-	nameNoted atomic.Bool  // this process has put its name in the evidence
 	keysNoted atomic.Int64 // the witness's count when a use of its keys was last noted
 	users     atomic.Pointer[users]
 
@@ -47,7 +46,7 @@ func newSequence(r *Registry, oid uint32, entry *journal.Sequence, schema string
 // TryFill draws values into the start of dst and returns their number. It never
 // blocks or allocates, and returns 0 if it would have to, or on any error.
 func (s *Sequence) TryFill(dst []int64) int {
-	if source := s.engine.Load().source; source != nil && s.reg.cfg.Witness.Stopped() == nil {
+	if source := s.engine.Load().source; source != nil && s.reg.running() {
 		n := source.TryFill(dst)
 		s.touch()
 		return n
@@ -131,7 +130,7 @@ func (s *Sequence) Alter(ctx context.Context, edit func(Definition) (Definition,
 		return e.counter.Alter(ctx, func(st segment.State) (segment.State, error) {
 			d, err := edit(Definition{optionsOf(st), st.Position.Value, st.Position.Called})
 			st.Position = segment.Position{Value: d.Last, Called: d.Called}
-			return withOptions(st, d.Options, s.name()), err
+			return withOptions(st, d.Options, s.Name()), err
 		})
 	})
 }
@@ -160,6 +159,9 @@ func (s *Sequence) write(ctx context.Context, write func(*engine) error) error {
 // ready returns an engine that has a counter. A sequence that had none gets
 // another try, in case its record has been put right.
 func (s *Sequence) ready(ctx context.Context) (*engine, error) {
+	if s.place.Load().entry.Candidates != "" {
+		return nil, s.errInDoubt()
+	}
 	e := s.engine.Load()
 	if e.err != nil {
 		if err := s.refresh(ctx); err != nil {
@@ -192,7 +194,8 @@ func (s *Sequence) OID() uint32 { return s.oid }
 // Dropped reports whether the sequence is gone for good.
 func (s *Sequence) Dropped() bool { return s.engine.Load() == droppedEngine }
 
-func (s *Sequence) name() Name {
+// Name returns the name as committed.
+func (s *Sequence) Name() Name {
 	p := s.place.Load()
 	return Name{p.schema, p.entry.Name}
 }
@@ -210,7 +213,7 @@ func (s *Sequence) info(e *journal.Sequence, schema string) Info {
 		Owner: e.Owner, Closed: e.Closed || s.reg.cfg.StartClosed, Grants: e.Grants,
 		Comment: e.Comment, Unlogged: e.Unlogged, Temp: IsTemp(s.oid),
 	}
-	if c := s.engine.Load().counter; c != nil {
+	if c := s.engine.Load().counter; c != nil && e.Candidates == "" {
 		info.Options = optionsOf(c.State())
 	} else {
 		info.Options, info.Broken = DefaultOptions(), true

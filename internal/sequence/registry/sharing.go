@@ -9,7 +9,6 @@ import (
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
-	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
@@ -25,16 +24,14 @@ const sharingPrefix = "sharing/"
 // maxReportedUses bounds the databases that one error names.
 const maxReportedUses = 100
 
-func (s *Sequence) sharingKey() string { return sharingKeyOf(s.key()) }
-
-func sharingKeyOf(counterKey string) string {
-	return sharingPrefix + strings.TrimPrefix(counterKey, counterPrefix)
+func (s *Sequence) sharingKey() string {
+	return sharingPrefix + strings.TrimPrefix(s.Counter(), counterPrefix)
 }
 
 // Reserve takes n consecutive values for the caller, and returns the first.
 func (s *Sequence) Reserve(ctx context.Context, n int64) (int64, error) {
 	if k := s.Spec().Kind; k != kind.Plain && k != kind.Ordered {
-		return 0, sqlerr.New(codes.WrongObjectType, `cannot reserve a block of %s sequence "%s"`, k, s.name().Name).
+		return 0, sqlerr.New(codes.WrongObjectType, `cannot reserve a block of %s sequence "%s"`, k, s.Name().Name).
 			WithDetail("Its values are not consecutive.")
 	}
 	if err := s.reg.Stopped(); err != nil {
@@ -54,7 +51,7 @@ func (s *Sequence) Reserve(ctx context.Context, n int64) (int64, error) {
 	first, err := e.counter.Reserve(ctx, n)
 	if end, ok := errors.AsType[*segment.ExhaustedError](err); ok {
 		return 0, sqlerr.New(codes.SequenceGeneratorLimitExceeded, `reserve: sequence "%s" has fewer than %d values left before its limit (%d)`,
-			s.name().Name, n, end.Limit)
+			s.Name().Name, n, end.Limit)
 	}
 	return first, s.explain(ctx, err)
 }
@@ -99,7 +96,7 @@ func (s *Sequence) Sharing(ctx context.Context) (holders.Record, store.Version, 
 func (s *Sequence) decodeSharing(rec store.Record) (holders.Record, error) {
 	record, err := holders.Decode(rec.Value)
 	if err != nil {
-		return record, sqlerr.New(codes.DataCorrupted, `cannot read which databases use sequence "%s": %v`, s.name().Name, err).
+		return record, sqlerr.New(codes.DataCorrupted, `cannot read which databases use sequence "%s": %v`, s.Name().Name, err).
 			WithDetail("The record's key is %s.", rec.Key)
 	}
 	return record, nil
@@ -108,7 +105,7 @@ func (s *Sequence) decodeSharing(rec store.Record) (holders.Record, error) {
 // SetSharing replaces the record if its version is old, and reports whether it was.
 func (s *Sequence) SetSharing(ctx context.Context, record holders.Record, old store.Version) (bool, error) {
 	if s.engine.Load().private {
-		return false, sqlerr.New(codes.ObjectNotInPrerequisiteState, `sequence "%s" is temporary or not committed, so no database can use it`, s.name().Name)
+		return false, sqlerr.New(codes.ObjectNotInPrerequisiteState, `sequence "%s" is temporary or not committed, so no database can use it`, s.Name().Name)
 	}
 	if err := s.reg.Stopped(); err != nil {
 		return false, err
@@ -119,7 +116,7 @@ func (s *Sequence) SetSharing(ctx context.Context, record holders.Record, old st
 func (s *Sequence) putSharing(ctx context.Context, record holders.Record, old store.Version) (bool, error) {
 	value, err := record.Encode()
 	if err != nil {
-		return false, sqlerr.New(codes.ProgramLimitExceeded, `sequence "%s": %v`, s.name().Name, err)
+		return false, sqlerr.New(codes.ProgramLimitExceeded, `sequence "%s": %v`, s.Name().Name, err)
 	}
 	_, err = storekit.Put(ctx, s.reg.store, s.sharingKey(), value, old)
 	if errors.Is(err, store.ErrConflict) {
@@ -130,7 +127,7 @@ func (s *Sequence) putSharing(ctx context.Context, record holders.Record, old st
 	}
 	if err == nil && s.reg.cfg.Witness != nil {
 		// No value's uniqueness rests on the record, so the write stands without its note.
-		_ = s.reg.cfg.Witness.Jot(evidence.Note{Key: s.sharingKey(), Value: value})
+		_ = s.reg.cfg.Witness.WroteHolders(s.Counter(), value)
 	}
 	return err == nil, clientError(ctx, err)
 }
@@ -187,7 +184,7 @@ func (s *Sequence) RefuseRewind(record holders.Record, from, to Definition) erro
 	default:
 		return nil
 	}
-	return sqlerr.New(codes.ObjectNotInPrerequisiteState, `cannot %s sequence "%s" because databases hold ranges of it`, what, s.name().Name).
+	return sqlerr.New(codes.ObjectNotInPrerequisiteState, `cannot %s sequence "%s" because databases hold ranges of it`, what, s.Name().Name).
 		WithDetail("It has reached %d.\n%s", from.Last, DescribeUses(record)).
 		WithHint("Move it forward only, or run seqwire undelegate on those databases first.")
 }

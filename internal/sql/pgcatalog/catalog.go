@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/cluster"
-	"github.com/seqwire/seqwire/internal/recovery"
+	"github.com/seqwire/seqwire/internal/evidence"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/ddl"
@@ -27,7 +27,7 @@ type Config struct {
 
 	Registry    *registry.Registry
 	Cluster     *cluster.Node                                       // for seqwire.nodes; may be nil
-	Recovery    *recovery.Node                                      // for seqwire.recover
+	Recovery    *evidence.Node                                      // for seqwire.recover
 	Layout      snowflake.Layout                                    // for decoding IDs; the default if zero
 	Roles       func() []Role                                       // the users of the auth file; may be nil
 	Connections func() []Connection                                 // the server's sessions; may be nil

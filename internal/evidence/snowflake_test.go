@@ -1,8 +1,7 @@
-package recovery_test
+package evidence
 
 import (
 	"encoding/json"
-	"log/slog"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -13,25 +12,25 @@ import (
 )
 
 func TestLostCeilingIsRaisedOverTheTimeUsed(t *testing.T) {
-	for name, end := range map[string]func(*node){"clean stop": (*node).stop, "crash": (*node).crash} {
+	for name, end := range map[string]func(*machine){"clean stop": (*machine).stop, "crash": (*machine).crash} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				records, n := faultstore.New(), &node{dir: t.TempDir(), log: slog.New(slog.DiscardHandler)}
+				records, n := faultstore.New(), newMachine(t.TempDir(), "")
 				storeassert.Is(t, n.start(records.Client(), 0), nil)
 				n.stop()
 				backup := records.Snapshot()
 				storeassert.Is(t, n.start(records.Client(), 0), nil)
 				time.Sleep(5 * time.Second)
-				ids, err := n.draw(t.Context(), "", 1)
+				ids, err := n.draw(nil, 1)
 				storeassert.Is(t, err, nil)
-				last, err := n.snowflakes.Layout().Decompose(ids[0])
+				last, err := n.Snowflakes.Layout().Decompose(ids[0])
 				storeassert.Is(t, err, nil)
 				end(n)
 
 				records.Restore(backup)
 				storeassert.Is(t, n.start(records.Client(), 0), nil)
 				defer n.stop()
-				_, err = n.draw(t.Context(), "", 1)
+				_, err = n.draw(nil, 1)
 				storeassert.Is(t, err, snowflake.ErrStoreRewound)
 				workers, err := records.List(t.Context(), "snowflake/worker/")
 				storeassert.Is(t, err, nil)

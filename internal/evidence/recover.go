@@ -1,0 +1,206 @@
+package evidence
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/seqwire/seqwire/internal/bell"
+	"github.com/seqwire/seqwire/internal/cluster"
+	"github.com/seqwire/seqwire/internal/evidence/recovery"
+	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/store"
+)
+
+// answerWait is how long a call waits for live nodes to answer. A node that has died
+// stops counting as live long before that.
+const answerWait = 5 * time.Minute
+
+var errOvertaken = errors.New("a stop was raised or lifted in the meantime")
+
+// roll is who has answered a call.
+type roll struct {
+	stop    stop
+	members []member // those that have not departed
+	gone    departures
+}
+
+func (r roll) missing() []member {
+	return slices.DeleteFunc(slices.Clone(r.members), func(m member) bool { return m.Heard == r.stop.ID })
+}
+
+// awaits reports whether a node seems alive and has yet to answer. A restore brings
+// back the reports of nodes that have ended, and they seem alive for some seconds.
+func (r roll) awaits(node cluster.Info) bool {
+	if i := slices.IndexFunc(r.members, func(m member) bool { return m.ID == node.Directory }); i >= 0 {
+		return node.Live && r.members[i].Heard != r.stop.ID
+	}
+	_, departed := r.gone.find(node.Directory)
+	return node.Live && node.Directory != "" && !departed
+}
+
+// Recover has every node put its evidence in the store, moves every sequence past the
+// keys and the gap, and lifts the stop. If there is none, as after a restore that no
+// node has evidence of, it stops the cluster for as long as that takes.
+func (n *Node) Recover(ctx context.Context, req recovery.Request) (recovery.Report, error) {
+	if err := n.recovering.Acquire(ctx, 1); err != nil {
+		return recovery.Report{}, err
+	}
+	defer n.recovering.Release(1)
+	r, err := n.callRoll(ctx, "")
+	if err != nil {
+		return recovery.Report{}, err
+	}
+	found := r.stop
+	out, refused := n.judge(req, r, found)
+	keys, err := n.keysByName(req.Keys)
+	if err == nil && !refused && !req.DryRun && !found.stands() {
+		r, err = n.callRoll(ctx, "an admin has begun a recovery")
+		out, refused = n.judge(req, r, found)
+	}
+	if err != nil || refused && !req.DryRun {
+		return out, err
+	}
+	out.Moves, err = n.moveAll(ctx, req, keys)
+	if err != nil || req.DryRun {
+		return out, err
+	}
+	if err := n.lift(ctx, r); err != nil {
+		return out, err
+	}
+	n.w.cfg.Log.Warn("an admin has recovered the store", "gap", req.Gap, "missing_nodes", out.Missing())
+	out.Done = true
+	if err := n.check(ctx, true); err != nil {
+		return out, err
+	}
+	if err := n.exclusively(ctx, func() error { return n.tidy(ctx) }); err != nil {
+		return out, err
+	}
+	out.Lagging, err = n.parts.Cluster.BroadcastEverything(ctx)
+	return out, err
+}
+
+// judge says whether a recovery may go on. The stop is the one that it found.
+func (n *Node) judge(req recovery.Request, r roll, found stop) (out recovery.Report, refused bool) {
+	if found.stands() {
+		out.Stop = found.Reason
+	}
+	for _, m := range r.members {
+		out.Nodes = append(out.Nodes, recovery.Node{ID: m.ID, Address: m.Address, Host: m.Host, Seen: m.Updated, Heard: m.Heard == r.stop.ID})
+	}
+	slices.SortFunc(out.Nodes, func(a, b recovery.Node) int {
+		return cmp.Or(cmp.Compare(a.Host, b.Host), cmp.Compare(a.Address, b.Address))
+	})
+	// With no stop, a gap or keys show that the admin knows of a loss that no node does.
+	uncovered := req.KeyGap == nil && (out.Missing() > 0 || !found.stands() && (req.Gap > 0 || len(req.Keys) > 0))
+	for _, s := range n.parts.Registry.Sequences() {
+		if uncovered && s.Spec().Kind == kind.Keyed {
+			out.UncoveredKeyed = append(out.UncoveredKeyed, s.Name().String())
+		}
+		if s.Candidates() != nil {
+			out.Doubts = append(out.Doubts, recovery.Doubt{Sequence: s.Name().String(), Remedy: s.DoubtRemedy()})
+		}
+	}
+	return out, out.Missing() > 0 && !req.Force || len(out.UncoveredKeyed) > 0
+}
+
+// lift ends the stop, and forgets the nodes that have not answered.
+func (n *Node) lift(ctx context.Context, r roll) error {
+	var notes []note
+	var excused []departure
+	for _, m := range r.missing() {
+		gone := departure{m.ID, m.Term, m.Count, true}
+		notes, excused = append(notes, goneNote(gone)), append(excused, gone)
+	}
+	if err := n.w.syncLogs(); err != nil { // the gap that stands in for them
+		return err
+	}
+	if err := errors.Join(n.w.jot(n.w.peers, notes...), n.w.syncLogs(), n.w.depart(ctx, false, excused...)); err != nil {
+		return err
+	}
+	// A store that was restored again has another version of the stop, or lacks an answer.
+	now, err := n.readRoll(ctx, r.stop)
+	if err == nil && len(now.missing()) > 0 {
+		err = errors.New("a node has joined, or the store has lost writes, in the meantime")
+	}
+	if err != nil {
+		return err
+	}
+	r.stop.Lifted = true
+	if err := n.w.put(ctx, stopKey, &r.stop); !errors.Is(err, store.ErrConflict) {
+		return err
+	}
+	return errOvertaken
+}
+
+// callRoll calls the nodes, after raising a stop if it is given a reason. One node's
+// repair may bring back a name that another has notes for, so it calls again until
+// the names have stayed as they were.
+func (n *Node) callRoll(ctx context.Context, reason string) (roll, error) {
+	for {
+		before, err := n.parts.Registry.JournalVersion(ctx)
+		if err != nil {
+			return roll{}, err
+		}
+		r, err := n.callOnce(ctx, reason)
+		if errors.Is(err, errOvertaken) {
+			continue
+		}
+		if err != nil {
+			return r, err
+		}
+		after, err := n.parts.Registry.JournalVersion(ctx)
+		if err == nil {
+			err = n.parts.Registry.Sync(ctx)
+		}
+		if errors.Is(err, journal.ErrRewound) {
+			continue // this node has stopped, and the next call has it read the store again
+		}
+		if err != nil || after == before || !r.stop.stands() {
+			return r, err
+		}
+	}
+}
+
+func (n *Node) callOnce(ctx context.Context, reason string) (r roll, err error) {
+	err = untilNoConflict(func() error {
+		s, err := n.w.readStop(ctx)
+		if err == nil {
+			r.stop, err = n.w.call(ctx, s, reason)
+		}
+		return err
+	})
+	if err != nil {
+		return r, err
+	}
+	bell.Ring(n.stopRaised) // so that the others need not wait for this node's repair
+	for deadline := time.Now().Add(answerWait); ; {
+		if err := n.check(ctx, false); err != nil {
+			return r, err
+		}
+		running, err := n.parts.Cluster.Nodes(ctx)
+		if err == nil {
+			r, err = n.readRoll(ctx, r.stop)
+		}
+		awaited := slices.ContainsFunc(running, r.awaits)
+		if err != nil || !awaited || time.Now().After(deadline) || !bell.Sleep(ctx, 100*time.Millisecond, nil) {
+			return r, cmp.Or(ctx.Err(), err)
+		}
+	}
+}
+
+// readRoll returns errOvertaken if the call is not the latest.
+func (n *Node) readRoll(ctx context.Context, call stop) (roll, error) {
+	members, gone, err := n.w.readMembers(ctx)
+	if err != nil {
+		return roll{}, err
+	}
+	latest, err := n.w.readStop(ctx)
+	if err == nil && (latest.ID != call.ID || latest.Lifted != call.Lifted) {
+		err = errOvertaken
+	}
+	return roll{call, slices.DeleteFunc(members, gone.include), gone}, err
+}

@@ -1,0 +1,190 @@
+package evidence
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/seqwire/seqwire/internal/sequence/keyed"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/storeid"
+	"github.com/seqwire/seqwire/segment"
+	"github.com/seqwire/seqwire/snowflake"
+)
+
+// repair puts one node's notes in the store. Every step of it moves forward, so it
+// may be cut short, repeated, and run beside those of other nodes.
+type repair struct {
+	*Node
+	reg  *registry.Registry
+	kept int64 // the store's count: the notes above it are lost
+
+	// afterRecovery says that the other nodes are issuing. The repair then ends with
+	// errFellShort at the first note that their recovery did not go past.
+	afterRecovery bool
+
+	mu    sync.Mutex
+	heirs map[string][]*registry.Sequence // by a counter's key, the other sequences that bear its lost names
+}
+
+var errFellShort = errors.New("the last recovery fell short of this node's evidence")
+
+func (n *Node) newRepair(kept int64, afterRecovery bool) *repair {
+	return &repair{Node: n, reg: n.parts.Registry, kept: kept, afterRecovery: afterRecovery, heirs: map[string][]*registry.Sequence{}}
+}
+
+func (r *repair) lost(n note) bool { return n.count > r.kept }
+
+func (r *repair) run(ctx context.Context) error {
+	if _, err := storeid.Ensure(ctx, r.w.cfg.Store, r.w.cfg.StoreID); err != nil { // it may have been wiped
+		return err
+	}
+	if err := r.reg.Reload(ctx); err != nil {
+		return err
+	}
+	if err := r.restoreNames(ctx); err != nil {
+		return err
+	}
+	err := r.eachBatch(wholeLog, func(batch []claim) error {
+		return inParallel(batch, func(c claim) error { return r.restoreCounters(ctx, c) })
+	})
+	if err != nil {
+		return err
+	}
+	if err := r.restoreKeys(ctx); err != nil {
+		return err
+	}
+	return r.restoreHoldersAndWorkers(ctx)
+}
+
+// restoreCounters moves a claim's own sequence past it, and whatever bears its name.
+// If the store has the claim, then a user gave the name to a new sequence on purpose,
+// unless a repair made that one from an older note.
+func (r *repair) restoreCounters(ctx context.Context, c claim) error {
+	noted, err := c.decode()
+	if err != nil {
+		return err
+	}
+	if own := r.reg.ByCounter(c.counter); own != nil {
+		if err := r.move(ctx, own, c, noted); err != nil {
+			return err
+		}
+	}
+	for _, s := range bearers(r.reg.Find(c.name)) {
+		if s.Counter() == c.counter || !r.lost(c.note) && !s.Recreated() {
+			continue
+		}
+		if err := r.move(ctx, s, c, noted); err != nil {
+			return err
+		}
+		r.mu.Lock()
+		r.heirs[c.counter] = append(r.heirs[c.counter], s)
+		r.mu.Unlock()
+	}
+	return nil
+}
+
+// move takes a sequence past a claim, where their values can be compared.
+func (r *repair) move(ctx context.Context, s *registry.Sequence, c claim, noted registry.Note) error {
+	own := s.Counter() == c.counter
+	stored, err := r.readCounter(ctx, s.Counter())
+	if err != nil || own && !r.lost(c.note) && stored != nil && stored.Check(noted.Record) == nil {
+		return err
+	}
+	claimed, err := r.stateOf(noted)
+	if err != nil {
+		return err
+	}
+	theirs := shapeOf(noted.Entry.Spec(), claimed)
+	ours := shape{s.Spec(), theirs.descends}
+	if stored != nil {
+		ours = shapeOf(s.Spec(), stored.State())
+	}
+	if !own && !ours.canPass(theirs) {
+		return nil
+	}
+	used := c.rank > 1 || claimed.Position.Called
+	if r.afterRecovery && used && (own || r.lost(c.note)) && (stored == nil || !stored.Covers(noted.Record)) {
+		return errFellShort
+	}
+	switch {
+	case own || ours == theirs && (stored == nil || !c.retired()):
+		_, err = segment.Restore(ctx, r.counters(), s.Counter(), noted.Record)
+	case used && stored != nil && ours.past(stored.State(), claimed).Position != stored.State().Position:
+		// The claim is of a dropped sequence or of another kind, so its options are not taken.
+		_, err = segment.Resume(ctx, r.counters(), s.Counter(), func(st segment.State) segment.State { return ours.past(st, claimed) })
+	}
+	if errors.Is(err, segment.ErrNewerFormat) {
+		return nil // this node draws nothing from it, and the error of a draw says why
+	}
+	return err
+}
+
+// targets returns the sequences that the notes under a counter's key apply to.
+func (r *repair) targets(counter string) []*registry.Sequence {
+	if own := r.reg.ByCounter(counter); own != nil {
+		return append([]*registry.Sequence{own}, r.heirs[counter]...)
+	}
+	return r.heirs[counter]
+}
+
+func (r *repair) restoreKeys(ctx context.Context) error {
+	pending, size := map[string][]keyed.Note{}, 0
+	apply := func() error {
+		for counter, notes := range pending {
+			for _, s := range r.targets(counter) {
+				if s.Spec().Kind != kind.Keyed {
+					continue
+				}
+				var moved bool
+				err := s.ManageKeys(ctx, func(c *keyed.Counters) (err error) {
+					moved, err = c.Restore(ctx, notes)
+					return err
+				})
+				if moved && r.afterRecovery {
+					return errFellShort
+				}
+				if err != nil {
+					return err
+				}
+			}
+		}
+		pending, size = map[string][]keyed.Note{}, 0
+		return nil
+	}
+	err := r.w.keys.each(wholeLog, func(n note) error {
+		counter, _, _ := strings.Cut(strings.TrimPrefix(n.key, keyPrefix), separator)
+		pending[counter], size = appendDecoded(pending[counter], n), size+1
+		if size < batchNotes {
+			return nil
+		}
+		return apply()
+	})
+	if err != nil {
+		return err
+	}
+	return apply()
+}
+
+func (r *repair) restoreHoldersAndWorkers(ctx context.Context) error {
+	var lost, own []snowflake.Reservation
+	err := r.w.notes.each(wholeLog, func(n note) error {
+		if strings.HasPrefix(n.key, workerPrefix) && n.flags&secondhand == 0 {
+			own = appendDecoded(own, n)
+		}
+		if strings.HasPrefix(n.key, workerPrefix) && r.lost(n) {
+			lost = appendDecoded(lost, n)
+		}
+		if counter, ok := strings.CutPrefix(n.key, holdersPrefix); ok && r.lost(n) {
+			return inParallel(slices.Compact(r.targets(counter)), func(s *registry.Sequence) error { return s.RestoreHolders(ctx, n.value) })
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return r.parts.Snowflakes.Restore(ctx, lost, own)
+}
