@@ -96,14 +96,13 @@ func (b *bench) measureCatalog(ctx context.Context, count int) (c catalogCosts, 
 	}
 	defer conn.Close(ctx)
 
-	var errs [6]error
+	var errs [5]error
 	c.start = started.own.Seconds() * 1000
 	c.metrics, errs[0] = b.cpuOf(pid, func() error { return fetch(ctx, addr, "/metrics", io.Discard) })
 	c.status, errs[1] = b.cpuOf(pid, func() error { return fetch(ctx, addr, "/api/status", io.Discard) })
 	c.lookup, errs[2] = b.cpuOf(pid, func() error { return expectRows(ctx, conn, "SELECT * FROM pg_sequences WHERE sequencename = 's7'", 1) })
 	errs[3] = sleep.For(ctx, time.Duration(b.size(int(restPeriod))))
-	c.rest, errs[4] = megabytes(pid, residentNow)
-	c.peak, errs[5] = megabytes(pid, residentPeak)
+	c.rest, c.peak, errs[4] = residentMB(pid)
 	return c, errors.Join(errs[:]...)
 }
 

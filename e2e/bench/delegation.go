@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -26,8 +25,8 @@ func delegation(ctx context.Context, b *bench) error {
 		return err
 	}
 	err = execute(ctx, db.url, `
-		CREATE TABLE native (id bigserial PRIMARY KEY, n int);
-		CREATE TABLE delegated (id bigserial PRIMARY KEY, n int)`)
+		CREATE TABLE native (id bigserial PRIMARY KEY, n int, v text);
+		CREATE TABLE delegated (id bigserial PRIMARY KEY, n int, v text)`)
 	if err != nil {
 		return err
 	}
@@ -44,57 +43,18 @@ func delegation(ctx context.Context, b *bench) error {
 	return delegatedLoads(ctx, b, db)
 }
 
-var copying = workload{name: "`COPY`"}
-
-// table is loaded by INSERT or COPY. Each round starts with it empty, and with no checkpoint due.
-type table struct {
-	endpoint
-	relation string
-}
-
-func (t table) drive(ctx context.Context, b *bench, w workload) (sample, error) {
-	for _, sql := range []string{"TRUNCATE " + t.relation, "CHECKPOINT"} {
-		if err := execute(ctx, t.url, sql); err != nil {
-			return unmeasured, err
-		}
-	}
-	if w != copying {
-		return t.endpoint.drive(ctx, b, w)
-	}
-	conn, err := pgconn.Connect(ctx, t.url)
-	if err != nil {
-		return unmeasured, err
-	}
-	defer conn.Close(ctx)
-	rows := b.size(250_000 * b.seconds)
-	lines := strings.NewReader(strings.Repeat("1\n", rows))
-	before, err := treeCPU(t.pid)
-	if err != nil {
-		return unmeasured, err
-	}
-	began := time.Now()
-	if _, err := conn.CopyFrom(ctx, lines, "COPY "+t.relation+" (n) FROM STDIN"); err != nil {
-		return unmeasured, err
-	}
-	s := unmeasured
-	s.rate = float64(rows) / time.Since(began).Seconds()
-	after, err := treeCPU(t.pid)
-	s.cpu = float64((after - before).Microseconds()) / float64(rows)
-	return s, err
-}
-
 func delegatedLoads(ctx context.Context, b *bench, db database) error {
 	var tables []driver
 	for _, name := range []string{"native", "delegated"} {
-		tables = append(tables, table{db.running(name+" `bigserial`", "INSERT INTO "+name+" (n) VALUES (1) RETURNING id"), name})
+		tables = append(tables, keyedTable{db.running(name+" `bigserial`", ""), name})
 	}
-	works := []workload{oneClient, sixteen, copying}
+	works := []workload{oneClient, sixteen, byCopy}
 	all, err := b.alternate(ctx, works, tables...)
 	if err != nil {
 		return err
 	}
 	b.rates("Rows a second, with seqwire stopped", all, works, tables, tables[0])
-	b.cpu("PostgreSQL's CPU per row, µs", all, works, tables)
+	b.cpu("PostgreSQL's CPU per row, µs", all, works[:2], tables)
 	b.noise(all)
 	for _, w := range works {
 		b.check("delegated against native, "+w.name, atLeast(0.97, percent), all.ratio(w, tables[1], tables[0]))

@@ -14,13 +14,11 @@ import (
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
-// The ways to insert. The first two are timed by pgbench, and the rest here.
+// The ways to insert that pgbench cannot time.
 var (
-	manyInserters = workload{name: "16 clients", clients: 16}
-	oneInserter   = workload{name: "1 client", clients: 1}
-	firstInsert   = workload{name: "first on a connection", clients: 1}
-	byCopy        = workload{name: "`COPY`", clients: 1}
-	bySelect      = workload{name: "`INSERT … SELECT`", clients: 1}
+	firstInsert = workload{name: "first on a connection", clients: 1}
+	byCopy      = workload{name: "`COPY`", clients: 1}
+	bySelect    = workload{name: "`INSERT … SELECT`", clients: 1}
 )
 
 const bulkRows = 20_000
@@ -114,13 +112,11 @@ func inserts(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	n, err := b.startProxy(ctx, db)
+	n, err := b.startInstalled(ctx, db)
 	if err != nil {
 		return err
 	}
-	if err := b.command(ctx, "install", n.url); err != nil {
-		return err
-	}
+
 	// The sequence ids is one that only seqwire has.
 	err = execute(ctx, n.url, `DROP SEQUENCE ids;
 		CREATE TABLE native (id bigserial PRIMARY KEY, n int, v text);
@@ -143,7 +139,7 @@ func inserts(ctx context.Context, b *bench) error {
 		native, snowflakes, uuids = table("native `bigserial`", "native"), table("`snowflake_id()`", "snowflakes"), table("`uuidv7()`", "uuids")
 		adopted, served           = table("adopted `bigserial`", "adopted"), table("made in seqwire", "served")
 		tables                    = []driver{native, snowflakes, uuids, adopted, served}
-		single, timed             = []workload{manyInserters, oneInserter}, []workload{bySelect, byCopy, firstInsert}
+		single, timed             = []workload{sixteen, oneClient}, []workload{bySelect, byCopy, firstInsert}
 	)
 	all, err := b.alternate(ctx, slices.Concat(single, timed), tables...)
 	if err != nil {
@@ -165,11 +161,11 @@ func inserts(ctx context.Context, b *bench) error {
 	b.table([]string{"The key's index", "bytes a row"}, sizes)
 	b.noise(all)
 
-	b.check("one-row inserts of snowflakes: 16 clients, 1", atLeast(0.9, percent), all.ratio(manyInserters, snowflakes, native), all.ratio(oneInserter, snowflakes, native))
+	b.check("one-row inserts of snowflakes: 16 clients, 1", atLeast(0.9, percent), all.ratio(sixteen, snowflakes, native), all.ratio(oneClient, snowflakes, native))
 	b.check("time a snowflake: `INSERT … SELECT`, `COPY`", atMost(2, times), all.ratio(bySelect, native, snowflakes), all.ratio(byCopy, native, snowflakes))
 	b.check("a connection's first snowflake", atMost(2, times), all.ratio(firstInsert, native, snowflakes))
 	b.check("one-row inserts by callback, 16 clients: adopted, made in seqwire", atLeast(0.5, percent),
-		all.ratio(manyInserters, adopted, native), all.ratio(manyInserters, served, native))
+		all.ratio(sixteen, adopted, native), all.ratio(sixteen, served, native))
 	for _, w := range []workload{bySelect, byCopy} {
 		b.check("time a row by callback, "+w.name+": adopted, made in seqwire", atMost(3, times), all.ratio(w, native, adopted), all.ratio(w, native, served))
 	}

@@ -44,7 +44,7 @@ func (b *bench) startPeer(name string, env ...string) (endpoint, error) {
 	defer socket.Close()
 	cmd := exec.Command(self)
 	cmd.Env, cmd.ExtraFiles, cmd.Stderr = append(env, peerVariable+"="+name), []*os.File{socket}, os.Stderr
-	leash, err := cmd.StdinPipe()
+	stdin, err := cmd.StdinPipe()
 	if err != nil {
 		return endpoint{}, err
 	}
@@ -52,7 +52,7 @@ func (b *bench) startPeer(name string, env ...string) (endpoint, error) {
 		return endpoint{}, err
 	}
 	b.closers = append(b.closers, func() {
-		leash.Close()
+		stdin.Close()
 		_ = cmd.Wait() // if it failed, so did a trial
 	})
 	url := "postgres://postgres@" + listener.Addr().String() + "/postgres?sslmode=disable"

@@ -1,11 +1,9 @@
 package main
 
 import (
-	"fmt"
-	"os"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // tick is the unit of CPU time in /proc, which Linux fixes at 100 a second.
@@ -16,20 +14,13 @@ type process struct {
 	own, reaped time.Duration // its CPU time, and that of the children it has waited for
 }
 
-func readProcess(pid int) (p process, err error) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+func readProcess(pid int) (process, error) {
+	p, err := procfs.NewProc(pid)
 	if err != nil {
-		return p, err
+		return process{}, err
 	}
-	// The name, in brackets, may hold spaces. The third field follows it.
-	fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
-	if len(fields) < 15 {
-		return p, fmt.Errorf("/proc/%d/stat is too short: %q", pid, text)
-	}
-	var user, system, childUser, childSystem int64
-	_, err = fmt.Sscan(fields[1]+" "+strings.Join(fields[11:15], " "), &p.parent, &user, &system, &childUser, &childSystem)
-	p.own, p.reaped = time.Duration(user+system)*tick, time.Duration(childUser+childSystem)*tick
-	return p, err
+	stat, err := p.Stat()
+	return process{stat.PPID, time.Duration(stat.UTime+stat.STime) * tick, time.Duration(stat.CUTime+stat.CSTime) * tick}, err
 }
 
 // treeCPU returns the CPU time of a process and its children, living and dead.
@@ -39,16 +30,14 @@ func treeCPU(root int) (time.Duration, error) {
 		if err != nil {
 			return 0, err
 		}
-		entries, err := os.ReadDir("/proc")
+		all, err := procfs.AllProcs()
 		if err != nil {
 			return 0, err
 		}
 		var children time.Duration
-		for _, entry := range entries {
-			if pid, err := strconv.Atoi(entry.Name()); err == nil {
-				if p, err := readProcess(pid); err == nil && p.parent == root {
-					children += p.own + p.reaped
-				}
+		for _, other := range all {
+			if p, err := readProcess(other.PID); err == nil && p.parent == root {
+				children += p.own + p.reaped
 			}
 		}
 		// A child that was reaped meanwhile may have been counted twice, or not at all.
@@ -58,21 +47,12 @@ func treeCPU(root int) (time.Duration, error) {
 	}
 }
 
-const (
-	residentNow  = "VmRSS"
-	residentPeak = "VmHWM"
-)
-
-// megabytes reads one of those sizes of a process.
-func megabytes(pid int, field string) (float64, error) {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+// residentMB returns the memory that a process has now, and the most that it has had.
+func residentMB(pid int) (now, peak float64, _ error) {
+	p, err := procfs.NewProc(pid)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	var kibibytes float64
-	_, value, _ := strings.Cut(string(text), field+":")
-	if _, err := fmt.Sscan(value, &kibibytes); err != nil {
-		return 0, fmt.Errorf("%s of process %d: %w", field, pid, err)
-	}
-	return kibibytes * 1024 / 1e6, nil
+	status, err := p.NewStatus()
+	return float64(status.VmRSS) / 1e6, float64(status.VmHWM) / 1e6, err
 }

@@ -18,13 +18,11 @@ func proxy(ctx context.Context, b *bench) error {
 	if err != nil {
 		return err
 	}
-	n, err := b.startProxy(ctx, db)
+	n, err := b.startInstalled(ctx, db)
 	if err != nil {
 		return err
 	}
-	if err := b.command(ctx, "install", n.url); err != nil {
-		return err
-	}
+
 	if err := execute(ctx, n.url, "CREATE TABLE native (id bigserial PRIMARY KEY, n int, v text); CREATE TABLE sink (line text)"); err != nil {
 		return err
 	}
@@ -46,6 +44,15 @@ func (b *bench) startProxy(ctx context.Context, db database, flags ...string) (n
 		n.url = db.via(n.server.Addr)
 	}
 	return n, err
+}
+
+// startInstalled is startProxy, with seqwire installed in the database.
+func (b *bench) startInstalled(ctx context.Context, db database) (node, error) {
+	n, err := b.startProxy(ctx, db)
+	if err != nil {
+		return n, err
+	}
+	return n, b.command(ctx, "install", n.url)
 }
 
 // via is the database's URL through a proxy.
@@ -75,14 +82,14 @@ func passThrough(ctx context.Context, b *bench, db database, n node, pooler *tes
 	}
 	b.check("CPU a query against PgBouncer's, 16 clients", atMost(1, times), all.of(sixteen, through).cpu/all.of(sixteen, pgBouncer).cpu)
 
-	works, servers = []workload{manyInserters}, []driver{keyedTable{through, "native"}, keyedTable{pgBouncer, "native"}}
+	works, servers = []workload{sixteen}, []driver{keyedTable{through, "native"}, keyedTable{pgBouncer, "native"}}
 	all, err = b.alternate(ctx, works, servers...)
 	if err != nil {
 		return err
 	}
 	b.rates("Inserts with a native key, rows a second", all, works, servers, pgBouncer)
-	b.check("inserts against PgBouncer", atLeast(1, times), all.ratio(manyInserters, through, pgBouncer))
-	b.check("CPU an insert against PgBouncer's", atMost(1, times), all.of(manyInserters, through).cpu/all.of(manyInserters, pgBouncer).cpu)
+	b.check("inserts against PgBouncer", atLeast(1, times), all.ratio(sixteen, through, pgBouncer))
+	b.check("CPU an insert against PgBouncer's", atMost(1, times), all.of(sixteen, through).cpu/all.of(sixteen, pgBouncer).cpu)
 	return nil
 }
 

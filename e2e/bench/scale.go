@@ -39,8 +39,14 @@ func hugeBatch(ctx context.Context, b *bench) error {
 	return b.checkMemory("Peak during a batch of "+number(float64(rows))+" rows", n, residentPeak, 100)
 }
 
-func (b *bench) checkMemory(what string, n node, field string, most float64) error {
-	size, err := megabytes(n.pid, field)
+// Which of a node's sizes checkMemory reads.
+const residentNow, residentPeak = false, true
+
+func (b *bench) checkMemory(what string, n node, wantPeak bool, most float64) error {
+	size, peak, err := residentMB(n.pid)
+	if wantPeak {
+		size = peak
+	}
 	b.say("%s: %s.", what, megabyte.format(size))
 	b.check(what, atMost(most, megabyte), size)
 	return err

@@ -59,7 +59,10 @@ func soak(ctx context.Context, b *bench, length time.Duration) error {
 		return err
 	}
 	gauges := []*gauge{
-		{name: "Resident MB", slack: 3, read: func() (float64, error) { return megabytes(n.pid, residentNow) }},
+		{name: "Resident MB", slack: 3, read: func() (float64, error) {
+			now, _, err := residentMB(n.pid)
+			return now, err
+		}},
 		{name: "Goroutines", slack: soakClients, read: func() (float64, error) { return goroutines(ctx, httpAddr) }},
 		{name: "Descriptors", slack: soakClients, read: func() (float64, error) {
 			open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", n.pid))

@@ -171,7 +171,16 @@ func Psql(t testing.TB, url string, args ...string) Result {
 
 func Connect(t testing.TB, url string) *pgx.Conn {
 	t.Helper()
-	conn, err := pgx.Connect(t.Context(), url)
+	return connectHearing(t, url, func(*pgconn.Notice) {})
+}
+
+// connectHearing is Connect that passes each notice to hear.
+func connectHearing(t testing.TB, url string, hear func(*pgconn.Notice)) *pgx.Conn {
+	t.Helper()
+	cfg, err := pgx.ParseConfig(url)
+	Must(t, err)
+	cfg.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) { hear(n) }
+	conn, err := pgx.ConnectConfig(t.Context(), cfg)
 	Must(t, err)
 	t.Cleanup(func() { _ = conn.Close(context.Background()) })
 	return conn

@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"sync"
@@ -46,17 +45,11 @@ func StartPeers(t *testing.T, count int, store string, flags ...string) []*Peer 
 
 func (p *Peer) Reconnect() {
 	p.T.Helper()
-	cfg, err := pgx.ParseConfig(p.URL())
-	Must(p.T, err)
-	cfg.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) {
+	p.Conn = connectHearing(p.T, p.URL(), func(n *pgconn.Notice) {
 		if n.Severity == "WARNING" {
 			p.Warnings = append(p.Warnings, n.Message)
 		}
-	}
-	conn, err := pgx.ConnectConfig(p.T.Context(), cfg)
-	Must(p.T, err)
-	p.T.Cleanup(func() { _ = conn.Close(context.Background()) })
-	p.Conn = conn
+	})
 }
 
 func (p *Peer) Exec(sql string) {

@@ -8,7 +8,7 @@ import (
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
-// StartReleased is startNode for the last release's binary.
+// StartReleased is StartNode for the last release's binary.
 func StartReleased(t testing.TB, flags ...string) *Node {
 	t.Helper()
 	s, err := testenv.StartSeqwire(testenv.Released(t), flags...)
@@ -17,13 +17,13 @@ func StartReleased(t testing.TB, flags ...string) *Node {
 	return &Node{s, t}
 }
 
-// Each directory in formatsDir is what one version of seqwire left when it was
+// Each directory in FormatsDir is what one version of seqwire left when it was
 // killed. Every later version must open it, so add a directory when the format
 // changes, and change none that a release wrote. TestWriteFormat makes them.
 const (
 	FormatsDir = "../testdata/format"
 
-	// fixtureWorker holds the fixtures' ceilings. Nodes that open a fixture are
+	// FixtureWorker holds the fixtures' ceilings. Nodes that open a fixture are
 	// another worker, so that they start whatever the date is.
 	FixtureWorker = 7
 	WorkerCache   = "snowflake-worker.json"

@@ -22,7 +22,7 @@ const ReplicatedTables = `
 	CREATE TABLE users (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text);
 	CREATE TABLE orders (id serial PRIMARY KEY, name text)`
 
-// Replica is a database with replicatedTables.
+// Replica is a database with ReplicatedTables.
 type Replica struct {
 	URL  string
 	Conn *pgx.Conn

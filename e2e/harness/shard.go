@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/url"
@@ -56,7 +55,7 @@ func (s *Shard) Definition(t *testing.T, args ...string) string {
 	return strings.Join(lines, "")
 }
 
-// WantDefinition compares two results of definition.
+// WantDefinition compares two results of Definition.
 func WantDefinition(t *testing.T, when, got, want string) {
 	t.Helper()
 	gotLines, wantLines := strings.Split(got+"(end)", "\n"), strings.Split(want+"(end)", "\n")
@@ -86,13 +85,8 @@ func WithLogin(t *testing.T, address string, user *url.Userinfo) string {
 // Listening connects, and returns a function that gives the notices since it was last called.
 func Listening(t *testing.T, address string) (*pgx.Conn, func() string) {
 	t.Helper()
-	cfg, err := pgx.ParseConfig(address)
-	Must(t, err)
 	var notices strings.Builder
-	cfg.OnNotice = func(_ *pgconn.PgConn, n *pgconn.Notice) { fmt.Fprintln(&notices, n.Message, n.Hint) }
-	conn, err := pgx.ConnectConfig(t.Context(), cfg)
-	Must(t, err)
-	t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	conn := connectHearing(t, address, func(n *pgconn.Notice) { fmt.Fprintln(&notices, n.Message, n.Hint) })
 	return conn, func() string {
 		defer notices.Reset()
 		return notices.String()
@@ -142,7 +136,7 @@ func (s *Service) Shard(t *testing.T, direct string) *Shard {
 	return &Shard{Node: s.Node, Direct: direct, Proxied: s.Node.Via(direct), DB: Connect(t, direct), Store: s.Store}
 }
 
-// Adopted is database, with seqwire installed and every sequence adopted.
+// Adopted is Database, with seqwire installed and every sequence adopted.
 func (s *Service) Adopted(t *testing.T, schema string) *Shard {
 	t.Helper()
 	d := s.Database(t, schema)

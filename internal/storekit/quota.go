@@ -21,14 +21,14 @@ func (q Quota) Share() float64 {
 	return float64(q.UsedBytes) / float64(q.LimitBytes)
 }
 
-// Limited is a store that may have a quota.
-type Limited interface {
+// limited is a store that may have a quota.
+type limited interface {
 	Quota(context.Context) (Quota, error)
 }
 
 // QuotaOf asks a store for its quota.
 func QuotaOf(ctx context.Context, s store.Store) (Quota, error) {
-	if limited, ok := s.(Limited); ok {
+	if limited, ok := s.(limited); ok {
 		return limited.Quota(ctx)
 	}
 	return Quota{}, nil
@@ -38,7 +38,7 @@ func (r *remote) Quota(ctx context.Context) (Quota, error) {
 	return call(ctx, r, nil, func(ctx context.Context) (Quota, error) { return QuotaOf(ctx, r.backEnd) })
 }
 
-// Quota implements Limited.
+// Quota is QuotaOf the store behind the gate.
 func (g Gate) Quota(ctx context.Context) (Quota, error) {
 	s, err := g(ctx)
 	if err != nil {

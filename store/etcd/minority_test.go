@@ -41,7 +41,8 @@ func cycle(ctx context.Context, s store.Store, key string) error {
 // Each member suffers each fault in turn, so the leader does too. The faults
 // strike while requests are on their way.
 func TestAMinoritysLossCostsNoRequest(t *testing.T) {
-	e := testenv.Start(t, testenv.StartDivisibleEtcdCluster, testenv.Options{})
+	peers := newPeerNetwork(t)
+	e := testenv.Start(t, testenv.StartEtcdClusterVia, peers.front)
 	faults := map[string]func(int) (undo func() error){
 		"paused": func(i int) func() error {
 			testenv.Check(t, syscall.Kill(e.Members[i].PID(), syscall.SIGSTOP))
@@ -52,9 +53,9 @@ func TestAMinoritysLossCostsNoRequest(t *testing.T) {
 			return e.Members[i].Restart
 		},
 		"cut off from its peers": func(i int) func() error {
-			heal := e.Isolate(i)
+			peers.isolate(i)
 			return func() error {
-				defer heal()
+				defer peers.isolate(-1)
 				if _, err := open(t.Context(), "etcd://"+e.Members[i].Addr, ""); !storekit.IsDown(err) {
 					return errors.Join(errors.New("the member was not cut off"), err)
 				}

@@ -18,7 +18,7 @@ import (
 // defaultQuotaBytes is etcd's, and is assumed of a member that shows none.
 const defaultQuotaBytes = 2 << 30
 
-// Quota implements storekit.Limited. It describes the fullest member that
+// Quota answers [storekit.QuotaOf]. It describes the fullest member that
 // answers, since one that is full stops the writes of all.
 func (k *keyspace) Quota(ctx context.Context) (storekit.Quota, error) {
 	var fullest storekit.Quota

@@ -135,6 +135,8 @@ func cutElement(s string) (elem Value, rest string, ok bool) {
 	return Null, "", false
 }
 
+var escapeElement = strings.NewReplacer(`"`, `\"`, `\`, `\\`).Replace
+
 func appendArrayText(dst []byte, env Env, t Type, v Value) []byte {
 	elemType := t.Elem()
 	if !t.IsArray() {
@@ -158,21 +160,10 @@ func appendArrayText(dst []byte, env Env, t Type, v Value) []byte {
 		start := len(dst)
 		dst = appendText(dst, env, elemType, e)
 		if text := dst[start:]; len(text) == 0 || bytes.ContainsAny(text, `{},"\`+spaces) || bytes.EqualFold(text, []byte("null")) {
-			dst = appendQuoted(dst[:start], string(text))
+			dst = append(dst[:start], `"`+escapeElement(string(text))+`"`...)
 		}
 	}
 	return append(dst, '}')
-}
-
-func appendQuoted(dst []byte, s string) []byte {
-	dst = append(dst, '"')
-	for i := range len(s) {
-		if s[i] == '"' || s[i] == '\\' {
-			dst = append(dst, '\\')
-		}
-		dst = append(dst, s[i])
-	}
-	return append(dst, '"')
 }
 
 func decodeArray(t Type, src []byte) (Value, error) {

@@ -137,11 +137,7 @@ func truncateName(s string) string {
 	if len(s) <= maxNameBytes {
 		return s
 	}
-	end := maxNameBytes
-	for end > 0 && !utf8.RuneStart(s[end]) {
-		end--
-	}
-	return s[:end]
+	return strings.ToValidUTF8(s[:maxNameBytes], "") // without a character that was cut in two
 }
 
 func parseChar(s string) Value {

@@ -7,6 +7,7 @@
 package datum
 
 import (
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -109,14 +110,7 @@ func (t Type) info() (info *typeInfo, isArray bool) {
 }
 
 // Types returns every built-in type, arrays included, in order of OID.
-func Types() []Type {
-	all := make([]Type, 0, len(index().byOID))
-	for t := range index().byOID {
-		all = append(all, t)
-	}
-	slices.Sort(all)
-	return all
-}
+func Types() []Type { return slices.Sorted(maps.Keys(index().byOID)) }
 
 // TypeNamed finds a type by its pg_type.typname, such as int4 or _text.
 func TypeNamed(name string) (Type, bool) {

@@ -59,7 +59,7 @@ var itemTable = func() *Table {
 	var fields []Field[[]value]
 	for i, name := range []string{"oid", "label", "kind", "size", "tags"} {
 		t := types{datum.OID, datum.Name, datum.Char, integer, datum.TextArray}[i]
-		fields = append(fields, Field[[]value]{Name: name, Type: t, Get: func(row []value) value { return row[i] }})
+		fields = append(fields, Field[[]value]{Name: name, Type: t, Get: func(_ *Call, row []value) (value, error) { return row[i], nil }})
 	}
 	return NewTable("public", "item", func(*Call) ([][]value, error) { return rows, nil }, fields)
 }()
@@ -74,7 +74,7 @@ func (h *testHost) Table(ctx context.Context, name sqlparse.Name) (*Table, error
 				rows = append(rows, n+1)
 			}
 			return rows, nil
-		}, []Field[int]{{Name: "n", Type: integer, Get: datum.NewInt[int]}}), nil
+		}, []Field[int]{{Name: "n", Type: integer, Get: func(_ *Call, n int) (value, error) { return datum.NewInt(n), nil }}}), nil
 	}
 	_, err := h.ObjectID(ctx, datum.RegClass, name.String())
 	return nil, err

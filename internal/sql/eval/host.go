@@ -122,14 +122,12 @@ type Index[R any] struct {
 	Find   func(*Call, datum.Value) ([]R, error)
 }
 
-// Field is a column of a table whose rows are values of R. It has either Get
-// or, if it can fail or needs the connection, Load. Neither is called for a
-// cell that the query does not look at.
+// Field is a column of a table whose rows are values of R. Get is called only for
+// the cells that a query looks at.
 type Field[R any] struct {
 	Name string
 	Type datum.Type
-	Get  func(R) datum.Value
-	Load func(*Call, R) (datum.Value, error)
+	Get  func(*Call, R) (datum.Value, error)
 }
 
 // NewTable declares a table. Rows is called at most once in each run of a
@@ -159,13 +157,7 @@ func NewTable[R any](schema, name string, rows func(*Call) ([]R, error), fields 
 			}
 			return span{len(all) - len(more), len(all)}, err
 		}
-		cell := func(row, column int) (datum.Value, error) {
-			f := &fields[column]
-			if f.Load != nil {
-				return f.Load(c, all[row])
-			}
-			return f.Get(all[row]), nil
-		}
+		cell := func(row, column int) (datum.Value, error) { return fields[column].Get(c, all[row]) }
 		return &snapshot{read: read, cell: cell, rowBytes: rowOverheadBytes + int(reflect.TypeFor[R]().Size())}
 	}
 	return t

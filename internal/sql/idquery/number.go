@@ -2,21 +2,14 @@ package idquery
 
 import (
 	"encoding/binary"
-	"math"
+	"strconv"
 )
 
 // Number reads a bound of a series from plain decimal text. It says no to what
 // does not fit an int4, which is where a cast stripped from an Operand matters.
 func Number[T string | []byte](text T) (int64, bool) {
-	var n int64
-	for i := range len(text) {
-		digit := text[i] - '0'
-		n = n*10 + int64(digit)
-		if digit > 9 || n > math.MaxInt32 {
-			return 0, false
-		}
-	}
-	return n, len(text) > 0
+	n, err := strconv.ParseUint(string(text), 10, 31)
+	return int64(n), err == nil
 }
 
 // BinaryNumber is Number for an int2, int4 or int8 in the binary format.

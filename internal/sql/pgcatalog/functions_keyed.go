@@ -95,14 +95,6 @@ func (c *conn) withKeys(ctx context.Context, regclass datum.Value, admin bool, u
 	return c.Scope().WithKeys(ctx, seq, admin, use)
 }
 
-func mapped[From, To any](from []From, convert func(From) To) []To {
-	to := make([]To, len(from))
-	for i, v := range from {
-		to[i] = convert(v)
-	}
-	return to
-}
-
 // drawing returns the action of nextval or nextlabel.
 func drawing(result func(keys *keyed.Counters, key string, n keyed.Number) datum.Value) keyedAction {
 	return func(ctx context.Context, c *conn, keys *keyed.Counters, rows [][]datum.Value) ([]datum.Value, error) {

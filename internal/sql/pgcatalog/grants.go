@@ -18,11 +18,7 @@ func aclValue(stored *acl.List) datum.Value {
 	if stored == nil {
 		return datum.Null
 	}
-	items := make([]datum.Value, len(*stored))
-	for i, item := range *stored {
-		items[i] = datum.NewText(item.String())
-	}
-	return datum.NewArray(items)
+	return datum.NewTextArray(mapped(*stored, acl.Item.String))
 }
 
 func pgDefaultACL(call *eval.Call) (rows []record, _ error) {

@@ -42,11 +42,7 @@ func (c *conn) Table(ctx context.Context, name sqlparse.Name) (*eval.Table, erro
 
 // sequenceTable is a sequence in FROM.
 func sequenceTable(name sqlparse.Name, schema string) *eval.Table {
-	type state struct {
-		last   int64
-		called bool
-	}
-	return eval.NewTable(schema, name.Name, func(call *eval.Call) ([]state, error) {
+	return fromRecords(func(call *eval.Call) ([]record, error) {
 		seq, err := connOf(call).Scope().Resolve(call.Ctx, name)
 		if err != nil {
 			return nil, err
@@ -59,12 +55,8 @@ func sequenceTable(name sqlparse.Name, schema string) *eval.Table {
 				WithHint("Connect as one of --admin-users.")
 		}
 		last, called, err := seq.Position(call.Ctx)
-		return []state{{last, called}}, err
-	}, []eval.Field[state]{
-		{Name: "last_value", Type: datum.Int8, Get: func(s state) datum.Value { return datum.NewInt(s.last) }},
-		{Name: "log_cnt", Type: datum.Int8, Get: func(state) datum.Value { return datum.NewInt(0) }},
-		{Name: "is_called", Type: datum.Bool, Get: func(s state) datum.Value { return datum.NewBool(s.called) }},
-	})
+		return []record{{"last_value": datum.NewInt(last), "is_called": datum.NewBool(called)}}, err
+	})(&systemRelation{schema: schema, name: name.Name, columns: sequenceAttributes})
 }
 
 // resolve finds a relation along the search path. The sequence is nil if it is

@@ -1,10 +1,10 @@
 package pgcatalog
 
 import (
+	"context"
 	"embed"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -227,24 +227,14 @@ func fixedRecord(table string, oid uint32) record {
 }
 
 func parseFixed(t datum.Type, text string) datum.Value {
-	switch {
-	case text == `\N`:
+	if text == `\N` {
 		return datum.Null
-	case t == datum.Bool:
-		return datum.NewBool(text == "t")
-	case t == datum.Char || t.IsString():
-		return datum.NewText(text)
-	case t == datum.OIDVector:
-		return arrayOf(strings.Fields(text), func(s string) datum.Value { return parseFixed(datum.OID, s) })
 	}
-	n, err := strconv.ParseInt(text, 10, 64)
+	v, err := datum.Parse(context.Background(), nil, t, text) // the files give each reg* value as a number
 	if err != nil {
 		panic(err)
 	}
-	if t == datum.Float4 {
-		return datum.NewFloat(float64(n))
-	}
-	return datum.NewInt(n)
+	return v
 }
 
 func (r *systemRelation) column(name string) attribute {

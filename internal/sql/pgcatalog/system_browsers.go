@@ -30,11 +30,7 @@ func allSettings(call *eval.Call, _ []datum.Value) (rows [][]datum.Value, _ erro
 	settings, err := pgSettings(call)
 	columns := parseAttributes(strings.Fields(settingColumns))
 	for _, setting := range settings {
-		row := make([]datum.Value, len(columns))
-		for i, a := range columns {
-			row[i] = setting.get(a)
-		}
-		rows = append(rows, row)
+		rows = append(rows, mapped(columns, setting.get))
 	}
 	return rows, err
 }

@@ -46,15 +46,10 @@ func describeFunctions() []*eval.Function {
 		describer("pg_encoding_to_char", datum.Name, encodingName, datum.Int4),
 		describer("pg_char_to_encoding", datum.Int4, encodingNumber, datum.Name),
 		describer("getdatabaseencoding", datum.Name, constantResult(datum.NewText("UTF8"))),
-		{Name: "pg_options_to_table", Args: []datum.Type{datum.TextArray}, Result: datum.Record, Rows: optionRows, Columns: []eval.Column{
-			{Name: "option_name", Type: datum.Text}, {Name: "option_value", Type: datum.Text},
-		}},
+		tableFunction("pg_options_to_table", "option_name:text option_value:text", optionRows, datum.TextArray),
 		{Name: "format_type", Args: []datum.Type{datum.OID, datum.Int4}, Result: datum.Text, CalledOnNull: true, Scalar: formatType},
 		{Name: "pg_sequence_last_value", Args: []datum.Type{datum.RegClass}, Result: datum.Int8, Volatile: true, Scalar: sequenceLastValue},
-		{Name: "pg_get_keywords", Result: datum.Record, Rows: keywordRows, Columns: []eval.Column{
-			{Name: "word", Type: datum.Text}, {Name: "catcode", Type: datum.Char}, {Name: "barelabel", Type: datum.Bool},
-			{Name: "catdesc", Type: datum.Text}, {Name: "baredesc", Type: datum.Text},
-		}},
+		tableFunction("pg_get_keywords", "word:text catcode:char barelabel:bool catdesc:text baredesc:text", keywordRows),
 	}
 }
 
@@ -108,13 +103,12 @@ func tableFunction(name, columns string, rows func(*eval.Call, []datum.Value) ([
 }
 
 // optionRows splits each name=value of an array.
-func optionRows(_ *eval.Call, args []datum.Value) (eval.RowFunc, error) {
-	var rows [][]datum.Value
+func optionRows(_ *eval.Call, args []datum.Value) (rows [][]datum.Value, _ error) {
 	for _, option := range args[0].Elems() {
 		name, value, ok := strings.Cut(option.Text(), "=")
 		rows = append(rows, []datum.Value{datum.NewText(name), nullUnless(ok, datum.NewText(value))})
 	}
-	return eval.RowsOf(rows), nil
+	return rows, nil
 }
 
 func constantResult(v datum.Value) describeFunc {
@@ -230,7 +224,7 @@ func encodingNumber(_ *eval.Call, args []datum.Value) (datum.Value, error) {
 	return datum.NewInt(slices.IndexFunc(encodings, func(e string) bool { return strings.EqualFold(bare(e), name) })), nil
 }
 
-func keywordRows(*eval.Call, []datum.Value) (eval.RowFunc, error) {
+func keywordRows(*eval.Call, []datum.Value) (rows [][]datum.Value, _ error) {
 	categories := map[sqlparse.KeywordCategory]string{
 		sqlparse.Unreserved:   "unreserved",
 		sqlparse.ColumnName:   "unreserved (cannot be function or type name)",
@@ -238,12 +232,11 @@ func keywordRows(*eval.Call, []datum.Value) (eval.RowFunc, error) {
 		sqlparse.Reserved:     "reserved",
 	}
 	labels := map[bool]string{true: "can be bare label", false: "requires AS"}
-	var rows [][]datum.Value
 	for _, k := range sqlparse.Keywords() {
 		rows = append(rows, []datum.Value{
 			datum.NewText(k.Word), datum.NewText(string(rune(k.Category))), datum.NewBool(k.BareLabel),
 			datum.NewText(categories[k.Category]), datum.NewText(labels[k.BareLabel]),
 		})
 	}
-	return eval.RowsOf(rows), nil
+	return rows, nil
 }

@@ -19,11 +19,11 @@ func (row record) get(a attribute) datum.Value {
 
 func fromRecords(rows func(*eval.Call) ([]record, error)) definition {
 	return func(r *systemRelation) *eval.Table {
-		fields := make([]eval.Field[record], len(r.columns))
-		for i, a := range r.columns {
-			fields[i] = eval.Field[record]{Name: a.name, Type: a.typ, Get: func(row record) datum.Value { return row.get(a) }}
+		columns := cells[record]{}
+		for _, a := range r.columns {
+			columns[a.name] = func(_ *eval.Call, row record) (datum.Value, error) { return row.get(a), nil }
 		}
-		return eval.NewTable(r.schema, r.name, rows, fields)
+		return fromCells(r, rows, columns)
 	}
 }
 
@@ -40,9 +40,9 @@ func fromCells[R any](r *systemRelation, rows func(*eval.Call) ([]R, error), col
 	}
 	fields := make([]eval.Field[R], len(r.columns))
 	for i, a := range r.columns {
-		fields[i] = eval.Field[R]{Name: a.name, Type: a.typ, Load: columns[a.name]}
-		if fields[i].Load == nil {
-			fields[i].Load = always[R](a.blank())
+		fields[i] = eval.Field[R]{Name: a.name, Type: a.typ, Get: columns[a.name]}
+		if fields[i].Get == nil {
+			fields[i].Get = always[R](a.blank())
 		}
 	}
 	return eval.NewTable(r.schema, r.name, rows, fields, indexes...)
@@ -57,12 +57,16 @@ func infallible[R any](f func(*conn, R) datum.Value) cell[R] {
 	return func(call *eval.Call, row R) (datum.Value, error) { return f(connOf(call), row), nil }
 }
 
-func arrayOf[T any](items []T, value func(T) datum.Value) datum.Value {
-	elems := make([]datum.Value, len(items))
-	for i, item := range items {
-		elems[i] = value(item)
+func mapped[From, To any](from []From, convert func(From) To) []To {
+	to := make([]To, len(from))
+	for i, v := range from {
+		to[i] = convert(v)
 	}
-	return datum.NewArray(elems)
+	return to
+}
+
+func arrayOf[T any](items []T, value func(T) datum.Value) datum.Value {
+	return datum.NewArray(mapped(items, value))
 }
 
 func typeOID(t datum.Type) datum.Value { return datum.NewInt(uint32(t)) }

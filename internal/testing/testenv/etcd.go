@@ -13,7 +13,6 @@ import (
 type Etcd struct {
 	Members []*Server
 	url     url.URL
-	network *peerNetwork // nil if the members talk directly
 }
 
 // URL is the argument for --store. It names every member.
@@ -25,12 +24,18 @@ func StartEtcd(opts Options) (*Etcd, error) { return startEtcd(1, opts, nil) }
 // StartEtcdCluster starts a cluster of three members.
 func StartEtcdCluster(opts Options) (*Etcd, error) { return startEtcd(3, opts, nil) }
 
-func startEtcd(size int, opts Options, network *peerNetwork) (_ *Etcd, err error) {
+// StartEtcdClusterVia is StartEtcdCluster with a proxy before each member. Given the
+// address that a member listens on for its peers, front returns the one that they dial.
+func StartEtcdClusterVia(front func(member int, addr string) (string, error)) (*Etcd, error) {
+	return startEtcd(3, Options{}, front)
+}
+
+func startEtcd(size int, opts Options, front func(int, string) (string, error)) (_ *Etcd, err error) {
 	program, err := Find("etcd")
 	if err != nil {
 		return nil, err
 	}
-	e := &Etcd{network: network}
+	e := new(Etcd)
 	defer func() {
 		if err != nil {
 			e.Close()
@@ -48,8 +53,8 @@ func startEtcd(size int, opts Options, network *peerNetwork) (_ *Etcd, err error
 			return nil, err
 		}
 		listeners = append(listeners, "http://"+peer)
-		if network != nil {
-			peer, err = network.front(i, peer)
+		if front != nil {
+			peer, err = front(i, peer)
 			if err != nil {
 				return nil, err
 			}
@@ -132,7 +137,5 @@ func (e *Etcd) Close() {
 	for _, s := range e.Members {
 		s.Close()
 	}
-	if e.network != nil {
-		e.network.close()
-	}
+
 }

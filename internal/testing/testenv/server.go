@@ -51,7 +51,7 @@ type Server struct {
 	owner      *syscall.Credential
 	ports      []net.PacketConn
 	watchdog   *exec.Cmd
-	leash      io.WriteCloser
+	toWatchdog io.WriteCloser
 
 	mu     sync.Mutex
 	cmd    *exec.Cmd // nil while stopped
@@ -81,7 +81,7 @@ func newServer(name, account string, stop, kill syscall.Signal) (_ *Server, err 
 	}
 	s.watchdog = exec.Command("/bin/sh", "-c", watchdogScript, "watchdog", s.Dir, strconv.Itoa(int(kill)))
 	s.watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // so that Ctrl-C spares it
-	s.leash, err = s.watchdog.StdinPipe()
+	s.toWatchdog, err = s.watchdog.StdinPipe()
 	if err != nil {
 		return nil, err
 	}
@@ -202,10 +202,10 @@ func (s *Server) launch() error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	fmt.Fprintln(s.leash, cmd.Process.Pid)
+	fmt.Fprintln(s.toWatchdog, cmd.Process.Pid)
 	go func() {
 		_ = cmd.Wait() // its log says why
-		fmt.Fprintln(s.leash)
+		fmt.Fprintln(s.toWatchdog)
 		close(exited)
 	}()
 	s.cmd, s.exited = cmd, exited
@@ -275,8 +275,8 @@ func (s *Server) Log() string {
 // Close kills the server and removes its directory.
 func (s *Server) Close() {
 	s.Kill()
-	if s.leash != nil {
-		s.leash.Close()
+	if s.toWatchdog != nil {
+		s.toWatchdog.Close()
 		_ = s.watchdog.Wait() // it has removed the directory, or cannot
 	}
 	for _, port := range s.ports {

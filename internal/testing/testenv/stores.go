@@ -58,51 +58,6 @@ func StartRedis(opts Options) (_ *Store, err error) {
 	return &Store{s, u}, s.Restart()
 }
 
-// StartMariaDB starts a MariaDB with a database seqwire, and a user seqwire who
-// has every privilege.
-func StartMariaDB(opts Options) (_ *Store, err error) {
-	program, err := Find("mariadbd")
-	if err != nil {
-		return nil, err
-	}
-	install, err := Find("mariadb-install-db")
-	if err != nil {
-		return nil, err
-	}
-	s, err := newServer("mariadb", "mysql", syscall.SIGTERM, syscall.SIGKILL)
-	if err != nil {
-		return nil, err
-	}
-	defer s.closeOn(&err)
-	storage := []string{
-		"--no-defaults", "--datadir=" + s.path("data"), "--tmpdir=" + s.Dir, "--skip-name-resolve",
-		"--innodb-log-file-size=8M", "--innodb-buffer-pool-size=32M", "--innodb-use-native-aio=0",
-	}
-	if err := s.run(append(append([]string{install}, storage...), "--skip-test-db", "--debug-no-sync", "--innodb-flush-log-at-trx-commit=0")...); err != nil {
-		return nil, err
-	}
-	settings := map[string]string{
-		"bind-address": "127.0.0.1", "port": strconv.Itoa(s.Port), "socket": s.path("mysql.sock"), "init-file": s.path("init.sql"),
-	}
-	if opts.TLS != nil {
-		settings["ssl-cert"], settings["ssl-key"], settings["require-secure-transport"] = s.path("cert.pem"), s.path("key.pem"), "1"
-		settings["ssl-ca"] = s.path("cert.pem")
-	}
-	if err := s.installCert(opts.TLS); err != nil {
-		return nil, err
-	}
-	err = s.writeFiles(map[string]string{"init.sql": "CREATE DATABASE IF NOT EXISTS seqwire;\n" +
-		"GRANT ALL ON *.* TO seqwire@'127.0.0.1' IDENTIFIED BY '" + strings.NewReplacer(`'`, `''`, `\`, `\\`).Replace(opts.Password) + "';\n"})
-	if err != nil {
-		return nil, err
-	}
-	s.argv = append(append([]string{program}, storage...), opts.settings("--%s=%s", settings)...)
-	// The greeting comes only once init.sql has run.
-	s.ready = func(ctx context.Context) error { return expect(ctx, s.Addr, nil, "", "MariaDB") }
-	u := url.URL{Scheme: "mysql", User: userinfo("seqwire", opts.Password), Host: s.Addr, Path: "/seqwire", RawQuery: opts.TLS.query()}
-	return &Store{s, u}, s.Restart()
-}
-
 // StartZooKeeper starts a standalone ZooKeeper. A password only goes into the
 // URL, since ZooKeeper has no users, just access lists on nodes.
 func StartZooKeeper(opts Options) (_ *Store, err error) {

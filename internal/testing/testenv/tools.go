@@ -35,7 +35,5 @@ func findTool(name string) (string, error) {
 // Released returns the path of the last release's binary, or calls Skip.
 func Released(t testing.TB) string {
 	t.Helper()
-	return Tool(t, releasedTool)
+	return Tool(t, "released/seqwire")
 }
-
-const releasedTool = "released/seqwire"

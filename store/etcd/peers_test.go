@@ -1,4 +1,4 @@
-package testenv
+package etcd
 
 import (
 	"context"
@@ -9,11 +9,12 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"sync"
+	"testing"
 )
 
 // peerNetwork carries the HTTP requests between etcd's members.
 type peerNetwork struct {
-	servers []*http.Server
+	t *testing.T
 
 	mu       sync.Mutex
 	ids      map[int]string // each member's ID, as the others address it
@@ -22,19 +23,13 @@ type peerNetwork struct {
 	endEpoch func() // ends the requests under way
 }
 
-// StartDivisibleEtcdCluster starts a cluster of three members, for Isolate.
-func StartDivisibleEtcdCluster(opts Options) (*Etcd, error) {
-	n := &peerNetwork{ids: map[int]string{}, isolated: -1}
+func newPeerNetwork(t *testing.T) *peerNetwork {
+	n := &peerNetwork{t: t, ids: map[int]string{}, isolated: -1}
 	n.epoch, n.endEpoch = context.WithCancel(context.Background())
-	return startEtcd(3, opts, n)
+	return n
 }
 
-// Isolate cuts a member off from its peers, but not from clients, until heal is called.
-func (e *Etcd) Isolate(member int) (heal func()) {
-	e.network.isolate(member)
-	return func() { e.network.isolate(-1) }
-}
-
+// isolate cuts a member off from its peers, but not from clients. Member -1 is none.
 func (n *peerNetwork) isolate(member int) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -69,13 +64,7 @@ func (n *peerNetwork) front(member int, addr string) (string, error) {
 		defer context.AfterFunc(epoch, cancel)()
 		proxy.ServeHTTP(w, r.WithContext(ctx))
 	})}
-	n.servers = append(n.servers, server)
+	n.t.Cleanup(func() { server.Close() })
 	go func() { _ = server.Serve(listener) }() // it ends at close
 	return listener.Addr().String(), nil
-}
-
-func (n *peerNetwork) close() {
-	for _, server := range n.servers {
-		server.Close()
-	}
 }
