@@ -117,5 +117,5 @@ func TestDelegateWaitsForASynchronousStandby(t *testing.T) {
 	}
 	primary.Kill()
 	Must(t, standby.Exec("SELECT pg_promote()"))
-	WantEqual(t, "the standby's bounds", a.At(primary.Addr, standby.Addr).Bounds("users_id_seq"), Bounds{1, 1000})
+	WantEqual(t, "the standby's bounds", a.At(primary.Addr, standby.Addr).Bounds("users_id_seq"), Bounds{Min: 1, Max: 1000})
 }

@@ -37,7 +37,7 @@ func TestDelegateARenameThatOneShardWasSeenBefore(t *testing.T) {
 	f.Status()
 	WantEqual(t, "what they share", Value[string](t, Connect(t, f.Node.URL()), "SELECT string_agg(name, ' ') FROM seqwire.databases"), "posts_id_seq posts_id_seq")
 	f.Of(a).Run("undelegate", "--all").OK(t)
-	WantEqual(t, "its own bounds", a.Bounds("posts_id_seq"), Bounds{1, 1<<63 - 1})
+	WantEqual(t, "its own bounds", a.Bounds("posts_id_seq"), Bounds{Min: 1, Max: 1<<63 - 1})
 }
 
 // A renamed table keeps the name of its sequence, and a shard built from the latest schema has another.
@@ -49,7 +49,7 @@ func TestDelegateOneColumnWithTwoSequenceNames(t *testing.T) {
 	f.Of(a).Delegate("--all", "--range=1000")
 	f.Status("not-shared")
 	f.Of(b).Delegate("--all", "--range=1000")
-	WantEqual(t, "the range of the shard that joined alone", b.Bounds("posts_id_seq"), Bounds{1001, 2000})
+	WantEqual(t, "the range of the shard that joined alone", b.Bounds("posts_id_seq"), Bounds{Min: 1001, Max: 2000})
 	f.Status()
 
 	// Neither is known yet, and in one the serial has become an identity, with the old sequence left over.
@@ -152,5 +152,5 @@ func TestDelegateALikeCopyBehindALongTransaction(t *testing.T) {
 	if out := f.Run("undelegate", "two_id_seq").OK(t); strings.Contains(out, "warning") {
 		t.Error(out)
 	}
-	WantEqual(t, "its own bounds", a.Bounds("two_id_seq"), Bounds{1, 1<<63 - 1})
+	WantEqual(t, "its own bounds", a.Bounds("two_id_seq"), Bounds{Min: 1, Max: 1<<63 - 1})
 }

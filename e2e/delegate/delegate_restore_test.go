@@ -25,7 +25,7 @@ func TestDelegateAfterARestoreWithEvidence(t *testing.T) {
 	f.Node.Restart()
 
 	f.Of(a).Run("delegate", "--all", "--range=1000").Fails(t, "XX001")
-	WantEqual(t, "bounds during the stop", a.Bounds("users_id_seq"), Bounds{1, 1000})
+	WantEqual(t, "bounds during the stop", a.Bounds("users_id_seq"), Bounds{Min: 1, Max: 1000})
 	WantText(t, f.Of().Status("sick-node").Findings[0].Remedy, "seqwire recover")
 	Seqwire(t, "recover", f.Node.URL()).OK(t)
 	f.Of(a).Delegate("--all", "--range=1000")
@@ -33,7 +33,7 @@ func TestDelegateAfterARestoreWithEvidence(t *testing.T) {
 	f.Delegate("--all", "--range=1000")
 	f.Status()
 	f.Run("undelegate", "--all").OK(t)
-	WantEqual(t, "the original bounds", b.Bounds("users_id_seq"), Bounds{1, 1<<63 - 1})
+	WantEqual(t, "the original bounds", b.Bounds("users_id_seq"), Bounds{Min: 1, Max: 1<<63 - 1})
 }
 
 func TestDelegateAfterARestoreWithoutEvidence(t *testing.T) {
@@ -45,7 +45,7 @@ func TestDelegateAfterARestoreWithoutEvidence(t *testing.T) {
 		db.Spend("users_id_seq")
 		f.Of(db).Delegate("--all", "--range=1000")
 	}
-	WantEqual(t, "the last range given", b.Bounds("users_id_seq"), Bounds{3001, 4000})
+	WantEqual(t, "the last range given", b.Bounds("users_id_seq"), Bounds{Min: 3001, Max: 4000})
 	a.Spend("users_id_seq")
 
 	// The first database shows that ranges were lost, and the next one would be the second's.
@@ -53,11 +53,11 @@ func TestDelegateAfterARestoreWithoutEvidence(t *testing.T) {
 	f.Node.WaitForLog("the store has lost writes")
 	f.Of(a).Run("delegate", "--all", "--range=1000").Fails(t, "lost writes", b.Address(), "seqwire recover")
 	WantText(t, f.Of(a).Run("status").Out, "[store-behind]", "seqwire recover")
-	WantEqual(t, "its bounds meanwhile", a.Bounds("users_id_seq"), Bounds{2001, 3000})
+	WantEqual(t, "its bounds meanwhile", a.Bounds("users_id_seq"), Bounds{Min: 2001, Max: 3000})
 
 	// No table has a key, so only the bounds tell recover how far to go.
 	f.Run("recover", "--force").OK(t)
-	WantEqual(t, "its range afterwards", a.AwaitBounds("users_id_seq", func(b Bounds) bool { return b.Min > 3000 }), Bounds{4001, 5000})
+	WantEqual(t, "its range afterwards", a.AwaitBounds("users_id_seq", func(b Bounds) bool { return b.Min > 3000 }), Bounds{Min: 4001, Max: 5000})
 
 	// With every database in sight there is nothing to wait for.
 	f.LoseEvidence(restore, "--store", store)

@@ -39,9 +39,9 @@ func TestManage(t *testing.T) {
 	})
 
 	a.Do("CREATE TABLE later (id int GENERATED ALWAYS AS IDENTITY)")
-	WantEqual(t, "a new table's range", a.AwaitBounds("later_id_seq", isRange), Bounds{1, 1000})
+	WantEqual(t, "a new table's range", a.AwaitBounds("later_id_seq", isRange), Bounds{Min: 1, Max: 1000})
 	a.Do("ALTER SEQUENCE later_id_seq NO MAXVALUE")
-	WantEqual(t, "bounds that were put back", a.AwaitBounds("later_id_seq", isRange), Bounds{1, 1000})
+	WantEqual(t, "bounds that were put back", a.AwaitBounds("later_id_seq", isRange), Bounds{Min: 1, Max: 1000})
 	a.Do(fill("later", 800))
 	a.AwaitBounds("later_id_seq", func(b Bounds) bool { return b.Max == 2000 })
 	WantEqual(t, "the key after a top-up", a.Insert("later"), 801)
@@ -99,7 +99,7 @@ func TestManageMovesAClone(t *testing.T) {
 	f.Node.SetFlags("--range=1000", "--manage", a.URL+","+clone.URL)
 	f.Node.Restart()
 	clone.AwaitBounds("users_id_seq", func(b Bounds) bool { return b.Min > 1000 })
-	WantEqual(t, "the original's range", a.Bounds("users_id_seq"), Bounds{1, 1000})
+	WantEqual(t, "the original's range", a.Bounds("users_id_seq"), Bounds{Min: 1, Max: 1000})
 }
 
 func TestManageKeepsClearOfARangeSetByHand(t *testing.T) {
@@ -108,7 +108,7 @@ func TestManageKeepsClearOfARangeSetByHand(t *testing.T) {
 	MustExec(t, Connect(t, byHand.SuperURL), "CREATE SEQUENCE users_id_seq MINVALUE 5001 MAXVALUE 9000")
 	StartNode(t, append(manageFlags(byHand, fresh), "--range=1000")...).WaitForLog("belongs to role postgres")
 	fresh.Do(UsersTable)
-	WantEqual(t, "the new shard's range", fresh.AwaitBounds("users_id_seq", isRange), Bounds{9001, 10000})
+	WantEqual(t, "the new shard's range", fresh.AwaitBounds("users_id_seq", isRange), Bounds{Min: 9001, Max: 10000})
 }
 
 func TestManageBesideDatabasesThatFail(t *testing.T) {
