@@ -2,6 +2,7 @@ package pgcatalog
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
@@ -27,6 +28,9 @@ func keyedFunctions() []*eval.Function {
 	label := func(keys *keyed.Counters, key string, n keyed.Number) datum.Value {
 		return datum.NewText(keys.Label(key, n.Day, n.Value))
 	}
+	both := func(keys *keyed.Counters, key string, n keyed.Number) datum.Value { // for the callback
+		return datum.NewText(fmt.Sprint(n.Value, ":", keys.Label(key, n.Day, n.Value)))
+	}
 	var all []*eval.Function
 	for _, more := range [][]datum.Type{nil, {datum.Text}, {datum.Text, datum.Date}} {
 		numbers, labels := onKeys("nextval", datum.Int8, anyUser, drawing(number), more...), onKeys("public.nextlabel", datum.Text, anyUser, drawing(label), more...)
@@ -39,6 +43,8 @@ func keyedFunctions() []*eval.Function {
 	}
 	sequence := []datum.Type{datum.RegClass}
 	return append(all,
+		onKeys("seqwire.draw_key", datum.Text, anyUser, drawing(both), datum.Text),
+		onKeys("seqwire.draw_key", datum.Text, anyUser, drawing(both), datum.Text, datum.Date),
 		onKeys("seqwire.set_key", datum.Int8, adminsOnly, setKeys, datum.Int8),
 		onKeys("seqwire.set_key", datum.Int8, adminsOnly, setKeys, datum.Int8, datum.Date),
 		onKeys("seqwire.advance_key", datum.Int8, adminsOnly, advanceKeys, datum.Int8),
