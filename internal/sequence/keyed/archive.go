@@ -70,6 +70,7 @@ func (h history) size() int { return len(h.Counters) + len(h.Tokens) }
 // makeWhole moves what the archive has into the record.
 func (r *record) makeWhole() {
 	all := r.archived.history
+	all.Counters = slices.Clone(all.Counters) // a copy of the record as it was read shares them
 	for _, c := range r.Counters {
 		all.Counters = all.Counters.with(c)
 	}
