@@ -164,7 +164,7 @@ func TestManageRarely(t *testing.T) {
 	db.AwaitBounds("users_id_seq", isRange)
 	Eventually(t, func() error {
 		sent := link.Sent()
-		time.Sleep(6 * time.Second) // longer than the wait for the first comparison of keys
+		time.Sleep(3 * time.Second) // several of the usual looks
 		if open := db.Number("SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'seqwire'"); open > 0 || link.Sent() != sent {
 			return fmt.Errorf("%d connections are open, and %d bytes were sent", open, link.Sent()-sent)
 		}

@@ -20,7 +20,7 @@ import (
 
 const (
 	// Keys are compared this often, or less if that would take over 1/surveyRest of the time.
-	surveyInterval = 5 * time.Second
+	surveyInterval = 10 * time.Second
 	surveyRest     = 20
 	surveyTimeout  = 10 * time.Minute
 )
