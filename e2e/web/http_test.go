@@ -176,7 +176,7 @@ func TestReadinessInAStoreOutage(t *testing.T) {
 	s.Get("/readyz", http.StatusOK)
 	WantText(t, s.Get("/api/segment/get/s?count=1000", http.StatusServiceUnavailable), "store is unavailable")
 	s.WaitForStatus("/readyz", http.StatusServiceUnavailable, "run out")
-	s.WaitForStatus("/api/status", http.StatusOK, `"nodesError"`)
+	s.WaitForStatus("/api/status", http.StatusOK, "the store does not answer")
 	samples := s.Scrape()
 	WantEqual(t, "failing sequences", samples["seqwire_sequences_failing"], 1)
 	WantEqual(t, "errors", samples[`seqwire_errors_total{sqlstate="57P03"}`], 1)

@@ -294,28 +294,25 @@ function decode() {
 }
 
 // The search and the order live in the address, so that a reload or a link keeps them.
-function listChanged(millis) {
-  history.replaceState(null, '', `${location.href.split('#')[0]}#${new URLSearchParams({ q: $('search').value, sort: $('sort').value })}`);
-  refreshIn(millis);
-}
+const listChanged = () => location.replace(`#${new URLSearchParams({ q: $('search').value, sort: $('sort').value })}`);
 
-function followAddress() {
+function followAddress(millis) {
   const kept = new URLSearchParams(location.hash.slice(1));
   $('search').value = kept.get('q') ?? '';
   $('sort').value = kept.get('sort') ?? '';
-  refreshIn(0);
+  refreshIn(millis);
 }
 
-addEventListener('hashchange', followAddress);
+addEventListener('hashchange', () => followAddress(120));
 $('findings').addEventListener('click', async ({ target }) => {
   if (target.tagName !== 'BUTTON') return;
   getSelection().selectAllChildren(target.previousSibling);
   await navigator.clipboard.writeText(target.previousSibling.textContent);
   update(target, 'Copied');
 });
-$('search').addEventListener('input', () => listChanged(120));
-$('sort').addEventListener('change', () => listChanged(0));
+$('search').addEventListener('input', listChanged);
+$('sort').addEventListener('change', listChanged);
 $('id').addEventListener('input', decode);
 document.addEventListener('visibilitychange', () => refreshIn(0));
 decode();
-followAddress();
+followAddress(0);
