@@ -78,7 +78,7 @@ func TestPageOfAFleet(t *testing.T) {
 			return errors.New("it has only just begun")
 		}
 		lasts := s.Scrape()[fmt.Sprintf(`seqwire_range_remaining_seconds{database=%q,schema="public",sequence="orders_id_seq"}`, east.Address())]
-		if lasts > 550 && time.Since(began) > 4*time.Second {
+		if lasts > 550 && time.Since(began) > 30*time.Second { // an average since the start would be right only after 45 s
 			t.Fatalf("a range that lasts 500 s is said to last %.0f s", lasts)
 		}
 		row := b.Eval("[...document.querySelectorAll('#sequences tr')].find(r => r.innerText.includes('orders_id_seq')).innerText")
@@ -127,8 +127,12 @@ func TestPageOfAStoreInTrouble(t *testing.T) {
 	t.Parallel()
 	b, store, link := StartBrowser(t), PostgresStore(t), testenv.NewLink(t, SharedPostgres(t).Addr)
 	s := StartSite(t, "--store", link.Via(store))
-	conn := Connect(t, s.URL())
-	MustExec(t, conn, "CREATE SEQUENCE invoices USING keyed; CREATE SEQUENCE s; CREATE SEQUENCE tickets USING daily WITH (digits = 1); CREATE SEQUENCE few MAXVALUE 20")
+	conn, zone := Connect(t, s.URL()), "UTC"
+	if time.Now().UTC().Hour() == 23 { // the day must outlast the test
+		zone = "Asia/Tokyo"
+	}
+	MustExec(t, conn, "CREATE SEQUENCE invoices USING keyed; CREATE SEQUENCE s; CREATE SEQUENCE tickets USING daily WITH (digits = 1, timezone = '"+zone+"')")
+	MustExec(t, conn, "CREATE SEQUENCE few MAXVALUE 20")
 	MustExec(t, conn, "SELECT nextval('tickets') FROM generate_series(1, 9); SELECT setval('few', 19)")
 	restore := BackUp(t, store)
 	for range 2 {

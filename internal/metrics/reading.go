@@ -160,6 +160,9 @@ func (s *Sequence) facts() findings.Counter {
 	if s.Failing {
 		c.Err = s.Err
 	}
+	if s.source.Candidates() != nil {
+		c.Advice = s.source.DoubtRemedy()
+	}
 	switch least, greatest := s.Type.Bounds(); {
 	case !s.Kind.Counts():
 	case s.Increment > 0 && s.Max < greatest:

@@ -35,8 +35,9 @@ type Node struct {
 
 // Counter is one of seqwire's sequences that cannot issue or is near its end.
 type Counter struct {
-	Name sqlclient.Name
-	Err  error
+	Name   sqlclient.Name
+	Err    error
+	Advice string // about Err, if there is any in particular
 
 	NearEnd     bool
 	Hidden      bool // the reader is not to know its volume

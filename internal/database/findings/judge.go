@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,7 +71,7 @@ func (j *judge) checkCluster() {
 func (j *judge) checkCounter(c Counter) {
 	name := c.Name.String()
 	if c.Err != nil && !j.Node.Stopped {
-		j.add(SickNode, "", name, run("for a hint, in seqwire, ", "SELECT nextval("+c.Name.Literal()+")"), "it cannot issue: %s", Cause(c.Err)).Failing = true
+		j.add(SickNode, "", name, advise(cmp.Or(c.Advice, "see the node's log, and the hint that a draw gets")), "it cannot issue: %s", Cause(c.Err)).Failing = true
 	}
 	r, limit := advise("move its users to another sequence"), c.Type
 	switch {
