@@ -42,7 +42,7 @@ sim-snowflake: ## run 20,000 schedules of the snowflake simulation, and 2,000 st
 	SEQWIRE_SIM_RUNS=$${SEQWIRE_SIM_RUNS:-20000} go test ./snowflake -run 'TestSimulation$$|TestNewIdentities' -count=1 -timeout 1h -v
 
 sim-restore: ## run 2,000 schedules of whole nodes on a store that is restored
-	SEQWIRE_SIM_RUNS=$${SEQWIRE_SIM_RUNS:-2000} go test ./internal/evidence -run 'TestSimulation$$' -count=1 -timeout 0 -v
+	TMPDIR=$(or $(wildcard /dev/shm),$(TMPDIR)) SEQWIRE_SIM_RUNS=$${SEQWIRE_SIM_RUNS:-2000} go test ./internal/evidence -run 'TestSimulation$$' -count=1 -timeout 0 -v
 
 cluster-load: ## count the store calls of 1,024 simulated nodes
 	SEQWIRE_LOAD_NODES=$${SEQWIRE_LOAD_NODES:-1024} go test ./internal/cluster -run TestStoreLoad -count=1 -v

@@ -36,6 +36,30 @@ func witnessed(t *testing.T, def segment.Definition) (*node, *witness) {
 	return create(t, cfg, def), w
 }
 
+func TestARecordThatWasPutBackShowsAfterOthersHaveDrawnPast(t *testing.T) {
+	bubble(t, "put back", func(t *testing.T) {
+		n, w := witnessed(t, bigint)
+		backup := n.store.Snapshot()
+		n.draw(200)
+		n.crash()
+		seen := w.latest
+		n.store.Restore(backup)
+		other := n.peer()
+		other.draw(2000)
+		_ = wantErrorAs[*segment.RewoundError](t, other.Check(seen))
+	})
+	bubble(t, "more writers than a record names", func(t *testing.T) {
+		n, w := witnessed(t, bigint)
+		n.draw(1)
+		seen := w.latest
+		for range 20 {
+			other := n.peer()
+			other.draw(1)
+			must(t, other.Check(seen))
+		}
+	})
+}
+
 func TestWitness(t *testing.T) {
 	bubble(t, "draws do not wait for the next range's note", func(t *testing.T) {
 		n, w := witnessed(t, bigint)

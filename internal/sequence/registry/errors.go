@@ -47,7 +47,7 @@ func isDamage(err error) bool {
 
 func recoveryHint(err error) string {
 	if isDamage(err) {
-		return "Put the record back, or start on an empty store and restore the output of seqwire dump."
+		return "Restore the whole store and run seqwire recover, or start on an empty store and restore the output of seqwire dump."
 	}
 	return sqlerr.RecoverHint
 }
