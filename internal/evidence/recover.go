@@ -15,9 +15,15 @@ import (
 	"github.com/seqwire/seqwire/store"
 )
 
-// answerWait is how long a call waits for live nodes to answer. A node that has died
-// stops counting as live long before that.
-const answerWait = 5 * time.Minute
+const (
+	// answerWait is how long a call waits for live nodes to answer. A node that has
+	// died stops counting as live long before that.
+	answerWait = 5 * time.Minute
+
+	// reportWait is how long it waits for the others. One that has lost its report
+	// in the restore writes another within that time.
+	reportWait = 2 * time.Second
+)
 
 var errOvertaken = errors.New("a stop was raised or lifted in the meantime")
 
@@ -177,7 +183,7 @@ func (n *Node) callOnce(ctx context.Context, reason string) (r roll, err error) 
 		return r, err
 	}
 	bell.Ring(n.stopRaised) // so that the others need not wait for this node's repair
-	for deadline := time.Now().Add(answerWait); ; {
+	for began := time.Now(); ; {
 		if err := n.check(ctx, false); err != nil {
 			return r, err
 		}
@@ -185,8 +191,8 @@ func (n *Node) callOnce(ctx context.Context, reason string) (r roll, err error) 
 		if err == nil {
 			r, err = n.readRoll(ctx, r.stop)
 		}
-		awaited := slices.ContainsFunc(running, r.awaits)
-		if err != nil || !awaited || time.Now().After(deadline) || !bell.Sleep(ctx, 100*time.Millisecond, nil) {
+		awaited := slices.ContainsFunc(running, r.awaits) || len(r.missing()) > 0 && time.Since(began) < reportWait
+		if err != nil || !awaited || time.Since(began) > answerWait || !bell.Sleep(ctx, 100*time.Millisecond, nil) {
 			return r, cmp.Or(ctx.Err(), err)
 		}
 	}

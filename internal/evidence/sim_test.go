@@ -421,7 +421,7 @@ func (w *world) recoverStore() {
 		var err error
 		m := pick(w, w.running())
 		report, err = m.node.Recover(ctx, recovery.Request{Force: force, KeyGap: new(uint64)})
-		w.did("calls of recover", m.address, report, err)
+		w.did("calls of recover", m.address, report.Nodes, err)
 		if err != nil || tries > 5 {
 			w.fail("the recovery failed: %+v, %w", report, err)
 		}
