@@ -14,9 +14,9 @@ import (
 	"github.com/seqwire/seqwire/internal/session"
 )
 
-// isCallback reports whether upstream is connecting to fetch IDs.
+// isCallback reports whether a database is connecting to fetch IDs.
 func (s *Server) isCallback(startup *wire.Startup) bool {
-	return s.proxy != nil && startup.Database == ownDatabase && strings.Contains(startup.Value("options"), "seqwire.draw_only=on")
+	return s.proxy != nil && startup.Database == ownDatabase && holders.IsCredential(startup.User)
 }
 
 // authenticate finds out who a client is: a user, or a database with a credential
@@ -42,7 +42,13 @@ func (s *Server) authenticate(n *newcomer, startup *wire.Startup) (session.Login
 		return login, refuseCallback("its credential was revoked, or the store was restored from before it was made; run seqwire install on the database")
 	}
 	login.Credential = &credential
-	return login, auth.Verify(n, startup.User, credential.Verifier, n.presented)
+	if err := auth.Verify(n, startup.User, credential.Verifier, n.presented); err != nil {
+		return login, err
+	}
+	if credential.Unshared && !slices.Contains(strings.Fields(startup.Value("options")), install.CallerOption(credential.Database)) {
+		_ = s.node.registry.NoteShared(s.lifetime, credential) // the next login tries again
+	}
+	return login, nil
 }
 
 func refuseCallback(why string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/install"
 )
 
@@ -12,11 +13,11 @@ type adoptCommand struct {
 	storeTarget
 	Names []string `arg:"" name:"name" optional:"" sep:"none" help:"Sequences, written as in SQL."`
 	All   bool     `env:"-" help:"Adopt every sequence that no extension owns."`
-	Force bool     `env:"-" help:"Go on even though code that calls nextval or currval, or the lack of dblink, will make some statements fail."`
+	Force bool     `env:"-" help:"Go on even though code that calls the native nextval or currval may fail afterwards."`
 }
 
 func (adoptCommand) Help() string {
-	return `Run it again to repair what a migration has changed.
+	return `A sequence becomes a handle, and seqwire serves its values. That of an identity column is delegated.
 
 Examples:
 
@@ -38,5 +39,7 @@ func (c *adoptCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	defer store.Close(ctx)
-	return db.Adopt(ctx, store, install.Adoption{Names: c.Names, Force: c.Force})
+	seqwire := &delegate.Seqwire{Dial: store.DialAgain}
+	defer seqwire.Close(ctx)
+	return db.Adopt(ctx, store, install.Adoption{Names: c.Names, Force: c.Force, Seqwire: seqwire})
 }

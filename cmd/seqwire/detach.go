@@ -2,22 +2,21 @@ package main
 
 import (
 	"context"
-	"time"
 
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/install"
 )
 
 type detachCommand struct {
-	URL      string        `arg:"" name:"db-url" help:"Connection string to the copy itself. No seqwire need be running."`
-	Exclude  []string      `placeholder:"PATTERN" help:"Sequences whose MAXVALUE is the application's own, and no delegated range."`
-	Force    bool          `env:"-" help:"Go on although the database looks like the one that was installed, as a physical clone does."`
-	DryRun   bool          `help:"Say what would be done, and change nothing."`
-	LockWait time.Duration `default:"1m" help:"How long each step keeps trying for its locks."`
+	URL string `arg:"" name:"db-url" help:"Connection string to the copy itself."`
+	stepFlags
+	AdminURL string   `name:"admin-url" env:"-" placeholder:"URL" help:"Connection string to the original's seqwire, to lift delegated ranges too. It is only read."`
+	Exclude  []string `placeholder:"PATTERN" help:"Delegated sequences that are to keep their ranges."`
+	Force    bool     `env:"-" help:"Go on although the database looks like the original, as a physical clone does."`
 }
 
 func (detachCommand) Help() string {
-	return `Every adopted or delegated sequence goes on natively above the keys in its tables, and snowflake_id() becomes a local stand-in. The copy's IDs then overlap its original's, so this is for staging and laptops, and never for production.
+	return `The copy issues every kind of ID by itself, above the keys in its tables. Its IDs then overlap its original's, so this is for staging and laptops, and never for production.
 
 Example:
 
@@ -29,10 +28,17 @@ func (c *detachCommand) Run(ctx context.Context, std *streams) error {
 	if err := filter.Check(); err != nil {
 		return err
 	}
-	db, err := upstreamTarget{c.URL, c.DryRun, c.LockWait}.open(ctx, std)
+	db, err := upstreamTarget{c.URL, c.stepFlags}.open(ctx, std)
 	if err != nil {
 		return err
 	}
 	defer db.Close(ctx)
-	return db.Detach(ctx, install.Detachment{Filter: filter, Force: c.Force})
+	opts := install.Detachment{Filter: filter, Force: c.Force}
+	if c.AdminURL != "" {
+		if opts.Store, err = dialStore(ctx, c.AdminURL); err != nil {
+			return err
+		}
+		defer opts.Store.Close(ctx)
+	}
+	return db.Detach(ctx, opts)
 }

@@ -14,8 +14,8 @@ type releaseCommand struct {
 	Names     []string `arg:"" name:"name" optional:"" sep:"none" help:"Sequences, written as in SQL."`
 	All       bool     `env:"-" help:"Release every adopted sequence."`
 	LastValue *int64   `env:"-" placeholder:"N" xor:"source" help:"Go on after N, without asking seqwire. For one sequence, when the store is lost; URL may then be the database's own."`
-	Delegate  bool     `env:"-" xor:"source" help:"Give each sequence a range of its own in the same step, as seqwire delegate does."`
-	Range     *int64   `env:"-" placeholder:"N" help:"With --delegate, the values in a range."`
+	Delegate  bool     `env:"-" xor:"source" help:"Give each sequence a range in the same step. One that other databases share always gets one."`
+	Range     *int64   `env:"-" placeholder:"N" help:"The values in a range."`
 }
 
 func (releaseCommand) Help() string {
@@ -32,9 +32,6 @@ func (c *releaseCommand) Run(ctx context.Context, std *streams) error {
 	}
 	if c.LastValue != nil && len(c.Names) != 1 {
 		return errors.New("--last-value is for one named sequence")
-	}
-	if c.Range != nil && !c.Delegate {
-		return errors.New("--range needs --delegate")
 	}
 	size, err := rangeSize(c.Range)
 	if err != nil {

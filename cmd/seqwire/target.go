@@ -13,7 +13,11 @@ import (
 
 // upstreamTarget is what the commands that work on an application's database share.
 type upstreamTarget struct {
-	URL      string        `arg:"" help:"Connection string to the proxy and the application's database."`
+	URL string `arg:"" help:"Connection string to the application's database, through the proxy or not."`
+	stepFlags
+}
+
+type stepFlags struct {
 	DryRun   bool          `help:"Say what would be done, and change nothing."`
 	LockWait time.Duration `default:"1m" help:"How long each step keeps trying for its locks."`
 }

@@ -148,10 +148,10 @@ func (s *Service) Adopted(t *testing.T, schema string) *Shard {
 // Credential returns what a shard's callback logs in with.
 func (s *Shard) Credential(t *testing.T) (name, password string) {
 	t.Helper()
-	options := Column[string](t, s.DB, `SELECT option_value FROM pg_user_mappings, pg_options_to_table(umoptions)
-		WHERE srvname = 'seqwire_draw' ORDER BY option_name DESC`)
-	WantEqual(t, "options of the user mapping", len(options), 2)
-	return options[0], options[1]
+	Must(t, s.DB.QueryRow(t.Context(), `SELECT split_part(option_value, ' ', 1),
+		encode(sha256(convert_to(split_part(option_value, ' ', 2) || pg_sequence_last_value('seqwire.tie_key'), 'UTF8')), 'hex')
+		FROM pg_user_mappings, pg_options_to_table(umoptions) WHERE srvname = 'seqwire'`).Scan(&name, &password))
+	return name, password
 }
 
 func (s *Shard) Status(t *testing.T, of *Service) Result {

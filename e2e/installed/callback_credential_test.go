@@ -36,13 +36,12 @@ func TestNoPasswordReachesLogsOrStatistics(t *testing.T) {
 	WantEqual(t, "an ID by callback", Value[int64](t, d.DB, "SELECT snowflake_id()") > 0, true)
 	said += d.Run(t, "install").OK(t)
 	WantEqual(t, "credentials after a second install", credentials(), 1)
-	WantEqual(t, "the owner's password is in the dump", strings.Contains(d.Definition(t), OwnersPassword), false)
-
-	// A password that --callback spells out is stored, and is kept out of sight too.
-	spelt := s.Database(t, "SELECT")
-	said += spelt.Run(t, "install", "--callback", WithLogin(t, s.Node.URL(), s.Login)).OK(t)
-	_, stored := spelt.Credential(t)
-	WantEqual(t, "the stored password", stored, OwnersPassword)
+	salt := Value[string](t, d.DB, "SELECT split_part(umoptions[1], ' ', 2) FROM pg_user_mappings")
+	schema := d.Definition(t)
+	for _, secret := range []string{OwnersPassword, password, Value[string](t, d.DB, "SELECT last_value::text FROM seqwire.tie_key")} {
+		WantEqual(t, "a secret is in the schema's dump", strings.Contains(schema, secret), false)
+	}
+	d.Run(t, "install", "--callback", WithLogin(t, s.Node.URL(), s.Login)).Fails(t, "leave out the user")
 
 	// Only a superuser can keep it from statistics that look inside functions.
 	MustExec(t, superuser, "ALTER ROLE postgres SET pg_stat_statements.track = 'all'")
@@ -54,7 +53,7 @@ func TestNoPasswordReachesLogsOrStatistics(t *testing.T) {
 	WantText(t, statistics, "CREATE USER MAPPING")
 	WantText(t, pg.Log(), "CREATE USER MAPPING")
 	for where, text := range map[string]string{"statistics": statistics, "PostgreSQL's log": pg.Log(), "seqwire's log": s.Node.Log(), "the output": said} {
-		for _, secret := range []string{OwnersPassword, password, superusers} {
+		for _, secret := range []string{OwnersPassword, password, salt, superusers} {
 			if strings.Contains(text, secret) || strings.Contains(text, fmt.Sprintf("%x", secret)) {
 				t.Errorf("a password shows in %s", where)
 			}
@@ -75,26 +74,27 @@ func TestACredentialReachesOnlyItsOwnSequences(t *testing.T) {
 		WantEqual(t, "a wrong password", SQLState(TryConnect(t, s.Node.UrlAs(name+":guess"))), "28P01")
 		conn := Connect(t, s.Node.UrlAs(name+":"+password))
 
-		MustExec(t, conn, `SELECT nextval('notes_id_seq'), nextval('everyones'), snowflake_id(), seqwire.advance('notes_id_seq', 10);
-			ALTER SEQUENCE notes_id_seq AS bigint`)
+		MustExec(t, conn, `SELECT nextval('notes_id_seq'), nextval('everyones'), snowflake_id(), seqwire.advance('notes_id_seq', 10)`)
 		users := Value[uint32](t, s.Store, "SELECT 'users_id_seq'::regclass::oid")
 		for sql, code := range map[string]string{
-			"SELECT nextval('users_id_seq')":                        "42P01",
-			"SELECT last_value FROM users_id_seq":                   "42P01",
-			"SELECT seqwire.advance('users_id_seq', 99)":            "42P01",
-			"ALTER SEQUENCE users_id_seq AS bigint":                 "42P01",
-			fmt.Sprintf("SELECT nextval(%d::oid::regclass)", users): "XX000",
-			"SELECT setval('notes_id_seq', 1)":                      "42501",
-			"ALTER SEQUENCE notes_id_seq RESTART":                   "42501",
-			"ALTER SEQUENCE notes_id_seq MAXVALUE 50":               "42501",
-			"ALTER SEQUENCE notes_id_seq RENAME TO mine":            "42501",
-			"DROP SEQUENCE notes_id_seq CASCADE":                    "42501",
-			"CREATE SEQUENCE more":                                  "42501",
-			"SELECT seqwire.advance('everyones', 99)":               "42501",
-			"SELECT seqwire.key('everyones')":                       "42501",
-			"SELECT seqwire.reserve('notes_id_seq', 9)":             "42501",
-			"SELECT seqwire.revoke_credential(current_user::text)":  "42501",
-			"SELECT seqwire.forget_database('1/1')":                 "42501",
+			"SELECT nextval('users_id_seq')":                                       "42P01",
+			"SELECT last_value FROM users_id_seq":                                  "42P01",
+			"SELECT seqwire.advance('users_id_seq', 99)":                           "42P01",
+			"SELECT seqwire.advance('notes_id_seq', 100000000000000000)":           "42501",
+			"SELECT seqwire.attach('public', 'notes_id_seq', 1, 'START 5')":        "42710",
+			"SELECT seqwire.attach('public', 'x', 1, '; DROP SEQUENCE everyones')": "42601",
+			fmt.Sprintf("SELECT nextval(%d::oid::regclass)", users):                "XX000",
+			"SELECT setval('notes_id_seq', 1)":                                     "42501",
+			"ALTER SEQUENCE notes_id_seq RESTART":                                  "42501",
+			"ALTER SEQUENCE notes_id_seq MAXVALUE 50":                              "42501",
+			"ALTER SEQUENCE notes_id_seq RENAME TO mine":                           "42501",
+			"DROP SEQUENCE notes_id_seq CASCADE":                                   "42501",
+			"CREATE SEQUENCE more":                                                 "42501",
+			"SELECT seqwire.advance('everyones', 99)":                              "42501",
+			"SELECT seqwire.key('everyones')":                                      "42501",
+			"SELECT seqwire.reserve('notes_id_seq', 9)":                            "42501",
+			"SELECT seqwire.revoke_credential(current_user::text)":                 "42501",
+			"SELECT seqwire.forget_database('1/1')":                                "42501",
 		} {
 			WantError(t, conn, code, sql)
 		}
@@ -102,14 +102,12 @@ func TestACredentialReachesOnlyItsOwnSequences(t *testing.T) {
 			WantEqual(t, list, fmt.Sprint(Column[string](t, conn, "SELECT "+list+" ORDER BY 1")), "[everyones notes_id_seq]")
 		}
 		WantEqual(t, "credentials that it sees", Value[int](t, conn, "SELECT count(*) FROM seqwire.credentials"), 0)
-		drawing := Connect(t, s.Node.UrlAs(name+":"+password)+"?options=-c%20seqwire.draw_only%3Don")
-		WantError(t, drawing, "42501", "SELECT seqwire.advance('notes_id_seq', 20)")
 
 		// A role with no grants gets what it would from PostgreSQL.
 		stranger := url.User(PlainRole(t, Connect(t, pg.URL())))
 		WantError(t, Connect(t, WithLogin(t, production.Direct, stranger)), "42501", "SELECT seqwire.nextval('users_id_seq')")
-		WantError(t, Connect(t, WithLogin(t, other.Direct, stranger)), "42P01", "SELECT seqwire.nextval('users_id_seq')")
-		MustExec(t, Connect(t, WithLogin(t, other.Direct, stranger)), "SELECT seqwire.nextval('everyones')")
+		WantError(t, Connect(t, WithLogin(t, other.Direct, stranger)), "42P01", "SELECT seqwire.nextval('users_id_seq', true)")
+		MustExec(t, Connect(t, WithLogin(t, other.Direct, stranger)), "SELECT seqwire.nextval('everyones', true)")
 		WantEqual(t, "production's first ID", Value[int](t, production.DB, "INSERT INTO users DEFAULT VALUES RETURNING id"), 1)
 	})
 }
@@ -139,7 +137,7 @@ func TestRevokingACredential(t *testing.T) {
 		}
 		return nil
 	})
-	WantText(t, WantError(t, Connect(t, d.Direct), "55000", "SELECT snowflake_id()").Message, "revoked", "seqwire install")
+	WantText(t, WantError(t, Connect(t, d.Direct), "55000", insert).Message, "revoked", "seqwire install")
 	WantError(t, s.Store, "42704", "SELECT seqwire.revoke_credential('"+name+"')")
 
 	d.Run(t, "install", "--callback", second.Addr).OK(t)
@@ -155,23 +153,28 @@ func TestACredentialUnderEnforcedGrants(t *testing.T) {
 	s := NewService(t, SharedPostgres(t), "--enforce-grants")
 	MustExec(t, s.Store, "CREATE SEQUENCE private; CREATE SEQUENCE open; GRANT USAGE ON SEQUENCE open TO PUBLIC")
 	d := s.Adopted(t, "CREATE SCHEMA billing; CREATE TABLE billing.t (id serial)")
-	MustExec(t, d.DB, "INSERT INTO billing.t DEFAULT VALUES; SELECT seqwire.setval('billing.t_id_seq', 50), seqwire.nextval('open')")
-	WantError(t, d.DB, "42501", "SELECT seqwire.nextval('private')")
+	MustExec(t, d.DB, "INSERT INTO billing.t DEFAULT VALUES; SELECT seqwire.setval('billing.t_id_seq', 50), seqwire.nextval('open', true)")
+	WantError(t, d.DB, "42501", "SELECT seqwire.nextval('private', true)")
+	WantError(t, d.DB, "42501", "SELECT seqwire.create_sequence('private')")
+	MustExec(t, d.DB, "SELECT seqwire.nextval(seqwire.create_sequence('own', ''))")
 
-	conn := Connect(t, d.Proxied)
-	WantEqual(t, "a deposit", nextKey(t, conn, "billing.t"), 51)
-	WantEqual(t, "local answers", Value[int](t, conn, "SELECT nextval('billing.t_id_seq')")+Value[int](t, conn, "SELECT nextval('open')"), 52+2)
-	WantEqual(t, "a deposit for a call", Value[int](t, conn, "INSERT INTO billing.t VALUES (nextval('open')) RETURNING id"), 3)
-	MustExec(t, conn, "SELECT snowflake_id()")
-	WantEqual(t, "the callback was used", Value[bool](t, conn, "SELECT dblink_get_connections() IS NOT NULL"), false)
-	refused := func(name string) {
-		WantError(t, conn, "42501", "SELECT nextval('"+name+"')")
-		WantError(t, conn, "42501", "INSERT INTO billing.t VALUES (nextval('"+name+"'))")
-	}
-	refused("private")
-	MustExec(t, d.Store, "REVOKE USAGE ON SEQUENCE open FROM PUBLIC")
-	refused("open")
-	MustExec(t, conn, "INSERT INTO billing.t SELECT FROM generate_series(1, 9)")
+	WantEqual(t, "the next key", nextKey(t, Connect(t, d.Proxied), "billing.t"), 51)
 	d.Checkup(t).OK(t)
 	d.Run(t, "release", "--all").OK(t)
+}
+
+func TestDroppedDatabasesLoseTheirCredentials(t *testing.T) {
+	t.Parallel()
+	pg := SharedPostgres(t)
+	s := NewService(t, pg)
+	const schema = "CREATE TABLE t (id serial)"
+	alone, copied := s.Adopted(t, schema), s.Adopted(t, schema)
+	twin := templateCopy(t, s, pg, copied)
+	nextKey(t, twin.DB, "t")
+	for _, d := range []*Shard{alone, copied} {
+		Must(t, pg.Exec("DROP DATABASE "+d.DB.Config().Database+" WITH (FORCE)"))
+	}
+	WantText(t, s.Database(t, "SELECT").Run(t, "install").OK(t), "revoked the credential of "+s.Node.Addr+"/"+alone.DB.Config().Database+",")
+	WantEqual(t, "credentials", Value[int](t, s.Store, "SELECT count(*) FROM seqwire.credentials"), 2)
+	nextKey(t, Connect(t, twin.Direct), "t")
 }

@@ -24,6 +24,8 @@ func TestKeyedInAnInstalledDatabase(t *testing.T) {
 	s.Run(t, "install", "--callback", "postgres://"+link.Addr).OK(t)
 	MustExec(t, s.Store, "CREATE SEQUENCE invoice USING keyed WITH (format = '{key}/{number:2}'); CREATE SEQUENCE ticket USING keyed")
 	role := url.User(PlainRole(t, s.DB))
+	WantError(t, Connect(t, WithLogin(t, s.Direct, role)), "42501", "SELECT nextlabel('invoice', 'acme')")
+	MustExec(t, s.DB, "GRANT CREATE ON SCHEMA public TO "+role.Username())
 
 	pooler := testenv.Start(t, testenv.StartPgBouncer, testenv.PgBouncerOptions{Upstream: SharedPostgres(t).Addr, User: role.Username()})
 	pooled, err := url.Parse(s.Direct)
@@ -52,14 +54,14 @@ func TestKeyedInAnInstalledDatabase(t *testing.T) {
 		WantError(t, conn, "42P01", "SELECT nextval('absent', 'k')")
 		WantError(t, conn, "22023", "SELECT nextval('ticket', '')")
 		WantError(t, conn, "25006", "SET TRANSACTION READ ONLY; SELECT nextlabel('ticket', 'k')")
-		WantError(t, conn, "42501", "SELECT seqwire.ask_texts('SELECT 1', false)")
 	}
 
 	restored := SharedPostgres(t).NewDatabase(t)
 	Psql(t, restored, "-f", WriteFile(t, "dump.sql", RunProgram(t, "", testenv.Need(t, "pg_dump"), s.Direct).OK(t))).OK(t)
 	WantText(t, WantError(t, Connect(t, restored), "42501", "INSERT INTO ticket VALUES ('direct')").Message, "a copy")
 
-	s.Run(t, "uninstall").Fails(t, "number_ticket() calls nextval")
+	MustExec(t, s.DB, "REVOKE CREATE ON SCHEMA public FROM "+role.Username())
+	s.Run(t, "uninstall").Fails(t, "number_ticket() calls")
 	s.Run(t, "uninstall", "--force").OK(t)
 	WantDefinition(t, "after uninstall", s.Definition(t), before)
 }
@@ -68,7 +70,7 @@ func TestInstallLeavesADatabasesOwnKeyedFunctions(t *testing.T) {
 	t.Parallel()
 	s := NewShard(t, "CREATE FUNCTION nextval(text, text) RETURNS integer LANGUAGE sql AS 'SELECT -1'")
 	before := s.Definition(t)
-	WantText(t, s.Run(t, "install").OK(t), "seqwire.nextval")
+	s.Run(t, "install").OK(t)
 	MustExec(t, s.Store, "CREATE SEQUENCE s USING keyed")
 	WantEqual(t, "its own and ours", strings.TrimSpace(Psql(t, s.Direct, "-c", "SELECT nextval('s', 'k'), seqwire.nextval('s', 'k')").OK(t)), "-1|1")
 	s.Run(t, "uninstall").OK(t)

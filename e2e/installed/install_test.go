@@ -16,7 +16,7 @@ func TestInstallAndUninstall(t *testing.T) {
 	t.Parallel()
 	s := NewShard(t, "CREATE TABLE t (id bigint)")
 	before := s.Definition(t)
-	WantText(t, s.Run(t, "install", "--dry-run").OK(t), "would install")
+	WantText(t, s.Run(t, "install", "--dry-run").OK(t), "would install", "/"+s.DB.Config().Database)
 	s.Run(t, "adopt", "--all").Fails(t, "seqwire install")
 	closed, release, err := testenv.ReservePort()
 	Must(t, err)
@@ -36,7 +36,6 @@ func TestInstallAndUninstall(t *testing.T) {
 	MustExec(t, s.DB, "ALTER TABLE t ALTER id SET DEFAULT snowflake_id(); INSERT INTO t SELECT FROM generate_series(1, 200)")
 	WantEqual(t, "distinct IDs", Value[int](t, s.DB, "SELECT count(DISTINCT id) FROM t"), 200)
 	s.Run(t, "uninstall").Fails(t, "column id of table public.t")
-	WantEqual(t, "columns listed for the proxy", Value[int](t, s.DB, "SELECT count(*) FROM seqwire.defaults"), 1)
 
 	MustExec(t, s.DB, "ALTER TABLE t ALTER id DROP DEFAULT")
 	WantText(t, s.Run(t, "uninstall", "--dry-run").OK(t), "would remove")
@@ -46,7 +45,7 @@ func TestInstallAndUninstall(t *testing.T) {
 	WantText(t, s.Run(t, "uninstall").OK(t), "not installed")
 
 	MustExec(t, s.DB, "CREATE FUNCTION snowflake_id() RETURNS bigint LANGUAGE sql AS 'SELECT 1'")
-	s.Run(t, "install").Fails(t, "its own public.snowflake_id()")
+	s.Run(t, "install").Fails(t, "its own snowflake_id()")
 	MustExec(t, s.DB, "CREATE SCHEMA seqwire")
 	s.Run(t, "uninstall").Fails(t, "did not make")
 }
@@ -89,7 +88,7 @@ func TestCallbackKeepsItsPassword(t *testing.T) {
 	direct := pg.NewDatabase(t)
 	db, admin := Connect(t, direct), WithLogin(t, n.URL(), url.UserPassword("caller", password))
 	role := PlainRole(t, db)
-	MustExec(t, db, "CREATE EXTENSION dblink; ALTER DEFAULT PRIVILEGES GRANT ALL ON FUNCTIONS TO "+role+"; ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO "+role)
+	MustExec(t, db, "CREATE EXTENSION dblink; ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO "+role+"; ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO "+role)
 	Seqwire(t, "install", n.Via(direct)).Fails(t, "--admin-url")
 	seen := Seqwire(t, "install", n.Via(direct), "--admin-url", admin, "--callback-timeout", "2s").OK(t)
 	WantText(t, seen, "every role may run dblink")
@@ -97,19 +96,20 @@ func TestCallbackKeepsItsPassword(t *testing.T) {
 
 	asRole := WithLogin(t, direct, url.User(role))
 	user := Connect(t, asRole)
-	WantEqual(t, "a draw", Value[int64](t, user, "SELECT seqwire.nextval('only_here')"), 1)
-	WantEqual(t, "currval and lastval", Value[int64](t, user, "SELECT seqwire.currval('only_here') + lastval()"), 2)
+	WantEqual(t, "a draw", Value[int64](t, user, "SELECT seqwire.nextval('only_here', true)"), 1)
+	WantEqual(t, "currval and lastval", Value[int64](t, user, "SELECT seqwire.currval('only_here', true) + lastval()"), 2)
 	WantError(t, user, "42P01", "SELECT seqwire.setval('only_here', 9)")
-	WantError(t, user, "42501", "SELECT seqwire.ask('SELECT 1', true)")
-	WantError(t, user, "42501", "DELETE FROM seqwire.adopted")
-	WantError(t, user, "42704", "SELECT dblink_connect('seqwire_admin')")
+	MustExec(t, db, "SELECT seqwire.create_sequence('guarded', '')")
+	WantError(t, user, "42501", "SELECT setval('seqwire.tie_key', 1)")
+	WantEqual(t, "relations that it may change", Value[int](t, user, `SELECT count(*) FROM pg_class WHERE relnamespace = 'seqwire'::regnamespace
+		AND has_table_privilege(oid, 'UPDATE')`), 0)
 	link := Value[string](t, user, "SELECT unnest(dblink_get_connections())")
 	WantError(t, user, "42501", "SELECT dblink_exec('"+link+"', 'DROP SEQUENCE only_here')")
 
 	seen += link + Value[string](t, user, "SELECT string_agg(m::text, '') FROM pg_user_mappings m")
 	seen += RunProgram(t, "", testenv.Need(t, "pg_dump"), asRole).OK(t)
 	n.Kill()
-	seen += fmt.Sprintf("%#v", WantError(t, user, "08006", "SELECT snowflake_id()"))
+	seen += fmt.Sprintf("%#v", WantError(t, user, "08006", "SELECT seqwire.nextval('only_here', true)"))
 	if strings.Contains(seen+pg.Log(), "secret") {
 		t.Fatalf("the password shows in:\n%s", seen)
 	}
@@ -120,7 +120,7 @@ func TestCallbackReconnectsAndTimesOut(t *testing.T) {
 	s := NewShard(t, "SELECT")
 	link := testenv.NewLink(t, s.Node.Addr)
 	s.Run(t, "install", "--callback", link.Addr, "--callback-timeout", "1m").OK(t)
-	MustExec(t, s.Store, "CREATE SEQUENCE low; CREATE SEQUENCE high START 1000000000")
+	MustExec(t, s.DB, "SELECT seqwire.create_sequence('low', ''), seqwire.create_sequence('high', 'START 1000000000')")
 	first := Value[int64](t, s.DB, "SELECT seqwire.nextval('low')")
 
 	// A statement that begins while seqwire is down waits for it.
@@ -147,7 +147,7 @@ func TestCallbackReconnectsAndTimesOut(t *testing.T) {
 		})
 	}
 	abandon("57014", "SET LOCAL statement_timeout = 200; SELECT seqwire.nextval('low')")
-	s.Run(t, "install", "--callback", link.Addr, "--callback-timeout", "1s").OK(t)
+	WantText(t, s.Run(t, "install", "--callback-timeout", "1s").OK(t), link.Addr)
 	abandon("08006", "SELECT seqwire.nextval('low')")
 }
 
@@ -157,42 +157,52 @@ func TestInstallWithoutDblink(t *testing.T) {
 	role := PlainRole(t, s.DB)
 	MustExec(t, s.DB, fmt.Sprintf("ALTER DATABASE %s OWNER TO %s", s.DB.Config().Database, role))
 	s.Proxied = WithLogin(t, s.Proxied, url.User(role))
-	WantText(t, s.Run(t, "install").OK(t), "dblink cannot be used", "permission denied", "event triggers")
+	WantText(t, s.Run(t, "install").OK(t), "dblink cannot be used", "permission denied", "--manage")
 
 	app := Connect(t, s.Proxied)
-	MustExec(t, app, "CREATE TABLE t (id bigint DEFAULT snowflake_id(), n serial)")
-	WantEqual(t, "a supplied ID", Value[int64](t, app, "INSERT INTO t DEFAULT VALUES RETURNING id") > 1<<50, true)
-	WantText(t, WantError(t, app, "0A000", "INSERT INTO t SELECT FROM generate_series(1, 2)").Message, "dblink")
-	s.Run(t, "adopt", "--all").Fails(t, "dblink", "--force")
-	s.Run(t, "adopt", "--all", "--force").OK(t)
-	next := Value[int](t, Connect(t, s.Proxied), "INSERT INTO t DEFAULT VALUES RETURNING n")
-	WantEqual(t, "the store's last value", Value[int](t, s.Store, "SELECT last_value FROM t_n_seq"), next)
+	MustExec(t, app, "CREATE TABLE t (n serial)")
+	WantText(t, WantError(t, app, "0A000", "SELECT seqwire.create_sequence('s', '')").Hint, "delegate")
+	s.Run(t, "adopt", "--all", "--force").Fails(t, "dblink", "seqwire delegate")
+	WantEqual(t, "credentials", Value[int](t, s.Store, "SELECT count(*) FROM seqwire.credentials"), 0)
+	s.Run(t, "uninstall").OK(t)
 }
 
 func TestInstallAsTheDatabaseOwner(t *testing.T) {
 	t.Parallel()
 	pg := SharedPostgres(t)
-	direct := pg.NewDatabase(t)
-	db := Connect(t, direct)
-	owner, stranger := PlainRole(t, db), PlainRole(t, db)
-	MustExec(t, db, fmt.Sprintf("ALTER DATABASE %s OWNER TO %[2]s; CREATE EXTENSION dblink; GRANT USAGE ON FOREIGN DATA WRAPPER dblink_fdw TO %[2]s",
-		db.Config().Database, owner))
-	n := StartNode(t, "--upstream", "postgres://"+pg.Addr, "--admin-users", owner, "--auth-file", WriteFile(t, "users", `"`+owner+`" "pw"`+"\n"))
-	login := url.UserPassword(owner, "pw")
-	app, proxied := Connect(t, WithLogin(t, direct, login)), WithLogin(t, n.Via(direct), login)
-	MustExec(t, app, "CREATE TABLE t (id int GENERATED BY DEFAULT AS IDENTITY); INSERT INTO t DEFAULT VALUES")
-	Seqwire(t, "install", proxied).OK(t)
-	Seqwire(t, "uninstall", WithLogin(t, proxied, url.User(stranger))).Fails(t, "role "+owner+" installed")
-	Seqwire(t, "adopt", proxied, "--all").OK(t)
-	WantEqual(t, "next", Value[int](t, app, "INSERT INTO t DEFAULT VALUES RETURNING id"), 2)
+	d := NewService(t, pg).Adopted(t, "CREATE TABLE t (id serial); INSERT INTO t DEFAULT VALUES")
+	superuser := Connect(t, pg.DatabaseURL(d.DB.Config().Database))
+	Seqwire(t, "uninstall", WithLogin(t, d.Direct, url.User(PlainRole(t, superuser)))).Fails(t, "installed seqwire in this database")
+	WantEqual(t, "next", nextKey(t, d.DB, "t"), 2)
 
-	MustExec(t, db, "CREATE SEQUENCE anothers")
-	WantEqual(t, "a sequence that the installer may not use", Value[int](t, db, "SELECT seqwire.nextval('anothers') + seqwire.setval('anothers', 9)"), 10)
-	MustExec(t, db, "DROP SEQUENCE anothers")
+	// The installer has no privilege on these.
+	MustExec(t, superuser, "CREATE SCHEMA closed; CREATE SEQUENCE closed.native; SELECT seqwire.create_sequence('closed.served', 'START 5')")
+	WantEqual(t, "another role's sequences", Value[int](t, superuser,
+		"SELECT seqwire.nextval('closed.native') + seqwire.setval('closed.native', 9) + seqwire.nextval('closed.served')"), 15)
+	d.Run(t, "install").OK(t)
+}
 
-	// With no event trigger, adopting again is what puts the fence back.
-	MustExec(t, app, "ALTER SEQUENCE t_id_seq RESTART 50")
-	Seqwire(t, "adopt", proxied, "--all").OK(t)
-	WantError(t, app, "2200H", "SELECT nextval('t_id_seq')")
-	WantEqual(t, "next", Value[int](t, app, "INSERT INTO t DEFAULT VALUES RETURNING id"), 50)
+func TestCommandsLeaveNothingOnAPooledConnection(t *testing.T) {
+	t.Parallel()
+	pg := SharedPostgres(t)
+	service := NewService(t, pg)
+	s := service.Database(t, ReplicatedTables)
+	pooler := testenv.Start(t, testenv.StartPgBouncer, testenv.PgBouncerOptions{Upstream: pg.Addr, User: service.Owner, Settings: map[string]string{"default_pool_size": "1"}})
+	pooled := strings.Replace(s.Direct, pg.Addr, pooler.Addr, 1)
+	other := Connect(t, pooled+"&default_query_exec_mode=simple_protocol")
+	state := func() string {
+		return Value[string](t, other, `SELECT concat_ws(' ', pg_backend_pid(), nullif(current_setting('seqwire.guard', true), ''), dblink_get_connections(),
+			(SELECT string_agg(name, ' ') FROM pg_settings WHERE source = 'session' AND name NOT IN ('application_name', 'client_encoding')),
+			(SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()), (SELECT count(*) FROM pg_prepared_statements))`)
+	}
+	before, admin := state(), "--admin-url="+WithLogin(t, service.Node.URL(), service.Login)
+	for _, command := range [][]string{{"install", admin}, {"adopt", admin, "orders_id_seq"}, {"release", admin, "--all"}, {"uninstall"}} {
+		for _, flags := range [][]string{{"--dry-run"}, nil} {
+			Seqwire(t, append(append([]string{command[0], pooled}, command[1:]...), flags...)...).OK(t)
+			WantEqual(t, fmt.Sprint("the session after ", command[0], flags), state(), before)
+			WantError(t, other, "55000", "SELECT currval('orders_id_seq')")
+		}
+		Seqwire(t, "adopt", pooled, admin, "missing").Fails(t)
+		WantEqual(t, "the session after a failure", state(), before)
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -64,24 +65,23 @@ func TestStoredDatabases(t *testing.T) {
 			use := func() {
 				t.Helper()
 				insert(Connect(t, s.Proxied), "orders", "tickets", "events")
-				if flags == nil {
-					insert(Connect(t, s.Direct), "orders", "tickets", "events")
-				}
+				insert(Connect(t, s.Direct), "orders", "tickets", "events")
 				WantEqual(t, "seqwire issued it", Value[int64](t, s.Store, "SELECT last_value FROM orders_id_seq") >= last["orders"], true)
 			}
 			if flags == nil {
 				use()
+				WantText(t, s.Run(t, "install").OK(t), "upgraded")
+				use()
 			} else {
-				// With neither deposits nor a callback, it must be installed again first.
-				WantText(t, WantError(t, Connect(t, s.Proxied), "0A000", "INSERT INTO orders DEFAULT VALUES").Hint, `Run "seqwire install" again`)
+				WantText(t, s.Run(t, "install", flags...).OK(t), "upgraded", "delegated public.orders_id_seq", "delegated public.tickets_id_seq")
+				insert(Connect(t, s.Direct), "orders", "tickets")
 			}
-			s.Run(t, "install", flags...).OK(t)
-			WantText(t, s.Run(t, "adopt", "--all").OK(t), "adopted already")
-			use()
-			if flags == nil {
-				MustExec(t, s.DB, "ALTER TABLE tickets ALTER id TYPE bigint")
-				WantEqual(t, "the store's limit", Value[int64](t, s.Store, "SELECT max_value FROM pg_sequences WHERE sequencename = 'tickets_id_seq'"), 1<<63-1)
-			}
+			fresh := ShardBehind(t, s.Node, "SELECT")
+			fresh.Run(t, "install", flags...).OK(t)
+			const objects = `SELECT string_agg(name, ' ' ORDER BY name) FROM (SELECT oid::regprocedure::text FROM pg_proc WHERE pronamespace = 'seqwire'::regnamespace
+				UNION ALL SELECT relname FROM pg_class WHERE relnamespace = 'seqwire'::regnamespace UNION ALL SELECT srvname FROM pg_foreign_server
+				UNION ALL SELECT evtname FROM pg_event_trigger) o (name) WHERE name !~ '_91[0-9]{17}'`
+			WantEqual(t, "what is installed", Value[string](t, s.DB, objects), Value[string](t, fresh.DB, objects))
 
 			s.Run(t, "release", "--all").OK(t)
 			MustExec(t, s.DB, "DROP TABLE events")
@@ -91,6 +91,61 @@ func TestStoredDatabases(t *testing.T) {
 				"SELECT attidentity::text FROM pg_attribute WHERE attrelid = 'tickets'::regclass AND attname = 'id'"), "a")
 		})
 	}
+}
+
+func TestDetachWhatAReleaseInstalled(t *testing.T) {
+	t.Parallel()
+	for _, format := range []string{"1", "2"} {
+		direct := SharedPostgres(t).NewDatabase(t)
+		script := strings.ReplaceAll(string(ContentsOf(t, FormatsDir, format, "database-dblink", "database.sql")), callbackPort, "1")
+		Psql(t, direct, "-f", WriteFile(t, "database.sql", script)).OK(t)
+		Seqwire(t, "detach", direct, "--force").OK(t)
+		db := Connect(t, direct)
+		for _, table := range []string{"orders", "tickets", "events"} {
+			top := Value[int64](t, db, "SELECT max(id) FROM "+table)
+			WantEqual(t, "above the keys of "+table, Value[int64](t, db, "INSERT INTO "+table+" DEFAULT VALUES RETURNING id") > top, true)
+		}
+	}
+}
+
+func TestUpgradeUnderTraffic(t *testing.T) {
+	t.Parallel()
+	pg := SharedPostgres(t)
+	flags := []string{"--store", pg.NewDatabase(t), "--upstream", "postgres://" + pg.Addr}
+	old := StartReleased(t, flags...)
+	s := ShardBehind(t, StartNode(t, flags...), fixtureTables)
+	RunProgram(t, "", testenv.Released(t), "install", old.Via(s.Direct), "--callback", s.Node.Addr).OK(t)
+	RunProgram(t, "", testenv.Released(t), "adopt", old.Via(s.Direct), "--all").OK(t)
+	old.Stop()
+	role := PlainRole(t, s.DB)
+	MustExec(t, s.Store, "CREATE SEQUENCE ref USING scrambled; CREATE SEQUENCE invoice USING keyed")
+	MustExec(t, s.DB, `CREATE TABLE events (id bigint PRIMARY KEY DEFAULT snowflake_id(), ref bigint UNIQUE DEFAULT seqwire.nextval('ref'),
+			number bigint UNIQUE DEFAULT nextval('invoice', 'acme'));
+		CREATE VIEW next_order AS SELECT seqwire.nextval('orders_id_seq'::regclass) AS id;
+		ALTER SEQUENCE orders_id_seq RENAME TO order_no; GRANT INSERT ON tickets, events TO `+role)
+
+	tr := &Traffic{T: t}
+	for _, address := range []string{s.Direct, s.Proxied} {
+		tr.Repeat(address, "INSERT INTO orders (note) SELECT '' FROM generate_series(1, 20)")
+		tr.Repeat(address, "BEGIN ISOLATION LEVEL REPEATABLE READ", "SELECT pg_sleep(0.01)", "INSERT INTO orders (id) TABLE next_order", "COMMIT")
+		tr.Repeat(WithLogin(t, address, url.User(role)), "INSERT INTO tickets DEFAULT VALUES", "INSERT INTO events DEFAULT VALUES")
+	}
+	tr.Repeat(s.Proxied, "BEGIN", "SELECT nextval('order_no')", "INSERT INTO orders (id) SELECT currval('order_no')", "COMMIT")
+	tr.Flow()
+
+	// An open transaction stops the first run halfway.
+	holder := Connect(t, s.Direct)
+	MustExec(t, holder, "BEGIN; SELECT 1")
+	s.Run(t, "install", "--lock-wait", "3s").Fails(t, "again")
+	tr.Flow()
+	MustExec(t, holder, "COMMIT")
+	WantText(t, s.Run(t, "install").OK(t), "upgraded")
+	tr.Flow()
+	tr.Stop()
+	WantEqual(t, "the defaults", Value[string](t, s.DB, `SELECT string_agg(column_default, ' ' ORDER BY column_default) FROM information_schema.columns
+		WHERE table_schema = 'public' AND column_default ~ 'seqwire'`),
+		"seqwire.nextval('order_no'::regclass) seqwire.nextval('ref'::regclass) seqwire.nextval('tickets_id_seq'::regclass)")
+	s.Checkup(t).OK(t)
 }
 
 // shardOnFixture returns an empty database behind a node that has the fixture's

@@ -53,23 +53,6 @@ func (c *Client) Findings(ctx context.Context, url string) (text []byte, _ error
 // Close closes the connection.
 func (c *Client) Close(ctx context.Context) { c.conn.Close(ctx) }
 
-// Extend takes the limit of a sequence out to that of one like it.
-func (c *Client) Extend(ctx context.Context, name Name, like Sequence) error {
-	bound := "MAXVALUE"
-	if like.Increment < 0 {
-		bound = "MINVALUE"
-	}
-	if _, err := c.conn.Exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s AS %s %s %d", name, like.Type, bound, like.End())); err != nil {
-		return fmt.Errorf("widening %s in seqwire: %w", name, err)
-	}
-	return nil
-}
-
-// Refresh reads a sequence's position again.
-func (c *Client) Refresh(ctx context.Context, seq *Sequence) error {
-	return ReadPosition(ctx, c.conn, seq)
-}
-
 // Schemas returns the names of the schemas that users made, in order.
 func (c *Client) Schemas(ctx context.Context) ([]string, error) {
 	rows, _ := c.conn.Query(ctx, `SELECT nspname FROM pg_catalog.pg_namespace
@@ -81,23 +64,6 @@ func (c *Client) Schemas(ctx context.Context) ([]string, error) {
 func (c *Client) GrantScript(ctx context.Context) (script string, err error) {
 	err = c.conn.QueryRow(ctx, "SELECT seqwire.grant_script()").Scan(&script)
 	return script, err
-}
-
-// NewGeneration starts a new generation of a sequence, and changes nothing else.
-// A position read afterwards is at or past every value of the earlier ones, so
-// a node that has not heard of it is no failure.
-func (c *Client) NewGeneration(ctx context.Context, seq Sequence) error {
-	option := fmt.Sprint("CACHE ", seq.Cache)
-	switch seq.Kind {
-	case kind.Snowflake, kind.Keyed:
-		return nil
-	case kind.Ordered:
-		option = fmt.Sprint("START WITH ", seq.Start)
-	}
-	if _, err := c.conn.Exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s %s", seq.Name, option)); err != nil {
-		return fmt.Errorf("starting a new generation of %s in seqwire: %w", seq.Name, err)
-	}
-	return nil
 }
 
 // SnowflakeBounds returns IDs well before and well after those being issued now.

@@ -20,9 +20,9 @@ func (c *Client) User() string { return c.conn.Config().User }
 
 // Credentials lists the databases' credentials, without their verifiers. Only an admin sees any.
 func (c *Client) Credentials(ctx context.Context) ([]holders.Credential, error) {
-	rows, _ := c.conn.Query(ctx, "SELECT name, database, database_id, database_started, created FROM seqwire.credentials") // CollectRows has the error
+	rows, _ := c.conn.Query(ctx, "SELECT name, database, database_id, database_started, created, coalesce(app, ''), unshared FROM seqwire.credentials") // CollectRows has the error
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (c holders.Credential, _ error) {
-		err := row.Scan(&c.Name, &c.Database.Address, &c.Database.ID, &c.Database.Started, &c.Created)
+		err := row.Scan(&c.Name, &c.Database.Address, &c.Database.ID, &c.Database.Started, &c.Created, &c.App, &c.Unshared)
 		return c, err
 	})
 }
@@ -38,6 +38,12 @@ func (c *Client) AddCredential(ctx context.Context, credential holders.Credentia
 // RevokeCredential ends one.
 func (c *Client) RevokeCredential(ctx context.Context, name string) error {
 	_, err := c.conn.Exec(ctx, "SELECT seqwire.revoke_credential($1)", name)
+	return err
+}
+
+// ForgetDatabase revokes the credentials of a database that is gone, and forgets its handles.
+func (c *Client) ForgetDatabase(ctx context.Context, id string) error {
+	_, err := c.conn.Exec(ctx, "SELECT seqwire.forget_database($1)", id)
 	return err
 }
 

@@ -6,56 +6,95 @@ import (
 	"slices"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jeroenrinzema/psql-wire/codes"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 )
 
-// MarksSQL gives the OID of each of the adopted sequences in $1, and the furthest
-// value that the database has drawn from it, where that is known.
-const MarksSQL = `SELECT * FROM (SELECT native::oid, pg_sequence_last_value(to_regclass(replace(shadow, '.last_', '.mark_')))
-	FROM seqwire.adopted WHERE native::oid = ANY ($1::oid[]) OFFSET 0) m (oid, mark) WHERE mark IS NOT NULL`
-
-// Installation is what `seqwire install` left in a database.
-type Installation struct {
-	Store  string // its ID; empty if the installation is of the first release
-	IsCopy bool
-	Drawn  map[uint32]int64 // by the OID of an adopted sequence
-
-	HasCallback bool
-	Problems    []string // why the callback, or one of its hosts, does not work
+// Tie is what seqwire.tie() returns in a database.
+type Tie struct {
+	Store         string   `json:"store,omitempty"`    // its ID
+	Database      string   `json:"database,omitempty"` // its ID when it was tied
+	KeyOID        uint32   `json:"key_oid,omitempty"`  // of seqwire.tie_key then
+	App           string   `json:"app,omitempty"`
+	Callback      bool     `json:"callback"`
+	Hosts         []string `json:"hosts,omitempty"` // the callback's, as connection strings with no secret
+	TimeoutMillis int64    `json:"timeout_ms,omitempty"`
+	Detached      bool     `json:"detached,omitempty"`
 }
 
-// Installation reads it and tries the callback. It returns nil if there is none.
+// Installation is what is in a database's schema seqwire.
+type Installation struct {
+	Tie
+	Owner      string // quoted
+	Mine       bool   // the role can act as the owner
+	Released   bool   // an earlier version installed it; the first release noted no Store
+	Tied       bool
+	IsCopy     bool
+	Key        int64            // the value of seqwire.tie_key
+	Credential string           // its name, if the role may see it
+	Drawn      map[uint32]int64 // as Catalog.Drawn
+}
+
+// Installation reads it. It returns nil if there is no such schema.
 func (c *Catalog) Installation(ctx context.Context) (*Installation, error) {
-	functions, err := collect(ctx, c.Database, pgx.RowTo[string], `SELECT proname FROM pg_proc
-		WHERE pronamespace = to_regnamespace('seqwire') AND proname IN ('ask', 'store_id')`)
-	if err != nil || len(functions) == 0 {
-		return nil, err
+	in := &Installation{Released: c.released}
+	var functions []string
+	err := c.read(ctx, func(b *pgx.Batch) {
+		b.Queue(`SELECT nspowner::regrole::text, pg_has_role(nspowner, 'USAGE'), ARRAY(SELECT proname::text FROM pg_proc WHERE pronamespace = n.oid AND proname IN ('mode', 'store_id')),
+			EXISTS (SELECT FROM pg_foreign_server WHERE srvname = 'seqwire_draw') FROM pg_namespace n WHERE nspname = 'seqwire'`).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&in.Owner, &in.Mine, &functions, &in.Callback) })
+	})
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
 	}
-	in := &Installation{}
-	bound := slices.Contains(functions, "store_id")
+	if err != nil || !c.Installed {
+		return in, err
+	}
+	in.Tied = true
 	err = c.read(ctx, func(b *pgx.Batch) {
-		b.Queue("SELECT EXISTS (SELECT FROM pg_foreign_server WHERE srvname = 'seqwire_draw')").
-			QueryRow(func(row pgx.Row) error { return row.Scan(&in.HasCallback) })
-		if bound {
+		if slices.Contains(functions, "mode") {
+			b.Queue(`SELECT coalesce(seqwire.tie(), '{}'), seqwire.mode() = 'tied', seqwire.is_copy(), coalesce(pg_sequence_last_value('seqwire.tie_key'), 0),
+				(SELECT coalesce(max(split_part(option_value, ' ', 1)), '') FROM pg_user_mappings, pg_options_to_table(umoptions) WHERE srvname = 'seqwire')`).
+				QueryRow(func(row pgx.Row) error { return row.Scan(&in.Tie, &in.Tied, &in.IsCopy, &in.Key, &in.Credential) })
+		} else if slices.Contains(functions, "store_id") {
 			b.Queue("SELECT seqwire.store_id(), seqwire.is_copy()").QueryRow(func(row pgx.Row) error { return row.Scan(&in.Store, &in.IsCopy) })
 		}
 	})
 	if err == nil {
 		in.Drawn, err = c.Drawn(ctx)
 	}
-	if err == nil && in.HasCallback {
-		in.Problems, err = c.tryCallback(ctx, bound)
-	}
 	return in, err
 }
 
-// Drawn returns the furthest value that the database has taken from each adopted
-// sequence, by its OID, where that is known.
+// markHandles fills in AdoptedAs.
+func (c *Catalog) markHandles(ctx context.Context) error {
+	type handle struct {
+		OID          uint32
+		Schema, Name string
+	}
+	query := "SELECT handle::oid, store_schema, store_name FROM seqwire.sequences"
+	if c.released {
+		query = "SELECT seqrelid, store_schema, store_name FROM pg_sequence, seqwire.adoption(seqrelid) WHERE shadow IS NOT NULL"
+	}
+	all, err := collect(ctx, c.Database, pgx.RowToStructByPos[handle], query)
+	for _, h := range all {
+		if i, ok := c.byOID[h.OID]; ok {
+			c.Sequences[i].AdoptedAs = sqlclient.Name{Schema: h.Schema, Name: h.Name}
+		}
+	}
+	return err
+}
+
+// Drawn returns the last value that the database has fetched for each handle, by its
+// OID, where it has fetched one.
 func (c *Catalog) Drawn(ctx context.Context) (map[uint32]int64, error) {
 	type mark struct {
 		OID   uint32
-		Value int64
+		Value *int64
+	}
+	query := "SELECT seqrelid, seqwire.drawn(seqwire.tag_at(seqmin))"
+	if c.released {
+		query = "SELECT seqrelid, pg_sequence_last_value(to_regclass(replace((seqwire.adoption(seqrelid)).shadow, '.last_', '.mark_')))"
 	}
 	var oids []uint32
 	for _, n := range c.Sequences {
@@ -65,36 +104,26 @@ func (c *Catalog) Drawn(ctx context.Context) (map[uint32]int64, error) {
 	}
 	drawn := map[uint32]int64{}
 	for chunk := range slices.Chunk(oids, glancesPerQuery) {
-		marks, err := collect(ctx, c.Database, pgx.RowToStructByPos[mark], MarksSQL, chunk)
+		marks, err := collect(ctx, c.Database, pgx.RowToStructByPos[mark], query+" FROM pg_sequence WHERE seqrelid = ANY ($1::oid[])", chunk)
 		if err != nil {
 			return nil, err
 		}
 		for _, m := range marks {
-			drawn[m.OID] = m.Value
+			if m.Value != nil {
+				drawn[m.OID] = *m.Value
+			}
 		}
 	}
 	return drawn, nil
 }
 
-// tryCallback logs in at each host, where the installation can, and draws a snowflake.
-func (c *Catalog) tryCallback(ctx context.Context, eachHost bool) (problems []string, _ error) {
+// CallbackProblems logs in at each host of a tied database's callback, and returns why it could not.
+func (c *Catalog) CallbackProblems(ctx context.Context) ([]string, error) {
+	var problems []string
 	err := c.read(ctx, func(b *pgx.Batch) {
 		// Nothing else ends dblink's wait for a frozen node.
 		b.Queue("SELECT set_config('statement_timeout', '30s', true)")
-		if eachHost {
-			b.Queue("SELECT ARRAY(SELECT seqwire.callback_problems())").QueryRow(func(row pgx.Row) error { return row.Scan(&problems) })
-		}
-		// The condition keeps a proxy from answering by itself.
-		b.Queue("SELECT public.snowflake_id() WHERE pg_backend_pid() > 0")
+		b.Queue("SELECT ARRAY(SELECT seqwire.callback_problems())").QueryRow(func(row pgx.Row) error { return row.Scan(&problems) })
 	})
-	failure, failed := errors.AsType[*pgconn.PgError](err)
-	switch {
-	case !failed:
-		return problems, err
-	case len(problems) > 0:
-		return problems, nil
-	case failure.Code == string(codes.InsufficientPrivilege) && eachHost:
-		return nil, nil // the role may not use schema public, but the logins worked
-	}
-	return []string{"the callback fails: " + failure.Message + ". " + failure.Detail}, nil
+	return problems, err
 }

@@ -36,7 +36,7 @@ type Native struct {
 	Owner     string
 	Mine      bool           // the role may alter it
 	Extension bool           // it belongs to one
-	AdoptedAs sqlclient.Name // the zero Name unless it is adopted
+	AdoptedAs sqlclient.Name // its name in seqwire if it is a handle, and otherwise the zero Name
 	Identity  bool           // it belongs to an identity column
 
 	Table string // owns it, and is in its schema; empty if none does
@@ -64,7 +64,7 @@ func (n Native) Intended() Native {
 // Bounds returns the least and the greatest value that it may issue.
 func (n Native) Bounds() holders.Range { return holders.Range{Min: n.Min, Max: n.Max} }
 
-// Adopted reports whether seqwire issues its values.
+// Adopted reports whether it is a handle, so that seqwire issues its values.
 func (n Native) Adopted() bool { return n.AdoptedAs != sqlclient.Name{} }
 
 // SameDefinition reports whether two readings differ in nothing but the position.
@@ -82,7 +82,8 @@ type Catalog struct {
 	Guarded   bool     // it has the event trigger that gives ranges inside migrations
 	Sequences []Native // in order of name, each standing at its START
 
-	byOID map[uint32]int
+	released bool // an earlier version installed it
+	byOID    map[uint32]int
 }
 
 // Has reports whether the database had a sequence with that OID.
@@ -136,34 +137,19 @@ func (d *Database) Look(ctx context.Context) (*Catalog, error) {
 		})
 		b.Queue(`SELECT EXISTS (SELECT FROM pg_event_trigger WHERE evtname = 'seqwire_guard' AND evtenabled IN ('O', 'A'))`).
 			QueryRow(func(row pgx.Row) error { return row.Scan(&c.Guarded) })
-		// A subscriber may have the table seqwire.adopted and nothing else.
-		b.Queue(`SELECT EXISTS (SELECT FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace WHERE nspname = 'seqwire' AND proname = 'adoption')`).
-			QueryRow(func(row pgx.Row) error { return row.Scan(&c.Installed) })
+		b.Queue(`SELECT coalesce(bool_or(proname IN ('mode', 'adoption')), false), coalesce(bool_or(proname = 'adoption'), false)
+			FROM pg_proc WHERE pronamespace = to_regnamespace('seqwire')`).QueryRow(func(row pgx.Row) error { return row.Scan(&c.Installed, &c.released) })
 	})
 	for i, n := range c.Sequences {
 		c.byOID[n.OID] = i
 	}
 	if err == nil && c.Installed {
-		err = c.markAdopted(ctx)
+		err = c.markHandles(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return c, nil
-}
-
-func (c *Catalog) markAdopted(ctx context.Context) error {
-	type adoption struct {
-		OID          uint32
-		Schema, Name string
-	}
-	all, err := collect(ctx, c.Database, pgx.RowToStructByPos[adoption], "SELECT native::oid, store_schema, store_name FROM seqwire.adopted")
-	for _, a := range all {
-		if i, ok := c.byOID[a.OID]; ok {
-			c.Sequences[i].AdoptedAs = sqlclient.Name{Schema: a.Schema, Name: a.Name}
-		}
-	}
-	return err
 }
 
 // Resolve returns the sequence that a name means to the role, or false.

@@ -9,6 +9,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // NearEnd is the share of a type's values past which it needs attention.
@@ -205,7 +206,7 @@ func (s sequenceJudge) checkAdopted(m *Member) {
 		return
 	case s.Shared.Cycle:
 		return
-	case m.Drawn != nil && s.beyond(*m.Drawn):
+	case m.Drawn != nil && (s.Shared.Kind.Counts() || s.Shared.Kind == kind.Daily) && s.beyond(*m.Drawn):
 		s.find(m, StoreBehind, s.recover(), "the database has drawn %d, and %s in seqwire has only reached %d, so the store has lost writes",
 			*m.Drawn, s.Shared.Name, s.Shared.Last)
 	}

@@ -1,272 +1,211 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/jeroenrinzema/psql-wire/codes"
-
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/database/delegate"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
-	"github.com/seqwire/seqwire/sqlparse"
 )
 
 // Adoption says what Adopt takes over.
 type Adoption struct {
-	Names []string // as in SQL; none means every sequence that no extension owns
-	Force bool     // go on even though some statements will fail afterwards
+	Names   []string          // as in SQL; none means every sequence that no extension owns
+	Force   bool              // go on although code calls the native nextval or currval
+	Seqwire *delegate.Seqwire // for identity columns
 }
 
-// Adopt moves sequences into the store. It checks them all before it changes
-// anything. On one that is adopted already, it repairs whatever has drifted.
+// Adopt turns native sequences into handles, and delegates those of identity
+// columns. It checks them all before it changes any.
 func (d *Database) Adopt(ctx context.Context, store *sqlclient.Client, a Adoption) error {
-	return untilDone(func() error { return d.adoptAll(ctx, store, a) })
-}
-
-func (d *Database) adoptAll(ctx context.Context, store *sqlclient.Client, a Adoption) error {
-	natives, owner, err := d.selection(ctx, a.Names, func(n *native) bool { return !n.extension || n.listed() })
+	cat, in, err := d.lookTied(ctx, store)
+	switch {
+	case err != nil:
+		return err
+	case !in.Callback:
+		return errors.New("the database cannot use dblink, so seqwire cannot serve its sequences; use seqwire delegate, which needs none")
+	case in.IsCopy:
+		return errors.New("the database is a copy of the one that seqwire was installed in; run seqwire install here first")
+	}
+	chosen, err := choose(ctx, cat, a.Names, func(n catalog.Native) bool { return !n.Extension })
 	if err != nil {
 		return err
 	}
-	if len(natives) == 0 {
-		d.say("the database has no sequences")
-		return nil
-	}
-	b, err := d.bind(ctx, store)
+	listings, err := store.Listings(ctx)
 	if err != nil {
 		return err
 	}
-	if err := d.checkAdopter(ctx, b); err != nil {
+	var natives []catalog.Native
+	var identities []string
+	for _, n := range chosen {
+		switch {
+		case n.Identity:
+			d.say("%s belongs to an identity column, which can call no other function, so it is delegated; keep its range topped up with serve --manage", n.Name)
+			identities = append(identities, n.Name.String())
+		case !n.Adopted() && slices.ContainsFunc(listings, func(l sqlclient.Listing) bool {
+			return l.Way == holders.Delegated && l.ID == cat.Identity.ID && l.OID == n.OID
+		}):
+			if len(a.Names) > 0 {
+				return fmt.Errorf("%s is delegated; run seqwire undelegate on it first", n.Name)
+			}
+			d.say("%s is delegated, and stays so", n.Name)
+		default:
+			natives = append(natives, n)
+		}
+	}
+	if err := d.checkAdoption(ctx, store, cat, in.App, natives, a.Force); err != nil {
 		return err
 	}
-	if err := findInStore(ctx, store, natives); err != nil {
-		return err
-	}
-	if err := d.checkAdoption(ctx, store, natives, a.Force); err != nil {
-		return err
-	}
-	drifts, err := d.drifts(ctx, natives)
-	if err != nil {
-		return err
-	}
+	var failures []error
 	for _, n := range natives {
-		if n.isIdentity != "" {
-			d.say("%s", n.identityLosses())
-		}
+		failures = append(failures, d.adopt(ctx, store, cat, in.App, n))
 	}
-	if err := d.restorePrivileges(ctx, owner); err != nil {
-		return err
+	if len(identities) > 0 {
+		command := delegate.Command{Seqwire: a.Seqwire, Databases: []*catalog.Database{d.reader}, Names: identities,
+			App: cmp.Or(in.App, "public"), DryRun: d.opts.DryRun, LockWait: d.opts.LockWait, Out: d.opts.Out}
+		failures = append(failures, command.Delegate(ctx))
 	}
-	if d.opts.DryRun {
-		return d.forEach(ctx, store, "checking", natives, func(d *Database, store *sqlclient.Client, n *native) error {
-			return d.describeAdoption(ctx, store, n, drifts[n])
-		})
-	}
-	if err := d.announce(ctx, store, b, natives, owner); err != nil {
-		return err
-	}
-	return d.forEach(ctx, store, "adopting", natives, func(d *Database, store *sqlclient.Client, n *native) error {
-		again := n.held
-		if !again || len(drifts[n]) > 0 || !n.noted {
-			if err := d.adopt(ctx, store, b, n, owner); err != nil {
-				return err
-			}
-		}
-		if again {
-			d.sayDrift("repaired", n, drifts[n])
-		} else {
-			d.say("adopted %s at %d", n.Name, n.Last)
-		}
-		return nil
-	})
+	return errors.Join(failures...)
 }
 
-func (d *Database) sayDrift(verb string, n *native, drift []string) {
-	if len(drift) == 0 {
-		d.say("%s is adopted already", n.Name)
-	}
-	for _, what := range drift {
-		d.say("%s %s: %s", verb, n.Name, what)
-	}
+func sharedName(app string, n catalog.Native) sqlclient.Name {
+	return sqlclient.Name{Schema: holders.SharedSchema(app, n.Name.Schema), Name: n.Name.Name}
 }
 
-func (d *Database) describeAdoption(ctx context.Context, store *sqlclient.Client, n *native, drift []string) error {
-	return d.look(ctx, "checking "+n.Name.String(), func() error {
-		if n.held {
-			d.sayDrift("would repair", n, drift)
-			return d.compatible(ctx, store, n)
-		}
-		users, err := d.astray(ctx, n)
-		if err != nil {
-			return err
-		}
-		if n.ours != nil {
-			d.say("would adopt %s, now at %d, joining the %s sequence that seqwire has", n.Name, n.Last, n.ours.Kind)
-		} else {
-			d.say("would adopt %s, now at %d", n.Name, n.Last)
-		}
-		if n.isIdentity != "" {
-			d.say("  would replace the identity of %s.%s with a default", n.table, n.column)
-		}
-		for _, u := range users {
-			d.say("  would set the default of %s to %s", u.Name, u.Default)
-		}
-		return nil
-	})
-}
-
-// announce creates the store's sequences and lists the native ones for proxies.
-// The database still owns them afterwards.
-func (d *Database) announce(ctx context.Context, store *sqlclient.Client, b binding, natives []*native, owner string) error {
-	err := d.forEach(ctx, store, "creating in seqwire", natives, func(_ *Database, store *sqlclient.Client, n *native) error {
-		if n.ours == nil {
-			created := n.Sequence
-			created.Name = n.store
-			if err := store.Create(ctx, created); err != nil {
-				return err
-			}
-		}
-		// An identity is noted once it has been replaced, under its new OID. The
-		// callback is tried on the first sequence, and so must reach that.
-		if n.isIdentity != "" && n != natives[0] {
-			return nil
-		}
-		return b.noteAdoption(ctx, store, n.adoption())
-	})
+// checkAdoption refuses what would fail or repeat IDs afterwards.
+func (d *Database) checkAdoption(ctx context.Context, store *sqlclient.Client, cat *catalog.Catalog, app string, natives []catalog.Native, force bool) error {
+	natives = slices.DeleteFunc(slices.Clone(natives), catalog.Native.Adopted)
+	names := make([]sqlclient.Name, len(natives))
+	for i, n := range natives {
+		names[i] = sharedName(app, n)
+	}
+	found, err := store.FindAll(ctx, names)
 	if err != nil {
 		return err
 	}
-	// Another shard may have been first to create one.
-	if err := findInStore(ctx, store, natives); err != nil {
+	calls, err := NativeCalls(ctx, cat)
+	if err != nil {
 		return err
 	}
-	// A callback to some other seqwire would be found out only by failing inserts.
-	err = d.ask(ctx, "SELECT "+natives[0].store.Literal()+"::regclass::oid")
-	if err != nil && !hasCode(err, codes.FeatureNotSupported) {
-		return fmt.Errorf("the database's callback does not reach this seqwire; run seqwire install again: %w", err)
+	var problems []error
+	for _, call := range calls {
+		if !slices.ContainsFunc(natives, call.MayReach) {
+			continue
+		}
+		advice := fmt.Sprintf("%s, which fails on a handle; change it to seqwire.%s, which works before and after, or use seqwire delegate", call, call.function)
+		if force || call.view {
+			d.say("warning: %s", advice)
+		} else {
+			problems = append(problems, errors.New(advice+" (or go on with --force)"))
+		}
 	}
-	unlisted := slices.DeleteFunc(slices.Clone(natives), func(n *native) bool { return n.state == adopted && n.reachable })
-	err = d.inBatches("listing", unlisted, func(batch []*native) error {
-		return d.step(ctx, "listing the sequences", func() error {
-			for _, n := range batch {
-				if !n.reachable {
-					if err := d.exec(ctx, fmt.Sprintf("GRANT SELECT, UPDATE ON SEQUENCE %s TO %s", n.Name, owner)); err != nil {
-						return err
-					}
-				}
+	for i, n := range natives {
+		if theirs := found[names[i]]; theirs != nil {
+			if n, err = cat.Read(ctx, n); err == nil {
+				err = d.compatible(ctx, store, n, *theirs)
 			}
-			return d.list(ctx, batch, adopting)
-		})
-	})
-	for _, n := range unlisted {
-		n.state = adopting
+			problems = append(problems, err)
+		}
 	}
-	// Proxies must reroute inline calls before the native ones start to fail.
-	if err == nil && slices.ContainsFunc(natives, func(n *native) bool { return !n.held }) {
-		err = sleep(ctx, leaseWait)
+	return errors.Join(problems...)
+}
+
+// compatible fails unless every value of seqwire's sequence will be new to the
+// native one, and fit where that one's go.
+func (d *Database) compatible(ctx context.Context, store *sqlclient.Client, n catalog.Native, theirs sqlclient.Sequence) error {
+	spent, used := n.Spent()
+	next := store.Highest(theirs)
+	switch {
+	case theirs.Increment != n.Increment:
+		return fmt.Errorf("%s has increment %d here and %d in seqwire; make them the same", n.Name, n.Increment, theirs.Increment)
+	case theirs.Cycle && !n.Cycle:
+		return fmt.Errorf("%s cycles in seqwire and not here, so it would repeat values", n.Name)
+	case theirs.Counts() && theirs.End() != n.End() && (!endsWithType(theirs) || !endsWithType(n.Sequence)):
+		return fmt.Errorf("%s ends at %d here and at %d in seqwire; make them the same", n.Name, n.End(), theirs.End())
+	case theirs.Counts():
+		next = theirs.Last
+	case theirs.Kind == kind.Keyed:
+		return fmt.Errorf("%s is a keyed sequence in seqwire, which cannot be drawn from without a key; rename one of the two", n.Name)
+	case theirs.Kind == kind.Scrambled && used:
+		return fmt.Errorf("%s has already issued values here, and the scrambled sequence in seqwire could issue them again", n.Name)
+	case theirs.Kind == kind.Snowflake && used:
+		if earliest, _, err := store.SnowflakeBounds(ctx); err != nil || spent >= earliest {
+			return cmp.Or(err, fmt.Errorf("%s has reached %d here, which is not safely below today's snowflakes", n.Name, spent))
+		}
+	}
+	columns, err := d.reader.Columns(ctx, n.OID)
+	for _, c := range columns {
+		if fits := catalog.TypeRange(c.Type); next < fits.Min || next > fits.Max {
+			return fmt.Errorf("%s has values such as %d in seqwire, too large for %s, which is %s; make it bigint first", n.Name, next, c, c.Type)
+		}
 	}
 	return err
 }
 
-func (d *Database) adopt(ctx context.Context, store *sqlclient.Client, b binding, n *native, owner string) error {
-	if n.ours == nil {
-		return fmt.Errorf("%s was dropped from seqwire meanwhile", n.store)
+func (d *Database) adopt(ctx context.Context, store *sqlclient.Client, cat *catalog.Catalog, app string, n catalog.Native) error {
+	if d.opts.DryRun {
+		if !n.Adopted() {
+			d.say("would adopt %s", n.Name)
+		}
+		return nil
 	}
-	if n.isIdentity != "" {
-		if err := d.dropIdentity(ctx, n); err != nil {
-			return err
-		}
-		if err := b.noteAdoption(ctx, store, n.adoption()); err != nil {
-			return err
-		}
+	if err := d.repoint(ctx, n, "seqwire."); err != nil {
+		return err
 	}
-	for {
-		if err := d.repoint(ctx, n, func() ([]user, error) { return d.astray(ctx, n) }); err != nil {
+	if n.Adopted() {
+		d.say("%s is adopted already", n.Name)
+		return nil
+	}
+	shared, err := share(ctx, store, cat, app, n)
+	if err != nil {
+		return fmt.Errorf("%s: %w", n.Name, err)
+	}
+	// This is the one step that changes who issues. If it stops after seqwire's sequence
+	// has advanced, that costs a gap, and the next run advances it again.
+	err = d.step(ctx, "adopting "+n.Name.String(), func() error {
+		var done bool
+		if err := d.conn.QueryRow(ctx, "SELECT seqwire.is_handle($1::oid)", n.OID).Scan(&done); err != nil || done {
 			return err
 		}
-		err := d.stepOn(ctx, n, "adopting "+n.Name.String(), func() error {
-			now, err := d.takeOver(ctx, store, n, owner)
-			if err == nil {
-				n.Last = now.Last
+		if err := d.lock(ctx, &n); err != nil {
+			return err
+		}
+		// A daily sequence's Min is the first value of its day, which only moves on.
+		if position := n.Sequence; shared.Kind.Counts() || shared.Kind == kind.Daily && n.Last >= shared.Min {
+			position.Name = shared.Name
+			if err := store.Advance(ctx, position); err != nil {
+				return err
 			}
-			return err
-		})
-		if !errors.Is(err, errNewDefault) {
-			return err
+		} else if _, used := n.Spent(); used && shared.Kind == kind.Scrambled {
+			return errChanged
 		}
+		return d.execEach(ctx, "("+misdirected+`) UNION ALL SELECT format('SELECT seqwire.register(%s, NULL, current_user::seqwire.caller); SELECT seqwire.use_up(%1$s)', $1::oid)`, n.OID, "seqwire.")
+	})
+	if err == nil {
+		d.say("adopted %s at %d", n.Name, n.Last)
 	}
+	return err
 }
 
-var errNewDefault = errors.New("a default was added meanwhile")
-
-// takeOver is the one step that changes the owner. If it stops after the store
-// has advanced, nothing has been drawn there, and the next run advances it again.
-// It returns the sequence as it found it.
-func (d *Database) takeOver(ctx context.Context, store *sqlclient.Client, n *native, owner string) (*native, error) {
-	n, err := d.lockAfresh(ctx, n)
-	if err != nil {
+// share makes sure that seqwire has a sequence like n, and lets the database reach it.
+func share(ctx context.Context, store *sqlclient.Client, cat *catalog.Catalog, app string, n catalog.Native) (*sqlclient.Shared, error) {
+	like := n.Sequence
+	like.Name = sharedName(app, n)
+	if err := store.Create(ctx, like); err != nil {
 		return nil, err
 	}
-	users, err := d.users(ctx, n)
-	if err != nil {
+	shared, err := store.Shared(ctx, like.Name)
+	if err != nil || shared == nil {
+		return nil, cmp.Or(err, catalog.ErrGone)
+	}
+	if err := noteHandle(ctx, store, shared, cat.Identity, app, n); err != nil {
 		return nil, err
 	}
-	if slices.ContainsFunc(users, func(u user) bool { return recall(u.Default, n.printed, toSeqwire) != u.Default }) {
-		return nil, errNewDefault
-	}
-	if err := d.catchUp(ctx, store, n); err != nil {
-		return nil, err
-	}
-	n.cycled, n.Cycle = n.cycled || n.Cycle, false
-	statements := []string{n.redefine(), place(n.Name, n.End(), true)}
-	if n.shadow == "" {
-		if err := d.conn.QueryRow(ctx, "SELECT seqwire.shadow_name($1::oid)", n.oid).Scan(&n.shadow); err != nil {
-			return nil, err
-		}
-		statements = append(statements,
-			fmt.Sprintf("CREATE %s SEQUENCE IF NOT EXISTS %s MINVALUE -9223372036854775808 CYCLE", d.unlogged(), n.shadow),
-			fmt.Sprintf("ALTER SEQUENCE %s OWNER TO %s", n.shadow, owner))
-	}
-	note, err := n.noteSQL(slices.ContainsFunc(users, func(u user) bool { return u.Owning && u.Default == n.ownDefault() }))
-	if err != nil {
-		return nil, err
-	}
-	return n, d.exec(ctx, append(statements, note, fmt.Sprintf("GRANT ALL ON SEQUENCE %s TO PUBLIC", n.shadow), d.unpublished(fmt.Sprintf(
-		`UPDATE seqwire.adopted SET state = 'adopted', shadow = %s, kind = '%s', fence = '%d', increment = '%d', cycles = %t WHERE native = %d`,
-		sqlparse.QuoteLiteral(n.shadow), n.ours.Kind, n.End(), n.Increment, n.cycled, n.oid)), makeMark(n))...)
-}
-
-// lockAfresh begins a step that changes the owner. It returns the sequence as it
-// is under the lock, since a migration may have altered it.
-func (d *Database) lockAfresh(ctx context.Context, n *native) (*native, error) {
-	if err := d.lock(ctx, n); err != nil {
-		return nil, err
-	}
-	return d.reload(ctx, n)
-}
-
-// catchUp takes the store's sequence out to a native one's limit, and forward to
-// its position. The caller holds its lock.
-func (d *Database) catchUp(ctx context.Context, store *sqlclient.Client, n *native) error {
-	ours := n.ours
-	if err := store.Refresh(ctx, ours); err != nil {
-		return err
-	}
-	if err := d.compatible(ctx, store, n); err != nil {
-		return err
-	}
-	if n.outgrows() {
-		if err := store.Extend(ctx, n.store, n.Sequence); err != nil {
-			return err
-		}
-	}
-	// A daily sequence's Min is the first value of its day, which only moves on.
-	if !n.parked() && (ours.Counts() || ours.Kind == kind.Daily && n.Last >= ours.Min) {
-		position := n.Sequence
-		position.Name = n.store
-		return store.Advance(ctx, position)
-	}
-	return nil
+	return shared, widen(ctx, store, shared)
 }

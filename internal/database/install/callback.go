@@ -1,158 +1,211 @@
 package install
 
 import (
-	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/connstring"
-	"github.com/seqwire/seqwire/sqlparse"
+	"github.com/seqwire/seqwire/internal/pgwire/auth"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
-// defaultPort is where seqwire listens unless told otherwise.
-const defaultPort = "7432"
+const (
+	// defaultPort is where seqwire listens unless told otherwise.
+	defaultPort = "7432"
 
-// maxHosts keeps each host's share of the timeout useful.
-const maxHosts = 16
+	// maxHosts keeps each host's share of the timeout useful.
+	maxHosts = 16
 
-// Callback is how the database reaches seqwire, as libpq's connection keywords.
-type Callback map[string]string
+	// dblinkSchema holds dblink if Install had to create it. No other role may use it.
+	dblinkSchema = "seqwire_dblink"
 
-// NewCallback returns the callback that goes where the command's own connection
-// to seqwire does, changed by whatever override gives. That is empty, HOST:PORT
-// with commas between several, or a postgres:// URL. It has a user only if the
-// URL names one.
-func NewCallback(own *pgconn.Config, override string) (Callback, error) {
-	c := Callback{"dbname": sqlclient.Database}
-	var hosts, ports []string
-	var plain, encrypted bool
-	for _, f := range append([]*pgconn.FallbackConfig{{Host: own.Host, Port: own.Port, TLSConfig: own.TLSConfig}}, own.Fallbacks...) {
-		plain, encrypted = plain || f.TLSConfig == nil, encrypted || f.TLSConfig != nil
-		port := strconv.Itoa(int(f.Port))
-		if n := len(hosts); n == 0 || hosts[n-1] != f.Host || ports[n-1] != port {
-			hosts, ports = append(hosts, f.Host), append(ports, port)
-		}
+	// StoreOption, followed by a store's ID, is how a callback says at login which store it expects.
+	StoreOption = "--seqwire.expected_store="
+
+	// Refusal begins the message of a node that will not serve a callback however
+	// often it is asked. dblink passes on the text of a failed login, but no code.
+	Refusal = "seqwire refuses this callback: "
+)
+
+// CallerOption is what a callback says at login if it runs in this database, on this run of its server.
+func CallerOption(db holders.Database) string {
+	_, oid, _ := strings.Cut(db.ID, "/")
+	return fmt.Sprintf("--seqwire.caller=%s/%d", oid, db.Started)
+}
+
+// callbackHosts returns a connection string for each host of the callback. given is
+// HOST:PORT with commas between several, or a URL. What it leaves out is as in own,
+// the command's connection to seqwire.
+func callbackHosts(own *pgconn.Config, given string) ([]string, error) {
+	hosts, params := connstring.Hosts(own), map[string]string{}
+	if !slices.ContainsFunc(connstring.Routes(own), func(r *pgconn.FallbackConfig) bool { return r.TLSConfig == nil }) {
+		params["sslmode"] = "require"
 	}
-	if encrypted && !plain {
-		c["sslmode"] = "require"
+	if given == "" {
+		return connectionStrings(hosts, params)
 	}
-	c["host"], c["port"] = strings.Join(hosts, ","), strings.Join(ports, ",")
-	if err := c.override(override); err != nil {
+	if !strings.Contains(given, "://") {
+		given = "postgres://" + given
+	}
+	u, err := connstring.Parse(given)
+	switch {
+	case err != nil:
 		return nil, fmt.Errorf("--callback: %w", err)
+	case u.Scheme != "postgres":
+		return nil, errors.New("--callback: want HOST:PORT or a postgres:// URL")
+	case u.User+u.Password+u.Params["sslpassword"] != "":
+		return nil, errors.New("--callback: leave out the user and any password, which every dump would hold; the database gets a credential of its own")
+	case u.Hosts[0].Name != "":
+		hosts = u.Hosts
 	}
-	if c["user"] == "" && c["password"] != "" {
-		return nil, errors.New("--callback: a password needs a user")
-	}
-	if len(c.numbers()) > maxHosts {
+	maps.Copy(params, u.Params)
+	return connectionStrings(hosts, params)
+}
+
+func connectionStrings(hosts []connstring.Host, params map[string]string) (all []string, _ error) {
+	if len(hosts) > maxHosts {
 		return nil, fmt.Errorf("the callback may have at most %d hosts; name fewer with --callback", maxHosts)
 	}
-	return c, nil
+	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
+	for i, host := range hosts {
+		one := map[string]string{"application_name": "seqwire callback"}
+		maps.Copy(one, params)
+		one["host"], one["port"], one["dbname"] = host.Name, host.Port, sqlclient.Database
+		if host.Port == "" {
+			one["port"] = defaultPort
+		}
+		if addresses := strings.Split(one["hostaddr"], ","); len(addresses) == len(hosts) && addresses[i] != "" {
+			one["hostaddr"] = addresses[i]
+		}
+		var words []string
+		for _, key := range slices.Sorted(maps.Keys(one)) {
+			words = append(words, fmt.Sprintf("%s='%s'", key, quote.Replace(one[key])))
+		}
+		all = append(all, strings.Join(words, " "))
+	}
+	return all, nil
 }
 
-func (c Callback) override(text string) error {
-	if !strings.Contains(text, "://") {
-		text = "postgres://" + text
+// attempt runs statements that this role or this server may not allow. If they
+// are refused it undoes them and returns the server's reason.
+func (d *Database) attempt(ctx context.Context, statements ...string) (refusal string, err error) {
+	err = d.exec(ctx, append([]string{"SAVEPOINT attempt"}, statements...)...)
+	if pgErr, ok := errors.AsType[*pgconn.PgError](err); ok && sqlclient.HasCode(err, codes.InsufficientPrivilege, codes.FeatureNotSupported, codes.UndefinedFile, codes.UndefinedObject) {
+		return pgErr.Message, d.exec(ctx, "ROLLBACK TO attempt")
 	}
-	u, err := connstring.Parse(text)
+	return "", err
+}
+
+// prepareDblink returns dblink's schema, or else why it cannot be used.
+func (d *Database) prepareDblink(ctx context.Context) (schema, unavailable string, _ error) {
+	found, err := d.strings(ctx, "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'dblink'")
 	if err != nil {
+		return "", "", err
+	}
+	var statements []string
+	if schema = dblinkSchema; len(found) > 0 {
+		schema = found[0]
+	} else {
+		statements = []string{"CREATE SCHEMA IF NOT EXISTS " + schema, "REVOKE ALL ON SCHEMA " + schema + " FROM PUBLIC", "CREATE EXTENSION dblink SCHEMA " + schema}
+	}
+	unavailable, err = d.attempt(ctx, append(statements, "SELECT "+schema+".dblink_get_connections()", "CREATE SERVER IF NOT EXISTS seqwire FOREIGN DATA WRAPPER dblink_fdw")...)
+	if unavailable != "" {
+		schema = ""
+	}
+	return schema, unavailable, err
+}
+
+// login is the secret of a new credential. The database keeps the salt in a user
+// mapping and the key as data, so a dump of the schema cannot give the password.
+type login struct {
+	credential holders.Credential
+	salt       string
+}
+
+// addLogin gives the database a credential in the store.
+func addLogin(ctx context.Context, store *sqlclient.Client, db holders.Database, app string, key int64) (l login, err error) {
+	l = login{holders.Credential{Name: holders.NewCredentialName(), Database: db, App: app, Unshared: true}, rand.Text()}
+	l.credential.Verifier, err = auth.VerifierOfSecret(fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, l.salt, key))))
+	if err == nil {
+		err = store.AddCredential(ctx, l.credential)
+	}
+	if sqlclient.HasCode(err, codes.InsufficientPrivilege) {
+		err = fmt.Errorf("%w\nGive --admin-url with one of seqwire's --admin-users", err)
+	}
+	return l, err
+}
+
+// keepLogin puts it in the user mapping. The server may log any statement and its
+// parameters, but not the data of a COPY, nor a statement that a function runs.
+func (d *Database) keepLogin(ctx context.Context, l login) error {
+	// These two extensions can be told to look inside functions.
+	for _, setting := range []string{"pg_stat_statements.track", "pgaudit.log"} {
+		if _, err := d.attempt(ctx, "SET LOCAL "+setting+" = none"); err != nil {
+			return err
+		}
+	}
+	if err := d.exec(ctx, "DROP USER MAPPING IF EXISTS FOR PUBLIC SERVER seqwire", "CREATE UNLOGGED TABLE seqwire.secret (login text)"); err != nil {
 		return err
 	}
-	if u.Scheme != "postgres" {
-		return errors.New("want HOST:PORT or a postgres:// URL")
+	if _, err := d.conn.PgConn().CopyFrom(ctx, strings.NewReader(l.credential.Name+" "+l.salt+"\n"), "COPY seqwire.secret FROM STDIN"); err != nil {
+		return err
 	}
-	maps.Copy(c, u.Params)
-	c["user"], c["password"] = u.User, u.Password
-	if len(u.Hosts) == 1 && u.Hosts[0] == (connstring.Host{}) {
-		return nil
-	}
-	var hosts, ports []string
-	for _, h := range u.Hosts {
-		if h.Name == "" {
-			return errors.New("want a host, and a port from 1 to 65535")
-		}
-		hosts, ports = append(hosts, h.Name), append(ports, cmp.Or(h.Port, defaultPort))
-	}
-	c["host"], c["port"] = strings.Join(hosts, ","), strings.Join(ports, ",")
-	return nil
+	return d.exec(ctx, `DO $$ BEGIN
+		EXECUTE format('CREATE USER MAPPING FOR PUBLIC SERVER seqwire OPTIONS (user %L)', (TABLE seqwire.secret));
+		EXCEPTION WHEN OTHERS OR query_canceled THEN
+			RAISE EXCEPTION USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM; -- without the statement's text
+		END $$`, "DROP TABLE seqwire.secret")
 }
 
-// String describes the callback without its password.
-func (c Callback) String() string {
-	return fmt.Sprintf("host %s, port %s, user %s", c["host"], c["port"], c["user"])
-}
-
-func (c Callback) stamp() string {
-	h := fnv.New32a()
-	fmt.Fprint(h, c.String(), c["sslmode"], c["options"])
-	return fmt.Sprintf("%08x", h.Sum32())
-}
-
-// numbers returns the numbers of the hosts, from 1.
-func (c Callback) numbers() []int {
-	numbers := make([]int, strings.Count(c["host"], ",")+1)
-	for i := range numbers {
-		numbers[i] = i + 1
-	}
-	return numbers
-}
-
-// only returns the callback with just the host of that number.
-func (c Callback) only(number int) Callback {
-	one := maps.Clone(c)
-	for _, key := range []string{"host", "hostaddr", "port"} {
-		if list := strings.Split(c[key], ","); len(list) >= number {
-			one[key] = list[number-1]
+// tryCallback fails unless the callback works. A host that is down earns only a
+// warning, but none may turn the callback away.
+func (d *Database) tryCallback(ctx context.Context, s script) (notes []string, _ error) {
+	var addresses []string
+	for _, text := range s.Hosts {
+		if u, err := connstring.Parse(text); err == nil {
+			addresses = append(addresses, u.Hosts[0].Name+":"+u.Hosts[0].Port)
 		}
 	}
-	return one
+	at := strings.Join(addresses, ",")
+	if err := d.exec(ctx, "SELECT seqwire.ask('SELECT 1')"); err != nil {
+		return nil, fmt.Errorf("the database cannot call seqwire back at %s; give the address that it should use with --callback: %w", at, err)
+	}
+	problems, err := d.strings(ctx, `SELECT seqwire.callback_problems()
+		UNION ALL SELECT 'every role may run dblink here, and so can use the callback''s connection; revoke EXECUTE on its functions from PUBLIC'
+		WHERE has_schema_privilege('public', $1::text::regnamespace::oid, 'USAGE') AND has_function_privilege('public', $1 || '.dblink(text, text)', 'EXECUTE')
+		UNION ALL SELECT 'pg_stat_statements.track is all, and this role may not change it, so that view shows the callback''s salt until it is reset'
+		FROM pg_settings WHERE name = 'pg_stat_statements.track' AND setting = 'all'`, s.Dblink)
+	notes = []string{"the database calls seqwire back at " + at}
+	for _, problem := range problems {
+		if strings.Contains(problem, Refusal) {
+			return nil, errors.New(problem)
+		}
+		notes = append(notes, "warning: "+problem)
+	}
+	return notes, err
 }
 
-// servers returns the statements that define the foreign servers seqwire.dial
-// uses, two for each host, all but the password. A user mapping hides that from
-// other roles, and unlike a table it does not stop them from running pg_dump.
-func (c Callback) servers(timeout time.Duration) (statements []string) {
-	numbers := c.numbers()
-	turn := timeout / time.Duration(len(numbers))
-	mapping := Callback{"user": c["user"]}
-	for _, number := range numbers {
-		define := func(name string, options Callback) {
-			if number > 1 {
-				name += "_" + strconv.Itoa(number)
-			}
-			statements = append(statements,
-				fmt.Sprintf("CREATE SERVER %s FOREIGN DATA WRAPPER dblink_fdw OPTIONS (%s)", name, options.list()),
-				fmt.Sprintf("CREATE USER MAPPING FOR CURRENT_USER SERVER %s OPTIONS (%s)", name, mapping.list()))
-		}
-		server := c.only(number)
-		delete(server, "user")
-		delete(server, "password")
-		server["application_name"] = cmp.Or(server["application_name"], "seqwire callback")
-		// From PostgreSQL 16 dblink ignores connect_timeout. The kernel's own
-		// timeout still ends the wait for a host that does not answer.
-		server["connect_timeout"] = cmp.Or(server["connect_timeout"], strconv.Itoa(max(2, int(turn.Seconds()))))
-		server["tcp_user_timeout"] = cmp.Or(server["tcp_user_timeout"], strconv.FormatInt(max(1, turn.Milliseconds()), 10))
-		define("seqwire_admin", server)
-		server["options"] = strings.TrimSpace(server["options"] + " -c seqwire.draw_only=on")
-		define("seqwire_draw", server)
-	}
-	return statements
-}
-
-func (c Callback) list() string {
-	var options []string
-	for _, key := range slices.Sorted(maps.Keys(c)) {
-		if c[key] != "" {
-			options = append(options, sqlparse.QuoteIdent(key)+" "+sqlparse.QuoteLiteral(c[key]))
+// forgetDropped revokes the credentials of this server's databases that have been
+// dropped, unless a copy has ever used them.
+func (d *Database) forgetDropped(ctx context.Context, store *sqlclient.Client, self holders.Database, all []holders.Credential) error {
+	cluster, _, _ := strings.Cut(self.ID, "/")
+	existing, err := d.strings(ctx, "SELECT $1 || '/' || oid FROM pg_catalog.pg_database", cluster)
+	for _, c := range all {
+		shared := slices.ContainsFunc(all, func(o holders.Credential) bool { return o.Database.ID == c.Database.ID && !o.Unshared })
+		if err == nil && !shared && c.Database.Started == self.Started && strings.HasPrefix(c.Database.ID, cluster+"/") && !slices.Contains(existing, c.Database.ID) {
+			err = store.ForgetDatabase(ctx, c.Database.ID)
+			d.say("revoked the credential of %s, which has been dropped", c.Database.Address)
 		}
 	}
-	return strings.Join(options, ", ")
+	return err
 }

@@ -1,216 +1,193 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/jackc/pgx/v5/pgconn"
-
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/database/delegate"
+	"github.com/seqwire/seqwire/internal/database/upgrade"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // Handback says what Release hands back.
 type Handback struct {
-	Names []string // as in SQL; none means every adopted sequence
+	Names []string // as in SQL; none means every handle
 	// Last stands in for the store's position when the store is lost. The
 	// sequence goes on after it, or after what the database has drawn if that is further.
 	Last *int64
-	// Delegate gives each sequence a range in the same step, of Range values or
-	// with 0 of the usual size.
+	// Delegate gives each sequence a range, although no other database shares it.
+	// The range has Range values, or with 0 the usual number.
 	Delegate bool
 	Range    int64
 }
 
-// Release hands sequences back to the database, above every value issued. The
-// store keeps its own, which other databases may share. It may be nil if
-// h.Last is set. A sequence that fails does not stop the others.
+// Release makes handles native sequences again, above every value issued. One that
+// other databases share gets a range. store may be nil if h.Last is set. A sequence
+// that fails does not stop the others.
 func (d *Database) Release(ctx context.Context, store *sqlclient.Client, h Handback) error {
-	return untilDone(func() error { return d.releaseAll(ctx, store, h) })
-}
-
-func (d *Database) releaseAll(ctx context.Context, store *sqlclient.Client, h Handback) error {
-	natives, _, err := d.selection(ctx, h.Names, (*native).listed)
+	cat, in, err := d.lookTied(ctx, store)
 	if err != nil {
 		return err
 	}
-	if len(natives) == 0 {
-		d.say("no sequence is adopted")
+	// A native sequence may have defaults that an interrupted command left pointing at seqwire.
+	chosen, err := choose(ctx, cat, h.Names, func(n catalog.Native) bool { return n.Adopted() || n.Mine && !n.Identity })
+	if err != nil {
+		return err
 	}
-	natives = slices.DeleteFunc(natives, func(n *native) bool {
-		if !n.listed() {
+	var failures []error
+	for _, n := range chosen {
+		var err error
+		if n.Adopted() {
+			err = d.release(ctx, store, cat, in, n, h)
+		} else if len(h.Names) > 0 {
 			d.say("%s is not adopted", n.Name)
 		}
-		return !n.listed()
-	})
-	b, err := d.checkReleaser(ctx, store, h.Delegate)
-	if err == nil && h.Last == nil {
-		err = findInStore(ctx, store, natives)
+		if err == nil && !d.opts.DryRun {
+			err = d.repoint(ctx, n, "")
+		}
+		failures = append(failures, err)
+	}
+	return errors.Join(failures...)
+}
+
+// original is what seqwire.handle_TAG() says of the sequence that a handle was made from.
+type original struct {
+	holders.Bounds
+	Kind     kind.Kind
+	Cache    int64
+	Cycle    bool
+	Identity string // the attidentity that a release's adopt took from its column
+}
+
+func (d *Database) release(ctx context.Context, store *sqlclient.Client, cat *catalog.Catalog, in *catalog.Installation, n catalog.Native, h Handback) error {
+	columns, err := d.reader.Columns(ctx, n.OID)
+	if err == nil && store != nil {
+		err = CheckHandle(ctx, store, n, in)
 	}
 	if err != nil {
-		return err
+		return fmt.Errorf("%s: %w", n.Name, err)
 	}
-	refusals := d.forEach(ctx, store, "checking", natives, func(d *Database, store *sqlclient.Client, n *native) error {
-		var resume sqlclient.Sequence
-		err := d.look(ctx, "checking "+n.Name.String(), func() (err error) {
-			resume, err = d.resumption(ctx, store, n, h.Last)
+	var seq sqlclient.Sequence
+	var use holders.Use
+	err = d.step(ctx, "releasing "+n.Name.String(), func() error {
+		var was original
+		var drawn *int64
+		if err := d.lock(ctx, &n); err != nil {
 			return err
-		})
-		if err == nil && n.held && b.store != "" {
-			err = d.checkSequences(ctx, store, []adoption{n.adoption()})
 		}
-		if err == nil && h.Delegate {
-			err = checkDelegable(n)
+		if err := d.conn.QueryRow(ctx, "SELECT seqwire.described(tag), seqwire.drawn(tag) FROM "+tagOf+" t (tag)", n.OID).Scan(&was, &drawn); err != nil {
+			return err
 		}
-		if err == nil && d.opts.DryRun {
-			d.say("would release %s at %d", n.Name, resume.Last)
+		// Dropping the mark waits for a role that may draw from the handle but not lock it.
+		seq = nativeOf(n, was, columns)
+		if err := d.exec(ctx, redefine(seq)); err != nil {
+			return err
 		}
-		n.refused = err != nil
-		return err
-	})
-	ready := slices.DeleteFunc(natives, func(n *native) bool { return n.refused })
-	if len(ready) == 0 || d.opts.DryRun {
-		return refusals
-	}
-	if err := d.beginRelease(ctx, ready); err != nil {
-		return err
-	}
-	// After this no running proxy draws for itself, so every draw holds the native lock.
-	if err := sleep(ctx, leaseWait); err != nil {
-		return err
-	}
-	err = d.forEach(ctx, store, "releasing", ready, func(d *Database, store *sqlclient.Client, n *native) error {
-		// One whose clocks stood still may yet, but only from an earlier generation.
-		if n.ours != nil {
-			if err := store.NewGeneration(ctx, *n.ours); err != nil {
-				return err
+		if err := d.execEach(ctx, dropOrphans); err != nil {
+			return err
+		}
+		if h.Last != nil {
+			seq.Last, seq.Called = *h.Last, true
+			if drawn != nil && !seq.Cycle && was.Kind != kind.Scrambled && seq.Beyond(*drawn, seq.Last) {
+				seq.Last = *drawn
 			}
-		}
-		if h.Delegate {
-			return d.releaseToRange(ctx, store, b, n, h.Range)
-		}
-		if err := d.release(ctx, n, func(n *native) (sqlclient.Sequence, error) { return d.resumption(ctx, store, n, h.Last) }); err != nil {
+		} else if use, err = d.resume(ctx, store, cat, in.App, n, &seq, columns, h); err != nil {
 			return err
 		}
-		d.say("released %s at %d", n.Name, n.Last)
-		return d.warnOfOthers(ctx, store, b, n)
-	})
-	return errors.Join(refusals, err, d.noteNamesakes(ctx, store, b, ready))
-}
-
-func (d *Database) beginRelease(ctx context.Context, natives []*native) error {
-	return d.inBatches("listing", natives, func(batch []*native) error {
-		err := d.step(ctx, "announcing the release", func() error { return d.list(ctx, batch, releasing) })
-		for _, n := range batch {
-			n.state = releasing
+		if err := d.exec(ctx, redefine(seq)); err != nil || was.Identity == "" {
+			return err
 		}
+		use.OID, err = upgrade.RestoreIdentity(ctx, d.conn, n.OID, was.Identity, seq)
 		return err
 	})
-}
-
-// resumption returns the position at which the native sequence can safely go on.
-// It needs n's position. last, if set, stands in for the store's.
-func (d *Database) resumption(ctx context.Context, store *sqlclient.Client, n *native, last *int64) (resume sqlclient.Sequence, err error) {
 	switch {
-	case !n.held:
-		return n.Sequence, nil
-	case last != nil:
-		resume.Last, resume.Called = *last, true
-		if !n.cycled {
-			resume, err = d.pastMark(ctx, n, resume)
-		}
-	case n.ours == nil:
-		err = missing(n)
+	case err != nil:
+		return err
+	case use.Offer.Exists():
+		d.say("%s %s, with the range %s; keep it topped up with serve --manage", d.did("delegated", "delegate"), n.Name, use.Offer.Range)
 	default:
-		err = store.Refresh(ctx, n.ours)
-		if err == nil {
-			resume, err = store.AsPlain(ctx, *n.ours)
-		}
+		d.say("%s %s at %d", d.did("released", "release"), n.Name, seq.Last)
 	}
-	if err != nil {
-		return resume, err
+	if store == nil || d.opts.DryRun {
+		return nil
 	}
-	return n.resumeAfter(resume)
-}
-
-// resumeAfter returns a position, or the native one if that is further.
-func (n *native) resumeAfter(resume sqlclient.Sequence) (sqlclient.Sequence, error) {
-	// Someone set the native sequence, and no draw has passed that on yet.
-	if !n.parked() && (n.Beyond(n.Last, resume.Last) || n.Last == resume.Last && n.Called) {
-		resume = n.Sequence
-	}
-	if resume.Last < n.Min || resume.Last > n.Max {
-		return resume, fmt.Errorf("%s would go on from %d, which is outside its range here (%d to %d); widen it first", n.Name, resume.Last, n.Min, n.Max)
-	}
-	return resume, nil
-}
-
-// release makes a sequence native. resumption is given it under its lock, and may
-// change its bounds. Afterwards n is the sequence as released.
-func (d *Database) release(ctx context.Context, n *native, resumption func(*native) (sqlclient.Sequence, error)) error {
-	var now *native
-	err := d.stepOn(ctx, n, "releasing "+n.Name.String(), func() (err error) {
-		now, err = d.lockAfresh(ctx, n)
-		if err != nil || !now.held {
-			return err
-		}
-		resume, err := resumption(now)
-		if err != nil {
-			return err
-		}
-		now.Last, now.Called = resume.Last, resume.Called
-		return d.handBack(ctx, now)
-	})
-	if err != nil {
+	shared, err := store.Shared(ctx, n.AdoptedAs)
+	if err != nil || shared == nil {
 		return err
 	}
-	*n = *now
-	// An identity column's own default goes with the identity, in one step:
-	// roles that insert there may have no privilege on the sequence.
-	if n.wasIdentity != "" && n.isIdentity == "" && n.table != "" {
-		reason := n.whyNoIdentity()
-		if reason == "" {
-			err := d.restoreIdentity(ctx, n)
-			refusal, refused := errors.AsType[*pgconn.PgError](err)
-			if err != nil && (!refused || !aboutTheSchema(refusal.Code)) {
-				return err
-			} else if err != nil {
-				reason = refusal.Message
-			}
+	return store.EditSharing(ctx, shared, func(r *holders.Record) error {
+		r.Release(cat.Identity)
+		r.Remove(func(u holders.Use) bool { return u.Database.Resembles(cat.Identity) && u.OID == n.OID })
+		if use.Offer.Exists() {
+			held := use
+			held.OID, held.Range, held.Offer = cmp.Or(use.OID, n.OID), use.Offer, holders.Grant{}
+			r.Put(held)
+			r.Original = cmp.Or(r.Original, &use.Original)
 		}
-		if reason != "" {
-			d.say("warning: %s.%s cannot be an identity again, as %s; it keeps its default, and a role that draws from %s needs USAGE on it",
-				n.table, n.column, reason, n.Name)
-		}
-	}
-	if err := d.repoint(ctx, n, func() ([]user, error) { return d.misdirected(ctx, n, toNative) }); err != nil {
-		return err
-	}
-	return d.stepOn(ctx, n, "releasing "+n.Name.String(), func() error {
-		return d.exec(ctx, d.unpublished(fmt.Sprintf("DELETE FROM seqwire.adopted WHERE native = %d", n.oid)))
+		return nil
 	})
 }
 
-// aboutTheSchema reports whether an error would come again until a migration is
-// run, as when a view depends on the sequence.
-func aboutTheSchema(sqlstate string) bool {
-	return slices.Contains([]string{"0A", "22", "2B", "42", "55"}, sqlstate[:2]) && sqlstate != "42501"
-}
-
-// handBack is the one step that changes the owner. The shadow is renamed and not
-// dropped, because statements that a proxy prepared may still use it.
-func (d *Database) handBack(ctx context.Context, n *native) error {
-	if n.shadow != "" {
-		var shadow uint32
-		if err := d.conn.QueryRow(ctx, "SELECT $1::regclass::oid", n.shadow).Scan(&shadow); err != nil {
-			return err
-		}
-		if err := d.exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s RENAME TO retired_%d", n.shadow, shadow)); err != nil {
-			return err
+// nativeOf returns the sequence that a handle was made from, as wide as the columns that it feeds.
+func nativeOf(n catalog.Native, was original, columns []catalog.Column) sqlclient.Sequence {
+	for _, c := range columns {
+		if !c.Foreign && c.Type != "numeric" && catalog.TypeRange(c.Type).Max > catalog.TypeRange(was.Type).Max {
+			was.Bounds = catalog.Retyped(was.Bounds, c.Type)
 		}
 	}
-	n.Cycle, n.held, n.shadow = n.Cycle || n.cycled, false, ""
-	return d.exec(ctx, d.unpublished(fmt.Sprintf("UPDATE seqwire.adopted SET shadow = NULL WHERE native = %d", n.oid)),
-		n.redefine(), place(n.Name, n.Last, n.Called))
+	seq := n.Sequence
+	seq.Type, seq.Min, seq.Max, seq.Start, seq.Cache, seq.Cycle = was.Type, was.Min, was.Max, was.Start, was.Cache, was.Cycle
+	seq.Last, seq.Called = seq.Start, false
+	return seq
+}
+
+// resume gives seq a position past all that seqwire has issued or, if others go on
+// drawing there, a range. Then it returns the use that offers the range.
+func (d *Database) resume(ctx context.Context, store *sqlclient.Client, cat *catalog.Catalog, app string, n catalog.Native, seq *sqlclient.Sequence,
+	columns []catalog.Column, h Handback) (use holders.Use, _ error) {
+	shared, err := store.Shared(ctx, n.AdoptedAs)
+	if err != nil || shared == nil {
+		return use, cmp.Or(err, catalog.ErrGone)
+	}
+	theirs := shared.Sequence()
+	if !theirs.Counts() {
+		found, err := store.FindAll(ctx, []sqlclient.Name{shared.Name})
+		if err != nil || found[shared.Name] == nil {
+			return use, cmp.Or(err, catalog.ErrGone)
+		}
+		theirs = *found[shared.Name]
+	}
+	others := slices.ContainsFunc(shared.Uses, func(u holders.Use) bool {
+		return !u.Database.Resembles(cat.Identity) || u.Way == holders.Delegated && u.OID != n.OID
+	}) ||
+		slices.ContainsFunc(cat.Sequences, func(o catalog.Native) bool { return o.OID != n.OID && o.AdoptedAs == n.AdoptedAs })
+	if !others && !h.Delegate {
+		plain, err := store.AsPlain(ctx, theirs)
+		if plain.Last < seq.Min || plain.Last > seq.Max {
+			seq.Type, seq.Min, seq.Max = plain.Type, min(seq.Min, plain.Min), max(seq.Max, plain.Max)
+		}
+		seq.Increment, seq.Last, seq.Called = plain.Increment, plain.Last, plain.Called
+		return use, err
+	}
+	if !theirs.Counts() || theirs.Cycle {
+		return use, fmt.Errorf("it is shared or was to be delegated, but a %s sequence such as %s has no ranges to give; to go on regardless, give --last-value", theirs.Kind, shared.Name)
+	}
+	use = holders.Use{Database: cat.Identity, Way: holders.Delegated, Schema: n.Name.Schema, Name: n.Name.Name, App: app,
+		Original: holders.Bounds{Type: seq.Type, Min: seq.Min, Max: seq.Max, Start: seq.Start}}
+	seq.Increment = theirs.Increment
+	if d.opts.DryRun {
+		d.say("%s would get a range", n.Name)
+		return use, nil
+	}
+	if use.Offer, err = delegate.FirstRange(ctx, store, shared, *seq, columns, h.Range); err != nil {
+		return use, err
+	}
+	seq.Min, seq.Max, seq.Start, seq.Last = use.Offer.Min, use.Offer.Max, use.Offer.Start, use.Offer.Start
+	return use, nil
 }

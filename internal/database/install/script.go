@@ -2,12 +2,14 @@ package install
 
 import (
 	"embed"
-	"io/fs"
-	"path"
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
 	"strings"
 	"text/template"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/sqlparse"
 )
@@ -15,55 +17,52 @@ import (
 //go:embed sql/*.sql
 var sqlFiles embed.FS
 
-// script fills in the files under sql/.
+// Each file under sql/ is a template for statements of PL/pgSQL, which can be run
+// again. innerFiles replace nothing that applications call, so an upgrade runs them early.
+var (
+	innerFiles  = []string{"base.sql", "handles.sql", "draw.sql", "detached.sql"}
+	schemaFiles = []string{"calls.sql", "snowflake.sql", "keyed.sql", "publish.sql"}
+)
+
+var templates = template.Must(template.New("").Funcs(template.FuncMap{
+	"list":    func(items ...string) []string { return items },
+	"mask":    func(bits int) int64 { return 1<<bits - 1 },
+	"instant": func(t time.Time) string { return t.UTC().Format("timestamptz '2006-01-02 15:04:05.000+00'") },
+}).ParseFS(sqlFiles, "sql/*.sql"))
+
+// script fills in the files.
 type script struct {
-	Layout        snowflake.Layout
-	Store         string // its ID
-	Database      string // its ID
-	Unavailable   string // why dblink cannot be used, if it cannot
-	Dblink        string // its schema, quoted
-	Stamp         string // changes with the callback, so that sessions reconnect
-	Hosts         []int  // the numbers of the callback's hosts, from 1
-	TimeoutMillis int64
-	Unlogged      string // the keyword, where sequences can be
-	Verifier      string // of the proxies' token; empty if seqwire is too old to have one
+	Layout snowflake.Layout
+
+	// These are for tie.sql.
+	catalog.Tie
+	Dblink string // its schema, quoted; empty without a callback
 }
 
-// MissCode is the SQLSTATE of the INFO message by which the database tells a
-// proxy that its deposit rested on a wrong guess.
-const MissCode = "SW001"
+// Script returns one statement that installs the functions, untied. Where they are
+// installed already, it only puts back those in schema public.
+func Script(layout snowflake.Layout) string {
+	s := script{Layout: layout}
+	return fmt.Sprintf(s.render("script.sql"), s.render("schema.sql")+s.render(innerFiles...)+s.render(schemaFiles...)+grantAll)
+}
 
-func (script) MissCode() string { return MissCode }
-func (script) Marker() string   { return marker }
+const grantAll = "GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA seqwire TO PUBLIC;\n"
 
-// AcceptsAnyDeposit reports whether deposits go unchecked, because otherwise no
-// insert could get an ID once the proxies are upgraded.
-func (s script) AcceptsAnyDeposit() bool { return s.Verifier == "" && s.Unavailable != "" }
+// block returns one statement that runs some files.
+func (s script) block(files ...string) string {
+	return "DO $install$ BEGIN\n" + s.render(files...) + grantAll + "END $install$"
+}
 
-// IsNoToken returns SQL for whether a text is other than the token of the proxies on the database's store.
-func (s script) IsNoToken(text string) string {
-	if s.AcceptsAnyDeposit() {
-		return "false"
+func (s script) render(files ...string) string {
+	var b strings.Builder
+	for _, name := range files {
+		if err := templates.ExecuteTemplate(&b, name, s); err != nil {
+			panic(err) // the templates are built in, and take no input that can fail
+		}
+		b.WriteString("\n")
 	}
-	return "sha256(textsend(" + text + ")) IS DISTINCT FROM decode('" + s.Verifier + "', 'hex')"
+	return b.String()
 }
-
-// statement returns SQL for a text that changes with each query, and with seed.
-func statement(seed string) string {
-	return "pg_catalog.hashfloat8extended(pg_catalog.date_part('epoch', pg_catalog.statement_timestamp()), " + seed + ")::pg_catalog.text"
-}
-
-// SnowflakeStatement also changes each second where there is a callback, so that
-// the time in a snowflake that a slow statement holds stays true.
-func (s script) SnowflakeStatement() string {
-	if s.Unavailable != "" {
-		return statement("0")
-	}
-	return statement("pg_catalog.date_part('epoch', pg_catalog.timestamptz_mi(pg_catalog.clock_timestamp(), pg_catalog.statement_timestamp()))::bigint")
-}
-
-// SnowflakeBatch is the most snowflakes fetched at once: what a worker makes in a few ticks.
-func (s script) SnowflakeBatch() int { return min(4096, 4<<s.Layout.SequenceBits) }
 
 func (s script) TimeShift() int    { return s.Layout.WorkerBits() + s.Layout.SequenceBits }
 func (s script) UnitMillis() int64 { return s.Layout.Unit.Milliseconds() }
@@ -74,31 +73,18 @@ func (script) Refusal() string     { return Refusal }
 // TurnMillis is one host's share of the timeout.
 func (s script) TurnMillis() int64 { return max(1, s.TimeoutMillis/int64(len(s.Hosts))) }
 
-// render returns the files in the order to run them. The first defines
-// seqwire.ask, which for a draw needs none of the others.
-func (s script) render() ([]string, error) {
-	templates, err := template.New("").Funcs(template.FuncMap{
-		// The text goes inside a dollar-quoted body, which a $ could end.
-		"literal":   func(text string) string { return sqlparse.QuoteLiteral(strings.ReplaceAll(text, "$", "")) },
-		"statement": func() string { return statement("0") },
-		"list":      func(items ...string) []string { return items },
-		"mask":      func(bits int) int64 { return 1<<bits - 1 },
-		"instant":   func(t time.Time) string { return t.UTC().Format("timestamptz '2006-01-02 15:04:05.000+00'") },
-	}).ParseFS(sqlFiles, "sql/*.sql")
-	if err != nil {
-		return nil, err
-	}
-	names, err := fs.Glob(sqlFiles, "sql/*.sql")
-	if err != nil {
-		return nil, err
-	}
-	files := make([]string, len(names))
-	for i, name := range names {
-		var b strings.Builder
-		if err := templates.ExecuteTemplate(&b, path.Base(name), s); err != nil {
-			return nil, err
-		}
-		files[i] = b.String()
-	}
-	return files, nil
+// TurnSeconds is that share for libpq, whose least is 2.
+func (s script) TurnSeconds() int64 { return max(2, s.TurnMillis()/1000) }
+
+// TieBody is the body of seqwire.tie(), quoted. It has no $, which could end the block.
+func (s script) TieBody() string {
+	text, _ := json.Marshal(s.Tie) // strings and numbers
+	return sqlparse.QuoteLiteral("SELECT " + sqlparse.QuoteLiteral(strings.ReplaceAll(string(text), "$", `\u0024`)) + "::pg_catalog.jsonb")
+}
+
+// Stamp changes with the tie, so that sessions reconnect.
+func (s script) Stamp() string {
+	h := fnv.New32a()
+	fmt.Fprint(h, s.TieBody())
+	return fmt.Sprintf("%08x", h.Sum32())
 }

@@ -1,120 +1,77 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/jeroenrinzema/psql-wire/codes"
 )
 
-// dropViews makes every proxy take the database for one without seqwire.
-const dropViews = "DROP VIEW IF EXISTS seqwire.sequences, seqwire.defaults"
+// dropAll returns the statements that drop what Install made, each kind in one. None
+// cascades, so that it cannot take a column's default with it.
+const dropAll = `SELECT format('DROP %s %s', kind, string_agg(name, ', ')) FROM (
+		SELECT 1, 'EVENT TRIGGER', quote_ident(evtname) FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid WHERE pronamespace = 'seqwire'::regnamespace
+		UNION ALL SELECT CASE relkind WHEN 'v' THEN 2 ELSE 4 END, CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'S' THEN 'SEQUENCE' ELSE 'TABLE' END, oid::regclass::text
+		FROM pg_class WHERE relnamespace = 'seqwire'::regnamespace AND relkind IN ('v', 'S', 'r')
+		UNION ALL SELECT 3, 'FUNCTION', oid::regprocedure::text FROM pg_proc WHERE pronamespace = 'seqwire'::regnamespace OR pronamespace = to_regnamespace('public')
+			AND (proname ~ '^snowflake_(id|time|worker|datacenter|sequence|floor)$' OR proname ~ '^next(val|label)$' AND prosrc ~ '^\s*SELECT seqwire\.')
+		UNION ALL VALUES (5, 'DOMAIN', 'seqwire.caller'), (6, 'SCHEMA', 'seqwire'), (7, 'SERVER', 'IF EXISTS seqwire CASCADE')
+		UNION ALL SELECT 8, 'EXTENSION', 'dblink' FROM pg_extension WHERE extname = 'dblink' AND extnamespace = to_regnamespace($1)
+		UNION ALL VALUES (9, 'SCHEMA', 'IF EXISTS ' || $1)
+	) o (turn, kind, name) GROUP BY turn, kind ORDER BY turn`
 
-// Uninstall removes all that Install made. It refuses while a sequence is
-// adopted or anything of the user's depends on the functions. With force, it goes
-// on although the body of a function calls them.
+// Uninstall removes all that Install made. It refuses while there is a handle, or
+// anything of the user's depends on the functions. With force, it goes on although
+// the body of a function calls them.
 func (d *Database) Uninstall(ctx context.Context, force bool) error {
-	owner, err := d.installedBy(ctx)
-	if err != nil {
+	cat, in, err := d.look(ctx)
+	switch {
+	case err != nil:
 		return err
-	}
-	if owner == "" {
+	case in == nil:
 		d.say("seqwire is not installed in this database")
 		return nil
+	case in.Released:
+		return errors.New("an earlier version of seqwire installed this database; run seqwire install first")
 	}
-	if err := d.step(ctx, "reading the installation", func() error { return d.restoreMarkers(ctx) }); err != nil {
+	code, err := cat.Code(ctx)
+	if err != nil {
 		return err
 	}
-	if err := d.checkUnused(ctx, force); err != nil {
-		return err
-	}
-	err = d.step(ctx, "uninstalling", func() error {
-		// Rehearse, so that a refusal leaves the views in place.
-		if err := d.exec(ctx, "SAVEPOINT rehearsal", dropViews); err != nil {
-			return err
+	for _, c := range code {
+		if !force && strings.HasPrefix(c.What, "function ") && slices.ContainsFunc(callsIn(c.Source), isOurs) {
+			err = errors.Join(err, fmt.Errorf("%s calls one of seqwire's functions; change it first (or go on with --force)", c.What))
 		}
-		if err := d.dropAll(ctx); err != nil {
-			return err
-		}
-		return d.exec(ctx, "ROLLBACK TO rehearsal", dropViews)
-	})
-	if hasCode(err, codes.DependentObjectsStillExist) {
-		return errors.Join(err, errors.New("change or drop what depends on it, and run the command again"))
 	}
 	if err != nil {
 		return err
 	}
-	if d.opts.DryRun {
-		d.say("would remove schema seqwire and the snowflake functions")
-		return nil
-	}
-	// Proxies go on calling the functions until they miss the views.
-	if err := sleep(ctx, leaseWait); err != nil {
-		return err
-	}
 	err = d.step(ctx, "uninstalling", func() error {
-		listed, err := d.strings(ctx, "SELECT native::text FROM seqwire.adopted JOIN pg_sequence ON seqrelid = native")
-		if err != nil {
-			return err
+		handles, err := d.strings(ctx, "SELECT handle::text FROM seqwire.sequences ORDER BY 1")
+		if err != nil || len(handles) > 0 {
+			return cmp.Or(err, fmt.Errorf("still served: %s; run seqwire release first", strings.Join(handles, ", ")))
 		}
-		if len(listed) > 0 {
-			return errOvertaken
+		statements, err := d.strings(ctx, dropAll, dblinkSchema)
+		for i, statement := range statements {
+			if strings.HasPrefix(statement, "DROP EVENT") { // it takes one name
+				statements[i] = strings.ReplaceAll(statement, ", ", "; DROP EVENT TRIGGER ")
+			}
 		}
-		return d.dropAll(ctx)
+		return cmp.Or(err, d.exec(ctx, statements...))
 	})
 	if err != nil {
 		return err
 	}
-	d.say("removed schema seqwire and the snowflake functions")
+	d.say("%s schema seqwire and the snowflake functions", d.did("removed", "remove"))
+	if in.Callback && in.Tied && !in.IsCopy {
+		d.say("once no copy of the database uses its credential, revoke that in database seqwire: SELECT seqwire.forget_database('%s')", in.Database)
+	}
 	return nil
 }
 
-// checkUnused finds what PostgreSQL keeps no dependency for.
-func (d *Database) checkUnused(ctx context.Context, force bool) error {
-	natives, err := d.sequences(ctx, nil)
-	if err != nil {
-		return err
-	}
-	var names []string
-	for _, n := range natives {
-		if n.listed() {
-			names = append(names, n.printed)
-		}
-	}
-	if len(names) > 0 {
-		return fmt.Errorf("still adopted: %s; run seqwire release first", strings.Join(names, ", "))
-	}
-	callers, err := d.callersOfOurs(ctx)
-	r := risks{d: d, force: force}
-	for _, caller := range callers {
-		r.add("%s, which uninstall removes; change it first", caller)
-	}
-	return errors.Join(append(r.problems, err)...)
-}
-
-// dropAll never cascades, so that it cannot take a column's default with it.
-func (d *Database) dropAll(ctx context.Context) error {
-	statements, err := d.strings(ctx, `SELECT statement FROM (
-			SELECT CASE WHEN proname IN ('require', 'require_writer', 'accept') THEN 3 ELSE 1 END, 'DROP FUNCTION ' || oid::regprocedure
-			FROM pg_proc WHERE pronamespace = 'seqwire'::regnamespace
-			   OR oid IN (SELECT to_regprocedure(f) FROM unnest($1::text[]) f) AND starts_with(obj_description(oid, 'pg_proc'), $2)
-			UNION ALL
-			SELECT 2, 'DROP DOMAIN IF EXISTS seqwire.usable, seqwire.settable, seqwire.fillable, seqwire.seqwire_deposit'
-			UNION ALL
-			SELECT 4, 'DROP SEQUENCE ' || oid::regclass FROM pg_class
-			WHERE relnamespace = 'seqwire'::regnamespace AND relkind = 'S' AND relname ~ '^(last|mark|retired|run|held)_'
-			UNION ALL
-			SELECT 5, 'DROP TABLE seqwire.adopted; DROP SCHEMA seqwire'
-			UNION ALL
-			SELECT 6, 'DROP EXTENSION dblink' FROM pg_extension WHERE extname = 'dblink' AND extnamespace = to_regnamespace($3)
-			UNION ALL
-			SELECT 7, 'DROP SCHEMA IF EXISTS ' || $3
-		) s (turn, statement) ORDER BY turn`, slices.Concat(publicFunctions, keyedFunctions), marker, dblinkSchema)
-	if err != nil {
-		return err
-	}
-	return d.exec(ctx, append([]string{dropTriggers, dropServers}, statements...)...)
+func isOurs(c functionCall) bool {
+	public := strings.HasPrefix(c.name, "snowflake_") || c.name == "nextlabel" || c.name == "nextval" && c.more
+	return c.schema == "seqwire" || public && (c.schema == "" || c.schema == "public")
 }

@@ -1,11 +1,18 @@
 package status
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/internal/database/install"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // Installation is a database that `seqwire install` has prepared.
@@ -25,31 +32,75 @@ func (s *survey) readInstallation(ctx context.Context, db *catalog.Catalog, fact
 	if err != nil {
 		add(findings.Unreadable, "its installation cannot be checked: "+findings.Cause(err), "run the command again")
 	}
-	if err != nil || in == nil {
+	switch {
+	case err != nil || !db.Installed:
 		return nil
+	case in.Detached:
+		add(findings.Detached, "it is detached, and issues IDs that other databases may issue too", "if it is to be in production, ", "install")
+		return nil
+	case !in.Tied:
+		add(findings.Detached, "it is not tied to a seqwire, so a draw fails unless seqwire.detached is on", "if it is to be in production, ", "install")
+		return nil
+	case in.Store != "" && in.Store != s.StoreID:
+		add(findings.WrongStore, "it is tied to another store than this seqwire's",
+			"check the node's --store, --namespace and --data-dir; if the sequences were moved here on purpose, ", "install", "--new-store")
+	case in.Released:
+		add(findings.OldInstall, "an earlier version of seqwire installed it", "", "install")
+	case in.IsCopy:
+		add(findings.Copy, "it is a copy of the database that seqwire was installed in, and draws with that one's credential",
+			"to make it independent, run seqwire detach; after pg_upgrade, or for a new shard, ", "install")
 	}
 	row := Installation{Database: db.Address, Callback: "none", IsCopy: in.IsCopy}
-	if in.HasCallback {
+	if in.Callback {
 		row.Callback = "works"
 	}
-	for _, problem := range in.Problems {
+	var problems []string
+	if in.Callback && in.Store != "" {
+		problems, err = db.CallbackProblems(ctx)
+	}
+	for _, problem := range problems {
 		row.Callback = "fails"
 		add(findings.Callback, strings.TrimSpace(problem),
 			"check that the database can reach that node; seqwire install renews the credential, and its --callback sets the address")
 	}
 	s.installations = append(s.installations, row)
-	if in.IsCopy {
-		add(findings.Copy, "it is a copy of the database that seqwire was installed in, and may draw from shared sequences but not move them",
-			"to make it independent, run seqwire detach; after pg_upgrade, or for a new shard, ", "install")
-	}
-	switch in.Store {
-	case "":
-		add(findings.OldInstall, "it was installed by the first release, and so is tied to no store and may hold a user's password", "", "install")
-	case s.StoreID:
-	default:
-		add(findings.WrongStore, "it was installed with another store than this seqwire's",
-			"check the node's --store, --namespace and --data-dir; if the sequences were moved here on purpose, ", "install", "--new-store")
+	if in.Store != "" && in.Store != s.StoreID {
 		return nil
 	}
+	if err = cmp.Or(err, s.checkHandles(ctx, db, in, facts)); err != nil {
+		add(findings.Unreadable, "its installation cannot be checked: "+findings.Cause(err), "run the command again")
+	}
 	return in.Drawn
+}
+
+// checkHandles finds a store that is behind a handle, and code that calls the native nextval on one.
+func (s *survey) checkHandles(ctx context.Context, db *catalog.Catalog, in *catalog.Installation, facts *findings.Database) error {
+	handles := slices.DeleteFunc(slices.Clone(db.Sequences), func(n catalog.Native) bool { return !n.Adopted() || !s.Filter.Allows(n.Name) })
+	if len(handles) == 0 {
+		return nil
+	}
+	calls, err := install.NativeCalls(ctx, db)
+	if err != nil {
+		return err
+	}
+	for _, n := range handles {
+		for _, call := range calls {
+			if !call.Computed() && call.MayReach(n) {
+				facts.Installation = append(facts.Installation, findings.Problem{Kind: findings.NativeCall, Sequence: n.Name.String(),
+					Text: call.String() + ", which fails on a handle", Advice: "call seqwire's function of that name instead; seqwire adopt changes a default"})
+			}
+		}
+		// The judge compares the other kinds. Only a node can read a scrambled value.
+		shared, err := s.Store.Shared(ctx, n.AdoptedAs)
+		if seqwire, remote := s.Store.(*delegate.Seqwire); remote && err == nil && shared != nil && shared.Kind == kind.Scrambled {
+			err = seqwire.With(ctx, func(c *sqlclient.Client) error { return install.CheckHandle(ctx, c, n, in) })
+		}
+		if behind, ok := errors.AsType[install.StoreBehindError](err); ok {
+			facts.Installation = append(facts.Installation, findings.Problem{Kind: findings.StoreBehind, Sequence: n.Name.String(),
+				Text: string(behind), Advice: "restore a newer dump of seqwire, or run seqwire recover with --database"})
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -41,13 +41,9 @@ func randomBytes(n int) []byte {
 	return b
 }
 
-// NewSecret returns a random password and its verifier. Such a password cannot be
-// guessed, so one round of hashing is enough, and a login costs no more.
-func NewSecret() (password, verifier string, err error) {
-	password = rand.Text()
-	verifier, err = verifierOf(password, 1)
-	return password, verifier, err
-}
+// VerifierOfSecret returns the verifier of a random password. Such a password cannot
+// be guessed, so one round of hashing is enough, and a login costs no more.
+func VerifierOfSecret(password string) (string, error) { return verifierOf(password, 1) }
 
 func newVerifier(password string) (string, error) { return verifierOf(password, iterations) }
 

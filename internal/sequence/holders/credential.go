@@ -11,13 +11,29 @@ import (
 )
 
 // Credential is the login of one database's callback. It reaches the sequences
-// that the database has adopted, and those that no database has ever used.
+// that the database has a handle for, and those that no database has ever used.
 type Credential struct {
 	Format   int       `json:"format"`
 	Name     string    `json:"name"`
 	Verifier string    `json:"verifier"` // SCRAM-SHA-256, as in an auth file
 	Database Database  `json:"database"`
+	App      string    `json:"app,omitempty"`
 	Created  time.Time `json:"created"`
+
+	// Unshared is set while only the server that it was made on has used it, and that
+	// has not restarted. No copy depends on such a credential once its database is dropped.
+	Unshared bool `json:"unshared,omitempty"`
+}
+
+// SharedSchema returns the schema in seqwire for the sequences in one of an application's schemas.
+func SharedSchema(app, schema string) string {
+	switch {
+	case app == "":
+		return schema
+	case schema == "public":
+		return app
+	}
+	return app + "_" + schema
 }
 
 const credentialPrefix = "seqwire_db_"
@@ -48,6 +64,20 @@ func DecodeCredential(value []byte) (c Credential, _ error) {
 	return c, nil
 }
 
+// Resembles reports whether two readings may be of one database. A physical clone has
+// its original's ID, but another start time and, unless it is behind a tunnel, another address.
+func (d Database) Resembles(o Database) bool {
+	return d.ID == o.ID && (d.Started == o.Started || d.Address == o.Address)
+}
+
+// Attach notes that a database has a handle, in place of any that it had under that name.
+func (r *Record) Attach(use Use) {
+	r.Remove(func(u Use) bool {
+		return u.Way == Adopted && u.Database.Resembles(use.Database) && u.Schema == use.Schema && u.Name == use.Name
+	})
+	r.Uses = append(r.Uses, use)
+}
+
 // maxFormer bounds Record.Former.
 const maxFormer = 64
 
@@ -60,7 +90,7 @@ func (r *Record) Admits(id string) bool {
 // sequence, because the database may be a physical copy, whose ID is also the
 // original's.
 func (r *Record) Release(db Database) {
-	r.Remove(func(u Use) bool { return u.Way == Adopted && (db.Is(u.Database) || db.Succeeds(u.Database)) })
+	r.Remove(func(u Use) bool { return u.Way == Adopted && u.Database.Resembles(db) })
 	if !slices.Contains(r.Former, db.ID) {
 		r.Former = append(slices.Clone(r.Former[max(0, len(r.Former)+1-maxFormer):]), db.ID)
 	}

@@ -40,6 +40,9 @@ type Record struct {
 	Taken []Range `json:"taken,omitempty"`
 	// Former holds the IDs of the latest databases to release the sequence.
 	Former []string `json:"former,omitempty"`
+	// ByName is set if a user made the sequence before a database made a handle for it.
+	// Other databases may then go on drawing from it by name.
+	ByName bool `json:"by_name,omitempty"`
 }
 
 // Way is how a database uses a sequence.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -117,6 +118,19 @@ func (r *Registry) AddCredential(ctx context.Context, c holders.Credential) erro
 	}
 	r.announce(ctx, credentialsSubject) // a node that has not heard asks the store at the login
 	return clientError(ctx, r.loadCredentials(ctx))
+}
+
+// NoteShared records that a credential has been used by what may be a copy of its database.
+func (r *Registry) NoteShared(ctx context.Context, c holders.Credential) error {
+	ctx, cancel := context.WithTimeout(ctx, drawnWait)
+	defer cancel()
+	rec, err := r.store.Get(ctx, credentialPrefix+c.Name)
+	if err != nil {
+		return err
+	}
+	c.Unshared = false
+	_, err = storekit.Put(ctx, r.store, rec.Key, c.Encode(), rec.Version)
+	return cmp.Or(err, r.loadCredentials(ctx))
 }
 
 // RevokeCredential ends a credential, for its open connections too. It returns

@@ -2,12 +2,15 @@ package registry
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // usersLife is the age at which a sequence's users are read again.
@@ -22,7 +25,10 @@ type users struct {
 	seen   time.Time
 }
 
-func (u *users) admit(id string) bool { return u.record == nil || u.record.Admits(id) }
+// admits reports whether a record, which may be nil, lets the database with this ID draw.
+func (s *Sequence) admits(record *holders.Record, id string) bool {
+	return record == nil || record.Admits(id) || record.ByName && s.MayDraw(acl.Public)
+}
 
 func (s *Sequence) noteUsers(record *holders.Record) { s.users.Store(&users{record, time.Now()}) }
 
@@ -35,9 +41,9 @@ func (s *Sequence) OpenTo(ctx context.Context, id string) (bool, error) {
 	switch {
 	case s.engine.Load().private:
 		return true, nil
-	case u == nil || !u.admit(id):
+	case u == nil || !s.admits(u.record, id):
 		record, version, err := s.Sharing(ctx)
-		return err == nil && (version == 0 || record.Admits(id)), err
+		return err == nil && (version == 0 || s.admits(&record, id)), err
 	case time.Since(u.seen) > usersLife && s.users.CompareAndSwap(u, &users{u.record, time.Now()}):
 		go func() { _, _, _ = s.Sharing(context.WithoutCancel(ctx)) }() // after a failure the memory serves on
 	}
@@ -58,8 +64,13 @@ func (s *Sequence) CheckDrawn(ctx context.Context, drawn int64) error {
 		return err
 	}
 	state := e.counter.State()
-	if !s.Spec().Kind.Counts() || state.Definition.Cycle {
+	switch spec := s.Spec(); {
+	case spec.Kind == kind.Snowflake || spec.Kind == kind.Keyed || state.Definition.Cycle:
 		return nil
+	case spec.Kind == kind.Scrambled:
+		if drawn, err = spec.Unscramble(drawn); err != nil {
+			return err
+		}
 	}
 	last, called := state.Position.Value, state.Position.Called
 	passed := func() bool {
@@ -76,7 +87,11 @@ func (s *Sequence) CheckDrawn(ctx context.Context, drawn int64) error {
 	if err != nil || passed() {
 		return ctx.Err()
 	}
-	return sqlerr.New(codes.DataCorrupted, `sequence "%s" stands at %d in seqwire, behind the %d that this database has drawn`, s.Name().Name, last, drawn).
+	where := fmt.Sprintf("at %d in seqwire, behind the %d that", last, drawn)
+	if s.Spec().Kind == kind.Scrambled {
+		where = "in seqwire behind what" // its count is for admins alone
+	}
+	return sqlerr.New(codes.DataCorrupted, `sequence "%s" stands %s this database has drawn`, s.Name().Name, where).
 		WithDetail("The store was restored from a backup, or the sequence was set back, so IDs would repeat.").
 		WithHint("In database seqwire, setval it above the values in use in every database. To accept the repeats, run seqwire install --force.")
 }

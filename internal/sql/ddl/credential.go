@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -9,21 +10,28 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
-// confinement is the part of the registry that a database's callback has.
-type confinement struct {
-	holders.Credential
-	mayMove bool // it may advance and widen the sequences that it has adopted
+// skipShare is the part of what is left that a credential may skip: one in this many.
+const skipShare = 100
+
+// Confine limits the connection to what a database's credential may do. It can only
+// use values up: create a sequence for its application, draw, and skip a little way ahead.
+// Call it after SetRights. The host must not be an admin.
+func (s *Scope) Confine(c holders.Credential) {
+	s.confined = &c
+	s.rights.Exempt = true
 }
 
-// Confine hides every sequence that a credential does not reach, and turns off the
-// checks of the user's grants. Call it after SetRights. The host must not be an admin.
-func (s *Scope) Confine(c holders.Credential, mayMove bool) {
-	s.confined = &confinement{c, mayMove}
-	s.rights.Exempt = true
+// Credential returns the one that the connection logged in with, if it is a database's callback.
+func (s *Scope) Credential() (holders.Credential, bool) {
+	if s.confined == nil {
+		return holders.Credential{}, false
+	}
+	return *s.confined, true
 }
 
 // CheckLogin fails once the connection's credential has been revoked.
@@ -81,53 +89,47 @@ func (s *Scope) fewReachable(ctx context.Context, few []*registry.Sequence) (ope
 		return nil, err
 	}
 	for _, seq := range few {
-		record, version, err := seq.Sharing(ctx)
+		reached, err := seq.OpenTo(ctx, s.confined.Database.ID)
 		if err != nil {
 			return nil, err
 		}
-		if version == 0 || record.Admits(s.confined.Database.ID) {
+		if reached {
 			open = append(open, seq)
 		}
 	}
 	return open, nil
 }
 
-// needMoverFor is needUpdate, but lets a callback move the sequences that its
-// database has adopted.
-func (s *Scope) needMoverFor(ctx context.Context, seq *registry.Sequence) error {
-	if s.confined != nil && s.confined.mayMove {
-		record, _, err := seq.Sharing(ctx)
-		if err != nil || slices.ContainsFunc(record.Uses, func(u holders.Use) bool {
-			return u.Way == holders.Adopted && u.Database.ID == s.confined.Database.ID
-		}) {
-			return err
-		}
+// skip is Advance for a credential. A copy of a database has its original's, so
+// one skip may cost at most a hundredth of the values that are left.
+func (s *Scope) skip(ctx context.Context, a *registry.Advance) error {
+	info := a.Sequence.Info()
+	record, _, err := a.Sequence.Sharing(ctx)
+	if err != nil || !record.Admits(s.confined.Database.ID) || !info.Kind.Counts() && info.Kind != kind.Daily {
+		return cmp.Or(err, s.needAdminFor(a.Sequence))
 	}
-	return s.needUpdate(seq)
-}
-
-// needRightTo lets an admin run any DDL, and a callback change the limits of a
-// sequence that it may move.
-func (s *Scope) needRightTo(ctx context.Context, stmt sqlparse.Statement, tag string) error {
-	st, _ := stmt.(*sqlparse.AlterSequence)
-	if s.confined == nil || st == nil || len(st.Options) == 0 || slices.ContainsFunc(st.Options, func(o sqlparse.SequenceOption) bool {
-		return o.Name != "as" && o.Name != "minvalue" && o.Name != "maxvalue"
-	}) {
-		return s.needAdmin("to run " + tag)
-	}
-	seq, err := s.Resolve(ctx, st.Name)
+	last, called, err := a.Sequence.Position(ctx)
 	if err != nil {
 		return err
 	}
-	return s.needMoverFor(ctx, seq)
-}
-
-// checkNarrowing keeps a callback from taking values away from other databases.
-func (s *Scope) checkNarrowing(from, to registry.Definition) error {
-	if s.confined == nil || to.Min <= from.Min && to.Max >= from.Max {
+	end, ascends := info.Max, info.Increment > 0
+	if !ascends {
+		end = info.Min
+	}
+	if a.To == last && called || a.To != last && a.To < last == ascends {
+		a.Position = last
 		return nil
 	}
-	return s.needAdmin("to narrow a sequence")
+	distance := func(v int64) uint64 { return uint64(max(v, last)) - uint64(min(v, last)) }
+	if distance(a.To) > distance(end)/skipShare {
+		return sqlerr.New(codes.InsufficientPrivilege, `a database cannot move sequence "%s" as far as %d`, info.Name.Name, a.To).
+			WithDetail("It stands at %d in seqwire, and a database may skip at most a hundredth of what is left.", last).
+			WithHint("As an admin in database seqwire, run SELECT seqwire.advance(%s, %d).", sqlparse.QuoteLiteral(s.Regclass(a.Sequence)), a.To)
+	}
+	one := []registry.Advance{*a}
+	s.warnLagging(s.reg.AdvanceAll(ctx, one))
+	*a = one[0]
+	return a.Err
 }
 
 // Credentials lists them all to an admin, and to others none.

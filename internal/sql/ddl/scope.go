@@ -11,6 +11,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/sqlparse"
 )
@@ -32,7 +33,7 @@ type Scope struct {
 	host Host
 
 	rights   Rights
-	confined *confinement // nil unless the connection has a database's credential
+	confined *holders.Credential // nil unless the connection has a database's credential
 }
 
 // New returns a scope with no transaction under way.
@@ -46,7 +47,7 @@ func (s *Scope) Exec(ctx context.Context, stmt sqlparse.Statement) (tag string, 
 	if run == nil {
 		return "", sqlerr.Unsupported("this statement")
 	}
-	if err := s.needRightTo(ctx, stmt, tag); err != nil && !s.mayChangeByGrant() {
+	if err := s.needAdmin("to run " + tag); err != nil && !s.mayChangeByGrant() {
 		return "", err
 	}
 	// A transaction starts from the latest journal. Commit checks it again.

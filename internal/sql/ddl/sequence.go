@@ -181,7 +181,7 @@ func (s *Scope) alterOptions(ctx context.Context, seq *registry.Sequence, list [
 		lagging, err := s.view.Alter(ctx, seq, func(old registry.Definition) (registry.Definition, error) {
 			d, err := opts.apply(old, false, seq.Spec().Kind == kind.Daily)
 			if err == nil {
-				err = cmp.Or(ownedErr, seq.RefuseRewind(record, old, d), s.checkNarrowing(old, d))
+				err = cmp.Or(ownedErr, seq.RefuseRewind(record, old, d))
 			}
 			asked = d
 			return d, err

@@ -52,8 +52,11 @@ func (s *Scope) Setval(ctx context.Context, seq *registry.Sequence, v int64, cal
 // Advance is a Setval that only moves forward, for any number of sequences. It
 // fills in their positions, and returns the first error.
 func (s *Scope) Advance(ctx context.Context, all []registry.Advance) error {
+	if s.confined != nil && len(all) == 1 {
+		return s.skip(ctx, &all[0])
+	}
 	for _, a := range all {
-		if err := s.needMoverFor(ctx, a.Sequence); err != nil {
+		if err := s.needUpdate(a.Sequence); err != nil {
 			return err
 		}
 	}

@@ -2,11 +2,17 @@ package pgcatalog
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence/acl"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/eval"
 )
@@ -30,11 +36,16 @@ func callbackFunctions() []*eval.Function {
 		writing("seqwire.forget_database", datum.Int8, func(ctx context.Context, c *conn, id string) (datum.Value, error) {
 			return intResult(c.Scope().ForgetDatabase(ctx, id))
 		}),
+		{Schema: "seqwire", Name: "attach", Args: []datum.Type{datum.Text, datum.Text, datum.Int8, datum.Text}, Result: datum.Text, Volatile: true, CalledOnNull: true, Scalar: attach},
+		volatile(function("seqwire.draw", datum.Text, drawBatch, datum.RegClass, datum.Int8)),
 		volatile(function("seqwire.unclaimed", datum.RegClass, unclaimed, datum.RegClass)),
 		volatile(function("seqwire.check_drawn", datum.Int8, func(ctx context.Context, c *conn, args []datum.Value) (datum.Value, error) {
 			seq, err := c.sequence(ctx, args[0])
 			if err != nil {
 				return datum.Null, err
+			}
+			if _, callback := c.Scope().Credential(); c.hidesVolume(seq) && !callback {
+				return args[1], nil // the answer would tell how far it has counted
 			}
 			return args[1], seq.CheckDrawn(ctx, args[1].Int())
 		}, datum.RegClass, datum.Int8)),
@@ -47,6 +58,51 @@ func addCredential(ctx context.Context, c *conn, text string) (datum.Value, erro
 		return datum.Null, sqlerr.New(codes.InvalidParameterValue, "invalid credential: %v", err)
 	}
 	return datum.NewBool(true), c.Scope().AddCredential(ctx, credential)
+}
+
+// attach takes a handle's schema, name and OID, and its options or NULL.
+func attach(call *eval.Call, args []datum.Value) (datum.Value, error) {
+	var options *string
+	if !args[3].IsNull() {
+		options = new(args[3].Text())
+	}
+	text, err := connOf(call).Scope().Attach(call.Ctx, registry.Name{Schema: args[0].Text(), Name: args[1].Text()}, uint32(args[2].Int()), options)
+	return datum.NewText(text), err
+}
+
+// A batch of consecutive values is sent as its ends, and any other as a list, which
+// the database searches for each value.
+const maxRun, maxList = 4096, 128
+
+// drawBatch draws at most as many values as are asked for, as "5:8" or "5 9 2".
+// Near the end it takes few, since what a statement does not use is lost.
+func drawBatch(ctx context.Context, c *conn, args []datum.Value) (datum.Value, error) {
+	seq, err := c.sequence(ctx, args[0])
+	if err != nil {
+		return datum.Null, err
+	}
+	if err := c.Scope().Need(seq, acl.Usage|acl.Update); err != nil {
+		return datum.Null, err
+	}
+	info, size := seq.Info(), min(args[1].Int(), maxRun)
+	switch {
+	case info.Cycle:
+		size = 1
+	case info.Kind == kind.Scrambled || info.Increment != 1:
+		size = min(size, maxList)
+	}
+	if info.Kind != kind.Snowflake {
+		size = min(size, int64(seq.Stats().Remaining/8))
+	}
+	values := make([]int64, max(size, 1))
+	n, err := c.Scope().Fill(ctx, seq, values)
+	if n == 0 {
+		return datum.Null, err
+	}
+	if values = values[:n]; values[n-1]-values[0] == int64(n-1) && slices.IsSorted(values) {
+		return datum.NewText(fmt.Sprintf("%d:%d", values[0], values[n-1])), nil
+	}
+	return datum.NewText(strings.Trim(fmt.Sprint(values[:min(n, maxList)]), "[]")), nil
 }
 
 // unclaimed passes on a sequence that no database has adopted or delegated. To a
@@ -76,7 +132,7 @@ func seqwireCredentials(call *eval.Call) (rows []record, _ error) {
 		}
 		rows = append(rows, record{
 			"name": datum.NewText(c.Name), "database": datum.NewText(c.Database.Address), "database_id": datum.NewText(c.Database.ID),
-			"database_started": datum.NewInt(c.Database.Started), "created": created,
+			"database_started": datum.NewInt(c.Database.Started), "created": created, "app": textOrNull(c.App), "unshared": datum.NewBool(c.Unshared),
 		})
 	}
 	return rows, nil

@@ -43,7 +43,7 @@ const seqwireRelations = `16001 seqwire.segments v schema:text name:text kind:te
 	`held_first:int8 held_last:int8 held:int8 standby_first:int8 standby_last:int8 standby:int8 issued:int8 error:text
 16002 seqwire.nodes v node:text address:text host:text worker:int4 workers:_int4 last_report:timestamptz ` +
 	`drift:interval ceiling:timestamptz live:bool drifted:bool self:bool database:text
-16020 seqwire.credentials v name:text database:text database_id:text database_started:int8 created:timestamptz
+16020 seqwire.credentials v name:text database:text database_id:text database_started:int8 created:timestamptz app:text unshared:bool
 16010 seqwire.databases v schema:text name:text way:text database:text database_id:text app:text ` +
 	`native_schema:text native_name:text native_oid:oid range_min:int8 range_max:int8 server_started:int8 native_column:text`
 

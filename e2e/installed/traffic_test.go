@@ -9,8 +9,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"golang.org/x/sync/errgroup"
+
 	. "github.com/seqwire/seqwire/e2e/harness"
-	"github.com/seqwire/seqwire/internal/database/install"
 )
 
 const trafficSchema = `
@@ -28,7 +29,6 @@ func startTraffic(t *testing.T, s *Shard) *Traffic {
 			"INSERT INTO identities (x) VALUES (3)", "COMMIT")
 	}
 	tr.Repeat(s.Proxied, "BEGIN", "SELECT nextval('serials_id_seq')", "INSERT INTO serials (id) SELECT currval('serials_id_seq')", "COMMIT")
-	tr.Repeat(s.Proxied, "SELECT nextval('identities_id_seq')")
 	return tr
 }
 
@@ -41,7 +41,7 @@ func TestAdoptAndReleaseUnderTraffic(t *testing.T) {
 	// Past the proxy, so that it learns of them only as another proxy would.
 	for _, command := range []string{"adopt", "release"} {
 		tr.Flow()
-		time.Sleep(install.Lease) // for it to learn of the last change
+		time.Sleep(time.Second) // for it to learn of the last change
 		Seqwire(t, command, s.Direct, "--all", "--admin-url", s.Node.URL()).OK(t)
 	}
 	tr.Flow()
@@ -112,15 +112,39 @@ func TestShardsAdoptOneNameAtOnce(t *testing.T) {
 	}
 }
 
-func TestAdoptAnIdentityWhoseSequenceIsLockedFirst(t *testing.T) {
+func TestReleaseOfASharedSequenceDelegatesIt(t *testing.T) {
 	t.Parallel()
-	s := NewShard(t, trafficSchema)
-	s.Run(t, "install").OK(t)
+	service := NewService(t, SharedPostgres(t))
+	const schema = "CREATE TABLE t (id serial)"
+	east, west := service.Adopted(t, schema), service.Adopted(t, schema)
+	WantText(t, WantError(t, service.Store, "2BP01", "DROP SEQUENCE t_id_seq").Detail, east.DB.Config().Database, west.DB.Config().Database)
 	tr := &Traffic{T: t}
-	for range 8 {
-		tr.Repeat(s.Direct, "BEGIN", "SELECT seqwire.nextval('identities_id_seq'::regclass)", "SELECT pg_sleep(0.02 + random() / 50)",
-			"INSERT INTO identities (x) VALUES (1)", "SELECT pg_sleep(0.02)", "COMMIT")
+	for _, s := range []*Shard{east, west} {
+		tr.Repeat(s.Direct, "INSERT INTO t VALUES (DEFAULT), (DEFAULT)")
 	}
-	s.Run(t, "adopt", "identities_id_seq").OK(t)
+	for _, s := range []*Shard{east, west} {
+		tr.Flow()
+		WantText(t, s.Run(t, "release", "--all").OK(t), "delegated public.t_id_seq, with the range")
+	}
 	tr.Flow()
+	tr.Stop()
+	keys := Column[int64](t, east.DB, "SELECT id FROM t")
+	WantEqual(t, "keys that both have", Value[int](t, west.DB, "SELECT count(*) FROM t WHERE id = ANY ($1::int8[])", keys), 0)
+	east.Run(t, "uninstall").OK(t)
+	WantText(t, Seqwire(t, "delegate", "--all", east.Proxied, "--database", east.Direct, "--database", west.Direct).OK(t), "changed 0; 2 had enough")
+}
+
+func TestSeveralHostsAdoptAtOnce(t *testing.T) {
+	t.Parallel()
+	s := NewShard(t, "CREATE TABLE a (id serial); CREATE TABLE b (id serial)")
+	s.Run(t, "install").OK(t)
+	var hosts errgroup.Group
+	for range 3 {
+		cmd := exec.CommandContext(t.Context(), Binary(t), "adopt", s.Proxied, "--all")
+		cmd.Stderr = t.Output()
+		hosts.Go(cmd.Run)
+	}
+	Must(t, hosts.Wait())
+	WantEqual(t, "the first keys", nextKey(t, s.DB, "a")+nextKey(t, s.DB, "b"), 2)
+	s.Checkup(t).OK(t)
 }

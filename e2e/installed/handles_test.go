@@ -1,0 +1,187 @@
+package installed
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	. "github.com/seqwire/seqwire/e2e/harness"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
+)
+
+// everyKind is a migration with a table for each kind that needs no key.
+const everyKind = `
+	SELECT seqwire.create_sequence('plain_no', ''), seqwire.create_sequence('falling_no', 'INCREMENT -2'),
+	       seqwire.create_sequence('ordered_no', 'START 7 USING ordered'), seqwire.create_sequence('flake_no', 'USING snowflake'),
+	       seqwire.create_sequence('scrambled_no', 'USING scrambled WITH (bits = 20)'),
+	       seqwire.create_sequence('daily_no', $$USING daily WITH (digits = 6, timezone = 'Asia/Tokyo')$$);
+	DO $$ DECLARE kind text; BEGIN FOREACH kind IN ARRAY '{plain,falling,ordered,flake,scrambled,daily}'::text[] LOOP
+		EXECUTE format('CREATE TABLE %s (id bigint PRIMARY KEY DEFAULT seqwire.nextval(%L))', kind, kind || '_no');
+	END LOOP; END $$`
+
+var kinds = []string{"plain", "falling", "ordered", "flake", "scrambled", "daily"}
+
+// fillEveryKind adds rows singly and in bulk, and checks that they look like their kinds.
+func fillEveryKind(t *testing.T, s *Shard) {
+	t.Helper()
+	for _, table := range kinds {
+		nextKey(t, s.DB, table)
+		MustExec(t, s.DB, "INSERT INTO "+table+" SELECT FROM generate_series(1, 3000)")
+	}
+	WantEqual(t, "the keys are of their kinds", Value[string](t, s.DB, `SELECT concat((SELECT max(id) < 0 FROM falling), (SELECT min(id) >= 7 FROM ordered),
+		(SELECT max(id) BETWEEN 500000 AND 1048575 FROM scrambled), (SELECT snowflake_time(max(id)) > now() - interval '1 min' FROM flake),
+		(SELECT to_date((max(id) / 1000000)::text, 'YYYYMMDD') - (now() AT TIME ZONE 'Asia/Tokyo')::date IN (0, -1) FROM daily))`), "ttttt")
+}
+
+func TestShardsShareWhatAMigrationMakes(t *testing.T) {
+	t.Parallel()
+	OnBothVersions(t, func(t *testing.T, pg *testenv.Postgres) {
+		s := NewService(t, pg)
+		east, west, blog := s.Adopted(t, "SELECT"), s.Adopted(t, "SELECT"), s.Database(t, "SELECT")
+		blog.Run(t, "install", "--app", "blog").OK(t)
+		for _, d := range []*Shard{east, west, blog} {
+			MustExec(t, d.DB, everyKind)
+			fillEveryKind(t, d)
+		}
+		for _, table := range kinds {
+			keys := Column[int64](t, east.DB, "SELECT id FROM "+table)
+			WantEqual(t, "keys that both have in "+table, Value[int](t, west.DB, "SELECT count(*) FROM "+table+" WHERE id = ANY ($1::int8[])", keys), 0)
+		}
+		WantEqual(t, "another application's first key", Value[int](t, blog.DB, "SELECT min(id) FROM plain"), 1)
+		WantEqual(t, "the gap that a batch leaves", Value[int](t, west.DB, "SELECT min(id) FROM plain") < 6002, true)
+		blog.Run(t, "install").OK(t)
+		blog.Run(t, "install", "--app", "public").Fails(t, "application blog")
+
+		MustExec(t, east.DB, "SELECT seqwire.create_sequence('ref', 'USING scrambled WITH (bits = 30)')")
+		WantText(t, WantError(t, west.DB, "42710", "SELECT seqwire.create_sequence('ref', 'USING scrambled')").Detail, "bits = '30'")
+		WantError(t, east.DB, "42P07", "CREATE SEQUENCE ref")
+		WantError(t, east.DB, "42P01", "SELECT seqwire.create_sequence('absent')")
+		WantError(t, east.DB, "22023", "SELECT seqwire.create_sequence('bad', 'USING daily WITH (digits = 99)')")
+		WantError(t, s.Store, "2BP01", "DROP SEQUENCE ref")
+		MustExec(t, east.DB, "CREATE SCHEMA blog")
+		WantError(t, east.DB, "42501", "SELECT seqwire.create_sequence('blog.plain_no', '')")
+		east.Status(t, s).OK(t)
+	})
+}
+
+func TestHandles(t *testing.T) {
+	t.Parallel()
+	s := NewShard(t, "SELECT")
+	s.Run(t, "install").OK(t)
+	table := func(t *testing.T, name, options string) {
+		t.Helper()
+		MustExec(t, s.DB, fmt.Sprintf("SELECT seqwire.create_sequence('%s_no', '%s'); CREATE TABLE %[1]s (id bigint PRIMARY KEY DEFAULT nextval('%[1]s_no'))", name, options))
+	}
+	t.Run("a default is stored with a regclass", func(t *testing.T) {
+		table(t, "stored", "")
+		WantEqual(t, "the default", Value[string](t, s.DB, "SELECT column_default FROM information_schema.columns WHERE table_name = 'stored'"),
+			"seqwire.nextval('stored_no'::regclass)")
+		WantError(t, s.DB, "2BP01", "DROP SEQUENCE stored_no")
+		MustExec(t, s.DB, "INSERT INTO stored DEFAULT VALUES; ALTER SEQUENCE stored_no RENAME TO moved_no")
+		WantEqual(t, "after a rename", nextKey(t, s.DB, "stored"), 2)
+		MustExec(t, s.DB, "DROP TABLE stored; DROP SEQUENCE moved_no")
+		table(t, "stored", "")
+		WantEqual(t, "after it is made again", nextKey(t, s.DB, "stored"), 3)
+	})
+	t.Run("nothing revives it", func(t *testing.T) {
+		table(t, "dead", "")
+		nextKey(t, s.DB, "dead")
+		WantError(t, s.DB, "22003", "SELECT setval('dead_no', 1)")
+		WantError(t, s.DB, "22023", "ALTER SEQUENCE dead_no RESTART 1")
+		MustExec(t, s.DB, "ALTER SEQUENCE dead_no RESTART")
+		WantEqual(t, "after RESTART", nextKey(t, s.DB, "dead"), 2)
+		MustExec(t, s.DB, "ALTER SEQUENCE dead_no MINVALUE 1 NO MAXVALUE START 1 RESTART")
+		WantText(t, WantError(t, s.DB, "55000", "INSERT INTO dead DEFAULT VALUES").Hint, "seqwire adopt")
+		s.Run(t, "adopt", "dead_no").OK(t)
+		WantEqual(t, "after adopt", nextKey(t, s.DB, "dead"), 3)
+	})
+	t.Run("currval and lastval", func(t *testing.T) {
+		table(t, "current", "")
+		conn := Connect(t, s.Direct)
+		WantText(t, WantError(t, s.DB, "55000", "SELECT seqwire.currval('current_no')").Message, `"current_no"`)
+		MustExec(t, conn, "BEGIN; INSERT INTO current SELECT FROM generate_series(1, 5); ROLLBACK")
+		nextKey(t, s.DB, "current")
+		WantEqual(t, "after a rollback", Value[string](t, conn, "SELECT concat(lastval(), seqwire.currval('current_no'))"), "55")
+		WantText(t, WantError(t, conn, "25006", "BEGIN READ ONLY; SELECT seqwire.nextval('current_no')").Message, "nextval()")
+	})
+	t.Run("setval only skips", func(t *testing.T) {
+		table(t, "skipped", "")
+		conn, notices := Listening(t, s.Direct)
+		for _, c := range []struct {
+			arguments string
+			next      int64
+			notice    bool
+		}{{"100", 101, false}, {"101", 102, false}, {"50", 103, true}, {"1, false", 104, true}, {"200, false", 200, false}} {
+			MustExec(t, conn, "SELECT seqwire.setval('skipped_no', "+c.arguments+")")
+			WantEqual(t, c.arguments, nextKey(t, conn, "skipped"), c.next)
+			WantEqual(t, "a notice for "+c.arguments, strings.Contains(notices(), "only moves forward"), c.notice)
+		}
+	})
+	t.Run("a rollback gives no value back", func(t *testing.T) {
+		for _, kind := range []string{"plain", "scrambled"} {
+			table(t, "undone_"+kind, "USING "+kind)
+			// Every third draw is undone, and every fiftieth follows a setval that is.
+			MustExec(t, s.DB, fmt.Sprintf(`DO $$ DECLARE id bigint; BEGIN FOR i IN 1 .. 400 LOOP
+				BEGIN
+					IF i %% 50 = 0 THEN PERFORM seqwire.setval('%s_no', 2); RAISE 'undo'; END IF;
+					id := seqwire.nextval('%[1]s_no');
+					IF i %% 3 = 0 THEN RAISE 'undo'; END IF;
+				EXCEPTION WHEN raise_exception THEN NULL;
+				END;
+				IF i %% 50 <> 0 THEN INSERT INTO %[1]s VALUES (id); END IF;
+			END LOOP; END $$`, "undone_"+kind))
+		}
+	})
+	t.Run("a batch does not pass the end", func(t *testing.T) {
+		table(t, "short", "MAXVALUE 100")
+		MustExec(t, s.DB, "INSERT INTO short SELECT FROM generate_series(1, 99)")
+		WantEqual(t, "the last key", nextKey(t, s.DB, "short"), 100)
+		WantError(t, s.DB, "2200H", "INSERT INTO short DEFAULT VALUES")
+	})
+	t.Run("IDs follow the order of locks", func(t *testing.T) {
+		table(t, "locked", "")
+		ids := s.BehindLock(t, Connect(t, s.Direct+"&default_query_exec_mode=simple_protocol"), "SELECT after_lock()", `
+			CREATE FUNCTION after_lock() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN
+				PERFORM seqwire.nextval('locked_no') FROM generate_series(1, 4); PERFORM pg_advisory_xact_lock(22);
+				RETURN (SELECT seqwire.nextval('locked_no')); END $$; COMMIT; BEGIN; SELECT pg_advisory_xact_lock(22)`, "INSERT INTO locked DEFAULT VALUES")
+		WantEqual(t, "it is after the lock holder's", ids[0] > Value[int64](t, s.DB, "SELECT max(id) FROM locked"), true)
+	})
+	t.Run("privileges", func(t *testing.T) {
+		table(t, "private", "USING scrambled")
+		role := PlainRole(t, s.DB)
+		MustExec(t, s.DB, fmt.Sprintf(`SELECT seqwire.create_sequence('invoice', 'USING keyed'); CREATE SCHEMA own AUTHORIZATION %s; GRANT INSERT ON private TO %[1]s`, role))
+		user := Connect(t, WithLogin(t, s.Direct, url.User(role)))
+		tag := Value[string](t, s.DB, "SELECT seqwire.tag('private_no')::text")
+		MustExec(t, user, fmt.Sprintf("CREATE SEQUENCE own.native; CREATE SEQUENCE own.forged MINVALUE %d MAXVALUE -%s", Value[int64](t, s.DB, "SELECT -1 - "+tag), tag))
+		for _, sql := range []string{
+			"INSERT INTO private DEFAULT VALUES", "SELECT seqwire.currval('private_no')", "SELECT nextval('invoice', 'acme')",
+			"SELECT seqwire.nextval('own.forged')", "SELECT seqwire.setval('own.forged', 5)", "SELECT seqwire.create_sequence('public.more', '')",
+			"SELECT seqwire.draw('own.native', " + tag + ", current_user::seqwire.caller, txid_current_snapshot())",
+			"SELECT seqwire.register('private_no', '', current_user::seqwire.caller)", "SELECT seqwire.fetch('public.private_no', " + tag + ", 1)",
+		} {
+			WantError(t, user, "42501", sql)
+		}
+		WantError(t, user, "42P01", "SELECT seqwire.draw_by_name('private_no')")
+		WantError(t, user, "23514", "SELECT 'postgres'::seqwire.caller")
+
+		MustExec(t, s.DB, "GRANT USAGE ON SEQUENCE private_no, invoice TO "+role)
+		MustExec(t, user, "INSERT INTO private DEFAULT VALUES; SELECT nextval('invoice', 'acme')")
+		WantError(t, user, "42501", "SELECT seqwire.setval('private_no', 5)")
+		WantEqual(t, "a role chose its ID", Value[bool](t, user, fmt.Sprintf(`SELECT bool_or(id = 42) FROM (SELECT seqwire.nextval('private_no') AS id,
+			set_config('seqwire.list_%s', concat(' ', lastval(), ' 42 '), true) FROM generate_series(1, 20)) s`, tag)), false)
+	})
+	t.Run("a sequence made in database seqwire", func(t *testing.T) {
+		other := ShardBehind(t, s.Node, "SELECT")
+		other.Run(t, "install").OK(t)
+		MustExec(t, s.Store, "CREATE SEQUENCE ref INCREMENT 50")
+		WantEqual(t, "by its handle", Value[int](t, s.DB, "SELECT seqwire.nextval(seqwire.create_sequence('ref'))"), 1)
+		WantEqual(t, "the handle's increment", Value[int](t, s.DB, "SELECT increment_by FROM pg_sequences WHERE sequencename = 'ref'"), 50)
+		WantEqual(t, "by name elsewhere", Value[int](t, other.DB, "SELECT seqwire.nextval('ref', true)"), 51)
+		WantError(t, other.DB, "42P01", "SELECT seqwire.nextval('stored_no', true)")
+	})
+	t.Run("no table is published", func(t *testing.T) {
+		MustExec(t, s.DB, "CREATE PUBLICATION everything FOR ALL TABLES")
+		WantEqual(t, "tables of ours", Value[int](t, s.DB, "SELECT count(*) FROM pg_publication_tables WHERE schemaname = 'seqwire'"), 0)
+	})
+}
