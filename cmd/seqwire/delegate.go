@@ -39,10 +39,10 @@ func splitURLs(lists []string) (urls []string) {
 }
 
 // open connects to nothing yet. The caller must call done.
-func (t databasesTarget) open(ctx context.Context) (_ *delegate.Seqwire, databases []*catalog.Database, done func(), _ error) {
-	seqwire := &delegate.Seqwire{Dial: func(ctx context.Context) (*sqlclient.Client, error) { return dialStore(ctx, t.URL) }}
+func (t databasesTarget) open() (_ *delegate.Seqwire, databases []*catalog.Database, done func(), _ error) {
+	seqwire := delegate.NewSeqwire(func(ctx context.Context) (*sqlclient.Client, error) { return dialStore(ctx, t.URL) })
 	done = func() {
-		seqwire.Close(ctx)
+		seqwire.Close()
 		for _, db := range databases {
 			db.Close()
 		}
@@ -76,8 +76,8 @@ func (d delegation) check() error {
 	return nil
 }
 
-func (d delegation) run(ctx context.Context, std *streams, do func(*delegate.Command) error) error {
-	seqwire, databases, done, err := d.open(ctx)
+func (d delegation) run(std *streams, do func(*delegate.Command) error) error {
+	seqwire, databases, done, err := d.open()
 	defer done()
 	if err != nil {
 		return err
@@ -106,7 +106,7 @@ func (c *delegateCommand) Run(ctx context.Context, std *streams) error {
 	if err := errors.Join(c.check(), err); err != nil {
 		return err
 	}
-	return c.run(ctx, std, func(command *delegate.Command) error {
+	return c.run(std, func(command *delegate.Command) error {
 		command.Range = size
 		return command.Delegate(ctx)
 	})

@@ -68,8 +68,8 @@ func (c *recoverCommand) readDatabases(ctx context.Context, client *sqlclient.Cl
 	if _, err := client.Recover(ctx, recovery.Request{DryRun: true}); err != nil {
 		return nil, err
 	}
-	seqwire := &delegate.Seqwire{Dial: client.DialAgain}
-	defer seqwire.Close(ctx)
+	seqwire := delegate.NewSeqwire(client.DialAgain)
+	defer seqwire.Close()
 	names, err := delegate.ReadDirectory(ctx, seqwire)
 	if err != nil {
 		return nil, err

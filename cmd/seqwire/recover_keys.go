@@ -11,6 +11,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/evidence/recovery"
+	"github.com/seqwire/seqwire/internal/sequence"
 )
 
 // lockRetryPause is the time between tries to read a table that a migration has locked.
@@ -54,7 +55,7 @@ func (r keyReader) readOnce(ctx context.Context, db *catalog.Database) (found []
 	if err != nil {
 		return nil, "", err
 	}
-	names := make([]sqlclient.Name, len(cat.Sequences))
+	names := make([]sequence.Name, len(cat.Sequences))
 	for i, native := range cat.Sequences {
 		names[i], _, err = r.names.Lookup(cat, native, "")
 		if err != nil {
@@ -95,7 +96,7 @@ func (r keyReader) readOnce(ctx context.Context, db *catalog.Database) (found []
 
 // keysWarning says what a recovery cannot settle about a database's sequence, or
 // is empty. shared is nil if the store has no sequence of that name.
-func keysWarning(native catalog.Native, name sqlclient.Name, shared *sqlclient.Sequence) string {
+func keysWarning(native catalog.Native, name sequence.Name, shared *sequence.Sequence) string {
 	switch {
 	case shared == nil && native.Adopted():
 		return fmt.Sprintf("it is adopted, and the store lacks %s; create that with a START above its keys", name)
@@ -119,11 +120,11 @@ func endsBeforeItsType(native catalog.Native) bool {
 }
 
 // endsEarly reports whether a sequence's end is that of a range, and not its own limit.
-func endsEarly(native catalog.Native, shared sqlclient.Sequence) bool {
+func endsEarly(native catalog.Native, shared sequence.Sequence) bool {
 	return endsBeforeItsType(native) && shared.Min < native.End() && native.End() < shared.Max
 }
 
-func beginsLate(native catalog.Native, shared sqlclient.Sequence) bool {
+func beginsLate(native catalog.Native, shared sequence.Sequence) bool {
 	if native.Increment < 0 {
 		return native.Max < shared.Max
 	}

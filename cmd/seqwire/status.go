@@ -39,7 +39,7 @@ func (c *statusCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	cfg.Database = sqlclient.Database
-	seqwire, databases, done, err := c.open(ctx)
+	seqwire, databases, done, err := c.open()
 	defer done()
 	if err != nil {
 		return err

@@ -9,7 +9,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/bell"
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 )
@@ -101,7 +101,7 @@ func editBoard(ctx context.Context, s store.Store, last board, edit func(*board)
 		if !errors.Is(err, store.ErrConflict) {
 			return b, err
 		}
-		if !bell.Sleep(ctx, rand.N(backoff), nil) {
+		if sleep.For(ctx, rand.N(backoff)) != nil {
 			return b, ctx.Err()
 		}
 	}

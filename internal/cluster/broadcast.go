@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/bell"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // Handler brings this node up to date with the subjects that other nodes have
@@ -46,7 +46,7 @@ func (n *Node) Handle(h Handler) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.handler = h
-	bell.Ring(n.applyNow)
+	sleep.Wake(n.applyNow)
 }
 
 // Broadcast tells the other nodes that the subjects have changed in the store,
@@ -92,10 +92,10 @@ func (n *Node) broadcast(ctx context.Context, set subjectSet) (lagging []string,
 		if err == nil && (len(lagging) == 0 || n.monotonic() >= deadline) {
 			return lagging, nil
 		}
-		if err == nil && !bell.Sleep(ctx, pause, nil) {
+		if err == nil && sleep.For(ctx, pause) != nil {
 			err = ctx.Err()
 		}
-		if err != nil && (n.monotonic() >= deadline || !bell.Sleep(ctx, retryInterval, nil)) {
+		if err != nil && (n.monotonic() >= deadline || sleep.For(ctx, retryInterval) != nil) {
 			return lagging, fmt.Errorf("waiting for the other nodes: %w", err)
 		}
 	}
@@ -114,12 +114,10 @@ func (n *Node) publish(ctx context.Context, set subjectSet) (b board, err error)
 	// covers the queue too, or an outage would cost each in turn its own.
 	ctx, cancel := context.WithTimeout(ctx, ackWait+storeTimeout)
 	defer cancel()
-	select {
-	case n.publishing <- struct{}{}:
-		defer func() { <-n.publishing }()
-	case <-ctx.Done():
-		return b, ctx.Err()
+	if err := n.publishing.Acquire(ctx, 1); err != nil {
+		return b, err
 	}
+	defer n.publishing.Release(1)
 	return editBoard(ctx, n.cfg.Store, board{}, func(b *board) bool {
 		b.Changes = append(b.Changes, change{b.last().Number + 1, newID(), b.Beat, n.id, set.subjects, set.everything})
 		return true
@@ -161,7 +159,7 @@ func (n *Node) receive(old, b board) {
 		in.subjectSet = subjectSet{}
 	}
 	if !in.empty() {
-		bell.Ring(n.applyNow)
+		sleep.Wake(n.applyNow)
 	}
 	if n.handler == nil || in.empty() && !in.handling {
 		in.applied = in.received
@@ -171,7 +169,7 @@ func (n *Node) receive(old, b board) {
 // apply runs the handler on what the inbox holds.
 func (n *Node) apply(ctx context.Context) {
 	failing := false
-	for bell.Sleep(ctx, time.Hour, n.applyNow) {
+	for sleep.UntilWoken(ctx, time.Hour, n.applyNow) == nil {
 		n.mu.Lock()
 		in := &n.inbox
 		set, number, handler := in.subjectSet, in.received, n.handler
@@ -194,12 +192,12 @@ func (n *Node) apply(ctx context.Context) {
 		n.mu.Unlock()
 
 		if err == nil {
-			bell.Ring(n.pollNow)
-		} else if bell.Sleep(ctx, retryInterval, nil) {
+			sleep.Wake(n.pollNow)
+		} else if sleep.For(ctx, retryInterval) == nil {
 			if !failing {
 				n.cfg.Log.Warn("cannot take in another node's change; retrying", "error", err)
 			}
-			bell.Ring(n.applyNow)
+			sleep.Wake(n.applyNow)
 		}
 		failing = err != nil
 	}

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/bell"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // sighting says that a pulse appeared between two readings of a node's wall
@@ -131,7 +131,7 @@ func (n *Node) Now() time.Time {
 func (n *Node) witnessed() bool { return n.cfg.Store != nil || n.cfg.NTPServer != "" }
 
 func (n *Node) watchClock(ctx context.Context) {
-	for bell.Sleep(ctx, judgeInterval, nil) {
+	for sleep.For(ctx, judgeInterval) == nil {
 		n.judge()
 	}
 }
@@ -209,7 +209,7 @@ func (n *Node) judge() {
 	if n.generator != nil {
 		n.generator.Suspend(err)
 	}
-	bell.Ring(n.pollNow)
+	sleep.Wake(n.pollNow)
 }
 
 // vote puts this node out if most clocks, counting its own, are certainly too

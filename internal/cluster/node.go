@@ -26,7 +26,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/bell"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/store"
 )
@@ -82,7 +84,7 @@ type Node struct {
 	running sync.WaitGroup
 
 	pollNow, applyNow chan struct{}
-	publishing        chan struct{} // a lock on this node's writes to the board
+	publishing        *semaphore.Weighted // a lock on this node's writes to the board
 	drifted           atomic.Pointer[error]
 	trusted           atomic.Pointer[time.Time] // the best guess of the time at monotonic zero
 
@@ -119,7 +121,7 @@ func Join(ctx context.Context, cfg Config) (*Node, error) {
 	}
 	n := &Node{
 		cfg: cfg, id: newID(),
-		pollNow: make(chan struct{}, 1), applyNow: make(chan struct{}, 1), publishing: make(chan struct{}, 1),
+		pollNow: make(chan struct{}, 1), applyNow: make(chan struct{}, 1), publishing: semaphore.NewWeighted(1),
 	}
 	n.host, _ = os.Hostname()
 	n.clocks.origin = n.origin()
@@ -161,7 +163,7 @@ func (n *Node) Attach(g Generator) {
 	n.generator = g
 	g.Suspend(n.Drifted())
 	n.mu.Unlock()
-	bell.Ring(n.pollNow)
+	sleep.Wake(n.pollNow)
 }
 
 // Nodes returns every node that has a report, by worker. This node's own entry

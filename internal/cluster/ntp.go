@@ -12,7 +12,7 @@ import (
 
 	"github.com/beevik/ntp"
 
-	"github.com/seqwire/seqwire/internal/bell"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // ntpHost returns the host of a server that may have a port.
@@ -62,7 +62,7 @@ func (n *Node) watchNTP(ctx context.Context, pace *ntpPace, err error) {
 			n.cfg.Log.Warn("no usable answer from the NTP server; retrying", "server", n.cfg.NTPServer, "error", err)
 		}
 		failing = err != nil
-		if !bell.Sleep(ctx, pace.interval, nil) {
+		if sleep.For(ctx, pace.interval) != nil {
 			return
 		}
 	}

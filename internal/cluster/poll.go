@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/bell"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // poller is the state of the loop that reads the board. Its times are monotonic.
@@ -58,7 +58,7 @@ func (n *Node) introduce(ctx context.Context) error {
 			n.remove(ctx, slices.DeleteFunc(silent, func(r report) bool { return wall.Sub(r.Time) < (liveBeats+1)*beatInterval }))
 			break
 		}
-		bell.Sleep(ctx, minPoll/2, nil)
+		_ = sleep.For(ctx, minPoll/2)
 	}
 	return err
 }
@@ -66,7 +66,7 @@ func (n *Node) introduce(ctx context.Context) error {
 // awaitSample waits for the regular pulses to bring a large cluster's clocks.
 func (n *Node) awaitSample(ctx context.Context) error {
 	deadline := n.monotonic() + 3*beatInterval
-	for n.monotonic() < deadline && bell.Sleep(ctx, pollInterval(n.poller.board.Nodes), nil) {
+	for n.monotonic() < deadline && sleep.For(ctx, pollInterval(n.poller.board.Nodes)) == nil {
 		if err := n.step(ctx); err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func (n *Node) awaitSample(ctx context.Context) error {
 }
 
 func (n *Node) poll(ctx context.Context) {
-	for p := &n.poller; bell.Sleep(ctx, n.pause(), n.pollNow); {
+	for p := &n.poller; sleep.UntilWoken(ctx, n.pause(), n.pollNow) == nil; {
 		err := n.step(ctx)
 		switch {
 		case ctx.Err() != nil:

@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/panics"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/segment"
 	"github.com/seqwire/seqwire/store"
 )
@@ -87,7 +87,7 @@ func (n *Node) keepAuditing() {
 	for {
 		began := time.Now()
 		_ = n.audit(n.lifetime, wholeLog, auditPause) // an outage is reported elsewhere
-		if !bell.Sleep(n.lifetime, auditInterval+auditRest*min(time.Since(began), time.Minute), nil) {
+		if sleep.For(n.lifetime, auditInterval+auditRest*min(time.Since(began), time.Minute)) != nil {
 			return
 		}
 	}
@@ -101,7 +101,7 @@ func (n *Node) audit(ctx context.Context, lastBytes int64, pause time.Duration) 
 		return nil
 	}
 	return n.eachBatch(lastBytes, func(batch []claim) error {
-		if !first && !bell.Sleep(ctx, pause, nil) || n.w.Stopped() != nil {
+		if !first && sleep.For(ctx, pause) != nil || n.w.Stopped() != nil {
 			return ctx.Err()
 		}
 		first = false

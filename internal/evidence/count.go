@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/bell"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // standing is what the store says of this node.
@@ -80,7 +80,7 @@ func (w *Witness) writeMember(ctx context.Context, own member) error {
 	}
 	w.known, w.joined = &standing{own: own}, true
 	if joining {
-		bell.Ring(w.newTerm)
+		sleep.Wake(w.newTerm)
 	}
 	return nil
 }

@@ -8,9 +8,9 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/store"
 )
@@ -60,7 +60,7 @@ func (w *Witness) Start(ctx context.Context, parts Parts) *Node {
 	w.mu.Lock()
 	w.onStop = func() {
 		parts.Snowflakes.Recheck()
-		bell.Ring(n.checkNow)
+		sleep.Wake(n.checkNow)
 	}
 	w.mu.Unlock()
 	parts.Snowflakes.Recheck()
@@ -68,7 +68,7 @@ func (w *Witness) Start(ctx context.Context, parts Parts) *Node {
 	checked := make(chan struct{}, 1)
 	n.running.Go(func() { n.watch(checked) })
 	if parts.Registry.Loaded() {
-		bell.Sleep(ctx, startWait, checked)
+		_ = sleep.UntilWoken(ctx, startWait, checked)
 	}
 	n.running.Go(n.keepAuditing)
 	n.running.Go(n.announce)
@@ -79,7 +79,7 @@ func (w *Witness) Start(ctx context.Context, parts Parts) *Node {
 
 func (n *Node) every(interval time.Duration, do func()) {
 	n.running.Go(func() {
-		for bell.Sleep(n.lifetime, interval, nil) {
+		for sleep.For(n.lifetime, interval) == nil {
 			do()
 		}
 	})
@@ -150,7 +150,7 @@ func (n *Node) watch(checked chan struct{}) {
 		if started && err == nil {
 			err = n.exclusively(n.lifetime, func() error { return n.tidy(n.lifetime) })
 		}
-		bell.Ring(checked)
+		sleep.Wake(checked)
 		if err != nil && !failing && n.lifetime.Err() == nil && n.w.Stopped() != nil {
 			n.w.cfg.Log.Warn("cannot repair the store yet; retrying", "error", err)
 		}
@@ -159,7 +159,7 @@ func (n *Node) watch(checked chan struct{}) {
 		if !n.w.cfg.Shared && !failing {
 			interval = time.Hour // its store cannot change under it
 		}
-		if !bell.Sleep(n.lifetime, interval, n.checkNow) {
+		if sleep.UntilWoken(n.lifetime, interval, n.checkNow) != nil {
 			return
 		}
 	}
@@ -210,7 +210,7 @@ func (n *Node) step(ctx context.Context) (settled bool, _ error) {
 }
 
 func (n *Node) raiseStop(ctx context.Context, s stop) error {
-	defer bell.Ring(n.stopRaised)
+	defer sleep.Wake(n.stopRaised)
 	_, err := n.w.call(ctx, s, n.w.saved().Stop)
 	return err
 }

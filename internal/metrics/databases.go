@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/manage"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/snowflake"
@@ -88,7 +88,7 @@ func (r *Reading) addDatabases(records map[*registry.Sequence]holders.Record, wo
 			}
 			if db := at(address); u.Range.Exists() {
 				use.unwatched = true
-				db.remember(sqlclient.Name(info.Name), info.Increment, u)
+				db.remember(sequence.Name(info.Name), info.Increment, u)
 			}
 		}
 		if use.narrowIn != "" || use.brisk > 0 || use.unwatched {
@@ -100,7 +100,7 @@ func (r *Reading) addDatabases(records map[*registry.Sequence]holders.Record, wo
 	})
 }
 
-func (d *Database) remember(shared sqlclient.Name, increment int64, u holders.Use) {
+func (d *Database) remember(shared sequence.Name, increment int64, u holders.Use) {
 	at, seen := u.Range.From, time.Unix(u.Range.Since, 0)
 	if u.Seen.At != 0 {
 		seen = time.Unix(max(u.Seen.At, u.Range.Since), 0)
@@ -113,7 +113,7 @@ func (d *Database) remember(shared sqlclient.Name, increment int64, u holders.Us
 		end = u.Range.Min
 	}
 	d.Remembered = append(d.Remembered, Range{Database: d, Seen: seen, Range: manage.Range{
-		Sequence: sqlclient.Name{Schema: u.Schema, Name: u.Name}, Shared: shared, Bounds: u.Range.Range, Size: u.Range.Size, Left: uint64(max(0, (end-at)/increment)),
+		Sequence: sequence.Name{Schema: u.Schema, Name: u.Name}, Shared: shared, Bounds: u.Range.Range, Size: u.Range.Size, Left: uint64(max(0, (end-at)/increment)),
 	}})
 	if seen.After(d.Seen) {
 		d.Seen = seen

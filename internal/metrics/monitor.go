@@ -17,7 +17,6 @@ import (
 
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/database/manage"
-	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/proxy"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
@@ -119,7 +118,7 @@ func (m *Monitor) ranDry(snowflakesInUse bool) bool {
 		switch s := seq.Stats(); {
 		case s.Current.Left > 0:
 			stocked++
-		case s.Err != nil && sqlerr.From(s.Err).Code == codes.CannotConnectNow:
+		case s.Err != nil && registry.SQLError(s.Err).Code == codes.CannotConnectNow:
 			starved++
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/manage"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/snowflake"
@@ -154,7 +154,7 @@ func (m *Monitor) Summary(admin bool, url string) ([]byte, error) {
 
 func (s *Sequence) facts() findings.Counter {
 	c := findings.Counter{
-		Name: sqlclient.Name(s.Name), NearEnd: s.NearEnd || s.RunsOutSoon(), Hidden: s.Hidden, Used: s.Used, Remaining: s.Remaining,
+		Name: sequence.Name(s.Name), NearEnd: s.NearEnd || s.RunsOutSoon(), Hidden: s.Hidden, Used: s.Used, Remaining: s.Remaining,
 		SecondsLeft: s.SecondsLeft, DayLeft: s.DayLeft, Type: string(s.Type), Narrow: s.NarrowIn,
 	}
 	if s.Failing {

@@ -9,6 +9,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/proxy/pipeline"
 	"github.com/seqwire/seqwire/internal/proxy/rewrite"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
 // ownName is the name of the proxy's statement and portal while they exist.
@@ -89,7 +90,7 @@ func (f *front) rowOf(sql string, params ...string) (row []string) {
 }
 
 // fail reports an error of the proxy's own for the message in hand.
-func (f *front) fail(err error) { f.failWith(wire.AppendError(nil, sqlerr.From(err), "")) }
+func (f *front) fail(err error) { f.failWith(wire.AppendError(nil, registry.SQLError(err), "")) }
 
 // failWith makes upstream fail too, so that it aborts the transaction and discards
 // all until a Sync, exactly as if the error were its own.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 )
 
 // scratch is the memory a session needs only while it works. Pooling it keeps
@@ -142,7 +143,7 @@ func (s *Session) fail(err error) {
 	if s.broken != nil {
 		return
 	}
-	e := sqlerr.From(s.running.explain(err))
+	e := registry.SQLError(s.running.explain(err))
 	if e.Code == codes.Internal {
 		s.backend.Log.Error("a statement failed", "error", err)
 	}

@@ -144,7 +144,7 @@ func parseCount(rawQuery string) (int, error) {
 }
 
 func (s *Server) failDraw(w http.ResponseWriter, err error) {
-	e, status := sqlerr.From(err), http.StatusInternalServerError
+	e, status := registry.SQLError(err), http.StatusInternalServerError
 	switch e.Code {
 	case codes.InvalidParameterValue, codes.WrongObjectType, codes.ProgramLimitExceeded, codes.DatetimeFieldOverflow:
 		status = http.StatusBadRequest

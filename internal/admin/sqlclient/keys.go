@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -20,7 +21,7 @@ const (
 // KeyStatements reads the keys of a keyed sequence, and passes emit the statements
 // that move the same keys of another seqwire as far, and gap numbers further in every period. It
 // returns the number of keys.
-func (c *Client) KeyStatements(ctx context.Context, name Name, gap uint64, emit func(sql string) error) (keys int, err error) {
+func (c *Client) KeyStatements(ctx context.Context, name sequence.Name, gap uint64, emit func(sql string) error) (keys int, err error) {
 	var values strings.Builder
 	flush := func() error {
 		if values.Len() == 0 {
@@ -51,7 +52,7 @@ func (c *Client) KeyStatements(ctx context.Context, name Name, gap uint64, emit 
 }
 
 // CheckKeys fails if the keys of a keyed sequence may not be read.
-func (c *Client) CheckKeys(ctx context.Context, name Name) error {
+func (c *Client) CheckKeys(ctx context.Context, name sequence.Name) error {
 	if _, err := c.conn.Exec(ctx, "SELECT FROM seqwire.keys("+name.Literal()+") LIMIT 1"); err != nil {
 		return fmt.Errorf("the keys of %s: %w", name, err)
 	}
@@ -61,7 +62,7 @@ func (c *Client) CheckKeys(ctx context.Context, name Name) error {
 // CopyKeys makes a keyed sequence unless it exists, and advances its keys to those
 // of the source, and gap numbers further. A new sequence cannot be drawn from
 // before it has them all.
-func (c *Client) CopyKeys(ctx context.Context, source *Client, seq Sequence, gap uint64) (keys int, err error) {
+func (c *Client) CopyKeys(ctx context.Context, source *Client, seq sequence.Sequence, gap uint64) (keys int, err error) {
 	err = pgx.BeginFunc(ctx, c.conn, func(pgx.Tx) error {
 		if err := c.Create(ctx, seq); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
@@ -30,15 +31,15 @@ const (
 
 // listed is a sequence as the views show it.
 type listed struct {
-	Sequence
+	sequence.Sequence
 	positioned bool // false if its position was not asked for, or is hidden
 }
 
 // list returns every sequence in order of name.
 func (c *Client) list(ctx context.Context, positions string) ([]listed, error) {
 	var all []listed
-	var s Sequence
-	index := map[Name]int{}
+	var s sequence.Sequence
+	index := map[sequence.Name]int{}
 	rows, _ := c.conn.Query(ctx, listOptions) // ForEachRow has the error
 	_, err := pgx.ForEachRow(rows, []any{&s.Name.Schema, &s.Name.Name, &s.Type, &s.Start, &s.Increment, &s.Min, &s.Max, &s.Cache, &s.Cycle}, func() error {
 		index[s.Name] = len(all)
@@ -81,7 +82,7 @@ func (c *Client) list(ctx context.Context, positions string) ([]listed, error) {
 
 // Damaged is the error for a sequence whose record is missing or unreadable.
 type Damaged struct {
-	Name Name
+	Name sequence.Name
 	Err  error
 }
 
@@ -95,7 +96,7 @@ func isDamage(err error) bool {
 // Readable returns every sequence in order of name, with its position. It sets
 // apart those whose records are missing or damaged. It fails if the store has lost
 // writes, since any position may then be behind values that were issued.
-func (c *Client) Readable(ctx context.Context) (read []Sequence, damaged []Damaged, _ error) {
+func (c *Client) Readable(ctx context.Context) (read []sequence.Sequence, damaged []Damaged, _ error) {
 	all, err := c.list(ctx, withPositions)
 	if isDamage(err) {
 		all, err = c.list(ctx, withoutPositions)
@@ -103,7 +104,7 @@ func (c *Client) Readable(ctx context.Context) (read []Sequence, damaged []Damag
 	if err != nil {
 		return nil, nil, err
 	}
-	read = make([]Sequence, 0, len(all))
+	read = make([]sequence.Sequence, 0, len(all))
 	for _, l := range all {
 		var err error
 		if !l.positioned {
@@ -131,22 +132,22 @@ func (c *Client) checkRunning(ctx context.Context) error {
 }
 
 // FindAll returns those of the named sequences that the store has, with their positions.
-func (c *Client) FindAll(ctx context.Context, names []Name) (map[Name]*Sequence, error) {
+func (c *Client) FindAll(ctx context.Context, names []sequence.Name) (map[sequence.Name]*sequence.Sequence, error) {
 	all, err := c.list(ctx, withoutPositions)
 	if err != nil {
 		return nil, err
 	}
-	wanted := make(map[Name]bool, len(names))
+	wanted := make(map[sequence.Name]bool, len(names))
 	for _, name := range names {
 		wanted[name] = true
 	}
-	var sequences []Sequence
+	var sequences []sequence.Sequence
 	for _, l := range all {
 		if wanted[l.Name] {
 			sequences = append(sequences, l.Sequence)
 		}
 	}
-	found := make(map[Name]*Sequence, len(sequences))
+	found := make(map[sequence.Name]*sequence.Sequence, len(sequences))
 	for i, s := range sequences {
 		found[s.Name] = &sequences[i]
 	}

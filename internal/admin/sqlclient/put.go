@@ -9,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/sqlparse"
 )
@@ -19,7 +20,7 @@ const BatchSize = 250
 
 // PutStatements returns seqwire's SQL to make the sequences that create picks,
 // unless they exist, and to advance them all to their positions.
-func PutStatements(sequences []Sequence, create func(Sequence) bool) (statements []string) {
+func PutStatements(sequences []sequence.Sequence, create func(sequence.Sequence) bool) (statements []string) {
 	var positions, starts []string
 	for _, s := range sequences {
 		if create(s) {
@@ -47,7 +48,7 @@ func PutStatements(sequences []Sequence, create func(Sequence) bool) (statements
 // Put runs PutStatements for up to BatchSize sequences, and makes their schemas.
 // A new sequence cannot be drawn from before it has its position. Afterwards no
 // node issues a value at or before that position.
-func (c *Client) Put(ctx context.Context, sequences []Sequence, create func(Sequence) bool) error {
+func (c *Client) Put(ctx context.Context, sequences []sequence.Sequence, create func(sequence.Sequence) bool) error {
 	err := c.put(ctx, sequences, create)
 	if _, refused := errors.AsType[*pgconn.PgError](err); !refused || c.Broken() {
 		return err
@@ -62,7 +63,7 @@ func (c *Client) Put(ctx context.Context, sequences []Sequence, create func(Sequ
 	return nil
 }
 
-func (c *Client) put(ctx context.Context, sequences []Sequence, create func(Sequence) bool) error {
+func (c *Client) put(ctx context.Context, sequences []sequence.Sequence, create func(sequence.Sequence) bool) error {
 	var schemas []string
 	for _, s := range sequences {
 		if create(s) {
@@ -86,14 +87,14 @@ func (c *Client) put(ctx context.Context, sequences []Sequence, create func(Sequ
 }
 
 // Create makes a sequence unless it exists, and advances it to seq's position.
-func (c *Client) Create(ctx context.Context, seq Sequence) error {
-	return c.Put(ctx, []Sequence{seq}, func(Sequence) bool { return true })
+func (c *Client) Create(ctx context.Context, seq sequence.Sequence) error {
+	return c.Put(ctx, []sequence.Sequence{seq}, func(sequence.Sequence) bool { return true })
 }
 
 // Advance moves the store's sequence of seq's name to seq's position, unless it
 // is past that.
-func (c *Client) Advance(ctx context.Context, seq Sequence) error {
-	return c.put(ctx, []Sequence{seq}, func(Sequence) bool { return false })
+func (c *Client) Advance(ctx context.Context, seq sequence.Sequence) error {
+	return c.put(ctx, []sequence.Sequence{seq}, func(sequence.Sequence) bool { return false })
 }
 
 // change treats a warning as a failure. It names a node that has not heard of

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
@@ -22,8 +23,8 @@ JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 WHERE c.relpersistence <> 't'
 ORDER BY 1, 2`
 
-func scanDefinition(row pgx.CollectableRow) (Sequence, error) {
-	s := Sequence{Spec: kind.Spec{Kind: kind.Plain}}
+func scanDefinition(row pgx.CollectableRow) (sequence.Sequence, error) {
+	s := sequence.Sequence{Spec: kind.Spec{Kind: kind.Plain}}
 	err := row.Scan(&s.Name.Schema, &s.Name.Name, &s.Type, &s.Start, &s.Increment,
 		&s.Min, &s.Max, &s.Cache, &s.Cycle, &s.Comment)
 	return s, err
@@ -31,7 +32,7 @@ func scanDefinition(row pgx.CollectableRow) (Sequence, error) {
 
 // Definitions returns every lasting sequence of a PostgreSQL database in order of
 // name, without its position.
-func Definitions(ctx context.Context, conn *pgx.Conn) ([]Sequence, error) {
+func Definitions(ctx context.Context, conn *pgx.Conn) ([]sequence.Sequence, error) {
 	rows, _ := conn.Query(ctx, definitions) // CollectRows has the error
 	all, err := pgx.CollectRows(rows, scanDefinition)
 	if err != nil {
@@ -41,7 +42,7 @@ func Definitions(ctx context.Context, conn *pgx.Conn) ([]Sequence, error) {
 }
 
 // ReadPositions fills in Last and Called. Snowflake sequences have neither.
-func ReadPositions(ctx context.Context, conn *pgx.Conn, sequences []Sequence) error {
+func ReadPositions(ctx context.Context, conn *pgx.Conn, sequences []sequence.Sequence) error {
 	for chunk := range slices.Chunk(sequences, positionsPerBatch) {
 		if err := readChunk(ctx, conn, chunk); err != nil {
 			return err
@@ -50,7 +51,7 @@ func ReadPositions(ctx context.Context, conn *pgx.Conn, sequences []Sequence) er
 	return nil
 }
 
-func readChunk(ctx context.Context, conn *pgx.Conn, chunk []Sequence) error {
+func readChunk(ctx context.Context, conn *pgx.Conn, chunk []sequence.Sequence) error {
 	var batch pgx.Batch
 	for i := range chunk {
 		s := &chunk[i]
@@ -71,8 +72,8 @@ func readChunk(ctx context.Context, conn *pgx.Conn, chunk []Sequence) error {
 }
 
 // ReadPosition is ReadPositions for one sequence.
-func ReadPosition(ctx context.Context, conn *pgx.Conn, s *Sequence) error {
-	one := []Sequence{*s}
+func ReadPosition(ctx context.Context, conn *pgx.Conn, s *sequence.Sequence) error {
+	one := []sequence.Sequence{*s}
 	err := readChunk(ctx, conn, one)
 	*s = one[0]
 	return err

@@ -7,25 +7,26 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // Shared is one of seqwire's sequences, with the databases that use it.
 type Shared struct {
-	Name Name
+	Name sequence.Name
 	holders.State
 }
 
 // Sequence returns the definition and the position.
-func (s *Shared) Sequence() Sequence {
-	seq := Sequence{Name: s.Name, Type: s.Type, Increment: s.Increment, Min: s.Min, Max: s.Max, Cycle: s.Cycle, Last: s.Last, Called: s.Called}
+func (s *Shared) Sequence() sequence.Sequence {
+	seq := sequence.Sequence{Name: s.Name, Type: s.Type, Increment: s.Increment, Min: s.Min, Max: s.Max, Cycle: s.Cycle, Last: s.Last, Called: s.Called}
 	seq.Kind = s.Kind
 	return seq
 }
 
 // Shared returns a sequence, or nil if seqwire has none by that name. It takes
 // no longer in a store with many sequences.
-func (c *Client) Shared(ctx context.Context, name Name) (*Shared, error) {
+func (c *Client) Shared(ctx context.Context, name sequence.Name) (*Shared, error) {
 	var text *string
 	if err := c.conn.QueryRow(ctx, "SELECT seqwire.sharing(pg_catalog.to_regclass($1))", name.String()).Scan(&text); err != nil {
 		return nil, fmt.Errorf("reading %s in seqwire: %w", name, err)
@@ -70,7 +71,7 @@ func (c *Client) EditSharing(ctx context.Context, s *Shared, edit func(*holders.
 }
 
 // Reserve takes n consecutive values of a sequence, and returns the first.
-func (c *Client) Reserve(ctx context.Context, name Name, n int64) (first int64, err error) {
+func (c *Client) Reserve(ctx context.Context, name sequence.Name, n int64) (first int64, err error) {
 	if err := c.conn.QueryRow(ctx, "SELECT seqwire.reserve($1, $2)", name.String(), n).Scan(&first); err != nil {
 		return 0, fmt.Errorf("reserving a range of %s in seqwire: %w", name, err)
 	}
@@ -78,7 +79,7 @@ func (c *Client) Reserve(ctx context.Context, name Name, n int64) (first int64, 
 }
 
 // Widen gives a sequence a wider type. A bound at the old type's end moves with it.
-func (c *Client) Widen(ctx context.Context, name Name, typeName string) error {
+func (c *Client) Widen(ctx context.Context, name sequence.Name, typeName string) error {
 	if _, err := c.conn.Exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s AS %s", name, typeName)); err != nil {
 		return fmt.Errorf("widening %s in seqwire: %w", name, err)
 	}
@@ -87,7 +88,7 @@ func (c *Client) Widen(ctx context.Context, name Name, typeName string) error {
 
 // Listing is a row of seqwire.databases.
 type Listing struct {
-	Shared, Native Name
+	Shared, Native sequence.Name
 	Way            holders.Way
 	Address, ID    string // of the database
 	Started        int64

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/sqlparse"
 )
@@ -95,7 +96,7 @@ func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOp
 
 // checkReadable refuses a sequence whose secret key, or whose keys, only an admin
 // may read. Without them it would issue old values again.
-func checkReadable(ctx context.Context, store *sqlclient.Client, s sqlclient.Sequence) error {
+func checkReadable(ctx context.Context, store *sqlclient.Client, s sequence.Sequence) error {
 	if s.Kind == kind.Keyed {
 		return store.CheckKeys(ctx, s.Name)
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
@@ -31,7 +32,7 @@ func Import(ctx context.Context, store *sqlclient.Client, out, progress io.Write
 	if err != nil {
 		return err
 	}
-	var sequences []sqlclient.Sequence
+	var sequences []sequence.Sequence
 	leaf := strings.HasPrefix(opts.From, "mysql://") || strings.HasPrefix(opts.From, "mariadb://")
 	if leaf {
 		sequences, err = readLeaf(ctx, opts.From, opts.Table, pick)
@@ -53,13 +54,13 @@ func Import(ctx context.Context, store *sqlclient.Client, out, progress io.Write
 	if err != nil {
 		return err
 	}
-	existing := make(map[sqlclient.Name]*sqlclient.Sequence, len(all))
+	existing := make(map[sequence.Name]*sequence.Sequence, len(all))
 	for i := range all {
 		existing[all[i].Name] = &all[i]
 	}
 	var problems []error
 	for _, d := range damaged {
-		if slices.ContainsFunc(sequences, func(s sqlclient.Sequence) bool { return s.Name == d.Name }) {
+		if slices.ContainsFunc(sequences, func(s sequence.Sequence) bool { return s.Name == d.Name }) {
 			problems = append(problems, d)
 		}
 	}
@@ -76,7 +77,7 @@ func Import(ctx context.Context, store *sqlclient.Client, out, progress io.Write
 	for batch := range slices.Chunk(sequences, sqlclient.BatchSize) {
 		if !opts.DryRun {
 			// A sequence whose last_value is ahead is advanced too, since a node may hold an earlier range.
-			if err := store.Put(ctx, withoutKeyed(batch), func(s sqlclient.Sequence) bool { return existing[s.Name] == nil }); err != nil {
+			if err := store.Put(ctx, withoutKeyed(batch), func(s sequence.Sequence) bool { return existing[s.Name] == nil }); err != nil {
 				return err
 			}
 		}
@@ -102,7 +103,7 @@ func Import(ctx context.Context, store *sqlclient.Client, out, progress io.Write
 }
 
 // checkTarget fails unless advancing target keeps it clear of what s has issued.
-func checkTarget(s sqlclient.Sequence, target *sqlclient.Sequence) error {
+func checkTarget(s sequence.Sequence, target *sequence.Sequence) error {
 	if target == nil {
 		return nil
 	}
@@ -127,7 +128,7 @@ func checkTarget(s sqlclient.Sequence, target *sqlclient.Sequence) error {
 	return nil
 }
 
-func outcome(s sqlclient.Sequence, target *sqlclient.Sequence, dryRun bool) string {
+func outcome(s sequence.Sequence, target *sequence.Sequence, dryRun bool) string {
 	verb := func(past, present string) string {
 		if dryRun {
 			return "would " + present
@@ -166,7 +167,7 @@ func newPicker(patterns []string) (*picker, error) {
 	return &picker{patterns, make([]bool, len(patterns))}, nil
 }
 
-func (p *picker) rejects(s sqlclient.Sequence) bool {
+func (p *picker) rejects(s sequence.Sequence) bool {
 	rejected := len(p.patterns) > 0
 	for i, pattern := range p.patterns {
 		if matches(pattern, s.Name.Name) || matches(pattern, s.Name.Schema+"."+s.Name.Name) {

@@ -8,18 +8,19 @@ import (
 	"slices"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // withoutKeyed returns the sequences that can share a transaction with others.
-func withoutKeyed(sequences []sqlclient.Sequence) []sqlclient.Sequence {
-	return slices.DeleteFunc(slices.Clone(sequences), func(s sqlclient.Sequence) bool { return s.Kind == kind.Keyed })
+func withoutKeyed(sequences []sequence.Sequence) []sequence.Sequence {
+	return slices.DeleteFunc(slices.Clone(sequences), func(s sequence.Sequence) bool { return s.Kind == kind.Keyed })
 }
 
 // writeKeyed writes a keyed sequence and its keys as one transaction. The keys may
 // be too many to hold, so they are written as they are read. If that fails, the
 // script ends in a statement that makes its restore fail too.
-func writeKeyed(ctx context.Context, store *sqlclient.Client, w io.Writer, s sqlclient.Sequence, gap uint64) error {
+func writeKeyed(ctx context.Context, store *sqlclient.Client, w io.Writer, s sequence.Sequence, gap uint64) error {
 	writeCreate(w, s)
 	_, err := store.KeyStatements(ctx, s.Name, gap, func(sql string) error {
 		_, err := fmt.Fprintf(w, "%s;\n", sql)
@@ -35,7 +36,7 @@ func writeKeyed(ctx context.Context, store *sqlclient.Client, w io.Writer, s sql
 
 // importKeyed copies a keyed sequence from the seqwire that opts names. Without a
 // gap, it reads the keys again afterwards and fails if any has moved.
-func importKeyed(ctx context.Context, store *sqlclient.Client, out io.Writer, s sqlclient.Sequence, opts ImportOptions) error {
+func importKeyed(ctx context.Context, store *sqlclient.Client, out io.Writer, s sequence.Sequence, opts ImportOptions) error {
 	cfg, err := sqlclient.ParseURL(opts.From)
 	if err != nil {
 		return err
@@ -69,7 +70,7 @@ func importKeyed(ctx context.Context, store *sqlclient.Client, out io.Writer, s 
 }
 
 // fingerprint counts a sequence's keys, and sums up where they stand.
-func fingerprint(ctx context.Context, source *sqlclient.Client, name sqlclient.Name) (keys int, sum uint64, err error) {
+func fingerprint(ctx context.Context, source *sqlclient.Client, name sequence.Name) (keys int, sum uint64, err error) {
 	h := fnv.New64a()
 	keys, err = source.KeyStatements(ctx, name, 0, func(sql string) error {
 		_, err := io.WriteString(h, sql)

@@ -11,7 +11,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/internal/storekit"
 )
@@ -23,7 +23,7 @@ const maxNameBytes = 63
 const leafConnectTimeout = 10 * time.Second
 
 // readLeaf reads the table of Meituan's Leaf, which has a row for each tag.
-func readLeaf(ctx context.Context, url, table string, pick *picker) ([]sqlclient.Sequence, error) {
+func readLeaf(ctx context.Context, url, table string, pick *picker) ([]sequence.Sequence, error) {
 	db, err := openMySQL(url)
 	if err != nil {
 		return nil, err
@@ -35,10 +35,10 @@ func readLeaf(ctx context.Context, url, table string, pick *picker) ([]sqlclient
 		return nil, fmt.Errorf("reading %s: %w", table, err)
 	}
 	defer rows.Close()
-	var sequences []sqlclient.Sequence
+	var sequences []sequence.Sequence
 	var problems []error
 	for rows.Next() {
-		s := sqlclient.Sequence{Name: sqlclient.Name{Schema: "public"}, Spec: kind.Spec{Kind: kind.Plain},
+		s := sequence.Sequence{Name: sequence.Name{Schema: "public"}, Spec: kind.Spec{Kind: kind.Plain},
 			Type: "bigint", Start: 1, Increment: 1, Min: 1, Max: math.MaxInt64}
 		if err := rows.Scan(&s.Name.Name, &s.Last, &s.Cache, &s.Comment); err != nil {
 			return nil, fmt.Errorf("reading %s: %w", table, err)

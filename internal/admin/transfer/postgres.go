@@ -10,10 +10,11 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 )
 
 // readPostgres reads the sequences of a PostgreSQL database or of another seqwire.
-func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) ([]sqlclient.Sequence, error) {
+func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) ([]sequence.Sequence, error) {
 	cfg, err := sqlclient.ParseURL(url)
 	if err != nil {
 		return nil, fmt.Errorf("want a postgres:// or mysql:// URL: %w", err)
@@ -39,7 +40,7 @@ func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) 
 	if err != nil {
 		return nil, err
 	}
-	sequences = slices.DeleteFunc(sequences, func(s sqlclient.Sequence) bool {
+	sequences = slices.DeleteFunc(sequences, func(s sequence.Sequence) bool {
 		if s.Name.Schema == "seqwire" || pick.rejects(s) {
 			return true
 		}
@@ -51,7 +52,7 @@ func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) 
 	return sequences, sqlclient.ReadPositions(ctx, conn, sequences)
 }
 
-func readSeqwire(ctx context.Context, conn *pgx.Conn, pick *picker) ([]sqlclient.Sequence, error) {
+func readSeqwire(ctx context.Context, conn *pgx.Conn, pick *picker) ([]sequence.Sequence, error) {
 	store, err := sqlclient.NewClient(ctx, conn)
 	if err != nil {
 		return nil, err
@@ -63,7 +64,7 @@ func readSeqwire(ctx context.Context, conn *pgx.Conn, pick *picker) ([]sqlclient
 	sequences = slices.DeleteFunc(sequences, pick.rejects)
 	var problems []error
 	for _, d := range damaged {
-		if !pick.rejects(sqlclient.Sequence{Name: d.Name}) {
+		if !pick.rejects(sequence.Sequence{Name: d.Name}) {
 			problems = append(problems, fmt.Errorf("%w; leave it out with --only", d))
 		}
 	}
@@ -74,7 +75,7 @@ func readSeqwire(ctx context.Context, conn *pgx.Conn, pick *picker) ([]sqlclient
 }
 
 // adoptedNames returns the sequences that are fenced, and so stand at their very end.
-func adoptedNames(ctx context.Context, conn *pgx.Conn) (map[sqlclient.Name]bool, error) {
+func adoptedNames(ctx context.Context, conn *pgx.Conn) (map[sequence.Name]bool, error) {
 	var installed bool
 	err := conn.QueryRow(ctx, "SELECT pg_catalog.to_regclass('seqwire.adopted') IS NOT NULL").Scan(&installed)
 	if err != nil || !installed {
@@ -83,8 +84,8 @@ func adoptedNames(ctx context.Context, conn *pgx.Conn) (map[sqlclient.Name]bool,
 	rows, _ := conn.Query(ctx, `SELECT n.nspname, c.relname FROM seqwire.adopted a
 		JOIN pg_catalog.pg_class c ON c.oid = a.native JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
 		WHERE a.shadow IS NOT NULL`) // ForEachRow has the error
-	adopted := map[sqlclient.Name]bool{}
-	var name sqlclient.Name
+	adopted := map[sequence.Name]bool{}
+	var name sequence.Name
 	_, err = pgx.ForEachRow(rows, []any{&name.Schema, &name.Name}, func() error {
 		adopted[name] = true
 		return nil

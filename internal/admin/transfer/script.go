@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
@@ -49,11 +50,11 @@ SELECT pg_catalog.current_setting('seqwire.layout', true) IS NOT NULL AS seqwire
 const batchBytes = 1 << 20
 
 // writeForSeqwire writes the sequences in batches, each followed by a line of progress.
-func writeForSeqwire(ctx context.Context, store *sqlclient.Client, w io.Writer, sequences []sqlclient.Sequence, gap uint64) error {
+func writeForSeqwire(ctx context.Context, store *sqlclient.Client, w io.Writer, sequences []sequence.Sequence, gap uint64) error {
 	done := 0
 	for batch := range slices.Chunk(sequences, sqlclient.BatchSize) {
 		// The CREATE of a sequence that exists is what checks its kind and key.
-		writeBatch(w, sqlclient.PutStatements(withoutKeyed(batch), func(sqlclient.Sequence) bool { return true }))
+		writeBatch(w, sqlclient.PutStatements(withoutKeyed(batch), func(sequence.Sequence) bool { return true }))
 		for _, s := range batch {
 			if s.Kind == kind.Keyed {
 				if err := writeKeyed(ctx, store, w, s, gap); err != nil {
@@ -104,8 +105,8 @@ func splitStatements(script string) (statements []string) {
 
 // writePortable writes the plain sequences in SQL that is safe in either target.
 // If there are others, it begins with a statement that fails.
-func writePortable(w io.Writer, sequences []sqlclient.Sequence) {
-	if slices.ContainsFunc(sequences, func(s sqlclient.Sequence) bool { return s.Kind != kind.Plain }) {
+func writePortable(w io.Writer, sequences []sequence.Sequence) {
+	if slices.ContainsFunc(sequences, func(s sequence.Sequence) bool { return s.Kind != kind.Plain }) {
 		fmt.Fprint(w, "DO $$ BEGIN RAISE 'this dump has sequences with USING, which PostgreSQL cannot restore; dump with --plain'; END $$;\n")
 	}
 	for _, s := range sequences {
@@ -115,7 +116,7 @@ func writePortable(w io.Writer, sequences []sqlclient.Sequence) {
 	}
 }
 
-func writeCreate(w io.Writer, s sqlclient.Sequence) {
+func writeCreate(w io.Writer, s sequence.Sequence) {
 	fmt.Fprintf(w, "\nBEGIN;\n%s;\n", s.CreateSQL())
 	if s.Comment != "" {
 		fmt.Fprintf(w, "%s;\n", s.CommentSQL())
@@ -124,7 +125,7 @@ func writeCreate(w io.Writer, s sqlclient.Sequence) {
 
 // writePlain writes one transaction, so that a new sequence cannot be drawn from
 // before it has its position.
-func writePlain(w io.Writer, s sqlclient.Sequence) {
+func writePlain(w io.Writer, s sequence.Sequence) {
 	writeCreate(w, s)
 	position, used := s.Spent()
 	called := ""

@@ -8,18 +8,19 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
 // readRanges returns a statement for each of the sequences of which databases hold
 // ranges. It records those ranges in another seqwire, unless that has its own record.
-func readRanges(ctx context.Context, store *sqlclient.Client, sequences []sqlclient.Sequence) (statements []string, _ error) {
+func readRanges(ctx context.Context, store *sqlclient.Client, sequences []sequence.Sequence) (statements []string, _ error) {
 	listings, err := store.Listings(ctx)
 	if err != nil {
 		return nil, err
 	}
-	delegated := map[sqlclient.Name]bool{}
+	delegated := map[sequence.Name]bool{}
 	for _, l := range listings {
 		delegated[l.Shared] = delegated[l.Shared] || l.Way == holders.Delegated
 	}
@@ -46,7 +47,7 @@ func readRanges(ctx context.Context, store *sqlclient.Client, sequences []sqlcli
 }
 
 // importRanges copies the records of delegated ranges, if the source is another seqwire.
-func importRanges(ctx context.Context, store *sqlclient.Client, url string, sequences []sqlclient.Sequence) error {
+func importRanges(ctx context.Context, store *sqlclient.Client, url string, sequences []sequence.Sequence) error {
 	cfg, err := sqlclient.ParseURL(url)
 	if err != nil {
 		return err

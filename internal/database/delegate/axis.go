@@ -3,7 +3,7 @@ package delegate
 import (
 	"math"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
@@ -47,7 +47,7 @@ func (a axis) farBound() string {
 // The methods below take and return mapped values.
 
 // spent returns the value that a sequence goes on after.
-func (a axis) spent(s sqlclient.Sequence) int64 {
+func (a axis) spent(s sequence.Sequence) int64 {
 	if s.Called {
 		return a.value(s.Last)
 	}

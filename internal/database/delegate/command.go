@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sleep"
 )
 
@@ -145,7 +145,7 @@ func (c *Command) jobs(ctx context.Context, wanted func(*catalog.Catalog, catalo
 		return nil, err
 	}
 	var jobs []*Job
-	byName := map[sqlclient.Name]*Job{}
+	byName := map[sequence.Name]*Job{}
 	for _, db := range catalogs {
 		for _, n := range chosen[db] {
 			if !wanted(db, n) {

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
@@ -142,7 +142,7 @@ func (p *pass) leaveFormer(ctx context.Context, m *Member) error {
 		err = forget(ctx, p.client, former, func(u holders.Use) bool { return u.OID == m.Native.OID && u.Database.Is(db) })
 	}
 	if err == nil {
-		m.former = sqlclient.Name{}
+		m.former = sequence.Name{}
 	}
 	return err
 }

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 )
 
 // Filter picks sequences by patterns such as audit.* or *_id_seq. One with a dot
@@ -27,7 +27,7 @@ func (f Filter) Check() error {
 }
 
 // Allows reports whether the filter picks a name.
-func (f Filter) Allows(name sqlclient.Name) bool {
+func (f Filter) Allows(name sequence.Name) bool {
 	matches := func(pattern string) bool {
 		text := name.Name
 		if strings.Contains(pattern, ".") {

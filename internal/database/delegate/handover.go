@@ -7,12 +7,13 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // FirstRange reserves a range for an adopted sequence that is about to be
 // released into it. size is in values, or 0 for the usual.
-func FirstRange(ctx context.Context, client *sqlclient.Client, shared *sqlclient.Shared, seq sqlclient.Sequence, columns []catalog.Column, size int64) (holders.Grant, error) {
+func FirstRange(ctx context.Context, client *sqlclient.Client, shared *sqlclient.Shared, seq sequence.Sequence, columns []catalog.Column, size int64) (holders.Grant, error) {
 	n, now := catalog.Native{Sequence: seq}, time.Now()
 	if err := compatible(n, shared); err != nil {
 		return holders.Grant{}, err

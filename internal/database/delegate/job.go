@@ -19,8 +19,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
@@ -47,7 +47,7 @@ type Options struct {
 // Event is something that was done to a native sequence, or a warning about it.
 type Event struct {
 	Database string
-	Sequence sqlclient.Name
+	Sequence sequence.Name
 	Text     string
 	Moved    bool // its bounds or its position were changed; otherwise Text is a warning
 	Rewound  bool // it was moved because it had been set back
@@ -73,8 +73,8 @@ type Member struct {
 	Moves int
 	Err   error
 
-	listed bool           // the store was seen to have an entry for it
-	former sqlclient.Name // another shared sequence, which it is to leave for this one
+	listed bool          // the store was seen to have an entry for it
+	former sequence.Name // another shared sequence, which it is to leave for this one
 
 	columns []catalog.Column
 	key     int64 // the furthest in its tables, mapped
@@ -82,7 +82,7 @@ type Member struct {
 	tries   int
 }
 
-func (m *Member) leaving() bool { return m.former != sqlclient.Name{} }
+func (m *Member) leaving() bool { return m.former != sequence.Name{} }
 
 // ErrUnlisted reports that a job's name for the shared sequence is out of date.
 var ErrUnlisted = errors.New("the sequence that it shared in seqwire was renamed or dropped meanwhile, or has let it go; run the command again")
@@ -96,7 +96,7 @@ type Sighting struct {
 
 // Job is one shared sequence, and the native ones that are to have ranges of it.
 type Job struct {
-	Name    sqlclient.Name
+	Name    sequence.Name
 	Members []*Member
 	Others  []Sighting // read before the try begins
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
@@ -32,7 +33,7 @@ type Directory struct {
 
 	byOID    map[uint32][]sqlclient.Listing
 	groups   map[trait]*group
-	appsWith map[sqlclient.Name][]string // by native name
+	appsWith map[sequence.Name][]string // by native name
 	apps     map[holders.Database]string
 	named    map[namedRange]bool
 	held     map[databaseRange]bool
@@ -44,13 +45,13 @@ type Directory struct {
 type trait struct {
 	app          string
 	column       string
-	name, shared sqlclient.Name
+	name, shared sequence.Name
 }
 
 // group is the traits that are linked, and the shared sequences that could serve them.
 type group struct {
 	traits []trait
-	claims map[sqlclient.Name]claim
+	claims map[sequence.Name]claim
 }
 
 // claim is the case for one shared sequence. Of two claims, the first field that differs decides.
@@ -61,7 +62,7 @@ type claim struct {
 
 type (
 	namedRange struct {
-		name   sqlclient.Name
+		name   sequence.Name
 		bounds holders.Range
 	}
 	databaseRange struct {
@@ -73,7 +74,7 @@ type (
 // ReadDirectory asks seqwire which databases use which sequences.
 func ReadDirectory(ctx context.Context, store Store) (*Directory, error) {
 	d := &Directory{
-		byOID: map[uint32][]sqlclient.Listing{}, groups: map[trait]*group{}, appsWith: map[sqlclient.Name][]string{},
+		byOID: map[uint32][]sqlclient.Listing{}, groups: map[trait]*group{}, appsWith: map[sequence.Name][]string{},
 		apps: map[holders.Database]string{}, named: map[namedRange]bool{}, held: map[databaseRange]bool{}, guesses: map[*catalog.Catalog][]string{},
 	}
 	var err error
@@ -101,7 +102,7 @@ func ReadDirectory(ctx context.Context, store Store) (*Directory, error) {
 
 // join makes one group of those that have the traits.
 func (d *Directory) join(traits ...trait) *group {
-	all := cmp.Or(d.groups[traits[0]], &group{claims: map[sqlclient.Name]claim{}})
+	all := cmp.Or(d.groups[traits[0]], &group{claims: map[sequence.Name]claim{}})
 	for _, t := range traits {
 		g := cmp.Or(d.groups[t], &group{traits: []trait{t}})
 		if g == all || t == (trait{app: t.app}) {
@@ -119,8 +120,8 @@ func (d *Directory) join(traits ...trait) *group {
 }
 
 // choice picks the same shared sequence for every member of the group.
-func (g *group) choice() sqlclient.Name {
-	return slices.MaxFunc(slices.Collect(maps.Keys(g.claims)), func(x, y sqlclient.Name) int {
+func (g *group) choice() sequence.Name {
+	return slices.MaxFunc(slices.Collect(maps.Keys(g.claims)), func(x, y sequence.Name) int {
 		a, b := g.claims[x], g.claims[y]
 		return cmp.Or(a.adopters-b.adopters, a.holders-b.holders, a.namesake-b.namesake, strings.Compare(y.String(), x.String()))
 	})
@@ -136,14 +137,14 @@ func (d *Directory) Link(askedApp string, catalogs ...*catalog.Catalog) {
 }
 
 // usualName returns the name in seqwire of a sequence that nobody has renamed.
-func usualName(app string, name sqlclient.Name) sqlclient.Name {
+func usualName(app string, name sequence.Name) sequence.Name {
 	switch {
 	case app == "":
 		return name
 	case name.Schema == "public":
-		return sqlclient.Name{Schema: app, Name: name.Name}
+		return sequence.Name{Schema: app, Name: name.Name}
 	}
-	return sqlclient.Name{Schema: app + "_" + name.Schema, Name: name.Name}
+	return sequence.Name{Schema: app + "_" + name.Schema, Name: name.Name}
 }
 
 // app returns the application that a database belongs to. The one that is asked
@@ -219,7 +220,7 @@ func (d *Directory) own(db *catalog.Catalog, n catalog.Native) []sqlclient.Listi
 }
 
 // Lookup returns the shared sequence of a native one, and its application.
-func (d *Directory) Lookup(db *catalog.Catalog, n catalog.Native, askedApp string) (shared sqlclient.Name, app string, err error) {
+func (d *Directory) Lookup(db *catalog.Catalog, n catalog.Native, askedApp string) (shared sequence.Name, app string, err error) {
 	own := d.own(db, n)
 	if len(own) > 0 {
 		app = own[0].App
@@ -249,7 +250,7 @@ func (d *Directory) Lookup(db *catalog.Catalog, n catalog.Native, askedApp strin
 }
 
 // Member is Lookup for a sequence that is to take part in a job.
-func (d *Directory) Member(db *catalog.Catalog, n catalog.Native, askedApp string) (sqlclient.Name, *Member, error) {
+func (d *Directory) Member(db *catalog.Catalog, n catalog.Native, askedApp string) (sequence.Name, *Member, error) {
 	shared, app, err := d.Lookup(db, n, askedApp)
 	m := &Member{DB: db, Native: n, App: app, Renamed: shared != usualName(app, n.Name)}
 	own := d.own(db, n)

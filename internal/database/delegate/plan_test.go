@@ -12,6 +12,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
@@ -20,7 +21,7 @@ var epoch = time.Unix(1_800_000_000, 0)
 // fresh returns a database with a sequence as CREATE SEQUENCE makes it.
 func fresh(id, typeName string, increment int64) *Member {
 	ends := catalog.TypeRange(typeName)
-	seq := sqlclient.Sequence{Type: typeName, Increment: increment, Min: 1, Max: ends.Max, Start: 1, Last: 1}
+	seq := sequence.Sequence{Type: typeName, Increment: increment, Min: 1, Max: ends.Max, Start: 1, Last: 1}
 	if increment < 0 {
 		seq.Min, seq.Max, seq.Start, seq.Last = ends.Min, -1, -1, -1
 	}
@@ -75,7 +76,7 @@ func TestNoTwoDatabasesShareAKey(t *testing.T) {
 		for _, id := range []string{"a", "b", "c"} {
 			members = append(members, fresh(id, typeName, sign*rapid.SampledFrom([]int64{1, 1, 7, 50}).Draw(t, "increment")))
 		}
-		shared := blueprint(sqlclient.Name{}, members)
+		shared := blueprint(sequence.Name{}, members)
 		type block struct{ low, high *big.Int }
 		var used []block
 		for range 40 {
@@ -108,7 +109,7 @@ func TestNoTwoDatabasesShareAKey(t *testing.T) {
 // Each database is moved at the first moment it is due, which wastes the most.
 func TestMovingEarlyWastesAtMostAQuarterOfAnInteger(t *testing.T) {
 	members := []*Member{fresh("a", "integer", 1), fresh("b", "integer", 1), fresh("c", "integer", 1)}
-	shared := blueprint(sqlclient.Name{}, members)
+	shared := blueprint(sequence.Name{}, members)
 	var issued int64
 	for now, before := epoch, int64(-1); issued > before; now = now.Add(time.Hour) {
 		before = issued
@@ -128,7 +129,7 @@ func TestMovingEarlyWastesAtMostAQuarterOfAnInteger(t *testing.T) {
 func TestDefaultRangeOutlastsDaysAtTheRateSeen(t *testing.T) {
 	for typeName, perDay := range map[string]int64{"bigint": 800_000_000, "integer": 8_000_000} {
 		m := fresh("a", typeName, 1)
-		shared := blueprint(sqlclient.Name{}, []*Member{m})
+		shared := blueprint(sequence.Name{}, []*Member{m})
 		for day := range 60 {
 			if err := topUp(shared, m, 0, epoch.AddDate(0, 0, day)); err != nil {
 				t.Fatal(err)
@@ -145,7 +146,7 @@ func TestDefaultRangeOutlastsDaysAtTheRateSeen(t *testing.T) {
 func TestAnOfferLapsesWhenItsServerRestarts(t *testing.T) {
 	for started, next := range map[int64]int64{0: 2001, 1: 3001} {
 		m, other := fresh("a", "bigint", 1), fresh("b", "bigint", 1)
-		shared := blueprint(sqlclient.Name{}, []*Member{m})
+		shared := blueprint(sequence.Name{}, []*Member{m})
 		if err := errors.Join(topUp(shared, m, 1000, epoch), topUp(shared, other, 1000, epoch)); err != nil {
 			t.Fatal(err)
 		}
@@ -163,7 +164,7 @@ func TestAnOfferLapsesWhenItsServerRestarts(t *testing.T) {
 
 func TestRestartsUnderAManagerCostLittle(t *testing.T) {
 	members := []*Member{fresh("a", "integer", 1), fresh("b", "integer", 1)}
-	shared := blueprint(sqlclient.Name{}, members)
+	shared := blueprint(sequence.Name{}, members)
 	manage := func(m *Member) {
 		p := &pass{Job: &Job{}, Options: Options{Managed: true, DryRun: true, Report: func(Event) {}}, shared: shared, now: epoch}
 		if err := plan(p, m); err != nil {

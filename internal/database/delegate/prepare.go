@@ -10,13 +10,14 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // blueprint returns the sequence that seqwire would need for the members: like
 // the first, and as wide as the widest.
-func blueprint(name sqlclient.Name, members []*Member) *sqlclient.Shared {
+func blueprint(name sequence.Name, members []*Member) *sqlclient.Shared {
 	n := members[0].Native.Intended()
 	s := holders.State{Kind: kind.Plain, Type: n.Type, Increment: n.Increment, Min: n.Min, Max: n.Max, Last: n.Start}
 	for _, m := range members {

@@ -2,68 +2,60 @@ package delegate
 
 import (
 	"context"
-	"sync"
+	"math"
+
+	"github.com/jackc/puddle/v2"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
 // Store is seqwire's side of a job. [sqlclient.Client] describes the methods.
 type Store interface {
-	Shared(context.Context, sqlclient.Name) (*sqlclient.Shared, error)
+	Shared(context.Context, sequence.Name) (*sqlclient.Shared, error)
 	EditSharing(context.Context, *sqlclient.Shared, func(*holders.Record) error) error
-	Reserve(ctx context.Context, name sqlclient.Name, n int64) (first int64, _ error)
-	Create(context.Context, sqlclient.Sequence) error
-	Advance(context.Context, sqlclient.Sequence) error
-	Widen(ctx context.Context, name sqlclient.Name, typeName string) error
+	Reserve(ctx context.Context, name sequence.Name, n int64) (first int64, _ error)
+	Create(context.Context, sequence.Sequence) error
+	Advance(context.Context, sequence.Sequence) error
+	Widen(ctx context.Context, name sequence.Name, typeName string) error
 	Listings(context.Context) ([]sqlclient.Listing, error)
 }
 
 // Seqwire is a Store that is safe for concurrent use, since each call has a connection to itself.
 type Seqwire struct {
-	Dial func(context.Context) (*sqlclient.Client, error)
+	pool *puddle.Pool[*sqlclient.Client]
+}
 
-	mu   sync.Mutex
-	idle []*sqlclient.Client
+// NewSeqwire returns a Seqwire that calls dial whenever all its connections are busy.
+// It is the callers who bound their number.
+func NewSeqwire(dial func(context.Context) (*sqlclient.Client, error)) *Seqwire {
+	pool, _ := puddle.NewPool(&puddle.Config[*sqlclient.Client]{ // it refuses only a size below 1
+		Constructor: dial, Destructor: func(c *sqlclient.Client) { c.Close(context.Background()) }, MaxSize: math.MaxInt32,
+	})
+	return &Seqwire{pool}
 }
 
 // With lends a connection to use.
-func (s *Seqwire) With(ctx context.Context, use func(*sqlclient.Client) error) (err error) {
-	c := s.take()
-	if c == nil {
-		c, err = s.Dial(ctx)
-		if err != nil {
-			return err
+func (s *Seqwire) With(ctx context.Context, use func(*sqlclient.Client) error) error {
+	lent, err := s.pool.Acquire(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if lent.Value().Broken() {
+			lent.Destroy()
+		} else {
+			lent.Release()
 		}
-	}
-	err = use(c)
-	if !c.Broken() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.idle = append(s.idle, c)
-	}
-	return err
+	}()
+	return use(lent.Value())
 }
 
-func (s *Seqwire) take() *sqlclient.Client {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.idle) == 0 {
-		return nil
-	}
-	c := s.idle[len(s.idle)-1]
-	s.idle = s.idle[:len(s.idle)-1]
-	return c
-}
+// Close closes the connections, once each has been given back.
+func (s *Seqwire) Close() { s.pool.Close() }
 
-// Close closes the connections that are not lent.
-func (s *Seqwire) Close(ctx context.Context) {
-	for c := s.take(); c != nil; c = s.take() {
-		c.Close(ctx)
-	}
-}
-
-func (s *Seqwire) Shared(ctx context.Context, name sqlclient.Name) (shared *sqlclient.Shared, err error) {
+func (s *Seqwire) Shared(ctx context.Context, name sequence.Name) (shared *sqlclient.Shared, err error) {
 	err = s.With(ctx, func(c *sqlclient.Client) error { shared, err = c.Shared(ctx, name); return err })
 	return shared, err
 }
@@ -72,20 +64,20 @@ func (s *Seqwire) EditSharing(ctx context.Context, shared *sqlclient.Shared, edi
 	return s.With(ctx, func(c *sqlclient.Client) error { return c.EditSharing(ctx, shared, edit) })
 }
 
-func (s *Seqwire) Reserve(ctx context.Context, name sqlclient.Name, n int64) (first int64, err error) {
+func (s *Seqwire) Reserve(ctx context.Context, name sequence.Name, n int64) (first int64, err error) {
 	err = s.With(ctx, func(c *sqlclient.Client) error { first, err = c.Reserve(ctx, name, n); return err })
 	return first, err
 }
 
-func (s *Seqwire) Create(ctx context.Context, seq sqlclient.Sequence) error {
+func (s *Seqwire) Create(ctx context.Context, seq sequence.Sequence) error {
 	return s.With(ctx, func(c *sqlclient.Client) error { return c.Create(ctx, seq) })
 }
 
-func (s *Seqwire) Advance(ctx context.Context, seq sqlclient.Sequence) error {
+func (s *Seqwire) Advance(ctx context.Context, seq sequence.Sequence) error {
 	return s.With(ctx, func(c *sqlclient.Client) error { return c.Advance(ctx, seq) })
 }
 
-func (s *Seqwire) Widen(ctx context.Context, name sqlclient.Name, typeName string) error {
+func (s *Seqwire) Widen(ctx context.Context, name sequence.Name, typeName string) error {
 	return s.With(ctx, func(c *sqlclient.Client) error { return c.Widen(ctx, name, typeName) })
 }
 

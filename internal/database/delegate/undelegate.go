@@ -8,6 +8,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
@@ -39,7 +40,7 @@ func (c *Command) Undelegate(ctx context.Context) error {
 	return errors.Join(append(c.failed, err)...)
 }
 
-func (c *Command) undelegate(ctx context.Context, name sqlclient.Name, m *Member) error {
+func (c *Command) undelegate(ctx context.Context, name sequence.Name, m *Member) error {
 	if m.leaving() && !m.listed { // its range is still one of the former's
 		name, m.Native.Inherited = m.former, holders.Range{}
 	}

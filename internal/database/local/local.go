@@ -15,6 +15,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/ddl"
@@ -26,7 +27,7 @@ import (
 type Store struct{ Registry *registry.Registry }
 
 // Shared returns a sequence, or nil if there is none by that name.
-func (s Store) Shared(ctx context.Context, name sqlclient.Name) (*sqlclient.Shared, error) {
+func (s Store) Shared(ctx context.Context, name sequence.Name) (*sqlclient.Shared, error) {
 	seq, err := s.Registry.Lookup(ctx, registry.Name(name))
 	if err != nil && sqlerr.From(err).Code == codes.UndefinedTable {
 		return nil, nil
@@ -64,7 +65,7 @@ func (s Store) EditSharing(ctx context.Context, shared *sqlclient.Shared, edit f
 }
 
 // Reserve takes n consecutive values of a sequence, and returns the first.
-func (s Store) Reserve(ctx context.Context, name sqlclient.Name, n int64) (first int64, _ error) {
+func (s Store) Reserve(ctx context.Context, name sequence.Name, n int64) (first int64, _ error) {
 	seq, err := s.Registry.Lookup(ctx, registry.Name(name))
 	if err != nil {
 		return 0, err
@@ -74,7 +75,7 @@ func (s Store) Reserve(ctx context.Context, name sqlclient.Name, n int64) (first
 
 // Create makes a sequence unless it exists, and advances it to seq's position. It
 // cannot be drawn from before it has that position.
-func (s Store) Create(ctx context.Context, seq sqlclient.Sequence) error {
+func (s Store) Create(ctx context.Context, seq sequence.Sequence) error {
 	sql := "CREATE SCHEMA IF NOT EXISTS " + sqlparse.QuoteIdent(seq.Name.Schema) + "; " + seq.CreateSQL()
 	if s.transact(ctx, sql, &seq) == nil {
 		return nil
@@ -83,12 +84,12 @@ func (s Store) Create(ctx context.Context, seq sqlclient.Sequence) error {
 }
 
 // Advance moves a sequence to seq's position, unless it is past that.
-func (s Store) Advance(ctx context.Context, seq sqlclient.Sequence) error {
+func (s Store) Advance(ctx context.Context, seq sequence.Sequence) error {
 	return s.transact(ctx, "", &seq)
 }
 
 // Widen gives a sequence a wider type. A bound at the old type's end moves with it.
-func (s Store) Widen(ctx context.Context, name sqlclient.Name, typeName string) error {
+func (s Store) Widen(ctx context.Context, name sequence.Name, typeName string) error {
 	err := s.transact(ctx, fmt.Sprintf("ALTER SEQUENCE %s AS %s", name, typeName), nil)
 	if _, lagging := errors.AsType[sqlclient.LaggingError](err); lagging {
 		return nil // the values that a lagging node holds are still its own
@@ -98,7 +99,7 @@ func (s Store) Widen(ctx context.Context, name sqlclient.Name, typeName string) 
 
 // transact runs some DDL and then advances a sequence, if one is given. If a node
 // has not heard of the change, it returns a sqlclient.LaggingError.
-func (s Store) transact(ctx context.Context, sql string, advance *sqlclient.Sequence) error {
+func (s Store) transact(ctx context.Context, sql string, advance *sequence.Sequence) error {
 	statements, err := sqlparse.Parse(sql)
 	if err != nil {
 		return err
@@ -136,7 +137,7 @@ func (s Store) Listings(ctx context.Context) (all []sqlclient.Listing, _ error) 
 	for _, seq := range slices.SortedFunc(maps.Keys(records), func(a, b *registry.Sequence) int { return cmp.Compare(a.OID(), b.OID()) }) {
 		for _, u := range records[seq].Uses {
 			l := sqlclient.Listing{
-				Shared: sqlclient.Name(seq.Info().Name), Native: sqlclient.Name{Schema: u.Schema, Name: u.Name},
+				Shared: sequence.Name(seq.Info().Name), Native: sequence.Name{Schema: u.Schema, Name: u.Name},
 				Way: u.Way, Address: u.Database.Address, ID: u.Database.ID, App: u.App, OID: u.OID, Started: u.Database.Started, Feeds: u.Feeds,
 			}
 			if u.Range.Exists() {

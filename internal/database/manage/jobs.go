@@ -11,10 +11,11 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/internal/sequence"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 const (
@@ -143,7 +144,7 @@ func (w *watcher) work(ctx context.Context, t *tracked, unread unreadError) {
 		w.manager.recheck(t.shared, w)
 	}
 	if idle && (member.Moves > 0 || member.Err != nil && w.db.Every > 0 || pause > 0) {
-		bell.Ring(w.wake)
+		sleep.Wake(w.wake)
 	}
 }
 
@@ -183,7 +184,7 @@ func (w *watcher) try(ctx context.Context, t *tracked, unread unreadError) (paus
 }
 
 // sightings returns what the other watchers last saw of a shared sequence.
-func (m *Manager) sightings(shared sqlclient.Name, asker *watcher) (all []delegate.Sighting) {
+func (m *Manager) sightings(shared sequence.Name, asker *watcher) (all []delegate.Sighting) {
 	for _, w := range m.all() {
 		w.update(func(s *state) {
 			for _, t := range w.byShared[shared] {
@@ -197,13 +198,13 @@ func (m *Manager) sightings(shared sqlclient.Name, asker *watcher) (all []delega
 }
 
 // recheck has the other watchers compare a shared sequence with the store at once.
-func (m *Manager) recheck(shared sqlclient.Name, asker *watcher) {
+func (m *Manager) recheck(shared sequence.Name, asker *watcher) {
 	for _, w := range m.all() {
 		w.mu.Lock()
 		for _, t := range w.byShared[shared] {
 			if w != asker {
 				t.stale = true
-				bell.Ring(w.wake)
+				sleep.Wake(w.wake)
 			}
 		}
 		w.mu.Unlock()

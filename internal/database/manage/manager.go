@@ -17,13 +17,14 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/worker"
 	"github.com/seqwire/seqwire/internal/panics"
+	"github.com/seqwire/seqwire/internal/sequence"
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 )
@@ -73,7 +74,7 @@ type Manager struct {
 	watchers []*watcher // replaced, never changed
 	listErr  error
 	claimed  map[string]bool // by the managers that started earlier; nil if there are none
-	shared   map[sqlclient.Name]*sqlclient.Shared
+	shared   map[sequence.Name]*sqlclient.Shared
 	surveyed []findings.Finding
 }
 
@@ -91,7 +92,7 @@ func New(cfg Config) (*Manager, error) {
 	}
 	return &Manager{
 		cfg: cfg, urls: urls, wake: make(chan struct{}, 1), stop: func() {},
-		servers: map[string]*server{}, shared: map[sqlclient.Name]*sqlclient.Shared{},
+		servers: map[string]*server{}, shared: map[sequence.Name]*sqlclient.Shared{},
 	}, nil
 }
 
@@ -102,7 +103,7 @@ func (m *Manager) Start(node Node) {
 	m.node, m.started = node, time.Now().UnixMicro()
 	m.running.Go(func() {
 		m.exchangeReports(ctx) // so that of two that start together, one sees the other in its first round
-		for ok := true; ok; ok = bell.Sleep(ctx, roundInterval, m.wake) {
+		for ok := true; ok; ok = sleep.UntilWoken(ctx, roundInterval, m.wake) == nil {
 			m.round(ctx)
 		}
 	})

@@ -5,10 +5,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
@@ -46,7 +46,7 @@ func (m *meter) rate() float64 {
 // tracked is one sequence of a database. The watcher's mutex guards it, but for
 // the job, which belongs to the goroutine that set running.
 type tracked struct {
-	name, shared sqlclient.Name
+	name, shared sequence.Name
 	nameErr      error
 	inherited    holders.Range
 	job          *delegate.Job

@@ -15,13 +15,13 @@ import (
 	"github.com/jackc/pgx/v5"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/worker"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 const (
@@ -69,7 +69,7 @@ type watcher struct {
 	mu       sync.Mutex // never held while waiting
 	now      state
 	tracked  map[uint32]*tracked
-	byShared map[sqlclient.Name][]*tracked
+	byShared map[sequence.Name][]*tracked
 }
 
 // state is how a watcher stands.
@@ -143,7 +143,7 @@ func (w *watcher) run(ctx context.Context) {
 		default:
 			pause = w.lookAfter(ctx)
 		}
-		bell.Sleep(ctx, pause, w.wake)
+		_ = sleep.UntilWoken(ctx, pause, w.wake)
 	}
 }
 
@@ -154,7 +154,7 @@ func (w *watcher) listMatches(ctx context.Context) time.Duration {
 		names, err := w.db.Names(ctx, w.name)
 		if err == nil {
 			w.update(func(s *state) { s.matches = names })
-			bell.Ring(w.manager.wake)
+			sleep.Wake(w.manager.wake)
 		}
 		return err
 	}))
@@ -267,7 +267,7 @@ func (w *watcher) look(ctx context.Context) error {
 	renames := w.manager.renames.Load()
 	renamed := w.renamed(cat)
 	directory := sync.OnceValues(func() (*delegate.Directory, error) { return w.readDirectory(ctx, cat) })
-	all, byShared := make(map[uint32]*tracked, len(wanted)), map[sqlclient.Name][]*tracked{}
+	all, byShared := make(map[uint32]*tracked, len(wanted)), map[sequence.Name][]*tracked{}
 	for _, n := range wanted {
 		t, err := w.follow(cat, n, renamed || renames != w.renames, directory)
 		if err != nil {
@@ -336,7 +336,7 @@ func (w *watcher) noteRestart(cat *catalog.Catalog) {
 	}
 	for _, o := range w.manager.all() {
 		if o.server == w.server && o.db.Every == 0 {
-			bell.Ring(o.wake)
+			sleep.Wake(o.wake)
 		}
 	}
 }

@@ -10,13 +10,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/worker"
 	"github.com/seqwire/seqwire/internal/panics"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 const (
@@ -58,8 +59,8 @@ func (s *survey) read(ctx context.Context, catalogs []*catalog.Catalog, remember
 		return
 	}
 	directory.Link(s.App, catalogs...)
-	byName := map[sqlclient.Name]*findings.Sequence{}
-	named := func(name sqlclient.Name) *findings.Sequence {
+	byName := map[sequence.Name]*findings.Sequence{}
+	named := func(name sequence.Name) *findings.Sequence {
 		if byName[name] == nil {
 			byName[name] = &findings.Sequence{Shared: &sqlclient.Shared{Name: name}}
 			s.facts.Sequences = append(s.facts.Sequences, byName[name])
@@ -76,13 +77,13 @@ func (s *survey) read(ctx context.Context, catalogs []*catalog.Catalog, remember
 	}
 	for try, left := 1, s.facts.Sequences; len(left) > 0; try++ {
 		left = s.readOnce(ctx, left, try < readTries)
-		if len(left) > 0 && !bell.Sleep(ctx, readPause, nil) {
+		if len(left) > 0 && sleep.For(ctx, readPause) != nil {
 			return
 		}
 	}
 }
 
-func (s *survey) addDatabase(ctx context.Context, directory *delegate.Directory, db *catalog.Catalog, named func(sqlclient.Name) *findings.Sequence) {
+func (s *survey) addDatabase(ctx context.Context, directory *delegate.Directory, db *catalog.Catalog, named func(sequence.Name) *findings.Sequence) {
 	facts := &findings.Database{Address: db.Address, URL: db.PublicURL}
 	s.facts.Databases = append(s.facts.Databases, facts)
 	drawn := s.readInstallation(ctx, db, facts)

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
@@ -44,7 +44,7 @@ func (s *survey) rows() []Row {
 	}
 	for _, seq := range s.facts.Sequences {
 		for _, u := range seq.Shared.Uses {
-			row := Row{Database: u.Database.Address, Sequence: sqlclient.Name{Schema: u.Schema, Name: u.Name}.String(), Shared: seq.Shared.Name.String(), State: string(u.Way)}
+			row := Row{Database: u.Database.Address, Sequence: sequence.Name{Schema: u.Schema, Name: u.Name}.String(), Shared: seq.Shared.Name.String(), State: string(u.Way)}
 			if u.Range.Exists() {
 				row.Min, row.Max = &u.Range.Min, &u.Range.Max
 			}

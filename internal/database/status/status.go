@@ -12,6 +12,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
@@ -84,7 +85,7 @@ func (r *Report) add(node findings.Summary, databases []*catalog.Database, filte
 		r.Workers = node.Workers
 	}
 	r.Findings = findings.Merge(r.Findings, slices.DeleteFunc(node.Findings, func(f findings.Finding) bool {
-		if name, err := sqlparse.ParseName(f.Sequence); err == nil && !filter.Allows(sqlclient.Name{Schema: name.Schema, Name: name.Name}) {
+		if name, err := sqlparse.ParseName(f.Sequence); err == nil && !filter.Allows(sequence.Name{Schema: name.Schema, Name: name.Name}) {
 			return true
 		}
 		return len(databases) > 0 && f.Kind != findings.SickNode && (f.Kind != findings.WorkerLow || !given(f.Database))

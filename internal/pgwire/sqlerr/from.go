@@ -7,34 +7,14 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/panics"
-	"github.com/seqwire/seqwire/snowflake"
 	"github.com/seqwire/seqwire/sqlparse"
 )
-
-const retryHint = "Retry, on another node if there is one."
 
 // RecoverHint says what to do about a store that has lost writes.
 const RecoverHint = "Start every node on its own data directory, and then run seqwire recover. A restart does not lift the stop."
 
-var causes = []struct {
-	err  error
-	code codes.Code
-	hint string
-}{
-	{snowflake.ErrExhausted, codes.SequenceGeneratorLimitExceeded, ""},
-	{snowflake.ErrInvalidID, codes.NumericValueOutOfRange, ""},
-	{snowflake.ErrStoreRewound, codes.DataCorrupted, RecoverHint},
-	{snowflake.ErrDamaged, codes.DataCorrupted, ""},
-	{snowflake.ErrLayoutChanged, codes.ObjectNotInPrerequisiteState, ""},
-	{snowflake.ErrClockBehind, codes.CannotConnectNow, retryHint},
-	{snowflake.ErrSuspended, codes.CannotConnectNow, retryHint},
-	{snowflake.ErrUnavailable, codes.CannotConnectNow, retryHint},
-	{snowflake.ErrNoWorker, codes.CannotConnectNow, retryHint},
-	{snowflake.ErrClosed, codes.CannotConnectNow, retryHint},
-}
-
-// From returns what a client is told about any error. The result is a copy
-// that the caller may change.
+// From returns what a client is told about an error. The result is a copy that the
+// caller may change. An error of no known kind becomes an internal error.
 func From(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return new(*e)
@@ -47,11 +27,6 @@ func From(err error) *Error {
 	}
 	if errors.Is(err, panics.ErrCaught) {
 		return Panicked()
-	}
-	for _, cause := range causes {
-		if errors.Is(err, cause.err) {
-			return New(cause.code, "%v", err).WithHint("%s", cause.hint)
-		}
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return Canceled()

@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/panics"
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/internal/storekit"
 	"github.com/seqwire/seqwire/store"
 )
@@ -20,12 +20,12 @@ func (k *Keeper) Drop(ctx context.Context, id string) error {
 	if _, err := k.cfg.Store.Create(ctx, droppedPrefix+id, []byte("{}")); err != nil && !errors.Is(err, store.ErrConflict) {
 		return err
 	}
-	bell.Ring(k.sweepNow)
+	sleep.Wake(k.sweepNow)
 	return nil
 }
 
 func (k *Keeper) sweep() {
-	for bell.Sleep(k.lifetime, sweepInterval, k.sweepNow) {
+	for sleep.UntilWoken(k.lifetime, sweepInterval, k.sweepNow) == nil {
 		marks, _ := k.cfg.Store.List(k.lifetime, droppedPrefix) // an outage is reported elsewhere
 		for _, mark := range marks {
 			if err := k.deleteKeys(k.lifetime, mark); err != nil && k.lifetime.Err() == nil {

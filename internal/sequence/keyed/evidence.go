@@ -5,8 +5,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/panics"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // A store that is put back to an earlier moment lacks a node's latest write. So
@@ -108,7 +108,7 @@ func (k *Keeper) verifyTail() error {
 // restore can land in the restored store and become the latest.
 func (k *Keeper) watch() {
 	var earlier *Note
-	for bell.Sleep(k.lifetime, checkInterval, nil) {
+	for sleep.For(k.lifetime, checkInterval) == nil {
 		if k.settleDoubts() != nil || k.cfg.Exclusive {
 			continue
 		}

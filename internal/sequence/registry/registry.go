@@ -91,7 +91,7 @@ type Registry struct {
 	temps     atomic.Uint32 // temporary OIDs handed out
 	tempNames atomic.Uint32 // temporary schemas named
 
-	swapped <-chan struct{} // see impatient
+	swapped <-chan struct{} // see storeWithTimeouts
 	stop    context.CancelFunc
 	done    chan struct{}
 }
@@ -106,7 +106,7 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 		cfg.Now = time.Now
 	}
 	swapped := make(chan struct{}, 1)
-	r := &Registry{cfg: cfg, store: impatient{cfg.Store, swapped}, swapped: swapped, gate: make(chan struct{}, 1), table: newTable(), totals: map[kind.Kind]Totals{}, done: make(chan struct{})}
+	r := &Registry{cfg: cfg, store: storeWithTimeouts{cfg.Store, swapped}, swapped: swapped, gate: make(chan struct{}, 1), table: newTable(), totals: map[kind.Kind]Totals{}, done: make(chan struct{})}
 	r.journal = journal.New(r.store, counterPrefix)
 	r.counters = segment.Config{Store: r.store, Now: cfg.Now, MaxStep: cfg.MaxStep, Exclusive: cfg.Cluster == nil, OnReserve: r.reserved}
 	r.counters.KeepForward = cfg.Cluster != nil

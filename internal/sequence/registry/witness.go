@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
 	"github.com/seqwire/seqwire/segment"
@@ -58,7 +57,7 @@ func (r *Registry) Stopped() error {
 		return nil
 	}
 	if err := r.cfg.Witness.Stopped(); err != nil {
-		return sqlerr.From(err)
+		return SQLError(err)
 	}
 	return nil
 }

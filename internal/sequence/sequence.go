@@ -1,8 +1,6 @@
-// Package sqlclient reads and moves sequences over SQL, as a client of seqwire or
-// of PostgreSQL. It is what dump, import, adopt and release have in common.
-//
-// Nothing in it can move a sequence backward.
-package sqlclient
+// Package sequence describes a sequence as PostgreSQL and seqwire both have it: a
+// name, a definition and a position. It does no I/O.
+package sequence
 
 import (
 	"cmp"
