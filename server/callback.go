@@ -11,6 +11,7 @@ import (
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
 	"github.com/seqwire/seqwire/internal/pgwire/wire"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/session"
 )
 
@@ -36,7 +37,7 @@ func (s *Server) authenticate(n *newcomer, startup *wire.Startup) (session.Login
 	}
 	credential, found, err := s.node.registry.Credential(s.lifetime, startup.User)
 	if err != nil {
-		return login, sqlerr.From(err).WithSeverity(sqlerr.SeverityFatal)
+		return login, registry.SQLError(err).WithSeverity(sqlerr.SeverityFatal)
 	}
 	if !found {
 		return login, refuseCallback("its credential was revoked, or the store was restored from before it was made; run seqwire install on the database")

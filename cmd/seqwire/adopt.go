@@ -39,7 +39,7 @@ func (c *adoptCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	defer store.Close(ctx)
-	seqwire := &delegate.Seqwire{Dial: store.DialAgain}
-	defer seqwire.Close(ctx)
+	seqwire := delegate.NewSeqwire(store.DialAgain)
+	defer seqwire.Close()
 	return db.Adopt(ctx, store, install.Adoption{Names: c.Names, Force: c.Force, Seqwire: seqwire})
 }

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/evidence/recovery"
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sleep"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -182,7 +182,7 @@ func (n *Node) callOnce(ctx context.Context, reason string) (r roll, err error) 
 	if err != nil {
 		return r, err
 	}
-	bell.Ring(n.stopRaised) // so that the others need not wait for this node's repair
+	sleep.Wake(n.stopRaised) // so that the others need not wait for this node's repair
 	for began := time.Now(); ; {
 		if err := n.check(ctx, false); err != nil {
 			return r, err
@@ -192,7 +192,7 @@ func (n *Node) callOnce(ctx context.Context, reason string) (r roll, err error) 
 			r, err = n.readRoll(ctx, r.stop)
 		}
 		awaited := slices.ContainsFunc(running, r.awaits) || len(r.missing()) > 0 && time.Since(began) < reportWait
-		if err != nil || !awaited || time.Since(began) > answerWait || !bell.Sleep(ctx, 100*time.Millisecond, nil) {
+		if err != nil || !awaited || time.Since(began) > answerWait || sleep.For(ctx, 100*time.Millisecond) != nil {
 			return r, cmp.Or(ctx.Err(), err)
 		}
 	}

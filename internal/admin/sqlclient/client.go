@@ -1,3 +1,7 @@
+// Package sqlclient reads and moves sequences over SQL, as a client of seqwire or
+// of PostgreSQL. It is what dump, import, adopt and release have in common.
+//
+// Nothing in it can move a sequence backward.
 package sqlclient
 
 import (
@@ -7,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/snowflake"
 )
@@ -80,7 +85,7 @@ func (c *Client) SnowflakeBounds(ctx context.Context) (before, after int64, err 
 }
 
 // Highest returns the greatest value that a sequence can ever issue.
-func (c *Client) Highest(seq Sequence) int64 {
+func (c *Client) Highest(seq sequence.Sequence) int64 {
 	switch seq.Kind {
 	case kind.Snowflake:
 		return c.Layout.Floor(c.Layout.End())
@@ -97,7 +102,7 @@ func (c *Client) Highest(seq Sequence) int64 {
 }
 
 // AsPlain returns a plain sequence that goes on above every value seq has issued.
-func (c *Client) AsPlain(ctx context.Context, seq Sequence) (Sequence, error) {
+func (c *Client) AsPlain(ctx context.Context, seq sequence.Sequence) (sequence.Sequence, error) {
 	plain := seq
 	plain.Spec = kind.Spec{Kind: kind.Plain}
 	if seq.Counts() {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
@@ -48,7 +49,7 @@ func (c *Client) ForgetDatabase(ctx context.Context, id string) error {
 }
 
 // CheckDrawn fails with XX001 if a sequence stands behind a value that a database has drawn.
-func (c *Client) CheckDrawn(ctx context.Context, name Name, drawn int64) error {
+func (c *Client) CheckDrawn(ctx context.Context, name sequence.Name, drawn int64) error {
 	_, err := c.conn.Exec(ctx, "SELECT seqwire.check_drawn($1, $2)", name.String(), drawn)
 	return err
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 )
 
 // Tie is what seqwire.tie() returns in a database.
@@ -79,7 +79,7 @@ func (c *Catalog) markHandles(ctx context.Context) error {
 	all, err := collect(ctx, c.Database, pgx.RowToStructByPos[handle], query)
 	for _, h := range all {
 		if i, ok := c.byOID[h.OID]; ok {
-			c.Sequences[i].AdoptedAs = sqlclient.Name{Schema: h.Schema, Name: h.Name}
+			c.Sequences[i].AdoptedAs = sequence.Name{Schema: h.Schema, Name: h.Name}
 		}
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -31,13 +32,13 @@ var ErrReplaced = errors.New("its server was restarted or replaced meanwhile")
 
 // Native is one of a database's own sequences.
 type Native struct {
-	sqlclient.Sequence
+	sequence.Sequence
 	OID       uint32
 	Owner     string
-	Mine      bool           // the role may alter it
-	Extension bool           // it belongs to one
-	AdoptedAs sqlclient.Name // its name in seqwire if it is a handle, and otherwise the zero Name
-	Identity  bool           // it belongs to an identity column
+	Mine      bool          // the role may alter it
+	Extension bool          // it belongs to one
+	AdoptedAs sequence.Name // its name in seqwire if it is a handle, and otherwise the zero Name
+	Identity  bool          // it belongs to an identity column
 
 	Table string // owns it, and is in its schema; empty if none does
 	Feeds string // the column whose identity or default it is, as SQL; one that owns it comes first
@@ -65,7 +66,7 @@ func (n Native) Intended() Native {
 func (n Native) Bounds() holders.Range { return holders.Range{Min: n.Min, Max: n.Max} }
 
 // Adopted reports whether it is a handle, so that seqwire issues its values.
-func (n Native) Adopted() bool { return n.AdoptedAs != sqlclient.Name{} }
+func (n Native) Adopted() bool { return n.AdoptedAs != sequence.Name{} }
 
 // SameDefinition reports whether two readings differ in nothing but the position.
 func (n Native) SameDefinition(o Native) bool {

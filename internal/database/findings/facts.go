@@ -8,6 +8,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/worker"
+	"github.com/seqwire/seqwire/internal/sequence"
 )
 
 // Facts are what a reader has read. It leaves out what it could not.
@@ -35,7 +36,7 @@ type Node struct {
 
 // Counter is one of seqwire's sequences that cannot issue or is near its end.
 type Counter struct {
-	Name   sqlclient.Name
+	Name   sequence.Name
 	Err    error
 	Advice string // about Err, if there is any in particular
 

@@ -10,6 +10,7 @@ import (
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -74,14 +75,14 @@ func (d *Database) Adopt(ctx context.Context, store *sqlclient.Client, a Adoptio
 	return errors.Join(failures...)
 }
 
-func sharedName(app string, n catalog.Native) sqlclient.Name {
-	return sqlclient.Name{Schema: holders.SharedSchema(app, n.Name.Schema), Name: n.Name.Name}
+func sharedName(app string, n catalog.Native) sequence.Name {
+	return sequence.Name{Schema: holders.SharedSchema(app, n.Name.Schema), Name: n.Name.Name}
 }
 
 // checkAdoption refuses what would fail or repeat IDs afterwards.
 func (d *Database) checkAdoption(ctx context.Context, store *sqlclient.Client, cat *catalog.Catalog, app string, natives []catalog.Native, force bool) error {
 	natives = slices.DeleteFunc(slices.Clone(natives), catalog.Native.Adopted)
-	names := make([]sqlclient.Name, len(natives))
+	names := make([]sequence.Name, len(natives))
 	for i, n := range natives {
 		names[i] = sharedName(app, n)
 	}
@@ -118,7 +119,7 @@ func (d *Database) checkAdoption(ctx context.Context, store *sqlclient.Client, c
 
 // compatible fails unless every value of seqwire's sequence will be new to the
 // native one, and fit where that one's go.
-func (d *Database) compatible(ctx context.Context, store *sqlclient.Client, n catalog.Native, theirs sqlclient.Sequence) error {
+func (d *Database) compatible(ctx context.Context, store *sqlclient.Client, n catalog.Native, theirs sequence.Sequence) error {
 	spent, used := n.Spent()
 	next := store.Highest(theirs)
 	switch {

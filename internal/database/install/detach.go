@@ -10,6 +10,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/upgrade"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -141,7 +142,7 @@ func (d *Database) keysOf(ctx context.Context, n catalog.Native) ([]int64, error
 }
 
 // past returns a sequence moved past every value in use.
-func past(seq sqlclient.Sequence, used []int64) sqlclient.Sequence {
+func past(seq sequence.Sequence, used []int64) sequence.Sequence {
 	for _, v := range used {
 		if !seq.Beyond(seq.Last, v) {
 			seq.Last, seq.Called = v, true

@@ -11,6 +11,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/sqlparse"
@@ -80,7 +81,7 @@ func widen(ctx context.Context, store *sqlclient.Client, shared *sqlclient.Share
 	return nil
 }
 
-func endsWithType(seq sqlclient.Sequence) bool {
+func endsWithType(seq sequence.Sequence) bool {
 	ends := catalog.TypeRange(seq.Type)
 	return seq.End() == ends.Min || seq.End() == ends.Max
 }
@@ -88,7 +89,7 @@ func endsWithType(seq sqlclient.Sequence) bool {
 // registerHandles makes the store's record of the database match its handles. It runs
 // in the transaction that ties the database, so no draw comes before it.
 func (d *Database) registerHandles(ctx context.Context, in Installation, cat *catalog.Catalog, was *catalog.Installation, s script) error {
-	served := map[sqlclient.Name]bool{}
+	served := map[sequence.Name]bool{}
 	for _, n := range handlesOf(cat) {
 		var err error
 		if !was.Released && s.Callback {
@@ -123,7 +124,7 @@ func (d *Database) registerHandles(ctx context.Context, in Installation, cat *ca
 
 // attach creates the sequence of a handle that was made before the tie, and takes it
 // past what the database issued by itself. It returns the sequence's name in seqwire.
-func (d *Database) attach(ctx context.Context, in Installation, n catalog.Native, was *catalog.Installation) (name sqlclient.Name, _ error) {
+func (d *Database) attach(ctx context.Context, in Installation, n catalog.Native, was *catalog.Installation) (name sequence.Name, _ error) {
 	var k kind.Kind
 	var mark string
 	var drawn *int64
@@ -145,7 +146,7 @@ func (d *Database) attach(ctx context.Context, in Installation, n catalog.Native
 	return name, d.exec(ctx, "ALTER SEQUENCE "+mark+" RESTART")
 }
 
-func noteRelease(ctx context.Context, store *sqlclient.Client, name sqlclient.Name, db holders.Database) error {
+func noteRelease(ctx context.Context, store *sqlclient.Client, name sequence.Name, db holders.Database) error {
 	shared, err := store.Shared(ctx, name)
 	if err != nil || shared == nil {
 		return err
@@ -246,10 +247,10 @@ func (d *Database) repoint(ctx context.Context, n catalog.Native, prefix string)
 
 // redefine returns the statements that give a sequence a definition and a position.
 // The setval is in a string, so that a proxy does not reroute it.
-func redefine(seq sqlclient.Sequence) string {
+func redefine(seq sequence.Sequence) string {
 	return fmt.Sprintf("ALTER SEQUENCE %s AS %s %s RESTART; %s", seq.Name, seq.Type, seq.Options(), place(seq))
 }
 
-func place(seq sqlclient.Sequence) string {
+func place(seq sequence.Sequence) string {
 	return "DO " + sqlparse.QuoteLiteral(fmt.Sprintf("BEGIN PERFORM setval(%s, '%d', %t); END", seq.Name.Literal(), seq.Last, seq.Called))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/upgrade"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
@@ -73,7 +74,7 @@ func (d *Database) release(ctx context.Context, store *sqlclient.Client, cat *ca
 	if err != nil {
 		return fmt.Errorf("%s: %w", n.Name, err)
 	}
-	var seq sqlclient.Sequence
+	var seq sequence.Sequence
 	var use holders.Use
 	err = d.step(ctx, "releasing "+n.Name.String(), func() error {
 		var was original
@@ -135,7 +136,7 @@ func (d *Database) release(ctx context.Context, store *sqlclient.Client, cat *ca
 }
 
 // nativeOf returns the sequence that a handle was made from, as wide as the columns that it feeds.
-func nativeOf(n catalog.Native, was original, columns []catalog.Column) sqlclient.Sequence {
+func nativeOf(n catalog.Native, was original, columns []catalog.Column) sequence.Sequence {
 	for _, c := range columns {
 		if !c.Foreign && c.Type != "numeric" && catalog.TypeRange(c.Type).Max > catalog.TypeRange(was.Type).Max {
 			was.Bounds = catalog.Retyped(was.Bounds, c.Type)
@@ -149,7 +150,7 @@ func nativeOf(n catalog.Native, was original, columns []catalog.Column) sqlclien
 
 // resume gives seq a position past all that seqwire has issued or, if others go on
 // drawing there, a range. Then it returns the use that offers the range.
-func (d *Database) resume(ctx context.Context, store *sqlclient.Client, cat *catalog.Catalog, app string, n catalog.Native, seq *sqlclient.Sequence,
+func (d *Database) resume(ctx context.Context, store *sqlclient.Client, cat *catalog.Catalog, app string, n catalog.Native, seq *sequence.Sequence,
 	columns []catalog.Column, h Handback) (use holders.Use, _ error) {
 	shared, err := store.Shared(ctx, n.AdoptedAs)
 	if err != nil || shared == nil {
@@ -157,7 +158,7 @@ func (d *Database) resume(ctx context.Context, store *sqlclient.Client, cat *cat
 	}
 	theirs := shared.Sequence()
 	if !theirs.Counts() {
-		found, err := store.FindAll(ctx, []sqlclient.Name{shared.Name})
+		found, err := store.FindAll(ctx, []sequence.Name{shared.Name})
 		if err != nil || found[shared.Name] == nil {
 			return use, cmp.Or(err, catalog.ErrGone)
 		}

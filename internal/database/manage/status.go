@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
-	"github.com/seqwire/seqwire/internal/bell"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/status"
 	"github.com/seqwire/seqwire/internal/database/worker"
 	"github.com/seqwire/seqwire/internal/panics"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 const (
@@ -40,7 +41,7 @@ type Database struct {
 
 // Range is how one of a database's sequences stands.
 type Range struct {
-	Sequence, Shared sqlclient.Name
+	Sequence, Shared sequence.Name
 	Use              holders.Use // as the store has it
 	Bounds           holders.Range
 	Size             int64 // of its latest block, in values; 0 if it has no range
@@ -100,7 +101,7 @@ func (m *Manager) Findings() []findings.Finding {
 	facts, surveyed, shared := findings.Facts{SeqwireURL: m.node.URL}, m.surveyed, maps.Clone(m.shared)
 	facts.Node.ListErr = m.listErr
 	m.mu.Unlock()
-	byName := map[sqlclient.Name]*findings.Sequence{}
+	byName := map[sequence.Name]*findings.Sequence{}
 	for _, w := range m.all() {
 		w.update(func(s *state) {
 			if errors.Is(s.err, errNotTried) {
@@ -129,7 +130,7 @@ func (m *Manager) Findings() []findings.Finding {
 // runSurveys reads what a look does not: the tables' keys, and what install made.
 func (m *Manager) runSurveys(ctx context.Context) {
 	told := map[string]bool{}
-	for pause := surveyInterval; bell.Sleep(ctx, pause, nil); {
+	for pause := surveyInterval; sleep.For(ctx, pause) == nil; {
 		began := time.Now()
 		m.survey(ctx, told)
 		pause = max(surveyInterval, surveyRest*time.Since(began))

@@ -16,8 +16,8 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/connstring"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/snowflake"
 )
 
@@ -138,7 +138,7 @@ func Layout(ctx context.Context, conn *pgx.Conn) (l snowflake.Layout, _ error) {
 
 // RestoreIdentity gives a column back the identity that a release's adopt took from
 // it, in place of its sequence. It returns the OID of the one that the column then has.
-func RestoreIdentity(ctx context.Context, conn *pgx.Conn, oid uint32, identity string, seq sqlclient.Sequence) (uint32, error) {
+func RestoreIdentity(ctx context.Context, conn *pgx.Conn, oid uint32, identity string, seq sequence.Sequence) (uint32, error) {
 	generated := "BY DEFAULT"
 	if identity == "a" {
 		generated = "ALWAYS"
