@@ -1,7 +1,7 @@
 package segment
 
-// place is how far this Counter's own callers have seen the counter come: its
-// last value issued, or what its last change asked for. Other nodes' ranges lie
+// place is the position that this Counter's own callers last saw: the last value
+// that it issued, or the one that its last change asked for. Other nodes' ranges lie
 // between that and the high-water mark.
 type place struct {
 	Position

@@ -80,8 +80,8 @@ func (cs *clients) arrive(conn net.Conn) arrival {
 	return cs.arrivals.PushBack(waiter{conn, time.Now()})
 }
 
-// pass forgets an arrival. It may be called again.
-func (cs *clients) pass(place arrival) {
+// dropArrival forgets an arrival. It may be called again.
+func (cs *clients) dropArrival(place arrival) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	cs.arrivals.Remove(place)

@@ -27,9 +27,9 @@ func descriptorLimit() int {
 	return int(min(limit.Cur, math.MaxInt32))
 }
 
-// shareOut divides descriptors so that no number of connections can leave the
+// divideDescriptors divides descriptors so that no number of connections can leave the
 // node without any, and a client too many can still be told so.
-func shareOut(descriptors int, cfg *Config) room {
+func divideDescriptors(descriptors int, cfg *Config) room {
 	left := descriptors - min(ownDescriptors, descriptors/2)
 	r := room{descriptors: descriptors, arrivals: min(maxArrivals, max(left/8, 1))}
 	if cfg.HTTP != "" {
@@ -46,7 +46,7 @@ func shareOut(descriptors int, cfg *Config) room {
 // measureRoom returns the room that there is now, and warns if it has come to
 // differ from before and is too little.
 func (s *Server) measureRoom(before room) room {
-	r := shareOut(descriptorLimit(), &s.cfg)
+	r := divideDescriptors(descriptorLimit(), &s.cfg)
 	if r != before && r.clients < s.cfg.MaxConnections {
 		s.log.Warn("the limit on open files lowers --max-connections; raise it with ulimit -n or LimitNOFILE",
 			"open_files", r.descriptors, "max_connections", r.clients, "wanted", s.cfg.MaxConnections)

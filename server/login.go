@@ -30,7 +30,7 @@ type newcomer struct {
 
 // login takes a new connection as far as a session, the proxy, or a refusal.
 func (s *Server) login(conn net.Conn, place arrival) {
-	defer s.clients.pass(place)
+	defer s.clients.dropArrival(place)
 	_ = conn.SetDeadline(time.Now().Add(loginTimeout)) // a closed connection fails its next read too
 	n := &newcomer{Conn: conn}
 	defer panics.Catch(func() {
@@ -72,7 +72,7 @@ func (s *Server) negotiate(n *newcomer) (*wire.Startup, error) {
 	if _, err := io.ReadFull(n, first[:]); err != nil {
 		return nil, err
 	}
-	unread := poll.NewCable(n.Conn, first[:])
+	unread := poll.NewUnderTLS(n.Conn, first[:])
 	var from io.Reader = unread
 	if first[0] == tlsHandshake {
 		if err := s.directTLS(n, unread); err != nil {
@@ -99,7 +99,7 @@ func (s *Server) negotiate(n *newcomer) (*wire.Startup, error) {
 		if _, err := n.Write([]byte{'S'}); err != nil {
 			return nil, err
 		}
-		s.encrypt(n, poll.NewCable(n.Conn, nil))
+		s.encrypt(n, poll.NewUnderTLS(n.Conn, nil))
 	}
 }
 
@@ -107,7 +107,7 @@ func (s *Server) negotiate(n *newcomer) (*wire.Startup, error) {
 // long enough to begin with it.
 const tlsHandshake = 0x16
 
-func (s *Server) encrypt(n *newcomer, conn *poll.Cable) *tls.Conn {
+func (s *Server) encrypt(n *newcomer, conn *poll.UnderTLS) *tls.Conn {
 	config := s.certificate.Config()
 	config.NextProtos = []string{wire.ALPN}
 	secured := tls.Server(conn, config)
@@ -117,7 +117,7 @@ func (s *Server) encrypt(n *newcomer, conn *poll.Cable) *tls.Conn {
 
 // directTLS serves sslnegotiation=direct. As PostgreSQL does, it insists on ALPN,
 // so that a client of another protocol cannot be led to this port.
-func (s *Server) directTLS(n *newcomer, conn *poll.Cable) error {
+func (s *Server) directTLS(n *newcomer, conn *poll.UnderTLS) error {
 	if s.certificate == nil {
 		return errors.New("the client began with TLS, and there is no --tls-cert")
 	}
@@ -155,8 +155,8 @@ func errShuttingDown() error {
 	return sqlerr.Fatal(codes.CannotConnectNow, "the database system is shutting down")
 }
 
-// errTold ends a login whose client has already been given the reason.
-var errTold = errors.New("the session did not start")
+// errAlreadyReported ends a login whose client has already been given the reason.
+var errAlreadyReported = errors.New("the session did not start")
 
 func (s *Server) startSession(n *newcomer, startup *wire.Startup, place arrival) error {
 	if reply := startup.AppendNegotiation(nil); reply != nil {
@@ -182,7 +182,7 @@ func (s *Server) startSession(n *newcomer, startup *wire.Startup, place arrival)
 	login.Key = key
 	started, err = session.Start(s.backend, conn, login)
 	if err != nil {
-		return errTold
+		return errAlreadyReported
 	}
 	_ = n.SetDeadline(time.Time{})
 	s.clients.serve(key, started, conn, n.Conn, s.loops)

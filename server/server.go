@@ -202,7 +202,7 @@ func (s *Server) Shutdown(ctx context.Context) error {
 		}
 		s.drainProxy(ctx)
 		for _, l := range s.listeners {
-			_ = l.Close() // Accept has no more to tell us
+			_ = l.Close() // accept ends when its listener does
 		}
 		s.clients.stop(ctx)
 		s.loops.Stop()

@@ -17,7 +17,7 @@ func (o Options) Parse(sql string) (statements []Statement, err error) {
 	var list []Statement
 	for p.advance(); p.tok.Kind != EOFToken; {
 		if !p.accept(";") {
-			list = append(list, p.whole(p.statement))
+			list = append(list, p.wholeStatement(p.statement))
 		}
 	}
 	if p.late != nil {
@@ -73,8 +73,8 @@ func (p *parser) catch(err *error) {
 	}
 }
 
-// whole reads one statement up to its end, or skips it if it is unsupported.
-func (p *parser) whole(read func() Statement) (s Statement) {
+// wholeStatement reads one statement up to its end, or skips it if it is unsupported.
+func (p *parser) wholeStatement(read func() Statement) (s Statement) {
 	start := p.place
 	defer func() {
 		r := recover()
@@ -202,8 +202,10 @@ func (p *parser) failLater(at At, message string) {
 	}
 }
 
-// lack gives up on the statement because of a feature at the current token.
-func (p *parser) lack(feature string) { panic(&Unsupported{Feature: feature, Offset: p.tok.Start}) }
+// unsupported gives up on the statement because of a feature at the current token.
+func (p *parser) unsupported(feature string) {
+	panic(&Unsupported{Feature: feature, Offset: p.tok.Start})
+}
 
 // begin starts a part of the tree that is no level of its own, so that its
 // chains are not added to those beside it. Its result is for end.
@@ -219,7 +221,7 @@ func (p *parser) end(outer int) { p.reach = max(p.reach, outer) }
 func (p *parser) enter() int {
 	outer := p.begin()
 	p.depth++
-	p.sink()
+	p.deepen()
 	return outer
 }
 
@@ -228,9 +230,9 @@ func (p *parser) leave(outer int) {
 	p.end(outer)
 }
 
-// sink accounts for a new node above all that the open level has read so far.
+// deepen accounts for a new node above all that the open level has read so far.
 // That is how a chain such as a+b+c grows deep with no recursion here.
-func (p *parser) sink() {
+func (p *parser) deepen() {
 	p.reach++
 	if p.reach > maxDepth+1 { // the innermost value is no level
 		panic(&Error{

@@ -19,17 +19,17 @@ func (p *parser) call(name Name) *Call {
 
 func (p *parser) argument() Expr {
 	if p.is("variadic") {
-		p.lack("VARIADIC")
+		p.unsupported("VARIADIC")
 	}
 	if p.isName(TypeFuncName) && p.nextIs("=>", ":=") {
-		p.lack("a named argument")
+		p.unsupported("a named argument")
 	}
 	return p.expr()
 }
 
 func (p *parser) aggregateClauses(c *Call) Expr {
 	if p.is("within") {
-		p.lack("WITHIN GROUP")
+		p.unsupported("WITHIN GROUP")
 	}
 	if p.accept("filter") {
 		p.expect("(", "where")
@@ -37,7 +37,7 @@ func (p *parser) aggregateClauses(c *Call) Expr {
 		p.expect(")")
 	}
 	if p.is("over") {
-		p.lack("a window function")
+		p.unsupported("a window function")
 	}
 	return c
 }
@@ -99,7 +99,7 @@ func (p *parser) specialCall() Expr {
 		return p.closed(p.trim(at))
 	}
 	if strings.HasPrefix(word, "xml") && word != "xmlattributes" && word != "xmlnamespaces" || p.is("treat", "normalize", "grouping") {
-		p.lack(strings.ToUpper(word))
+		p.unsupported(strings.ToUpper(word))
 	}
 	return nil
 }
@@ -150,7 +150,7 @@ func (p *parser) substringOrOverlay(word string, at At) Expr {
 		if p.is("from") {
 			clause("from")
 		} else {
-			p.sink()
+			p.deepen()
 			c.Args = append(c.Args, &Literal{At: at, Kind: IntegerLiteral, Value: "1"})
 			length = &Cast{At: at, Arg: length, Type: TypeName{Name: systemName("int4", at)}}
 		}

@@ -107,7 +107,7 @@ func (p *parser) createSchema() Statement {
 		s.Owner = p.role()
 	}
 	if p.is("create", "grant") {
-		p.lack("a statement inside CREATE SCHEMA")
+		p.unsupported("a statement inside CREATE SCHEMA")
 	}
 	return s
 }
@@ -155,14 +155,14 @@ func (p *parser) alterSequence() Statement {
 	switch {
 	case p.alterAction(s):
 		if p.is(",") && s.Action != AlterRename && s.Action != AlterSetSchema {
-			p.lack("a list of actions")
+			p.unsupported("a list of actions")
 		}
 	case p.is("add", "alter", "drop", "enable", "disable", "cluster", "inherit", "reset"), p.is("set") && p.nextIs("(", "tablespace"):
-		p.lack("a table's action on a sequence")
+		p.unsupported("a table's action on a sequence")
 	case p.accept("rename", "owner", "set"):
 		p.unexpected()
 	case p.is("using"):
-		p.lack("changing the kind of a sequence")
+		p.unsupported("changing the kind of a sequence")
 	default:
 		s.Options = p.sequenceOptions()
 		if s.Options == nil {

@@ -15,7 +15,7 @@ func (p *parser) atJoin() bool {
 // joins reads the joins that follow left.
 func (p *parser) joins(left FromItem) FromItem {
 	for p.needAlias(left); p.atJoin(); {
-		p.sink()
+		p.deepen()
 		j := &Join{At: p.at(), Left: left}
 		cross := p.accept("cross")
 		if !cross {
@@ -48,7 +48,7 @@ func (p *parser) joinCondition(j *Join) {
 	} else {
 		j.Using = parenList(p, p.ident)
 		if p.is("as") {
-			p.lack("an alias for USING")
+			p.unsupported("an alias for USING")
 		}
 	}
 }
@@ -79,7 +79,7 @@ func (p *parser) tableRef() FromItem {
 	case p.is("("):
 		return p.parenTableRef()
 	case p.is("rows") && p.nextIs("from"):
-		p.lack("ROWS FROM")
+		p.unsupported("ROWS FROM")
 	case p.is("only") && !lateral:
 		return p.table(p.relation())
 	}
@@ -118,7 +118,7 @@ func (p *parser) refuseColumnDefinitions() {
 	if named && p.accept("(") && p.isName(ColumnName) {
 		p.advance()
 		if p.isName(ColumnName, TypeFuncName) {
-			p.lack("a column definition list")
+			p.unsupported("a column definition list")
 		}
 	}
 	p.place = start
@@ -127,7 +127,7 @@ func (p *parser) refuseColumnDefinitions() {
 func (p *parser) table(name Name) FromItem {
 	t := &Table{Name: name, Alias: p.alias()}
 	if p.is("tablesample") {
-		p.lack("TABLESAMPLE")
+		p.unsupported("TABLESAMPLE")
 	}
 	return t
 }

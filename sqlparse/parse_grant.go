@@ -28,7 +28,7 @@ func (p *parser) grant(g *Grant) Statement {
 			p.expect("option", "for")
 			g.GrantOption = true
 		} else if p.is("admin") && p.nextIs("option") {
-			p.lack("role membership")
+			p.unsupported("role membership")
 		}
 	}
 	if p.accept("all") {
@@ -37,7 +37,7 @@ func (p *parser) grant(g *Grant) Statement {
 	} else {
 		g.Privileges = commaList(p, p.privilege)
 		if p.is(preposition) && !g.Default {
-			p.lack("role membership")
+			p.unsupported("role membership")
 		}
 	}
 	p.expect("on")
@@ -95,7 +95,7 @@ func (p *parser) grantObjects(g *Grant) {
 	switch {
 	case p.accept("table"), p.nextIs("to", "from", ",", "."):
 	case p.is("foreign", "large", "parameter", "language", "tablespace"):
-		p.lack("a privilege on " + strings.ToUpper(p.key) + " objects")
+		p.unsupported("a privilege on " + strings.ToUpper(p.key) + " objects")
 	case p.is("function", "procedure", "routine"):
 		g.Object = p.take(WordToken)
 		commaList(p, p.functionSignature)

@@ -43,12 +43,12 @@ func (p *parser) operand(weakest precedence, g grammar) Expr {
 	var chain *Logic
 	for prec := p.precedence(g); prec > weakest && !p.atBareLabel(); prec = p.precedence(g) {
 		if prec > precAnd {
-			p.sink()
+			p.deepen()
 			left, chain = p.infix(left, prec, g), nil
 			continue
 		}
 		if chain == nil || chain.Op != p.key {
-			p.sink()
+			p.deepen()
 			chain = &Logic{At: p.at(), Op: p.key, Args: []Expr{left}}
 			left = chain
 		}
@@ -212,11 +212,11 @@ func (p *parser) isTest(left Expr, g grammar) Expr {
 		p.noChain(precIs, g)
 		return e
 	case p.is("document"):
-		p.lack("IS DOCUMENT")
+		p.unsupported("IS DOCUMENT")
 	case g == restricted:
 		p.unexpected()
 	case p.is("normalized", "nfc", "nfd", "nfkc", "nfkd"):
-		p.lack("IS NORMALIZED")
+		p.unsupported("IS NORMALIZED")
 	}
 	return &Is{At: at, Arg: left, Not: not, What: p.oneOf("null", "true", "false", "unknown")}
 }
@@ -255,10 +255,10 @@ func (p *parser) pattern(left Expr) Expr {
 	p.noChain(precPattern, full)
 	right := args[0]
 	if word == "similar" {
-		p.sink()
+		p.deepen()
 		right = systemCall("similar_to_escape", at, args...)
 	} else if len(args) > 1 {
-		p.sink()
+		p.deepen()
 		right = systemCall("like_escape", at, args...)
 	}
 	return &Operation{At: at, Op: op, Left: left, Right: right}
@@ -267,7 +267,7 @@ func (p *parser) pattern(left Expr) Expr {
 // afterSimilar handles SIMILAR with no TO, which only SUBSTRING allows.
 func (p *parser) afterSimilar() {
 	if p.depth == p.substringDepth {
-		p.lack("SUBSTRING ... SIMILAR")
+		p.unsupported("SUBSTRING ... SIMILAR")
 	}
 	p.unexpected()
 }

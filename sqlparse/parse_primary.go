@@ -86,7 +86,7 @@ func (p *parser) exprsUntil(closer string) (list []Expr) {
 
 func (p *parser) row(at At, fields []Expr) Expr {
 	if p.is("overlaps") {
-		p.lack("OVERLAPS")
+		p.unsupported("OVERLAPS")
 	}
 	return &Row{At: at, Fields: fields}
 }
@@ -127,7 +127,7 @@ func (p *parser) exprOrQuery() (Expr, *Select) {
 // indirection reads the subscripts and field selections after e.
 func (p *parser) indirection(e Expr) Expr {
 	for p.is("[", ".") {
-		p.sink()
+		p.deepen()
 		at := At(e.Pos())
 		if p.oneOf("[", ".") == "[" {
 			e = p.subscript(&Subscript{At: at, Arg: e})
@@ -179,7 +179,7 @@ func (p *parser) named() Expr {
 }
 
 func (p *parser) typedLiteral(t TypeName) *Cast {
-	p.sink()
+	p.deepen()
 	return &Cast{At: t.At, Arg: p.literal(StringToken), Type: t}
 }
 

@@ -48,7 +48,7 @@ func (p *parser) commonTable() CommonTable {
 	t.Query = p.query()
 	p.expect(")")
 	if p.is("search", "cycle") {
-		p.lack("WITH ... " + strings.ToUpper(p.key))
+		p.unsupported("WITH ... " + strings.ToUpper(p.key))
 	}
 	return t
 }
@@ -75,7 +75,7 @@ func (p *parser) queryFrom(first *Select) *Select {
 	p.limits(q)
 	if p.is("for") {
 		if p.nextIs("update", "no", "share", "key") {
-			p.lack("a locking clause")
+			p.unsupported("a locking clause")
 		}
 		p.expect("for", "read", "only")
 		p.limits(q)
@@ -92,7 +92,7 @@ func (p *parser) intersections(q *Select) *Select {
 }
 
 func (p *parser) setOperation(left *Select, right func() *Select) *Select {
-	p.sink()
+	p.deepen()
 	op := &SetOperation{At: p.at(), Op: p.key, Left: left}
 	p.advance()
 	op.All = p.is("all")
@@ -115,7 +115,7 @@ func (p *parser) queryTerm() *Select {
 	case "values":
 		q.Values = commaList(p, func() []Expr { return parenList(p, p.expr) })
 	case "table":
-		p.sink()
+		p.deepen()
 		q.Targets = []Target{{Expr: &ColumnRef{At: At(q.Start), Star: true}}}
 		q.From = []FromItem{&Table{Name: p.relation()}}
 	}
@@ -134,7 +134,7 @@ func (p *parser) selectClauses(q *Select) {
 		q.Targets = commaList(p, p.target)
 	}
 	if p.is("into") {
-		p.lack("SELECT INTO")
+		p.unsupported("SELECT INTO")
 	}
 	if p.accept("from") {
 		q.From = commaList(p, p.fromItem)
@@ -151,7 +151,7 @@ func (p *parser) selectClauses(q *Select) {
 		q.Having = p.expr()
 	}
 	if p.is("window") {
-		p.lack("WINDOW")
+		p.unsupported("WINDOW")
 	}
 }
 
@@ -183,7 +183,7 @@ func (p *parser) target() Target {
 
 func (p *parser) groupKey() Expr {
 	if p.is("rollup", "cube") && p.nextIs("(") || p.is("grouping") && p.nextIs("sets") || p.is("(") && p.nextIs(")") {
-		p.lack("a grouping set")
+		p.unsupported("a grouping set")
 	}
 	return p.expr()
 }
@@ -200,7 +200,7 @@ func (p *parser) sortKey() SortKey {
 	k := SortKey{Expr: p.expr()}
 	if p.accept("using") {
 		if p.is("operator") || p.tok.Kind == OperatorToken && !p.is("<", ">") {
-			p.lack("ORDER BY ... USING")
+			p.unsupported("ORDER BY ... USING")
 		}
 		k.Descending = p.oneOf("<", ">") == ">"
 	} else {
@@ -272,7 +272,7 @@ func (p *parser) fetchFirst() Expr {
 	}
 	p.oneOf("row", "rows")
 	if p.is("with") {
-		p.lack("FETCH ... WITH TIES")
+		p.unsupported("FETCH ... WITH TIES")
 	}
 	p.expect("only")
 	return count

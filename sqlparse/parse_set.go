@@ -18,7 +18,7 @@ func (p *parser) set() Statement {
 	switch word {
 	case "transaction":
 		if p.is("snapshot") {
-			p.lack("SET TRANSACTION SNAPSHOT")
+			p.unsupported("SET TRANSACTION SNAPSHOT")
 		}
 		return p.setTransaction(&SetTransaction{Local: s.Local})
 	case "session":

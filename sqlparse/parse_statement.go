@@ -133,7 +133,7 @@ func (p *parser) prepare() Statement {
 		s.Types = parenList(p, p.typeName)
 	}
 	p.expect("as")
-	s.Statement = p.whole(func() Statement {
+	s.Statement = p.wholeStatement(func() Statement {
 		p.refuseWrite()
 		return p.query()
 	})

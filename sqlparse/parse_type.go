@@ -16,7 +16,7 @@ var intervalUnits = []string{"year", "month", "day", "hour", "minute", "second"}
 
 func (p *parser) typeName() TypeName {
 	if p.is("setof") {
-		p.lack("SETOF")
+		p.unsupported("SETOF")
 	}
 	t := p.simpleType()
 	t.Array = p.accept("array")
@@ -43,7 +43,7 @@ func (p *parser) simpleType() TypeName {
 	if p.atStandardType() {
 		t := p.standardType()
 		if t.Modifiers == nil && (t.Name.Name == "bpchar" || t.Name.Name == "bit") {
-			p.sink()
+			p.deepen()
 			t.Modifiers = []Expr{&Literal{At: at, Kind: IntegerLiteral, Value: "1"}}
 		}
 		return t
@@ -138,7 +138,7 @@ func (p *parser) precision() []Expr {
 	if !p.accept("(") {
 		return nil
 	}
-	p.sink()
+	p.deepen()
 	n := &Literal{At: p.at(), Kind: IntegerLiteral}
 	n.Value = strconv.Itoa(p.integer())
 	p.expect(")")

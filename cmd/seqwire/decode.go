@@ -73,7 +73,7 @@ type decoder struct {
 	errs   io.Writer
 
 	decoded, failed int
-	doubted         bool // one hint is enough for a whole column of the wrong IDs
+	warned          bool // one hint is enough for a whole column of the wrong IDs
 }
 
 // decodeText reads UTF-8, or what a byte order mark says.
@@ -117,8 +117,8 @@ func (d *decoder) decode(where string, id int64) error {
 		return err
 	}
 	d.decoded++
-	if doubt := idtext.Doubt(d.layout, id, time.Now()); doubt != "" && !d.doubted {
-		d.doubted = true
+	if doubt := idtext.Doubt(d.layout, id, time.Now()); doubt != "" && !d.warned {
+		d.warned = true
 		fmt.Fprintf(d.errs, "seqwire: %s%d is unlikely to be a snowflake: %s\n", where, id, doubt)
 	}
 	if !d.json {

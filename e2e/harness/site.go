@@ -34,13 +34,13 @@ func (s Site) As(login string) Site {
 	return s
 }
 
-type HttpAnswer struct {
+type HTTPAnswer struct {
 	Status int
 	Header http.Header
 	Body   string
 }
 
-func (s Site) Request(method, path string, header http.Header) (HttpAnswer, error) {
+func (s Site) Request(method, path string, header http.Header) (HTTPAnswer, error) {
 	req, err := http.NewRequestWithContext(s.T.Context(), method, s.Base+path, nil)
 	Must(s.T, err)
 	if header != nil {
@@ -48,11 +48,11 @@ func (s Site) Request(method, path string, header http.Header) (HttpAnswer, erro
 	}
 	resp, err := s.Client.Do(req)
 	if err != nil {
-		return HttpAnswer{}, err
+		return HTTPAnswer{}, err
 	}
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
-	return HttpAnswer{resp.StatusCode, resp.Header, string(body)}, err
+	return HTTPAnswer{resp.StatusCode, resp.Header, string(body)}, err
 }
 
 // Get returns the body of an answer that must have the status. No answer may be

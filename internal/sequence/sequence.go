@@ -109,7 +109,7 @@ func (s Sequence) Spent() (int64, bool) {
 }
 
 // StartsLate reports whether the sequence may have issued values before Last,
-// although Spent has none. One that issued 1 to 30 is in that state after
+// although Spent returns false. One that issued 1 to 30 is in that state after
 // ALTER SEQUENCE with INCREMENT 50 RESTART 31, or with MINVALUE 31 START 31 RESTART.
 func (s Sequence) StartsLate() bool {
 	_, used := s.Spent()

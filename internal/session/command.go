@@ -39,7 +39,7 @@ func (s *Session) runCommand(p *portal, statement sqlparse.Statement) (string, e
 	if s.settings.ReadOnly() {
 		return "", sqlerr.ReadOnly(ddlCommand(statement))
 	}
-	return s.scope.Exec(s.slow(), statement)
+	return s.scope.Exec(s.mayBlock(), statement)
 }
 
 // ddlCommand names a statement as PostgreSQL's errors do.

@@ -12,7 +12,7 @@ import (
 type counter struct {
 	sequence *registry.Sequence // nil for snowflake_id()
 	current  int64
-	drawn    bool // current is defined
+	drawn    bool // replanIfStale is defined
 
 	// permitted is the scope's stamp at the last successful check of the grants,
 	// plus one, so that zero means never.
@@ -57,7 +57,7 @@ func (cs *counters) forget() {
 
 // resolve returns the counter that regclass text names, or nil.
 func (s *Session) resolve(text string) *counter {
-	seq, err := s.scope.ResolveText(s.slow(), text)
+	seq, err := s.scope.ResolveText(s.mayBlock(), text)
 	if err != nil {
 		return nil
 	}
@@ -67,7 +67,7 @@ func (s *Session) resolve(text string) *counter {
 // named is resolve for a parameter, through a cache.
 func (s *Session) named(raw []byte) *counter {
 	cs := &s.counters
-	if !s.holds(&cs.view) || len(cs.byName) >= maxCachedNames {
+	if !s.viewUnchanged(&cs.view) || len(cs.byName) >= maxCachedNames {
 		cs.byName, cs.view = map[string]*counter{}, s.view()
 	}
 	if c := cs.byName[string(raw)]; c != nil {
@@ -100,13 +100,13 @@ func (s *Session) take(c *counter, dst []int64) (n int, err error) {
 		return n, nil
 	}
 	if c.sequence == nil {
-		return s.backend.Snowflakes.Fill(s.slow(), dst)
+		return s.backend.Snowflakes.Fill(s.mayBlock(), dst)
 	}
-	n, err = s.scope.Fill(s.slow(), c.sequence, dst)
+	n, err = s.scope.Fill(s.mayBlock(), c.sequence, dst)
 	if err != nil {
 		return 0, err
 	}
-	s.counters.drew(c, dst[n-1])
+	s.counters.recordDraw(c, dst[n-1])
 	return n, nil
 }
 
@@ -132,11 +132,11 @@ func (s *Session) tryTake(c *counter, dst []int64) int {
 	}
 	n := c.sequence.TryFill(dst)
 	if n > 0 {
-		s.counters.drew(c, dst[n-1])
+		s.counters.recordDraw(c, dst[n-1])
 	}
 	return n
 }
 
-func (cs *counters) drew(c *counter, value int64) {
+func (cs *counters) recordDraw(c *counter, value int64) {
 	c.current, c.drawn, cs.last = value, true, c
 }

@@ -139,7 +139,7 @@ func (s *Session) runDraw(p *portal, limit int64) (completion, error) {
 			s.out = wire.AppendIntRow(s.out, s.block[:len(p.counters)], p.formats)
 			left--
 		}
-		if err := s.breathe(); err != nil {
+		if err := s.flushLongResult(); err != nil {
 			return completion{}, err
 		}
 	}

@@ -91,11 +91,11 @@ func (s *Session) bind(body []byte) error {
 	if s.tx.status == failed && (len(s.params) > 0 || !p.endsFailure()) {
 		return errTransactionFailed()
 	}
-	portal, err := s.portals.vacant(portalName)
+	portal, err := s.portals.newPortal(portalName)
 	if err != nil {
 		return err
 	}
-	p, err = s.current(p)
+	p, err = s.replanIfStale(p)
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (s *Session) bind(body []byte) error {
 		err = sqlerr.New(codes.ProtocolViolation, "bind message has %d result formats but query has %d columns", results.Len(), len(p.columns))
 	}
 	if err == nil && len(portalName) > 0 {
-		err = s.keepMore(len(portalName) + portal.size())
+		err = s.takeLastingMemory(len(portalName) + portal.size())
 	}
 	if err != nil {
 		portal.drop()
@@ -151,7 +151,7 @@ func (s *Session) describe(body []byte) error {
 		}
 		s.out = wire.Append(s.out, &pgproto3.ParameterDescription{ParameterOIDs: types})
 		if p.rows {
-			p, err = s.current(p)
+			p, err = s.replanIfStale(p)
 			if err != nil {
 				return err
 			}
@@ -183,7 +183,7 @@ func (s *Session) execute(body []byte) error {
 		return sqlerr.New(codes.ObjectNotInPrerequisiteState, `portal "%s" cannot be run`, name)
 	}
 	if len(name) > 0 {
-		if err := s.portals.roomBeside(portal); err != nil {
+		if err := s.portals.checkOthersSize(portal); err != nil {
 			return err
 		}
 	}

@@ -57,7 +57,7 @@ func (s *Session) Feed(in []byte) (used int, err error) {
 		}
 		if len(message) < wire.HeaderBytes+length {
 			awaiting = true
-			used += s.await(message, length)
+			used += s.holdPartial(message, length)
 			break
 		}
 		kind := message[0]
@@ -79,7 +79,7 @@ func (s *Session) Feed(in []byte) (used int, err error) {
 	if !awaiting {
 		s.inputBytes = 0
 	}
-	s.settle()
+	s.recountMemory()
 	return used, s.broken
 }
 
@@ -122,11 +122,11 @@ func (s *Session) dispatch(kind byte, handle handler, body []byte) {
 	case err != nil:
 		s.skipping = true
 	}
-	s.spill()
+	s.flushIfLarge()
 	if wasSlow {
 		s.parsedBytes = 0
-		s.shedOutput()
-		s.settle()
+		s.releaseLargeOutput()
+		s.recountMemory()
 	}
 }
 
@@ -157,8 +157,8 @@ func (s *Session) fail(err error) {
 	s.tx.abort()
 }
 
-// spill sends the output if there is much of it.
-func (s *Session) spill() {
+// flushIfLarge sends the output if there is much of it.
+func (s *Session) flushIfLarge() {
 	if len(s.out) >= flushBytes {
 		s.transport.Block()
 		s.flush()

@@ -30,12 +30,12 @@ func (h host) Scope() *ddl.Scope           { return h.s.scope }
 func (h host) Notice(e *sqlerr.Error)      { h.s.notice(e) }
 
 func (h host) Nextval(_ context.Context, seq *registry.Sequence) (int64, error) {
-	return h.one(h.s.counters.of(seq))
+	return h.takeOne(h.s.counters.of(seq))
 }
 
-func (h host) SnowflakeID(context.Context) (int64, error) { return h.one(&h.s.counters.snowflakes) }
+func (h host) SnowflakeID(context.Context) (int64, error) { return h.takeOne(&h.s.counters.snowflakes) }
 
-func (h host) one(c *counter) (int64, error) {
+func (h host) takeOne(c *counter) (int64, error) {
 	_, err := h.s.take(c, h.s.block[:1])
 	return h.s.block[0], err
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // A statement takes memory from the server's budget before it uses it. Nothing
-// gives it back piece by piece: settle adds up what the session still has.
+// gives it back piece by piece: recountMemory adds up what the session still has.
 
 const (
 	// tokenBytes is about the most that one token adds to a tree.
@@ -18,14 +18,14 @@ const (
 	savepointBytes = 256
 )
 
-// settle tells the budget what the session keeps. No query may be running.
-func (s *Session) settle() {
+// recountMemory tells the budget what the session keeps. No query may be running.
+func (s *Session) recountMemory() {
 	s.memory.Settle(s.inputBytes + s.parsedBytes + s.statements.size() + s.portals.size() + s.tx.size())
 }
 
-// keepMore must be called before the session adds to what outlasts a statement.
-func (s *Session) keepMore(bytes int) error {
-	s.settle()
+// takeLastingMemory must be called before the session adds to what outlasts a statement.
+func (s *Session) takeLastingMemory(bytes int) error {
+	s.recountMemory()
 	if err := s.memory.Take(bytes); err != nil {
 		return err
 	}
@@ -45,15 +45,15 @@ func (s *Session) parsedSize(text string) int {
 	return 2*len(text) + tokens*tokenBytes
 }
 
-// await counts the start of a message, which the transport holds until the rest
+// holdPartial counts the start of a message, which the transport holds until the rest
 // comes. If there is no room, the message fails and its bytes are thrown away.
 // It returns how many of them it has used.
-func (s *Session) await(start []byte, length int) (used int) {
+func (s *Session) holdPartial(start []byte, length int) (used int) {
 	s.inputBytes = 0
 	if len(start) <= budget.AllowanceBytes/2 {
 		return 0
 	}
-	s.settle()
+	s.recountMemory()
 	bytes := 2 * len(start) // the transport's buffer grows by copying
 	err := s.memory.Take(bytes)
 	if err == nil {
@@ -67,8 +67,8 @@ func (s *Session) await(start []byte, length int) (used int) {
 	return len(start)
 }
 
-// shedOutput sends the output and lets go of its buffer, if that has grown large.
-func (s *Session) shedOutput() {
+// releaseLargeOutput sends the output and lets go of its buffer, if that has grown large.
+func (s *Session) releaseLargeOutput() {
 	if cap(s.out) > keptOutputBytes {
 		s.flush()
 		s.out = nil

@@ -37,8 +37,8 @@ type view struct {
 
 func (s *Session) view() view { return view{s.scope.Stamp(), s.settings.Values} }
 
-// holds reports whether names mean now what they meant in v.
-func (s *Session) holds(v *view) bool {
+// viewUnchanged reports whether names mean now what they meant in v.
+func (s *Session) viewUnchanged(v *view) bool {
 	if v.stamp != s.scope.Stamp() {
 		return false
 	}
@@ -57,7 +57,7 @@ func (s *Session) holds(v *view) bool {
 // parseText splits a client's text into statements, and makes it the text that
 // error positions refer to. quiet tells that parsing sent no notice.
 func (s *Session) parseText(raw []byte) (list []sqlparse.Statement, quiet bool, err error) {
-	s.slow()
+	s.mayBlock()
 	text, err := s.settings.Encoding.Decode(raw)
 	if err != nil {
 		return nil, false, err
@@ -109,7 +109,7 @@ func (s *Session) plan(statement sqlparse.Statement, types []datum.Type) (*plan,
 
 func (s *Session) planSelect(p *plan, statement *sqlparse.Select) (err error) {
 	s.settings.Queried = true
-	p.query, err = s.backend.Catalog.Plan(s.slow(), host{s}, statement, p.params)
+	p.query, err = s.backend.Catalog.Plan(s.mayBlock(), host{s}, statement, p.params)
 	if err != nil {
 		return err
 	}
@@ -118,14 +118,14 @@ func (s *Session) planSelect(p *plan, statement *sqlparse.Select) (err error) {
 	return nil
 }
 
-// current returns the plan to use now for a prepared statement, planning again
+// replanIfStale returns the plan to use now for a prepared statement, planning again
 // if a name in it may have changed its meaning.
-func (s *Session) current(p *plan) (*plan, error) {
+func (s *Session) replanIfStale(p *plan) (*plan, error) {
 	s.query = p.text
 	if _, indirect := p.statement.(*sqlparse.Execute); indirect {
 		return s.plan(p.statement, p.params) // a new one, as open portals rely on the old columns
 	}
-	if p.query == nil || s.holds(&p.view) {
+	if p.query == nil || s.viewUnchanged(&p.view) {
 		return p, nil
 	}
 	fresh, err := s.plan(p.statement, p.params)
@@ -159,7 +159,7 @@ type planCache struct {
 }
 
 func (s *Session) cached(c *planCache, text []byte) *plan {
-	if p := c.plans[string(text)]; p != nil && s.holds(&p.view) {
+	if p := c.plans[string(text)]; p != nil && s.viewUnchanged(&p.view) {
 		return p
 	}
 	return nil

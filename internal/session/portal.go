@@ -19,7 +19,7 @@ type portal struct {
 	spent   bool   // it failed, or it is a command that has run
 
 	// A draw uses these, and allocates nothing once they have grown.
-	counters []*counter // one for each column; empty if this is no draw
+	counters []*counter // takeOne for each column; empty if this is no draw
 	left     int64
 
 	args     []datum.Value
@@ -70,7 +70,7 @@ func (s *Session) bindValues(p *portal, values [][]byte, formats wire.Formats) e
 	if p.plan.draw != nil && s.bindDraw(p, values, formats) || len(values) == 0 {
 		return nil
 	}
-	ctx := s.slow()
+	ctx := s.mayBlock()
 	p.args = make([]datum.Value, len(values))
 	for i, raw := range values {
 		t, format := p.plan.params[i], formats.At(i)
@@ -114,8 +114,8 @@ func (ps *portals) find(name []byte) (*portal, error) {
 	return p, nil
 }
 
-// vacant returns a closed portal, for keep to file under name once it is bound.
-func (ps *portals) vacant(name []byte) (*portal, error) {
+// newPortal returns a closed portal, which keep stores under name once it is bound.
+func (ps *portals) newPortal(name []byte) (*portal, error) {
 	switch {
 	case len(name) == 0:
 		ps.unnamed.drop()
@@ -126,7 +126,7 @@ func (ps *portals) vacant(name []byte) (*portal, error) {
 		return nil, sqlerr.New(codes.ProgramLimitExceeded, "a connection can hold at most %d open portals", maxPortals).
 			WithHint("Close some, or end the transaction.")
 	}
-	return new(portal), ps.roomBeside(nil)
+	return new(portal), ps.checkOthersSize(nil)
 }
 
 // namedSize returns the memory of the named portals other than p.
@@ -139,8 +139,8 @@ func (ps *portals) namedSize(p *portal) (bytes int) {
 	return bytes
 }
 
-// roomBeside fails if the named portals other than p hold too much memory.
-func (ps *portals) roomBeside(p *portal) error {
+// checkOthersSize fails if the named portals other than p hold too much memory.
+func (ps *portals) checkOthersSize(p *portal) error {
 	if ps.namedSize(p) > maxPortalBytes {
 		return sqlerr.New(codes.ProgramLimitExceeded, "the other open portals of this connection hold more than %d MB of memory", maxPortalBytes>>20).
 			WithHint("Close some, or end the transaction.")

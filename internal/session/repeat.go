@@ -23,7 +23,7 @@ type exchange struct {
 func (s *Session) repeat(request, before, result, rest []byte) (used int) {
 	p := &s.portals.unnamed
 	if len(rest) < len(executeUnnamed) || len(p.counters) != 1 || !bytes.HasSuffix(request, executeUnnamed) ||
-		!bytes.HasSuffix(result, selectedOne) || !s.holds(&p.plan.view) {
+		!bytes.HasSuffix(result, selectedOne) || !s.viewUnchanged(&p.plan.view) {
 		return 0
 	}
 	_, length, tail, ok := cutBind(request)

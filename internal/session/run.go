@@ -46,7 +46,7 @@ func (s *Session) run(p *portal, limit int64) (done completion, err error) {
 		return done, err
 	case *sqlparse.Select:
 		if p.cursor == nil {
-			rows, err := p.plan.query.Open(s.slow(), p.args)
+			rows, err := p.plan.query.Open(s.mayBlock(), p.args)
 			if err != nil {
 				return done, err
 			}
@@ -82,7 +82,7 @@ func (s *Session) run(p *portal, limit int64) (done completion, err error) {
 }
 
 func (s *Session) sendRows(p *portal, limit int64) (completion, error) {
-	ctx, rows := s.slow(), int64(0)
+	ctx, rows := s.mayBlock(), int64(0)
 	for ; limit == 0 || rows < limit; rows++ {
 		row, err := p.cursor.Next(ctx)
 		if err != nil {
@@ -94,7 +94,7 @@ func (s *Session) sendRows(p *portal, limit int64) (completion, error) {
 		if err := s.sendRow(p.plan.columns, p.formats, row); err != nil {
 			return completion{}, err
 		}
-		if err := s.breathe(); err != nil {
+		if err := s.flushLongResult(); err != nil {
 			return completion{}, err
 		}
 	}

@@ -20,12 +20,12 @@ type running struct {
 
 	mu     sync.Mutex // guards the rest, which other goroutines use
 	cancel context.CancelCauseFunc
-	doom   *sqlerr.Error // ends this statement and every later one
+	fatal  *sqlerr.Error // set by Interrupt; it ends this statement and every later one
 }
 
-// slow must be called before anything that may wait or take long. It sends the
+// mayBlock must be called before anything that may wait or take long. It sends the
 // replies that the client is already due, and returns the statement's context.
-func (s *Session) slow() context.Context {
+func (s *Session) mayBlock() context.Context {
 	r := &s.running
 	if r.ctx != nil {
 		return r.ctx
@@ -46,8 +46,8 @@ func (r *running) begin(parent context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.request, r.cancel = context.WithCancelCause(parent)
-	if r.doom != nil {
-		r.cancel(r.doom)
+	if r.fatal != nil {
+		r.cancel(r.fatal)
 	}
 }
 
@@ -64,13 +64,13 @@ func (r *running) startTimer(limit time.Duration) {
 // nextStatement is called between the statements of a script. Each has its own
 // timeout, but a cancel that one did not notice stops the next.
 func (s *Session) nextStatement() error {
-	s.slow()
-	s.spill()
-	s.shedOutput()
+	s.mayBlock()
+	s.flushIfLarge()
+	s.releaseLargeOutput()
 	if s.broken != nil {
 		return s.broken
 	}
-	s.settle()
+	s.recountMemory()
 	if s.tx.start.IsZero() {
 		s.tx.start = time.Now()
 	}
@@ -78,13 +78,13 @@ func (s *Session) nextStatement() error {
 	return s.running.request.Err()
 }
 
-// breathe is called between the blocks of a long result. It sends them, and
+// flushLongResult is called between the blocks of a long result. It sends them, and
 // reports why the statement must stop, if it must.
-func (s *Session) breathe() error {
+func (s *Session) flushLongResult() error {
 	if len(s.out) < flushBytes {
 		return nil
 	}
-	ctx := s.slow()
+	ctx := s.mayBlock()
 	s.flush()
 	if s.broken != nil {
 		return s.broken
@@ -132,7 +132,7 @@ func (s *Session) Interrupt(why *sqlerr.Error) {
 	r := &s.running
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.doom = why
+	r.fatal = why
 	if r.cancel != nil {
 		r.cancel(why)
 	}

@@ -13,7 +13,7 @@ func (s *Session) set(statement *sqlparse.Set) error {
 	if statement.Local {
 		s.tx.warnOutsideBlock("SET LOCAL")
 	}
-	s.slow() // a time zone is read from a file
+	s.mayBlock() // a time zone is read from a file
 	var text string
 	var err error
 	switch {

@@ -66,7 +66,7 @@ func (s *Session) addStatement(name string, p *prepared) error {
 			WithHint("Close or DEALLOCATE those you no longer need.")
 	}
 	p.memoryBytes = len(name) + p.size()
-	if err := s.keepMore(p.memoryBytes); err != nil {
+	if err := s.takeLastingMemory(p.memoryBytes); err != nil {
 		return err
 	}
 	if ss.named == nil {
@@ -131,7 +131,7 @@ func (s *Session) openPrepared(outer *portal, statement *sqlparse.Execute) error
 	}
 	args, err := s.arguments(statement, p.params)
 	if err == nil {
-		p, err = s.current(p)
+		p, err = s.replanIfStale(p)
 	}
 	if err != nil {
 		return err
@@ -157,5 +157,5 @@ func (s *Session) arguments(statement *sqlparse.Execute, types []datum.Type) ([]
 		return nil, sqlerr.New(codes.Syntax, `wrong number of parameters for prepared statement "%s"`, statement.Name).
 			WithDetail("Expected %d parameters but got %d.", len(types), len(statement.Args))
 	}
-	return eval.Arguments(s.slow(), s.env, statement.Args, types)
+	return eval.Arguments(s.mayBlock(), s.env, statement.Args, types)
 }

@@ -25,9 +25,9 @@ const (
 
 // connection is what a transaction needs of its session.
 type connection interface {
-	slow() context.Context
+	mayBlock() context.Context
 	notice(*sqlerr.Error)
-	keepMore(bytes int) error
+	takeLastingMemory(bytes int) error
 }
 
 // transaction commits and undoes the DDL, the settings and the portals together.
@@ -85,7 +85,7 @@ func (tx *transaction) endCycle() error {
 
 func (tx *transaction) commit() error {
 	if tx.scope.Pending() {
-		if err := tx.scope.Commit(tx.conn.slow()); err != nil {
+		if err := tx.scope.Commit(tx.conn.mayBlock()); err != nil {
 			tx.status = idle // a block ends even when its commit fails
 			return err
 		}
@@ -102,7 +102,7 @@ func (tx *transaction) rollback() {
 
 func (tx *transaction) undoAll() {
 	if tx.scope.Pending() {
-		tx.conn.slow()
+		tx.conn.mayBlock()
 		tx.scope.Rollback()
 	}
 	tx.settings.End(false)
@@ -137,7 +137,7 @@ func (tx *transaction) abort() {
 func (tx *transaction) undoTo(i int) {
 	point := tx.savepoints[i]
 	if tx.scope.Pending() {
-		tx.conn.slow()
+		tx.conn.mayBlock()
 		tx.scope.RollbackTo(point.scope)
 	}
 	tx.settings.Mark = point.settings
@@ -223,7 +223,7 @@ func (tx *transaction) savepoint(name string) error {
 	if n := len(tx.savepoints); n > 0 && tx.savepoints[n-1].settings.Values != tx.settings.Values {
 		bytes += tx.settings.Size()
 	}
-	if err := tx.conn.keepMore(bytes); err != nil {
+	if err := tx.conn.takeLastingMemory(bytes); err != nil {
 		return err
 	}
 	tx.serial++

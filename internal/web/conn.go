@@ -46,7 +46,7 @@ func (c *dualConn) Read(p []byte) (int, error) {
 		if _, err := io.ReadFull(c.Conn, first[:]); err != nil {
 			return 0, err
 		}
-		whole := poll.NewCable(c.Conn, first[:])
+		whole := poll.NewUnderTLS(c.Conn, first[:])
 		c.reader = whole
 		if first[0] == tlsHandshake {
 			config := c.certificate.Config()

@@ -41,7 +41,7 @@ type fileStore struct {
 
 	resident residency
 
-	wreck atomic.Pointer[error] // set if bbolt has panicked
+	panicked atomic.Pointer[error] // set if bbolt has panicked
 
 	writes  chan *write
 	failure error // why no write can be trusted any more; owned by commitLoop
@@ -92,8 +92,8 @@ func open(dir string) (_ *fileStore, err error) {
 	s.close = sync.OnceValue(func() error {
 		close(s.closing)
 		<-s.stopped
-		if wreck := s.wreck.Load(); wreck != nil {
-			return errors.Join(*wreck, lock.Close())
+		if panicked := s.panicked.Load(); panicked != nil {
+			return errors.Join(*panicked, lock.Close())
 		}
 		return errors.Join(db.Close(), lock.Close())
 	})
@@ -196,15 +196,15 @@ func (s *fileStore) read(read func(*bbolt.Bucket) error) error {
 // means that the file changed under us after it was verified. bbolt may still
 // hold its locks then, so it is never called again.
 func (s *fileStore) guard(f func() error) (err error) {
-	if wreck := s.wreck.Load(); wreck != nil {
-		return *wreck
+	if panicked := s.panicked.Load(); panicked != nil {
+		return *panicked
 	}
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		if r := recover(); r != nil {
-			wreck := damaged(s.path, fmt.Errorf("%v", r))
-			s.wreck.Store(&wreck)
-			err = wreck
+			panicked := damaged(s.path, fmt.Errorf("%v", r))
+			s.panicked.Store(&panicked)
+			err = panicked
 		}
 	}()
 	return f()

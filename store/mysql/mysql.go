@@ -140,9 +140,9 @@ func (t *table) read(ctx context.Context, query string, args ...any) (records []
 	return records, err
 }
 
-// write runs a statement that changes one row or none. The check after it shows
-// that it came before any demotion. The check before it spares a demoted server
-// a write that its new primary lacks.
+// write runs a statement that changes one row or none. The check afterwards proves
+// that the server was still the primary. The check beforehand keeps the write off a
+// demoted server, where it would make that differ from its new primary.
 //
 // The condition is not in the statement, because a replica that replays
 // statements would test its own read_only and skip the write.

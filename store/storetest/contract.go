@@ -77,7 +77,7 @@ func recordLife(t *testing.T, a, b store.Store) {
 	}
 }
 
-// The value never changes, so a version cannot lean on it.
+// The value never changes, so a back end that derives versions from it alone fails.
 func versionsNeverRecur(t *testing.T, a, b store.Store) {
 	var past []store.Version
 	for range 3 {

@@ -97,8 +97,8 @@ func (c *Client) Advance(ctx context.Context, seq sequence.Sequence) error {
 	return c.put(ctx, []sequence.Sequence{seq}, func(sequence.Sequence) bool { return false })
 }
 
-// change treats a warning as a failure. It names a node that has not heard of
-// the change, and that may go on issuing from an old range.
+// change runs SQL, and treats a warning as a failure. seqwire warns when a node has
+// not acknowledged a change, and so may go on issuing from an old range.
 func (c *Client) change(ctx context.Context, sql string) error {
 	c.warning = ""
 	if _, err := c.conn.Exec(ctx, sql); err != nil || c.warning == "" {

@@ -23,7 +23,7 @@ const (
 	batchEvents   = 128
 
 	// spinTime covers a client on the same machine taking one reply and sending
-	// its next request. At the least, one wait in maxSpinEvery tries it.
+	// its next request. Even a quiet loop spins once in maxSpinEvery waits.
 	spinTime     = 30 * time.Microsecond
 	maxSpinEvery = 255
 

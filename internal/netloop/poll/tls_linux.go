@@ -24,7 +24,7 @@ const (
 // encryption is the TLS of a Socket.
 type encryption struct {
 	conn  *tls.Conn
-	cable *Cable
+	under *UnderTLS
 
 	sending sync.Mutex // keeps the last record from landing inside a write
 	spare   []byte
@@ -34,8 +34,8 @@ type encryption struct {
 // TLS, if it has any, onto the socket.
 func (s *Socket) TakeOver(conn net.Conn) {
 	if secure, ok := conn.(*tls.Conn); ok {
-		s.tls = &encryption{conn: secure, cable: secure.NetConn().(*Cable)}
-		s.tls.cable.receive = s.receive
+		s.tls = &encryption{conn: secure, under: secure.NetConn().(*UnderTLS)}
+		s.tls.under.receive = s.receive
 	}
 	_ = Bare(conn).Close() // the loop's duplicate keeps it open
 }
@@ -43,7 +43,7 @@ func (s *Socket) TakeOver(conn net.Conn) {
 // readTLS decrypts all that has come. It receives so little that the result fits
 // p, since the loop does not hear of bytes that crypto/tls still holds.
 func (s *Socket) readTLS(p []byte) (n int, err error) {
-	s.tls.cable.allowance = len(p) - maxRecordBytes
+	s.tls.under.allowance = len(p) - maxRecordBytes
 	for n < len(p) && err == nil {
 		var more int
 		more, err = s.tls.conn.Read(p[n:])
@@ -67,7 +67,7 @@ func (s *Socket) writeTLS(p []byte, from *Socket) error {
 		if _, err := e.conn.Write(piece); err != nil {
 			return err
 		}
-		e.spare = e.cable.swap(e.spare)
+		e.spare = e.under.swap(e.spare)
 		if err := s.send(e.spare, from); err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (s *Socket) endTLS() {
 	if e := s.tls; e != nil && s.fd >= 0 && e.sending.TryLock() {
 		defer e.sending.Unlock()
 		_ = e.conn.CloseWrite() // the socket's own end follows in any case
-		if last := e.cable.swap(nil); len(last) > 0 {
+		if last := e.under.swap(nil); len(last) > 0 {
 			transfer(unix.SYS_SENDTO, s.fd, last)
 		}
 	}

@@ -61,7 +61,7 @@ func startEcho(t *testing.T, loops *Loops, version uint16, first []byte) *tls.Co
 
 	config := testenv.NewCert(t).Config()
 	config.MaxVersion = version
-	client, server := tls.Client(dribble{near, rand.New(rand.NewPCG(1, 2))}, config), tls.Server(NewCable(far, nil), config)
+	client, server := tls.Client(dribble{near, rand.New(rand.NewPCG(1, 2))}, config), tls.Server(NewUnderTLS(far, nil), config)
 	sent := make(chan error, 1)
 	go func() {
 		_, err := client.Write(first)

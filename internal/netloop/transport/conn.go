@@ -84,13 +84,13 @@ func (c *Conn) Start(session Session, loops *poll.Loops, onClosed func()) {
 		go c.serve()
 	}
 	defer panics.Catch(c.crash)
-	c.settle()
+	c.endOrWait()
 }
 
 // Drain ends a started connection as soon as that loses nothing.
 func (c *Conn) Drain(why *sqlerr.Error) {
 	if c.ending.CompareAndSwap(nil, &ending{why: why}) {
-		go c.poke()
+		go c.recheck()
 	}
 }
 
@@ -98,22 +98,22 @@ func (c *Conn) Drain(why *sqlerr.Error) {
 func (c *Conn) End(why *sqlerr.Error) {
 	c.ending.Store(&ending{why: why, now: true})
 	time.AfterFunc(graceTime, c.socket.sever)
-	defer func() { go c.poke() }()
+	defer func() { go c.recheck() }()
 	defer panics.Catch(c.socket.sever)
 	c.session.Interrupt(why)
 }
 
-func (c *Conn) poke() {
+func (c *Conn) recheck() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer panics.Catch(c.crash)
-	c.settle()
+	c.endOrWait()
 }
 
 // crash ends a connection whose session has panicked. It needs the lock.
 func (c *Conn) crash() {
 	if !c.closed {
-		c.farewell(sqlerr.Panicked())
+		c.closeWithError(sqlerr.Panicked())
 	}
 }
 
@@ -141,26 +141,26 @@ func (c *Conn) receive(in []byte) {
 	default:
 		c.partial = append([]byte(nil), in[used:]...)
 	}
-	c.settle()
+	c.endOrWait()
 }
 
-// settle decides what becomes of a connection that has nothing to do just now.
+// endOrWait ends a connection that was asked to end, or else starts its idle timer.
 // It needs the lock.
-func (c *Conn) settle() {
+func (c *Conn) endOrWait() {
 	if c.closed {
 		return
 	}
 	if e := c.ending.Load(); e != nil && (e.now || c.partial == nil && c.session.Idle()) {
-		c.farewell(e.why)
+		c.closeWithError(e.why)
 	} else if limit, why := c.session.IdleLimit(); limit > 0 && c.timer == nil {
 		c.timer = time.AfterFunc(limit, func() { c.End(why()) })
 	}
 }
 
-func (c *Conn) farewell(why *sqlerr.Error) {
+func (c *Conn) closeWithError(why *sqlerr.Error) {
 	stuck := time.AfterFunc(graceTime, c.socket.sever)
 	defer stuck.Stop()
-	_ = c.socket.write(wire.AppendError(nil, why, "")) // a client that has gone needs no farewell
+	_ = c.socket.write(wire.AppendError(nil, why, "")) // the client may have gone already
 	c.close()
 }
 

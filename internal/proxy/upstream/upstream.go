@@ -162,7 +162,7 @@ func (s *Server) startTLS(ctx context.Context, conn net.Conn, cfg *tls.Config) (
 			return nil, errNotPostgres
 		}
 	}
-	secured := tls.Client(poll.NewCable(conn, nil), cfg)
+	secured := tls.Client(poll.NewUnderTLS(conn, nil), cfg)
 	err := secured.HandshakeContext(ctx)
 	switch {
 	case s.direct && err != nil:

@@ -29,7 +29,7 @@ func (sc *scope) caseExpr(n *sqlparse.Case) *expr {
 	var args []*expr
 	set := func(*run) {}
 	if n.Arg != nil {
-		args = []*expr{sc.settle(sc.expr(n.Arg))}
+		args = []*expr{sc.defaultToText(sc.expr(n.Arg))}
 		subject, set = sc.once(args[0])
 	}
 	// The ELSE comes first, as it weighs most in choosing the type.
@@ -55,7 +55,7 @@ func (sc *scope) caseExpr(n *sqlparse.Case) *expr {
 			}
 		}
 		return results[0].eval(r)
-	}).choosing(results...), "CASE")
+	}).withModifierOf(results...), "CASE")
 }
 
 func (sc *scope) coalesce(args []*expr, pos int) *expr {
@@ -68,7 +68,7 @@ func (sc *scope) coalesce(args []*expr, pos int) *expr {
 			}
 		}
 		return datum.Null
-	}).choosing(args...), "COALESCE")
+	}).withModifierOf(args...), "COALESCE")
 }
 
 func (sc *scope) nullIf(n *sqlparse.Builtin) *expr {
@@ -79,7 +79,7 @@ func (sc *scope) nullIf(n *sqlparse.Builtin) *expr {
 			return datum.Null
 		}
 		return args[0]
-	}).choosing(equal.args[0])
+	}).withModifierOf(equal.args[0])
 }
 
 // same reports whether two values are equal by an operator, or both NULL.
@@ -103,15 +103,15 @@ func (sc *scope) extreme(n *sqlparse.Builtin) *expr {
 		for _, arg := range args {
 			v := arg.eval(r)
 			r.tick(1 + weight(v))
-			best = further(sign, best, v)
+			best = extremeOf(sign, best, v)
 		}
 		return best
-	}).choosing(args...)
+	}).withModifierOf(args...)
 }
 
-// further returns the greater of two values, or with a negative sign the
+// extremeOf returns the greater of two values, or with a negative sign the
 // lesser, passing over NULL.
-func further(sign int, a, b datum.Value) datum.Value {
+func extremeOf(sign int, a, b datum.Value) datum.Value {
 	if a.IsNull() || !b.IsNull() && sign*datum.Compare(b, a) > 0 {
 		return b
 	}

@@ -114,7 +114,7 @@ func (sc *scope) convert(e *expr, to datum.Type) *expr {
 				checkAt(e.pos, err)
 				return v
 			}
-			sc.remember(e)
+			sc.memoize(e)
 		} else {
 			e.literal, e.eval = v, func(*run) datum.Value { return v }
 		}
@@ -133,8 +133,8 @@ func (r *run) cast(v datum.Value, from, to datum.Type) datum.Value {
 	return must(datum.Cast(r.call.Ctx, r.call.Host, v, from, to))
 }
 
-// settle makes text of an expression whose type is still unknown.
-func (sc *scope) settle(e *expr) *expr {
+// defaultToText makes text of an expression whose type is still unknown.
+func (sc *scope) defaultToText(e *expr) *expr {
 	if e.typ == datum.Unknown {
 		return sc.convert(e, datum.Text)
 	}
@@ -204,8 +204,9 @@ func commonModifier(exprs []*expr) int32 {
 	return exprs[0].mod
 }
 
-// choosing gives e, whose value is that of one of results, their modifier.
-func (e *expr) choosing(results ...*expr) *expr {
+// withModifierOf gives e the type modifier that all of results have. It is for an
+// expression whose value is one of them.
+func (e *expr) withModifierOf(results ...*expr) *expr {
 	e.mod = commonModifier(results)
 	return e
 }

@@ -74,8 +74,8 @@ func (sc *scope) once(e *expr) (ref *expr, set func(*run)) {
 	return ref, func(r *run) { r.slots[slot] = e.eval(r) }
 }
 
-// remember makes an expression that is constant be evaluated once in a run.
-func (sc *scope) remember(e *expr) *expr {
+// memoize makes an expression that is constant be evaluated once in a run.
+func (sc *scope) memoize(e *expr) *expr {
 	if e.constant {
 		id, eval := sc.p.newCache(), e.eval
 		e.eval = func(r *run) datum.Value {
@@ -241,7 +241,7 @@ func (sc *scope) array(n *sqlparse.Array, elem datum.Type) *expr {
 }
 
 func (sc *scope) arrayOf(elem datum.Type, elems []*expr, pos int) *expr {
-	return sc.remember(sc.node("array", arrayType(elem), pos, elems, func(r *run) datum.Value {
+	return sc.memoize(sc.node("array", arrayType(elem), pos, elems, func(r *run) datum.Value {
 		array := datum.NewArray(evalAll(r, elems))
 		r.tick(weight(array))
 		return array

@@ -60,8 +60,8 @@ func (l library) addAggregates() {
 			return accumulator{func([]value) { count++ }, func() value { return datum.NewInt(count) }}
 		})
 	}
-	least := folding(func(a, b value) value { return further(-1, a, b) })
-	greatest := folding(func(a, b value) value { return further(1, a, b) })
+	least := folding(func(a, b value) value { return extremeOf(-1, a, b) })
+	greatest := folding(func(a, b value) value { return extremeOf(1, a, b) })
 	for _, t := range (types{
 		datum.Int2, integer, bigint, datum.Float4, double, numeric, datum.OID, text, datum.BPChar,
 		datum.Date, datum.Timestamp, datum.TimestampTZ, datum.Interval, datum.AnyArray,

@@ -50,9 +50,9 @@ func (l library) addArrays() {
 		})
 	}
 
-	l.add("@>", types{array, array}, boolean, func(c *Call, a []value) value { return datum.NewBool(shared(c, a[0], a[1]) == len(a[1].Elems())) })
-	l.add("<@", types{array, array}, boolean, func(c *Call, a []value) value { return datum.NewBool(shared(c, a[1], a[0]) == len(a[0].Elems())) })
-	l.add("&&", types{array, array}, boolean, func(c *Call, a []value) value { return datum.NewBool(shared(c, a[0], a[1]) > 0) })
+	l.add("@>", types{array, array}, boolean, func(c *Call, a []value) value { return datum.NewBool(countCommon(c, a[0], a[1]) == len(a[1].Elems())) })
+	l.add("<@", types{array, array}, boolean, func(c *Call, a []value) value { return datum.NewBool(countCommon(c, a[1], a[0]) == len(a[0].Elems())) })
+	l.add("&&", types{array, array}, boolean, func(c *Call, a []value) value { return datum.NewBool(countCommon(c, a[0], a[1]) > 0) })
 
 	l.add("array_to_string", types{array, text}, text, arrayToString)
 	l.add("array_to_string", types{array, text, text}, text, arrayToString).CalledOnNull = true
@@ -92,8 +92,8 @@ func equalTo(v value) func(value) bool {
 	return func(other value) bool { return datum.Compare(v, other) == 0 }
 }
 
-// shared counts the elements of b that are in a. NULL is in nothing.
-func shared(c *Call, a, b value) (count int) {
+// countCommon counts the elements of b that are in a. NULL is in nothing.
+func countCommon(c *Call, a, b value) (count int) {
 	in := make(map[string]bool)
 	for i, v := range a.Elems() {
 		if !v.IsNull() {

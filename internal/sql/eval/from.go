@@ -178,7 +178,7 @@ func (sc *scope) tableFunction(n *sqlparse.TableFunction) *relation {
 			}
 			return rel
 		}
-		e = sc.settle(e)
+		e = sc.defaultToText(e)
 		return &relation{columns: []Column{{"", e.typ, e.mod}}, open: func(r *run) RowFunc {
 			return RowsOf([][]datum.Value{{e.eval(r)}})
 		}}

@@ -39,7 +39,7 @@ func (sc *scope) aggregate(n *sqlparse.Call, b bound) *expr {
 	a := &aggregateCall{bound: b, distinct: n.Distinct, slot: sc.p.newSlots(1)}
 	op := fmt.Sprint("aggregate", n.Distinct, n.Filter != nil)
 	for _, key := range n.OrderBy {
-		e := sc.settle(sc.expr(key.Expr))
+		e := sc.defaultToText(sc.expr(key.Expr))
 		if i := slices.IndexFunc(b.args, func(arg *expr) bool { return sc.p.equal(arg, e) }); i >= 0 {
 			e = b.args[i]
 		} else if n.Distinct {
@@ -49,7 +49,7 @@ func (sc *scope) aggregate(n *sqlparse.Call, b bound) *expr {
 	}
 	for i, arg := range b.args {
 		if n.Distinct {
-			requireComparable(sc.settle(arg).typ, "equality", arg.pos)
+			requireComparable(sc.defaultToText(arg).typ, "equality", arg.pos)
 			a.types[i] = arg.typ
 		}
 	}

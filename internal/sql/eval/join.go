@@ -58,25 +58,25 @@ func (p *planner) access(n *fromNode, conditions []*expr, repeated bool) source 
 	p.grow(1 + len(conditions)/16)
 	switch {
 	case n.scan != nil:
-		return p.single(n, conditions, repeated)
+		return p.accessOne(n, conditions, repeated)
 	case n.kind == sqlparse.InnerJoin:
 		return p.innerJoin(n, slices.Concat(n.on, conditions), repeated)
 	case n.kind == sqlparse.FullJoin:
-		return p.keyed(n, conditions, repeated, func(local []*expr) source { return filter(p.fullJoin(n), local) })
+		return p.accessByKey(n, conditions, repeated, func(local []*expr) source { return filter(p.fullJoin(n), local) })
 	case hasKey(conditions, n.frame.rels, relationSet{}) && !hasKey(conditions, n.children[0].frame.rels, n.frame.rels):
-		return p.keyed(n, conditions, repeated, func(local []*expr) source { return p.leftJoin(n, local, false) })
+		return p.accessByKey(n, conditions, repeated, func(local []*expr) source { return p.leftJoin(n, local, false) })
 	}
 	return p.leftJoin(n, conditions, repeated)
 }
 
-// single is access for one item, which uses an index if it is a table that has one.
-func (p *planner) single(n *fromNode, conditions []*expr, repeated bool) source {
+// accessOne is access for one item, which uses an index if it is a table that has one.
+func (p *planner) accessOne(n *fromNode, conditions []*expr, repeated bool) source {
 	scan := n.scan
 	byConstant, constant := n.table.probeFor(conditions, p.planned)
 	if constant {
 		scan = n.table.matching(byConstant)
 	}
-	rows := p.keyed(n, conditions, repeated, func(local []*expr) source { return filter(scan, local) })
+	rows := p.accessByKey(n, conditions, repeated, func(local []*expr) source { return filter(scan, local) })
 	if byOuterRow, ok := n.table.probeFor(conditions, relationSet{}); ok && !constant {
 		// Volatile conditions go last, so that only rows that meet the others run them.
 		stable, volatile := partition(conditions, relationSet{})
@@ -99,9 +99,9 @@ func (p *planner) leftJoin(n *fromNode, conditions []*expr, repeated bool) sourc
 	return filter(nestedLoop(p.access(left, before, repeated), orNulls(p.access(right, n.on, true), right.frame)), after)
 }
 
-// keyed treats n as a whole: it has read apply the conditions on n alone, and
-// looks the result up by those that are equalities with other relations.
-func (p *planner) keyed(n *fromNode, conditions []*expr, repeated bool, read func(local []*expr) source) source {
+// accessByKey reads n once, by read, with the conditions that are on n alone. Rows are
+// then looked up by the conditions that are equalities with other relations.
+func (p *planner) accessByKey(n *fromNode, conditions []*expr, repeated bool, read func(local []*expr) source) source {
 	var local, innerKeys, outerKeys, rest []*expr
 	for _, e := range conditions {
 		if !e.volatile && e.deps.within(n.frame.rels) {
@@ -170,7 +170,7 @@ func (p *planner) innerJoin(n *fromNode, conditions []*expr, repeated bool) sour
 
 // fullJoin is a left join followed by the right rows that nothing matches.
 func (p *planner) fullJoin(n *fromNode) source {
-	p.pin(n)
+	p.materialize(n)
 	left, right := n.children[0], n.children[1]
 	matched := nestedLoop(p.access(left, nil, false), orNulls(p.access(right, n.on, true), right.frame))
 	rightRows, partners := p.access(right, nil, false), p.access(left, n.on, true)
@@ -194,15 +194,15 @@ func (p *planner) fullJoin(n *fromNode) source {
 	}
 }
 
-// pin makes the items under n give the same rows each time they are read, even
+// materialize makes the items under n give the same rows each time they are read, even
 // if they call volatile functions.
-func (p *planner) pin(n *fromNode) {
+func (p *planner) materialize(n *fromNode) {
 	p.grow(1)
 	if n.scan != nil {
 		n.scan, n.table = p.lookup(n, n.scan, nil, nil), nil
 	}
 	for _, child := range n.children {
-		p.pin(child)
+		p.materialize(child)
 	}
 }
 

@@ -39,7 +39,8 @@ func (r *run) reserveElements(count int) {
 	r.reserve(count * (datum.Null.Size() + rowOverheadBytes))
 }
 
-// newMaker numbers an expression that makes values.
+// newMaker numbers an expression that builds new values. A run counts the memory of
+// the latest value of each.
 func (p *planner) newMaker() int {
 	p.makers++
 	return p.makers - 1

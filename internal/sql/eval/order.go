@@ -65,15 +65,15 @@ func (b *block) distinct(s *sqlparse.Select, order []sortKey) (exprs []*expr) {
 		}
 	}
 	for _, e := range exprs {
-		requireComparable(b.sc.settle(e).typ, "equality", e.pos)
+		requireComparable(b.sc.defaultToText(e).typ, "equality", e.pos)
 	}
 	return exprs
 }
 
-// arrange applies ORDER BY and DISTINCT to rows held in f. Only their keys are
+// sortAndDistinct applies ORDER BY and DISTINCT to rows held in f. Only their keys are
 // evaluated beforehand: the rest of the select list waits until a row is
 // returned, so that IDs ascend in the order of the result.
-func (b *block) arrange(input source, f frame, order []sortKey, distinct []*expr) source {
+func (b *block) sortAndDistinct(input source, f frame, order []sortKey, distinct []*expr) source {
 	if len(order)+len(distinct) == 0 {
 		return input
 	}

@@ -152,7 +152,7 @@ func (sc *scope) star(n *sqlparse.ColumnRef) (columns []*column) {
 }
 
 // columnName returns the name that PostgreSQL gives a result without an alias.
-// A name that is not firm yields to that of a cast around it.
+// If firm is false, a cast around the expression names the result instead.
 func (p *planner) columnName(n sqlparse.Expr) (name string, firm bool) {
 	switch n := n.(type) {
 	case *sqlparse.ColumnRef:

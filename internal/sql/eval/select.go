@@ -49,12 +49,12 @@ func (sc *scope) query(s *sqlparse.Select) *relation {
 	if sc.p.standalone {
 		failAt(s.Pos(), codes.FeatureNotSupported, "cannot use subquery in EXECUTE parameter")
 	}
-	return sc.settleColumns(sc.openQuery(s, nil))
+	return sc.defaultColumnsToText(sc.openQuery(s, nil))
 }
 
-func (sc *scope) settleColumns(rel *relation) *relation {
+func (sc *scope) defaultColumnsToText(rel *relation) *relation {
 	for i, e := range rel.targets {
-		rel.columns[i].Type = sc.settle(e).typ
+		rel.columns[i].Type = sc.defaultToText(e).typ
 	}
 	return rel
 }
@@ -119,7 +119,7 @@ func (sc *scope) block(s *sqlparse.Select, from *fromNode, ranges []*rangeEntry)
 		f = f.plus(frame{slots: []int{c.slot}})
 	}
 	rel := &relation{targets: b.targets[:len(b.names)], unprojected: rows}
-	rows = b.arrange(rows, f, order, distinct)
+	rows = b.sortAndDistinct(rows, f, order, distinct)
 
 	for i, e := range rel.targets {
 		rel.columns = append(rel.columns, Column{b.names[i], e.typ, e.mod})
@@ -179,7 +179,7 @@ func (b *block) target(n sqlparse.Expr, clause string) (found *expr) {
 		if i < 1 || int(i) > len(b.names) {
 			failAt(n.Pos(), codes.InvalidColumnReference, "%s position %d is not in select list", clause, i)
 		}
-		return b.sc.settle(b.targets[i-1])
+		return b.sc.defaultToText(b.targets[i-1])
 	case *sqlparse.ColumnRef:
 		if n.Star || len(n.Parts) > 1 || clause == "GROUP BY" && findColumn(n.Parts[0], n.Pos(), b.sc.ranges...) != nil {
 			break
@@ -192,7 +192,7 @@ func (b *block) target(n sqlparse.Expr, clause string) (found *expr) {
 			}
 		}
 		if found != nil {
-			return b.sc.settle(found)
+			return b.sc.defaultToText(found)
 		}
 	}
 	aggregates, sets := len(b.aggregates), len(b.sets)
@@ -201,10 +201,10 @@ func (b *block) target(n sqlparse.Expr, clause string) (found *expr) {
 	if i := slices.IndexFunc(b.targets, func(t *expr) bool { return p.equal(t, e) }); i >= 0 {
 		// Forget the calls in the copy, or they would run as well.
 		b.aggregates, b.sets = b.aggregates[:aggregates], b.sets[:sets]
-		return b.sc.settle(b.targets[i])
+		return b.sc.defaultToText(b.targets[i])
 	}
 	b.add(e)
-	return b.sc.settle(e)
+	return b.sc.defaultToText(e)
 }
 
 // precompute makes each of exprs read a slot, which compute fills.
@@ -240,7 +240,7 @@ func (sc *scope) values(lists [][]sqlparse.Expr) *relation {
 	rel := &relation{}
 	for i, exprs := range byColumn {
 		rel.columns = append(rel.columns, Column{"column" + strconv.Itoa(i+1), sc.unify("VALUES", exprs), commonModifier(exprs)})
-		rel.targets = append(rel.targets, sc.node("values", exprs[0].typ, exprs[0].pos, nil, nil).choosing(exprs...))
+		rel.targets = append(rel.targets, sc.node("values", exprs[0].typ, exprs[0].pos, nil, nil).withModifierOf(exprs...))
 	}
 	rel.open = func(r *run) RowFunc {
 		index, row := -1, make([]datum.Value, len(byColumn))

@@ -14,7 +14,7 @@ func (sc *scope) setOperation(s *sqlparse.Select, self *commonTable) *relation {
 	n, construct := s.Set, strings.ToUpper(s.Set.Op)
 	left := sc.openQuery(n.Left, nil)
 	if self != nil && n.Op == "union" {
-		self.startRecursion(sc.p, sc.settleColumns(left).columns)
+		self.startRecursion(sc.p, sc.defaultColumnsToText(left).columns)
 	}
 	right := sc.openQuery(n.Right, nil)
 	if len(left.columns) != len(right.columns) {

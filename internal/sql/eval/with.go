@@ -39,7 +39,7 @@ func (sc *scope) with(s *sqlparse.Select) *scope {
 		var rel *relation
 		if s.Recursive {
 			sc.common = append(sc.common, t)
-			rel = sc.settleColumns(sc.openQuery(n.Query, t))
+			rel = sc.defaultColumnsToText(sc.openQuery(n.Query, t))
 		} else {
 			rel = sc.query(n.Query)
 			sc.common = append(sc.common, t)

@@ -44,7 +44,7 @@ func callbackFunctions() []*eval.Function {
 			if err != nil {
 				return datum.Null, err
 			}
-			if _, callback := c.Scope().Credential(); c.hidesVolume(seq) && !callback {
+			if _, callback := c.Scope().Credential(); c.hidesScrambled(seq) && !callback {
 				return args[1], nil // the answer would tell how far it has counted
 			}
 			return args[1], seq.CheckDrawn(ctx, args[1].Int())

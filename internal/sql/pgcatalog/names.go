@@ -50,7 +50,7 @@ func sequenceTable(name sqlparse.Name, schema string) *eval.Table {
 		if err := connOf(call).Scope().Need(seq, acl.Select); err != nil {
 			return nil, err
 		}
-		if connOf(call).hidesVolume(seq) {
+		if connOf(call).hidesScrambled(seq) {
 			return nil, sqlerr.New(codes.InsufficientPrivilege, "permission denied for sequence %s: only an admin may read a scrambled one's position", name.Name).
 				WithHint("Connect as one of --admin-users.")
 		}

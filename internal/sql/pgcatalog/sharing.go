@@ -53,7 +53,7 @@ func readSharing(ctx context.Context, c *conn, args []datum.Value) (datum.Value,
 	if err := c.Scope().Need(seq, acl.ToRead); err != nil {
 		return datum.Null, err
 	}
-	state, err := seq.SharingState(ctx, !c.hidesVolume(seq))
+	state, err := seq.SharingState(ctx, !c.hidesScrambled(seq))
 	if err != nil {
 		return datum.Null, err
 	}

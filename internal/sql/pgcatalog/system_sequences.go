@@ -41,15 +41,15 @@ var (
 	cycleCell     = fromInfo(func(i registry.Info) datum.Value { return datum.NewBool(i.Cycle) })
 )
 
-// hidesVolume reports whether the connection may not know how far a sequence has
-// come. That is what a scrambled one is there to hide.
-func (c *conn) hidesVolume(seq *registry.Sequence) bool {
+// hidesScrambled reports whether the sequence is scrambled and the user is no admin.
+// Its position would show how many IDs were issued, which scrambling is meant to hide.
+func (c *conn) hidesScrambled(seq *registry.Sequence) bool {
 	return !c.Admin() && seq.Spec().Kind == kind.Scrambled
 }
 
-// hidesPosition is hidesVolume, or else a lack of the grant to read the position.
+// hidesPosition reports whether hidesScrambled does, or the user lacks the grant to read the position.
 func (c *conn) hidesPosition(seq *registry.Sequence) bool {
-	return c.hidesVolume(seq) || c.Scope().Need(seq, acl.ToRead) != nil
+	return c.hidesScrambled(seq) || c.Scope().Need(seq, acl.ToRead) != nil
 }
 
 // fromPosition makes a cell that needs the sequence's position, which in a

@@ -9,14 +9,14 @@ import (
 )
 
 // maxUnsentBytes is far more than one piece of a write. Only a peer that keeps
-// asking for new keys, and is never written to, gets a Cable to hold more.
+// asking for new keys, and is never written to, gets an UnderTLS to hold more.
 const maxUnsentBytes = 1 << 20
 
-// Cable is the connection that crypto/tls runs over. At first it passes all calls
+// UnderTLS is the connection that crypto/tls runs over. At first it passes all calls
 // on. Once a loop has taken over it never waits: Read fails with a temporary
 // error when nothing has come, and Write only collects records for the Socket to
 // send. So no lock of crypto/tls is held while a slow peer is waited for.
-type Cable struct {
+type UnderTLS struct {
 	net.Conn
 	unread []byte
 
@@ -27,11 +27,13 @@ type Cable struct {
 	unsent []byte
 }
 
-// NewCable returns a connection to give to crypto/tls, so that a loop can adopt
+// NewUnderTLS returns a connection to give to crypto/tls, so that a loop can adopt
 // the result. Its first bytes are unread, which were read from conn already.
-func NewCable(conn net.Conn, unread []byte) *Cable { return &Cable{Conn: conn, unread: unread} }
+func NewUnderTLS(conn net.Conn, unread []byte) *UnderTLS {
+	return &UnderTLS{Conn: conn, unread: unread}
+}
 
-func (c *Cable) Read(p []byte) (int, error) {
+func (c *UnderTLS) Read(p []byte) (int, error) {
 	switch {
 	case len(c.unread) > 0:
 		n := copy(p, c.unread)
@@ -57,7 +59,7 @@ func (c *Cable) Read(p []byte) (int, error) {
 // errNothingYet is temporary, so crypto/tls keeps the half of a record that it has.
 var errNothingYet error = syscall.EAGAIN
 
-func (c *Cable) Write(p []byte) (int, error) {
+func (c *UnderTLS) Write(p []byte) (int, error) {
 	if c.receive == nil {
 		return c.Conn.Write(p)
 	}
@@ -71,7 +73,7 @@ func (c *Cable) Write(p []byte) (int, error) {
 }
 
 // swap returns the records that are waiting, and collects the next ones in spare.
-func (c *Cable) swap(spare []byte) []byte {
+func (c *UnderTLS) swap(spare []byte) []byte {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	records := c.unsent
@@ -79,11 +81,11 @@ func (c *Cable) swap(spare []byte) []byte {
 	return records
 }
 
-// Bare returns the socket under TLS on a Cable, and any other connection as it is.
+// Bare returns the socket beneath a TLS connection that runs over an UnderTLS, and any other connection as it is.
 func Bare(conn net.Conn) net.Conn {
 	if secure, ok := conn.(*tls.Conn); ok {
-		if cable, ok := secure.NetConn().(*Cable); ok {
-			return cable.Conn
+		if under, ok := secure.NetConn().(*UnderTLS); ok {
+			return under.Conn
 		}
 	}
 	return conn
