@@ -172,7 +172,7 @@ func TestManageMistakes(t *testing.T) {
 	serve("--manage", db+"&seqwire_every=5").Fails(t, "seqwire_every must be")
 	serve("--manage", db+"&seqwire_delgate=off").Fails(t, "seqwire_delegate")
 	serve("--manage-file", "/no/such/file").Fails(t, "--manage-file", "no such file")
-	serve("--manage-file", WriteFile(t, "list", "# shards\n"+db+"\npostgres://127.0.0.1/x # east\n")).Fails(t, "line 3", "a line of its own")
+	serve("--manage-file", WriteFile(t, "list", "# shards\r"+db+"\r\npostgres://127.0.0.1/x # east\n")).Fails(t, "line 3", "a line of its own")
 	serve("--manage", db, "--range=0").Fails(t, "at least 2")
 	for _, bad := range []string{"postgres://app:hun/ter2@127.0.0.1/x", db + "&password=hunter2&port=x", "password = hunter2 port=x"} {
 		r := serve("--manage", bad)

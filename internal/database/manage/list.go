@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/seqwire/seqwire/internal/database/catalog"
 )
+
+var lineEnd = regexp.MustCompile(`\r\n?|\n`)
 
 // list returns the URLs of the flags and of the file. It checks those that are not known.
 func (c Config) list(known func(url string) bool) (urls []string, _ error) {
@@ -40,7 +43,7 @@ func (c Config) list(known func(url string) bool) (urls []string, _ error) {
 	if err != nil {
 		return nil, fmt.Errorf("--manage-file: %w", err)
 	}
-	for i, line := range strings.Split(string(text), "\n") {
+	for i, line := range lineEnd.Split(string(text), -1) {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
@@ -58,7 +61,7 @@ func check(url string) error {
 	}
 	defer db.Close()
 	name := db.Config().Database
-	if strings.Contains(name, " #") || strings.Contains(name, "://") || strings.Contains(name, "\r") {
+	if strings.Contains(name, " #") || strings.Contains(name, "://") {
 		return errors.New("there is more after the database's name; give each URL and each comment a line of its own")
 	}
 	if _, err := path.Match(name, ""); isPattern(name) && err != nil {

@@ -64,11 +64,11 @@ type Manager struct {
 	renames atomic.Int64
 
 	// Only the goroutine of the rounds uses these.
-	urls      []string
-	byTarget  map[target]*watcher
-	servers   map[string]*server
-	limit     catalog.Limit
-	reportKey string
+	urls, lastRead []string
+	byTarget       map[target]*watcher
+	servers        map[string]*server
+	limit          catalog.Limit
+	reportKey      string
 
 	mu       sync.Mutex // never held while waiting, or while a watcher's is taken
 	watchers []*watcher // replaced, never changed
@@ -89,6 +89,9 @@ func New(cfg Config) (*Manager, error) {
 	urls, err := cfg.list(func(string) bool { return false })
 	if err != nil {
 		return nil, err
+	}
+	if len(urls) == 0 {
+		cfg.Log.Warn("--manage-file lists no database yet", "file", cfg.File)
 	}
 	return &Manager{
 		cfg: cfg, urls: urls, wake: make(chan struct{}, 1), stop: func() {},
@@ -126,9 +129,10 @@ func (m *Manager) round(ctx context.Context) {
 	defer panics.Catch(func() {})
 	m.exchangeReports(ctx)
 	urls, err := m.cfg.list(func(url string) bool { return m.byTarget[target{url: url}] != nil })
-	if err == nil {
+	if err == nil && slices.Equal(urls, m.lastRead) { // so that a file is not used while it is being written
 		m.urls = urls
 	}
+	m.lastRead = urls
 	if followErr := m.followList(ctx); followErr != nil {
 		err = followErr
 	}
