@@ -137,7 +137,8 @@ func (w *watcher) work(ctx context.Context, t *tracked, unread unreadError) {
 	err := t.err
 	idle := !slices.ContainsFunc(slices.Collect(maps.Values(w.tracked)), func(o *tracked) bool { return o.running })
 	w.mu.Unlock()
-	if isNews(err, before) && !errors.Is(err, delegate.ErrUnlisted) {
+	_, waits := errors.AsType[unreadError](err) // the database that it waits for has a line in the log
+	if isNews(err, before) && !waits && !errors.Is(err, delegate.ErrUnlisted) {
 		w.log.Warn("cannot give a sequence the range that it needs", "sequence", t.name.String(), "error", findings.Cause(err))
 	}
 	if job.Taken {
