@@ -51,6 +51,8 @@ func TestKeyedInAnInstalledDatabase(t *testing.T) {
 		WantEqual(t, way+", after a lost reply", Joined(t, conn, insert), "3 4")
 		WantEqual(t, "replies lost", link.Lost(), lost+1)
 
+		WantEqual(t, way+", for a date", Value[int64](t, conn, "SELECT nextval('ticket', $1, NULL, current_date - 400)", way), 5)
+
 		WantError(t, conn, "42P01", "SELECT nextval('absent', 'k')")
 		WantError(t, conn, "22023", "SELECT nextval('ticket', '')")
 		WantError(t, conn, "25006", "SET TRANSACTION READ ONLY; SELECT nextlabel('ticket', 'k')")
@@ -75,4 +77,40 @@ func TestInstallLeavesADatabasesOwnKeyedFunctions(t *testing.T) {
 	WantEqual(t, "its own and ours", strings.TrimSpace(Psql(t, s.Direct, "-c", "SELECT nextval('s', 'k'), seqwire.nextval('s', 'k')").OK(t)), "-1|1")
 	s.Run(t, "uninstall").OK(t)
 	WantDefinition(t, "after uninstall", s.Definition(t), before)
+}
+
+// A detached database and seqwire each have their own code for periods and labels.
+func TestADetachedDatabaseNumbersAsSeqwireDoes(t *testing.T) {
+	t.Parallel()
+	tied := NewShard(t, "")
+	tied.Run(t, "install").OK(t)
+	detached := ShardBehind(t, StartNode(t, "--upstream", "postgres://"+SharedPostgres(t).Addr), Seqwire(t, "install", "--print").OK(t))
+	MustExec(t, detached.DB, "SET seqwire.detached = on; SET DateStyle = 'SQL, DMY'")
+	MustExec(t, tied.DB, "SET DateStyle = 'SQL, DMY'")
+	for i, with := range []string{
+		"tokens = 100", "reset = 'week'", "reset = 'month'", "reset = 'DAY'", "reset = 'quarter', year_starts = '01-03'",
+		"reset = 'year', year_starts = '04-01', format = 'it''s:{{{key}}} {year:2}/{year_end}-{quarter}{week}{month}{day}-{number:2}'",
+	} {
+		var labels []string
+		for _, s := range []*Shard{tied, detached} {
+			MustExec(t, s.DB, fmt.Sprintf("SELECT seqwire.create_sequence('s%d', $$USING keyed WITH (%s)$$)", i, with))
+			labels = append(labels, Joined(t, s.DB, `SELECT coalesce(nextlabel($1, k, t, date '2024-12-29' + d), 'NULL')
+				FROM (VALUES ('a', 'x', 0), ('a', NULL, 1), ('b', 'x', 4), ('a', NULL, 4), ('a', 'y', 5), ('a', 'x', 92), ('a', 'z', 92), ('a', NULL, 93),
+				('a', NULL, 0), ('a', 'n', NULL), (NULL, 'n', 0)) v (k, t, d)`, fmt.Sprint("s", i)))
+		}
+		WantEqual(t, with, labels[1], labels[0])
+	}
+	for _, s := range []*Shard{tied, detached} {
+		WantEqual(t, "without a date", Joined(t, s.DB, "SELECT nextval('s0', 'c', t)::text FROM unnest('{x,y,x}'::text[]) t"), "1 2 1")
+		WantError(t, s.DB, "22008", "SELECT nextval('s0', 'c', NULL, current_date + 400)")
+		WantError(t, s.DB, "22023", "SELECT nextval('s0', '')")
+		WantError(t, Connect(t, WithLogin(t, s.Direct, url.User(PlainRole(t, s.DB)))), "42501", "SELECT nextval('s0', 'c')")
+	}
+	tied.Checkup(t).OK(t)
+
+	const next = "SELECT nextlabel('s2', 'a', NULL, '2024-12-01')"
+	detached.Run(t, "install").OK(t)
+	WantEqual(t, "once it is tied", Value[string](t, detached.DB, next), "2024-12-4")
+	Seqwire(t, "detach", tied.Direct, "--force").OK(t)
+	WantEqual(t, "after detach", Value[int64](t, tied.DB, "SELECT nextval('s2', 'a', NULL, '2024-12-01')") > 3, true)
 }

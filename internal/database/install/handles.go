@@ -1,11 +1,13 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jeroenrinzema/psql-wire/codes"
 
@@ -119,7 +121,7 @@ func (d *Database) registerHandles(ctx context.Context, in Installation, cat *ca
 	if err != nil || was.Released {
 		return err
 	}
-	return d.execEach(ctx, dropOrphans)
+	return cmp.Or(d.execEach(ctx, dropOrphans), d.exec(ctx, "DROP TABLE IF EXISTS seqwire.detached_keys"))
 }
 
 // attach creates the sequence of a handle that was made before the tie, and takes it
@@ -138,12 +140,28 @@ func (d *Database) attach(ctx context.Context, in Installation, n catalog.Native
 		_, err = d.conn.Exec(ctx, `SELECT seqwire.attach($1::oid, d ->> 'name', d ->> 'options') FROM seqwire.described(`+tagOf+`) d`, n.OID)
 	}
 	switch {
+	case err == nil && k == kind.Keyed && shared == nil:
+		return name, d.carryKeys(ctx, in.Store, n, name)
 	case err != nil || drawn == nil || k == kind.Keyed:
 		return name, err
 	case !was.Tied && (k.Counts() || k == kind.Daily):
 		return name, in.Store.Run(ctx, fmt.Sprintf("SELECT seqwire.advance(%s, '%d')", name.Literal(), *drawn))
 	}
 	return name, d.exec(ctx, "ALTER SEQUENCE "+mark+" RESTART")
+}
+
+// carryKeys takes a new keyed sequence past the numbers that the database issued by
+// itself. One that the store had already is left alone, since a skip is a gap in its series.
+func (d *Database) carryKeys(ctx context.Context, store *sqlclient.Client, n catalog.Native, name sequence.Name) error {
+	var used bool
+	if err := d.conn.QueryRow(ctx, "SELECT to_regclass('seqwire.detached_keys') IS NOT NULL").Scan(&used); err != nil || !used {
+		return err
+	}
+	var sql string
+	rows, _ := d.conn.Query(ctx, `SELECT format('SELECT seqwire.advance_key(%s, %L, %s, %L)', $2::text, key, max(number), to_char(max(day), 'YYYY-MM-DD'))
+		FROM seqwire.detached_keys WHERE handle = $1::oid GROUP BY key, period`, n.OID, name.Literal()) // ForEachRow has the error
+	_, err := pgx.ForEachRow(rows, []any{&sql}, func() error { return store.Run(ctx, sql) })
+	return err
 }
 
 func noteRelease(ctx context.Context, store *sqlclient.Client, name sequence.Name, db holders.Database) error {

@@ -58,10 +58,10 @@ GRANT EXECUTE ON FUNCTION public.snowflake_id(), public.snowflake_time(bigint), 
     public.snowflake_datacenter(bigint), public.snowflake_sequence(bigint), public.snowflake_floor(timestamptz) TO PUBLIC;
 
 -- The functions for keyed sequences, unless the database has its own of these names.
-{{- range $function := list "nextval" "nextlabel"}}{{range $types := list "text, text" "text, text, text"}}
+{{- range $function := list "nextval" "nextlabel"}}{{range $types := list "text, text" "text, text, text" "text, text, text, date"}}
 IF to_regprocedure('public.{{$function}}({{$types}})') IS NULL THEN
     CREATE FUNCTION public.{{$function}}({{$types}}) RETURNS {{if eq $function "nextval"}}bigint{{else}}text{{end}}
-    LANGUAGE sql STRICT AS 'SELECT seqwire.{{$function}}($1, $2{{if ne $types "text, text"}}, $3{{end}})';
+    LANGUAGE sql AS 'SELECT seqwire.{{$function}}($1, $2{{if ne $types "text, text"}}, $3{{end}}{{if eq $types "text, text, text, date"}}, $4{{end}})';
     GRANT EXECUTE ON FUNCTION public.{{$function}}({{$types}}) TO PUBLIC;
 END IF;
 {{- end}}{{end}}
