@@ -42,8 +42,8 @@ type Node struct {
 	end      context.CancelFunc
 	running  sync.WaitGroup
 
-	checkNow, stopRaised chan struct{}
-	recovering           *semaphore.Weighted // held for a call of Recover
+	checkNow, stopChanged chan struct{}
+	recovering            *semaphore.Weighted // held for a call of Recover
 
 	checking *semaphore.Weighted // held for a check or a meeting; guards the rest
 	peers    map[string]member   // as noted; nil until the first meeting
@@ -53,7 +53,7 @@ type Node struct {
 // Start checks the store, repairs it if need be, and goes on watching it.
 func (w *Witness) Start(ctx context.Context, parts Parts) *Node {
 	n := &Node{
-		parts: parts, w: w, checkNow: make(chan struct{}, 1), stopRaised: make(chan struct{}, 1),
+		parts: parts, w: w, checkNow: make(chan struct{}, 1), stopChanged: make(chan struct{}, 1),
 		recovering: semaphore.NewWeighted(1), checking: semaphore.NewWeighted(1), untidy: true,
 	}
 	n.lifetime, n.end = context.WithCancel(context.WithoutCancel(ctx))
@@ -107,7 +107,7 @@ func (n *Node) announce() {
 		select {
 		case <-n.w.newTerm:
 			_, _ = n.parts.Cluster.Broadcast(n.lifetime, membersSubject)
-		case <-n.stopRaised:
+		case <-n.stopChanged:
 			_, _ = n.parts.Cluster.BroadcastEverything(n.lifetime)
 		case <-n.lifetime.Done():
 			return
@@ -210,7 +210,7 @@ func (n *Node) step(ctx context.Context) (settled bool, _ error) {
 }
 
 func (n *Node) raiseStop(ctx context.Context, s stop) error {
-	defer sleep.Wake(n.stopRaised)
+	defer sleep.Wake(n.stopChanged)
 	_, err := n.w.call(ctx, s, n.w.saved().Stop)
 	return err
 }

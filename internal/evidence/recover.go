@@ -23,6 +23,9 @@ const (
 	// reportWait is how long it waits for the others. One that has lost its report
 	// in the restore writes another within that time.
 	reportWait = 2 * time.Second
+
+	resumeWait = 15 * time.Second
+	answerPoll = 100 * time.Millisecond
 )
 
 var errOvertaken = errors.New("a stop was raised or lifted in the meantime")
@@ -79,14 +82,30 @@ func (n *Node) Recover(ctx context.Context, req recovery.Request) (recovery.Repo
 	}
 	n.w.cfg.Log.Warn("an admin has recovered the store", "gap", req.Gap, "missing_nodes", out.Missing())
 	out.Done = true
-	if err := n.check(ctx, true); err != nil {
-		return out, err
-	}
-	if err := n.exclusively(ctx, func() error { return n.tidy(ctx) }); err != nil {
-		return out, err
-	}
-	out.Lagging, err = n.parts.Cluster.BroadcastEverything(ctx)
+	out.Lagging, err = n.awaitResumed(ctx, r)
 	return out, err
+}
+
+// awaitResumed returns the nodes that answered during the stop, and are slow to issue again.
+func (n *Node) awaitResumed(ctx context.Context, stopped roll) (lagging []string, _ error) {
+	sleep.Wake(n.stopChanged)
+	if err := errors.Join(n.check(ctx, true), n.exclusively(ctx, func() error { return n.tidy(ctx) })); err != nil {
+		return nil, err
+	}
+	for began := time.Now(); ; {
+		members, _, err := n.w.readMembers(ctx)
+		lagging = nil
+		for _, m := range members {
+			// A node raises its count before it resumes, and answers again afterwards.
+			waiting := func(was member) bool { return was.ID == m.ID && (m.Count <= was.Count || m.Heard == "") }
+			if slices.ContainsFunc(stopped.members, waiting) {
+				lagging = append(lagging, m.Address)
+			}
+		}
+		if err != nil || lagging == nil || time.Since(began) > resumeWait || sleep.For(ctx, answerPoll) != nil {
+			return lagging, cmp.Or(ctx.Err(), err)
+		}
+	}
 }
 
 // judge says whether a recovery may go on. The stop is the one that it found.
@@ -182,7 +201,7 @@ func (n *Node) callOnce(ctx context.Context, reason string) (r roll, err error) 
 	if err != nil {
 		return r, err
 	}
-	sleep.Wake(n.stopRaised) // so that the others need not wait for this node's repair
+	sleep.Wake(n.stopChanged) // so that the others need not wait for this node's repair
 	for began := time.Now(); ; {
 		if err := n.check(ctx, false); err != nil {
 			return r, err
@@ -192,7 +211,7 @@ func (n *Node) callOnce(ctx context.Context, reason string) (r roll, err error) 
 			r, err = n.readRoll(ctx, r.stop)
 		}
 		awaited := slices.ContainsFunc(running, r.awaits) || len(r.missing()) > 0 && time.Since(began) < reportWait
-		if err != nil || !awaited || time.Since(began) > answerWait || sleep.For(ctx, 100*time.Millisecond) != nil {
+		if err != nil || !awaited || time.Since(began) > answerWait || sleep.For(ctx, answerPoll) != nil {
 			return r, cmp.Or(ctx.Err(), err)
 		}
 	}

@@ -425,19 +425,20 @@ func (w *world) recoverStore() {
 		if err != nil || tries > 5 {
 			w.fail("the recovery failed: %+v, %w", report, err)
 		}
-		for _, missing := range slices.DeleteFunc(slices.Clone(report.Nodes), func(n recovery.Node) bool { return n.Heard }) {
-			i := slices.IndexFunc(w.machines, func(m *machine) bool { return m.witness.ID() == missing.ID })
-			switch {
-			case report.Done && w.forgets:
-			case report.Done:
-				w.excuse()
-			case i >= 0 && (!w.forces || w.rng.IntN(2) == 0):
-				w.mustStart(w.machines[i])
-			case w.forces || w.forgets:
-				force = true
-			default:
-				w.fail("the recovery waits for %+v, which has left cleanly", missing)
-			}
+		if report.Done && report.Missing() > 0 && !w.forgets {
+			w.excuse()
+		}
+		startable := slices.DeleteFunc(slices.Clone(w.machines), func(m *machine) bool {
+			return !slices.ContainsFunc(report.Nodes, func(n recovery.Node) bool { return !n.Heard && n.ID == m.witness.ID() })
+		})
+		switch {
+		case report.Done:
+		case len(startable) > 0 && (!w.forces || w.rng.IntN(2) == 0):
+			w.mustStart(startable[0])
+		case w.forces || w.forgets:
+			force = true
+		default:
+			w.fail("the recovery waits for a node that has left cleanly: %+v", report.Nodes)
 		}
 	}
 	if report.Stop != "" {

@@ -97,7 +97,7 @@ func (w *Witness) call(ctx context.Context, s stop, reason string) (stop, error)
 // so a backup from before now can never pass for a repaired store.
 func (w *Witness) resume(ctx context.Context, st standing, repaired bool) error {
 	return w.inTurn(ctx, func() error {
-		st.own.Pages = 0
+		st.own.Heard, st.own.Pages = "", 0
 		if err := w.writeCount(ctx, st.own); err != nil {
 			return err
 		}
