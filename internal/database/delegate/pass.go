@@ -20,6 +20,8 @@ type pass struct {
 	members []*Member // those that have not failed
 	now     time.Time
 
+	guarding bool // the database makes the move itself, inside a migration
+
 	shared  *sqlclient.Shared
 	created bool
 	keys    []holders.Range // single keys that a range must skip
@@ -82,12 +84,8 @@ func (p *pass) firstAssess(m *Member) error {
 // two facts. If a definition is the same before and after, it was in force when the
 // record was read. If a key is past the position, the sequence did not issue it.
 func (p *pass) read(ctx context.Context) (err error) {
-	p.shared, err = p.client.Shared(ctx, p.Name)
-	if err != nil {
+	if err := p.readShared(ctx); err != nil {
 		return err
-	}
-	if p.shared == nil {
-		p.shared, p.created = blueprint(p.Name, p.members), true
 	}
 	p.each(func(m *Member) error {
 		if m.listed && !p.shared.Lists(m.DB.Identity, m.Native.OID) {
@@ -113,6 +111,14 @@ func (p *pass) read(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+func (p *pass) readShared(ctx context.Context) (err error) {
+	p.shared, err = p.client.Shared(ctx, p.Name)
+	if err == nil && p.shared == nil {
+		p.shared, p.created = blueprint(p.Name, p.members), true
+	}
+	return err
 }
 
 func (p *pass) readKeys(ctx context.Context, m *Member) (err error) {
@@ -242,7 +248,7 @@ func (p *pass) settle(ctx context.Context, m *Member, c choice) (strayed bool, e
 	}
 	if c.move {
 		before := m.Native
-		if !p.DryRun {
+		if !p.DryRun && !p.guarding {
 			wait, _ := m.lockWait(m.tries)
 			before, err = move(ctx, m.DB, m.Native, c.target, wait)
 			if err != nil {
@@ -262,7 +268,7 @@ func (p *pass) settle(ctx context.Context, m *Member, c choice) (strayed bool, e
 		use.Offer = holders.Grant{}
 	}
 	p.see(m, &use, m.axis.spent(m.Native.Sequence))
-	if err == nil && use.Range != m.Use.Range && !p.DryRun {
+	if err == nil && use.Range != m.Use.Range && !p.DryRun && !p.guarding {
 		err = awaitStandby(ctx, m.DB)
 	}
 	if err == nil && use != m.Use {

@@ -130,6 +130,9 @@ func forget(ctx context.Context, client Store, shared *sqlclient.Shared, matches
 func (c *Command) forgetDropped(ctx context.Context) error {
 	catalogs, errs := LookAll(ctx, c.Databases)
 	for _, db := range catalogs {
+		if db.Guarded {
+			c.say("note: %s has the guard, which needs seqwire for each new sequence; to remove it, run seqwire install again", db.Address)
+		}
 		_, err := forgetAll(ctx, c.Seqwire, false, func(u holders.Use) bool {
 			return u.Way == holders.Delegated && u.Database.ID == db.Identity.ID && u.Database.Address == db.Address && !db.Has(u.OID)
 		})
