@@ -1,12 +1,14 @@
 package server
 
 import (
+	"context"
 	"errors"
 
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/local"
 	"github.com/seqwire/seqwire/internal/database/manage"
 	"github.com/seqwire/seqwire/internal/database/worker"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/store"
 )
 
@@ -43,4 +45,8 @@ func (s *Server) sharedStore() store.Store {
 		return nil
 	}
 	return s.node.store
+}
+
+func (s *Server) guard(ctx context.Context, caller holders.Credential, question string) (string, error) {
+	return delegate.Guard(ctx, local.Store{Registry: s.node.registry}, caller, question, s.cfg.Range)
 }

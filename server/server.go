@@ -119,7 +119,7 @@ func (s *Server) open() (err error) {
 			Snowflakes: s.node.snowflakes,
 
 			Registry: s.node.registry, Cluster: s.node.cluster, Layout: s.cfg.Layout, Roles: s.roles, Version: s.cfg.Version,
-			Connections: s.clients.sessions, Findings: s.monitor.Summary, Recovery: s.node.recovery,
+			Guard: s.guard, Connections: s.clients.sessions, Findings: s.monitor.Summary, Recovery: s.node.recovery,
 		}),
 		Defaults: settings.Defaults(s.facts()),
 		Log:      s.log,

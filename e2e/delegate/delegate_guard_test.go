@@ -44,7 +44,7 @@ func TestGuardOfMigrations(t *testing.T) {
 		db.Do("ALTER SEQUENCE users_id_seq NO MINVALUE NO MAXVALUE START WITH 1 RESTART WITH 1;" + fill("users", 3)) // as apgdiff does
 	}
 	wantDistinctKeys(t, "users", 6, a.URL, b.URL)
-	WantText(t, f.Delegate("--all", "--exclude=left_out,unguarded"), "changed 0")
+	WantText(t, f.Delegate("--all", "--exclude=left_out,unguarded,notes_id_seq"), "changed 0")
 
 	// A role cannot use up another's sequence, nor skip far ahead in its own.
 	other := Connect(t, a.SuperURL)

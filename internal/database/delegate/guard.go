@@ -104,7 +104,7 @@ func (d *Directory) delegatedAs(db holders.Database, caller holders.Credential) 
 		case l.Way != holders.Delegated || l.App != caller.App && db.ID != caller.Database.ID:
 		case db.Is(l.Database()):
 			return l, true
-		case db.Succeeds(l.Database()), !ok && db.ID == l.ID && !db.Anonymous():
+		case db.Succeeds(l.Database()), !ok && db.Continues(l.Database()):
 			found, ok = l, true
 		}
 	}

@@ -176,7 +176,7 @@ func (d *Directory) app(db *catalog.Catalog, asked string) (string, error) {
 // rememberedApp returns the application of a database, or of a physical copy of it, if the store has one.
 func (d *Directory) rememberedApp(db holders.Database) (found []string) {
 	for known, app := range d.apps {
-		if (db.Is(known) || db.Succeeds(known) || db.ID == known.ID && !db.Anonymous()) && (found == nil || app > found[0]) {
+		if db.Continues(known) && (found == nil || app > found[0]) {
 			found = []string{app}
 		}
 	}
@@ -212,7 +212,7 @@ func (d *Directory) own(db *catalog.Catalog, n catalog.Native) []sqlclient.Listi
 	var own []sqlclient.Listing
 	for _, l := range d.byOID[n.OID] {
 		id := db.Identity
-		if id.Is(l.Database()) || id.Succeeds(l.Database()) || id.ID == l.ID && !id.Anonymous() && l.Range != nil && *l.Range == n.Bounds() {
+		if id.Is(l.Database()) || id.Succeeds(l.Database()) || id.Continues(l.Database()) && l.Range != nil && *l.Range == n.Bounds() {
 			own = append(own, l)
 		}
 	}

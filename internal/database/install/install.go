@@ -92,6 +92,11 @@ func (d *Database) Install(ctx context.Context, in Installation) error {
 	var notes []string
 	err = d.step(ctx, "installing", func() (err error) {
 		notes, err = d.tie(ctx, &s, was, fresh, in.NoDblink)
+		if err != nil {
+			return err
+		}
+		more, err := d.guard(ctx, in.Store, cat.Identity, s)
+		notes = append(notes, more...)
 		if err == nil && !d.opts.DryRun {
 			err = d.registerHandles(ctx, in, cat, was, s)
 		}

@@ -135,14 +135,14 @@ type Database struct {
 	Address string `json:"address"` // host:port/name, as last reached; it holds no password
 }
 
-// Anonymous reports whether the role could not read the cluster's identifier. Unrelated
+// anonymous reports whether the role could not read the cluster's identifier. Unrelated
 // databases then have the same ID.
-func (d Database) Anonymous() bool { return strings.HasPrefix(d.ID, "0/") }
+func (d Database) anonymous() bool { return strings.HasPrefix(d.ID, "0/") }
 
 // mayShareOrigin reports whether nothing in the IDs tells the two apart.
 func (d Database) mayShareOrigin(o Database) bool {
 	_, oid, _ := strings.Cut(d.ID, "/")
-	return d.ID == o.ID || (d.Anonymous() || o.Anonymous()) && strings.HasSuffix(o.ID, "/"+oid)
+	return d.ID == o.ID || (d.anonymous() || o.anonymous()) && strings.HasSuffix(o.ID, "/"+oid)
 }
 
 // Is reports whether both are one database on one running server. Only that may keep a range.
@@ -152,6 +152,11 @@ func (d Database) Is(o Database) bool { return d.Started == o.Started && d.maySh
 // copy that runs beside old, since tunnels and poolers put many servers behind one address.
 func (d Database) Succeeds(old Database) bool {
 	return d.Address == old.Address && d.Started > old.Started && d.mayShareOrigin(old)
+}
+
+// Continues reports whether d is old, a restart of it or a physical copy of it, as far as can be told.
+func (d Database) Continues(old Database) bool {
+	return d.Is(old) || d.Succeeds(old) || d.ID == old.ID && !d.anonymous()
 }
 
 // Find returns the use of a database's sequence, or nil. It points into r.

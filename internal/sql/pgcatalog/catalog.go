@@ -13,6 +13,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/cluster"
 	"github.com/seqwire/seqwire/internal/evidence"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/internal/sql/datum"
 	"github.com/seqwire/seqwire/internal/sql/ddl"
@@ -33,6 +34,9 @@ type Config struct {
 	Connections func() []Connection                                 // the server's sessions; may be nil
 	Findings    func(admin bool, url string) (json []byte, _ error) // for seqwire.findings
 	Version     string                                              // seqwire's own
+
+	// Guard answers seqwire.range_for, which a delegated database calls inside a migration.
+	Guard func(ctx context.Context, caller holders.Credential, question string) (string, error)
 }
 
 // Role is a user who may connect.

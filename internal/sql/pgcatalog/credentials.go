@@ -2,6 +2,7 @@ package pgcatalog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,6 +37,7 @@ func callbackFunctions() []*eval.Function {
 		writing("seqwire.forget_database", datum.Int8, func(ctx context.Context, c *conn, id string) (datum.Value, error) {
 			return intResult(c.Scope().ForgetDatabase(ctx, id))
 		}),
+		writing("seqwire.range_for", datum.Text, rangeFor),
 		{Schema: "seqwire", Name: "attach", Args: []datum.Type{datum.Text, datum.Text, datum.Int8, datum.Text}, Result: datum.Text, Volatile: true, CalledOnNull: true, Scalar: attach},
 		volatile(function("seqwire.draw", datum.Text, drawBatch, datum.RegClass, datum.Int8)),
 		volatile(function("seqwire.unclaimed", datum.RegClass, unclaimed, datum.RegClass)),
@@ -58,6 +60,21 @@ func addCredential(ctx context.Context, c *conn, text string) (datum.Value, erro
 		return datum.Null, sqlerr.New(codes.InvalidParameterValue, "invalid credential: %v", err)
 	}
 	return datum.NewBool(true), c.Scope().AddCredential(ctx, credential)
+}
+
+func rangeFor(ctx context.Context, c *conn, question string) (datum.Value, error) {
+	caller, ok := c.Scope().Credential()
+	if !ok {
+		return datum.Null, sqlerr.New(codes.InsufficientPrivilege, "only a database's callback may call seqwire.range_for()")
+	}
+	if err := c.Scope().CheckLogin(); err != nil {
+		return datum.Null, err
+	}
+	answer, err := c.catalog.Guard(ctx, caller, question)
+	if _, hasCode := errors.AsType[*sqlerr.Error](err); err != nil && !hasCode {
+		err = sqlerr.New(codes.ObjectNotInPrerequisiteState, "%v", err)
+	}
+	return datum.NewText(answer), err
 }
 
 // attach takes a handle's schema, name and OID, and its options or NULL.
