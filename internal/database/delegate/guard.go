@@ -9,6 +9,7 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
+	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
@@ -89,8 +90,8 @@ func (q question) answer(ctx context.Context, store Store, caller holders.Creden
 }
 
 func (q question) native() catalog.Native {
-	return catalog.Native{OID: q.OID, Identity: q.Identity, Table: q.Table, Feeds: q.Feeds, Sequence: sqlclient.Sequence{
-		Name: sqlclient.Name{Schema: q.Schema, Name: q.Name}, Type: q.Type,
+	return catalog.Native{OID: q.OID, Identity: q.Identity, Table: q.Table, Feeds: q.Feeds, Sequence: sequence.Sequence{
+		Name: sequence.Name{Schema: q.Schema, Name: q.Name}, Type: q.Type,
 		Start: q.Start, Increment: q.Increment, Min: q.Min, Max: q.Max, Last: q.Last, Called: q.Called,
 	}}
 }
