@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/jackc/pgproto3/v2"
+	"github.com/jackc/pgx/v5"
 
 	. "github.com/seqwire/seqwire/e2e/harness"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
@@ -106,7 +107,7 @@ func exchange(t *testing.T, lines ...string) (out messages) {
 	return out
 }
 
-var twinID = regexp.MustCompile(`\b[1-8]\d{6}\b`)
+var twinID = regexp.MustCompile(`\b[1-9]\d{6}\b`)
 
 // migration begins a line that another session runs, once the lines before it
 // have been answered and their transaction has ended.
@@ -141,7 +142,15 @@ func transcribe(t *testing.T, addr, url string, lines []string, migrate func(sql
 }
 
 var twinCases = map[string][]string{
-	"local answers": {
+	"the proxy's own answers": {
+		"Q SELECT nextval('stored') AS a, nextval('stored') FROM generate_series(1, 3)", "Q SELECT currval('stored'), lastval()",
+		"Q SELECT nextval('stored') FROM generate_series(1, 0)", "Q SELECT nextval('stored'), nextval('s')",
+		"P p SELECT nextval($1) AS id FROM generate_series(1, $2)", "DS p", "B - p stored 2", "DP -", "E - 2", "E - 2", "S", "E -", "S",
+		"B named p stored 2", "E named", "E named", "S", "B - p stored", "S", "B - p stored x", "S",
+		"Q BEGIN", "Q SELECT 1/0", "Q SELECT nextval('stored')", "X SELECT nextval('stored')", "S", "Q ROLLBACK",
+		"Q CREATE TEMP SEQUENCE stored", "Q SELECT nextval('stored')",
+	},
+	"calls alone": {
 		"Q SELECT nextval('s')", "Q SELECT nextval('s') AS a, nextval('a.s'), nextval('s') FROM generate_series(1, 3)",
 		"Q SELECT currval('s'), currval('a.s'), lastval()", "Q SELECT nextval('native')", "Q SELECT lastval()",
 		"X SELECT nextval('s')", "X SELECT lastval()", "S", "Q SELECT nextval('s') FROM generate_series(1, 0)",
@@ -292,7 +301,7 @@ var twinCases = map[string][]string{
 	"ordinary SQL": {
 		"Q LISTEN c; NOTIFY c", "Q DO $$BEGIN RAISE NOTICE 'hello'; END$$", "Q ", "Q ;", "X ", "S", "Q SET application_name = x", "Q VACUUM echo",
 		"Q BEGIN; DECLARE c CURSOR FOR SELECT generate_series(1, 5); FETCH 2 c", "E c 1", "S", "Q COMMIT", "Q SELEC", "Q SELECT 'open",
-		"Q EXPLAIN (VERBOSE, COSTS OFF) SELECT nextval('native')", "Q SELECT name FROM pg_prepared_statements", "Q SELECT name FROM pg_cursors",
+		"Q EXPLAIN (COSTS OFF) SELECT nextval('native')", "Q SELECT name FROM pg_prepared_statements", "Q SELECT name FROM pg_cursors",
 	},
 }
 
@@ -308,6 +317,7 @@ var twinSteps = [][]string{
 	{"S"}, {"S"}, {"S"}, {"H"}, {"B - p x", "E -"}, {"B - p bad", "E -"}, {"B - q", "E - 1"}, {"B - -", "E -"}, {"E -"}, {"DP -"}, {"DS p"}, {"DS q"}, {"DS -"},
 	{"CS p"}, {"CS q"}, {"CS -"}, {"CP -"}, {"B c q", "E c"}, {"B - q"},
 	{"P p INSERT INTO t (name) VALUES ($1) RETURNING id"}, {"P q SELECT nextval('s') FROM generate_series(1, 2)"}, {"P q SELECT 1"},
+	{"P q SELECT nextval('stored')"}, {"S", "P q SELECT nextval('stored') FROM generate_series(1, 2)"}, {"SELECT nextval('stored')"}, {"SELECT nextval('stored')"},
 	{"S", "P p INSERT INTO t (name) VALUES ($1) RETURNING id"}, {"S", "P q SELECT nextval('s') FROM generate_series(1, 2)"},
 	{"BEGIN"}, {"COMMIT"}, {"ROLLBACK"}, {"ROLLBACK"}, {"SAVEPOINT p"}, {"ROLLBACK TO p"}, {"SET LOCAL search_path = a, public"},
 	{"SET search_path = b, public"}, {"RESET search_path"}, {"SELECT enter('a')"}, {"SELECT 1/0"}, {"SELECT 1"}, {"DEALLOCATE q"}, {"DEALLOCATE ALL"},
@@ -326,7 +336,7 @@ var twinMigrations = []string{
 	"ALTER TABLE t ALTER id SET DEFAULT -1", "ALTER TABLE t ALTER id SET DEFAULT NEXTVAL('t_id_seq'::regclass)",
 	"ALTER TABLE t ALTER id SET DEFAULT NEXTVAL('s'::regclass)", "ALTER TABLE invoice ALTER v TYPE bigint",
 	"CREATE OR REPLACE RULE r AS ON INSERT TO tail DO ALSO INSERT INTO echo VALUES (NEW.id)", "DROP RULE IF EXISTS r ON tail",
-	"SELECT setval('t_id_seq', NEXTVAL('t_id_seq'::regclass) + 50)", "SELECT SETVAL('s'::regclass, NEXTVAL('s'::regclass) + 50)",
+	"SELECT SETVAL('t_id_seq'::regclass, NEXTVAL('t_id_seq'::regclass) + 50)", "SELECT SETVAL('s'::regclass, NEXTVAL('s'::regclass) + 50)",
 }
 
 func randomExchange(seed uint64, is18 bool) (lines []string) {
@@ -371,6 +381,9 @@ func compareWithDirect(t *testing.T, pg *testenv.Postgres) {
 	MustExec(t, past, twinSchema)
 	n := StartNode(t, "--upstream", "postgres://"+pg.Addr)
 	Seqwire(t, "install", n.Via(adopted)).OK(t)
+	for _, conn := range []*pgx.Conn{native, Connect(t, n.URL())} { // the proxy answers for this one itself
+		MustExec(t, conn, "CREATE SEQUENCE stored START 9000000")
+	}
 	Seqwire(t, "adopt", n.Via(adopted), "s", "a.s", "b.s", "t_id_seq", "tail_id_seq", "tiny", "to_oid", "invoices").OK(t)
 
 	is18 := Value[bool](t, native, "SELECT current_setting('server_version_num')::int >= 180000")

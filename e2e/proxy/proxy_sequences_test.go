@@ -80,7 +80,7 @@ func TestSequenceThatOnlySeqwireHas(t *testing.T) {
 	WantEqual(t, "it goes on from the same sequence", Value[int](t, s.DB, "INSERT INTO t DEFAULT VALUES RETURNING id") > 7, true)
 	WantError(t, conn, "42P07", "CREATE SEQUENCE ref")
 	WantError(t, Connect(t, WithLogin(t, s.Proxied, url.User(PlainRole(t, s.DB)))), "42501", "SELECT nextval('ref')")
-	WantError(t, Connect(t, other.Proxied), "42P01", "SELECT nextval('ref')")
+	MustExec(t, Connect(t, other.Proxied), "SELECT nextval('ref')")
 }
 
 // Whoever can make a database can put anything in its schema seqwire.

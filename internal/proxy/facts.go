@@ -85,9 +85,17 @@ func (f *front) learn() bool {
 	k.foreign = !k.tied && tie[0] != "untied"
 	k.version, k.valid, k.asked, k.sources = k.version+1, true, now, map[rewrite.Relation]source{}
 	k.installed, k.hasHandles, k.snowflakeID, k.timeout = installed, row[1] == "t", row[3], settings.Duration(row[4])
+	f.proxy.installed.Store(f.database, installed)
 	f.Setting("standard_conforming_strings", row[5])
 	f.Setting("client_encoding", row[6])
 	return true
+}
+
+// beforeTransaction asks about a database that no session has yet, since within a transaction it may be too late.
+func (f *front) beforeTransaction() {
+	if _, asked := f.proxy.installed.Load(f.database); !asked && f.idle() {
+		f.learn()
+	}
 }
 
 func (f *front) lookUp(sql string, params ...string) []string {
@@ -96,7 +104,7 @@ func (f *front) lookUp(sql string, params ...string) []string {
 }
 
 // reroute settles what upstream is to get for a text that has calls. Where upstream
-// cannot be asked, it goes by the session's last facts.
+// cannot be asked, it goes by what was last found.
 func (f *front) reroute(p *prepared) form {
 	k, stores := &f.facts, p.Effects.Any(rewrite.Stores)
 	k.valid = k.valid && !stores // what goes into a definition stays there
@@ -107,6 +115,8 @@ func (f *front) reroute(p *prepared) form {
 	facts := rewrite.Facts{Installed: k.installed, Shadowed: k.shadowed, UTF8: p.dialect&notUTF8 == 0}
 	switch {
 	case !known:
+		installed, _ := f.proxy.installed.Load(f.database)
+		facts.Installed = installed == true
 	case stores && k.installed:
 		facts.Handles = f.findHandles(p.Names())
 	case p.idQuery != nil && !k.installed:

@@ -17,6 +17,7 @@ var errUpstreamWrite = errors.New("write to upstream failed")
 // each message. Its fields belong to one goroutine at a time.
 type front struct {
 	*session
+	database    string
 	since18     bool // upstream is PostgreSQL 18 or later
 	replication bool // such a connection speaks more than SQL, so it is only relayed
 

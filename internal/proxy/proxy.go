@@ -70,6 +70,8 @@ type Proxy struct {
 	upstream *upstream.Server
 	count    counters
 	draining atomic.Bool
+	// installed has, for each database's name, what a session last found. It serves one that cannot ask.
+	installed sync.Map
 
 	mu       sync.Mutex
 	sessions map[*session]struct{}

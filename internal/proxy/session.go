@@ -52,6 +52,7 @@ func newSession(p *Proxy, startup *wire.Startup, greeting *upstream.Greeting) *s
 	}
 	var major int
 	_, _ = fmt.Sscanf(greeting.Settings["server_version"], "%d", &major)
+	s.front.database = startup.Database
 	s.front.since18 = major >= 18 || major == 0
 	s.front.replication = slices.ContainsFunc(startup.Parameters, func(p wire.Parameter) bool {
 		return p.Name == "replication" && !slices.Contains([]string{"false", "off", "no", "0"}, p.Value)

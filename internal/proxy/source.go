@@ -41,7 +41,7 @@ func (f *front) source(name rewrite.Relation) source {
 
 // storeOnly returns the store's sequence of a name that means no relation. The proxy
 // takes no database's word for who is asking, so the sequence must be open to PUBLIC and
-// to every database. One that has a handle is drawn by the callback, with its credential.
+// to every database. A handle is drawn from by the callback, with its credential.
 func (f *front) storeOnly(name rewrite.Relation) source {
 	f.client.Block()
 	ctx, cancel := context.WithTimeout(f.ctx, storeTimeout)

@@ -35,6 +35,9 @@ func (f *front) read(sql string, declared []byte, keep bool) run {
 		return unread
 	}
 	text := rewrite.Read(sql, d.options())
+	if text.Effects.Any(rewrite.Begins) {
+		f.beforeTransaction()
+	}
 	if !text.Effects.Any(rewrite.Calls | rewrite.Deallocates) {
 		return run{effects: text.Effects}
 	}

@@ -13,10 +13,10 @@ var plain sqlparse.Options
 
 var effectCases = map[string]Effects{
 	"":                                   0,
-	"BEGIN":                              0,
+	"BEGIN":                              Begins,
 	"LOCK t":                             Locks,
-	"begin isolation level serializable": Isolates,
-	"BEGIN READ ONLY":                    Isolates,
+	"begin isolation level serializable": Begins | Isolates,
+	"BEGIN READ ONLY":                    Begins | Isolates,
 	"ROLLBACK TO s":                      Ends,
 	"SET LOCAL ROLE x":                   Sets,
 	"SET LOCAL app.role = 'x'":           0,

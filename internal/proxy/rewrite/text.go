@@ -13,7 +13,7 @@ import (
 )
 
 // Effects says what running a text may do, as far as the text shows.
-type Effects uint8
+type Effects uint16
 
 const (
 	// Calls calls nextval, currval, setval or snowflake_id, or is CREATE SEQUENCE … USING.
@@ -22,6 +22,8 @@ const (
 	Stores
 	// Sets changes one of PostgreSQL's own settings, or what a name means.
 	Sets
+	// Begins starts a transaction block.
+	Begins
 	// Ends ends a transaction or goes back to a savepoint.
 	Ends
 	// Copies may switch the connection to a COPY sub-protocol.
@@ -162,8 +164,10 @@ func (w *walker) statement(first sqlparse.Token) {
 func (w *walker) begin(first sqlparse.Token) {
 	w.stores, w.open = false, w.open[:0]
 	switch rest := w.scanner; {
-	case isAny(first, "select", "insert", "update", "delete", "begin", "with", "(", "values", "table", "merge", "explain", "execute",
-		"declare", "fetch", "move", "close", "start", "savepoint", "release", "show", "listen", "unlisten", "notify"):
+	case isAny(first, "select", "insert", "update", "delete", "with", "(", "values", "table", "merge", "explain", "execute",
+		"declare", "fetch", "move", "close", "savepoint", "release", "show", "listen", "unlisten", "notify"):
+	case isAny(first, "begin", "start"):
+		w.effects |= Begins
 	case isAny(first, "commit", "end", "rollback", "abort"):
 		w.effects |= Ends
 	case first.Is("copy"):

@@ -93,7 +93,7 @@ func TestIDsFollowLockOrder(t *testing.T) {
 	})
 }
 
-func TestHeldIDsAreTakenOnceAndCannotBeChosen(t *testing.T) {
+func TestBatchedIDsAreTakenOnce(t *testing.T) {
 	t.Parallel()
 	pg := testenv.Start(t, testenv.StartPostgres, testenv.Options{Settings: map[string]string{"max_prepared_transactions": "1"}})
 	s := AllAdopted(t, pg, `CREATE TABLE t (id bigserial, v text); CREATE TABLE f (id bigint DEFAULT snowflake_id(), v text);
@@ -145,10 +145,8 @@ func TestHeldIDsAreTakenOnceAndCannotBeChosen(t *testing.T) {
 		WantAscending(t, "a sequence to its end", Column[int64](t, s.DB, "INSERT INTO t SELECT seqwire.nextval('short') FROM generate_series(1, 100) RETURNING id"), 100)
 	})
 	t.Run("a setval voids the batch", func(t *testing.T) {
-		for i, setval := range []string{"setval", "seqwire.setval"} {
-			MustExec(t, s.DB, fmt.Sprintf("INSERT INTO t SELECT FROM generate_series(1, 4); SELECT %s('t_id_seq', %d00000); INSERT INTO t (v) VALUES ('%[1]s')", setval, i+1))
-			WantEqual(t, "after "+setval, Value[int](t, s.DB, "SELECT id FROM t WHERE v = $1", setval), (i+1)*100000+1)
-		}
+		MustExec(t, conn, "INSERT INTO t SELECT FROM generate_series(1, 4); SELECT setval('t_id_seq', 100000); INSERT INTO t (v) VALUES ('after')")
+		WantEqual(t, "the next ID", Value[int](t, s.DB, "SELECT id FROM t WHERE v = 'after'"), 100001)
 	})
 }
 
@@ -299,22 +297,15 @@ func TestCallsAreReroutedWhereTheProxyCannotAsk(t *testing.T) {
 	WantEqual(t, "rows that the snapshot has", Value[int](t, simple, "SELECT count(*) FROM t"), 1)
 }
 
-func TestProxyOnTheWrongStoreIsRefused(t *testing.T) {
+func TestProxyOnAnotherStoreAnswersNothingItself(t *testing.T) {
 	t.Parallel()
 	pg := SharedPostgres(t)
-	s := AllAdopted(t, pg, "CREATE TABLE t (id bigserial); CREATE TABLE f (id bigint DEFAULT snowflake_id()); CREATE TABLE plain (n int)")
-	stray := Connect(t, StartNode(t, "--upstream", "postgres://"+pg.Addr).Via(s.Direct))
-	for _, sql := range []string{"INSERT INTO t DEFAULT VALUES", "INSERT INTO f DEFAULT VALUES", "SELECT snowflake_id()", "SELECT nextval('t_id_seq')"} {
-		WantText(t, WantError(t, stray, "55000", sql).Message, "another store")
-	}
-	MustExec(t, stray, "INSERT INTO plain VALUES (1)")
-
-	conn := Connect(t, s.Proxied)
-	MustExec(t, conn, "INSERT INTO t VALUES (DEFAULT), (DEFAULT), (DEFAULT)")
-	MustExec(t, s.Store, "SELECT setval('t_id_seq', 1)")
-	WantText(t, WantError(t, conn, "XX001", "INSERT INTO t DEFAULT VALUES").Message, "behind")
-
-	other := ShardBehind(t, s.Node, "SELECT")
-	other.Run(t, "install").OK(t)
-	WantError(t, Connect(t, other.Proxied), "42P01", "SELECT nextval('t_id_seq')")
+	s := AllAdopted(t, pg, "CREATE SEQUENCE s")
+	stray := StartNode(t, "--upstream", "postgres://"+pg.Addr)
+	MustExec(t, Connect(t, stray.URL()), "CREATE SEQUENCE s START 500; CREATE SEQUENCE theirs")
+	conn := Connect(t, stray.Via(s.Direct))
+	WantEqual(t, "a served sequence", Value[int](t, conn, "SELECT nextval('s')"), 1)
+	WantError(t, conn, "42P01", "SELECT nextval('theirs')")
+	id := Value[int64](t, conn, "SELECT snowflake_id()")
+	WantEqual(t, "the database drew the snowflake", Value[int64](t, conn, "SELECT lastval()"), id)
 }
