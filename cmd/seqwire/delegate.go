@@ -40,7 +40,7 @@ func splitURLs(lists []string) (urls []string) {
 
 // open connects to nothing yet. The caller must call done.
 func (t databasesTarget) open() (_ *delegate.Seqwire, databases []*catalog.Database, done func(), _ error) {
-	seqwire := delegate.NewSeqwire(func(ctx context.Context) (*sqlclient.Client, error) { return dialStore(ctx, t.URL) })
+	seqwire := delegate.NewSeqwire(func(ctx context.Context) (*sqlclient.Client, error) { return sqlclient.DialURL(ctx, t.URL) })
 	done = func() {
 		seqwire.Close()
 		for _, db := range databases {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/install"
 )
@@ -35,7 +36,7 @@ func (c *detachCommand) Run(ctx context.Context, std *streams) error {
 	defer db.Close(ctx)
 	opts := install.Detachment{Filter: filter, Force: c.Force}
 	if c.AdminURL != "" {
-		if opts.Store, err = dialStore(ctx, c.AdminURL); err != nil {
+		if opts.Store, err = sqlclient.DialURL(ctx, c.AdminURL); err != nil {
 			return err
 		}
 		defer opts.Store.Close(ctx)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/admin/transfer"
 )
 
@@ -22,7 +23,7 @@ Example:
 }
 
 func (c *dumpCommand) Run(ctx context.Context, std *streams) error {
-	store, err := dialStore(ctx, c.URL)
+	store, err := sqlclient.DialURL(ctx, c.URL)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/admin/transfer"
 )
 
@@ -26,7 +27,7 @@ Examples:
 }
 
 func (c *importCommand) Run(ctx context.Context, std *streams) error {
-	store, err := dialStore(ctx, c.URL)
+	store, err := sqlclient.DialURL(ctx, c.URL)
 	if err != nil {
 		return err
 	}

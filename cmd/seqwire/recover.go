@@ -38,11 +38,7 @@ Examples:
 }
 
 func (c *recoverCommand) Run(ctx context.Context, std *streams) error {
-	cfg, err := sqlclient.ParseURL(c.URL)
-	if err != nil {
-		return err
-	}
-	client, err := sqlclient.Dial(ctx, cfg)
+	client, err := sqlclient.DialURL(ctx, c.URL)
 	if err != nil {
 		return err
 	}

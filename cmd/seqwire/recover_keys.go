@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"slices"
-	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
@@ -13,9 +13,6 @@ import (
 	"github.com/seqwire/seqwire/internal/evidence/recovery"
 	"github.com/seqwire/seqwire/internal/sequence"
 )
-
-// lockRetryPause is the time between tries to read a table that a migration has locked.
-const lockRetryPause = 500 * time.Millisecond
 
 // keyReader finds out how far databases have used seqwire's sequences.
 type keyReader struct {
@@ -30,19 +27,22 @@ func (r keyReader) read(ctx context.Context, url string) ([]recovery.Keys, error
 		return nil, err
 	}
 	defer db.Close()
-	for waiting := false; ; waiting = true {
-		keys, report, err := r.readOnce(ctx, db)
-		switch {
-		case err == nil:
-			fmt.Fprint(r.out, report)
-			return keys, nil
-		case !catalog.Busy(err):
-			return nil, fmt.Errorf("%s: %w", db.Address, err)
-		case !waiting:
+	var keys []recovery.Keys
+	var report string
+	announced := false
+	err = catalog.Retry(ctx, math.MaxInt64, func() (err error) {
+		keys, report, err = r.readOnce(ctx, db)
+		if catalog.Busy(err) && !announced {
+			announced = true
 			fmt.Fprintf(r.out, "Waiting for a transaction in %s to release its lock: %v\n", db.Address, err)
 		}
-		time.Sleep(lockRetryPause)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", db.Address, err)
 	}
+	fmt.Fprint(r.out, report)
+	return keys, nil
 }
 
 // readOnce also returns the lines to print.

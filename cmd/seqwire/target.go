@@ -50,11 +50,3 @@ func (t storeTarget) dial(ctx context.Context, url string) (*sqlclient.Client, *
 	}
 	return store, cfg, nil
 }
-
-func dialStore(ctx context.Context, url string) (*sqlclient.Client, error) {
-	cfg, err := sqlclient.ParseURL(url)
-	if err != nil {
-		return nil, err
-	}
-	return sqlclient.Dial(ctx, cfg)
-}

@@ -11,8 +11,8 @@ import (
 func TestDelegatedTwoWayReplication(t *testing.T) {
 	t.Parallel()
 	n := StartNode(t)
-	east := NewReplica(t, Logical18(t), ReplicatedTables)
-	west := NewReplica(t, testenv.Start(t, testenv.StartPostgres18, LogicalSettings), ReplicatedTables)
+	east := newReplica(t, logical18(t), ReplicatedTables)
+	west := newReplica(t, testenv.Start(t, testenv.StartPostgres18, logicalSettings), ReplicatedTables)
 	both := []string{east.URL, west.URL}
 	east.Insert(t, 10)
 	delegateAll(t, n, both, "--range", "1000")
@@ -40,7 +40,7 @@ func TestDelegatedLogicalUpgrade(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"delegated_before_the_copy", "first_delegated_for_the_upgrade"} {
 		t.Run(name, func(t *testing.T) {
-			n, old := StartNode(t), NewReplica(t, Logical15(t), ReplicatedTables)
+			n, old := StartNode(t), newReplica(t, logical15(t), ReplicatedTables)
 			old.Insert(t, 100)
 			if name == "delegated_before_the_copy" { // so the dump has the old database's ranges
 				delegateAll(t, n, []string{old.URL})
@@ -48,7 +48,7 @@ func TestDelegatedLogicalUpgrade(t *testing.T) {
 			old.Insert(t, 100)
 			// Only a server's own pg_dump is sure to know all that its minor version stores.
 			schema := RunProgram(t, "", testenv.Need(t, "pg_dump"), "--schema-only", old.URL).OK(t)
-			upgraded := NewReplica(t, Logical18(t), schema)
+			upgraded := newReplica(t, logical18(t), schema)
 			delegateAll(t, n, []string{old.URL, upgraded.URL})
 			upgraded.Subscribe(t, name, old, "")
 			old.Insert(t, 100)
@@ -63,7 +63,7 @@ func TestDelegatedLogicalUpgrade(t *testing.T) {
 			MustExec(t, upgraded.Conn, "DROP SUBSCRIPTION "+name)
 
 			n.Restart()
-			Seqwire(t, "undelegate", n.URL(), "--forget", Logical15(t).Addr+"/"+old.Conn.Config().Database).OK(t)
+			Seqwire(t, "undelegate", n.URL(), "--forget", logical15(t).Addr+"/"+old.Conn.Config().Database).OK(t)
 			if out := Seqwire(t, "undelegate", n.URL(), "--database", upgraded.URL, "--all").OK(t); strings.Contains(out, "warning") {
 				t.Error(out)
 			}

@@ -22,3 +22,8 @@ func WantAscending(t *testing.T, what string, ids []int64, n int) {
 		t.Fatalf("%s: got %v, want %d ascending IDs", what, ids, n)
 	}
 }
+
+// ReplicatedTables has an identity key and a serial one.
+const ReplicatedTables = `
+	CREATE TABLE users (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text);
+	CREATE TABLE orders (id serial PRIMARY KEY, name text)`

@@ -187,3 +187,13 @@ func TestRestoreAndImportReachRangesThatNodesHold(t *testing.T) {
 	Seqwire(t, "import", b.URL(), "--from", source.URL()).Fails(t, "run the command again")
 	link.Heal()
 }
+
+// A handle stands at its end, and would take the imported sequence there too.
+func TestImportSkipsAdoptedSequences(t *testing.T) {
+	t.Parallel()
+	source := AllAdopted(t, SharedPostgres(t), "CREATE TABLE orders (id bigserial PRIMARY KEY)")
+	MustExec(t, source.DB, "CREATE SEQUENCE native; COMMENT ON SEQUENCE native IS 'kept'")
+	target := StartNode(t)
+	WantText(t, Seqwire(t, "import", target.URL(), "--from", source.Direct).OK(t), "skipped public.orders_id_seq: it is adopted")
+	WantEqual(t, "imported", Joined(t, Connect(t, target.URL()), "SELECT name || ':' || description FROM seqwire.segments"), "native:kept")
+}

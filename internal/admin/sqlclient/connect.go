@@ -48,6 +48,15 @@ func IsSeqwire(ctx context.Context, conn *pgx.Conn) (bool, error) {
 // DialAgain opens another connection like c's.
 func (c *Client) DialAgain(ctx context.Context) (*Client, error) { return Dial(ctx, c.conn.Config()) }
 
+// DialURL is ParseURL and then Dial.
+func DialURL(ctx context.Context, url string) (*Client, error) {
+	cfg, err := ParseURL(url)
+	if err != nil {
+		return nil, err
+	}
+	return Dial(ctx, cfg)
+}
+
 // Dial connects to database seqwire at cfg's address, whichever database cfg names.
 func Dial(ctx context.Context, cfg *pgx.ConnConfig) (*Client, error) {
 	cfg = cfg.Copy()

@@ -10,9 +10,9 @@ import (
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 )
 
-// StoreID returns the ID of the node's store, or "" if the node is too old to say.
+// StoreID returns the ID of the node's store.
 func (c *Client) StoreID(ctx context.Context) (id string, err error) {
-	err = c.conn.QueryRow(ctx, "SELECT coalesce(pg_catalog.current_setting('seqwire.store_id', true), '')").Scan(&id)
+	err = c.conn.QueryRow(ctx, "SHOW seqwire.store_id").Scan(&id)
 	return id, err
 }
 

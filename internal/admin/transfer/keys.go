@@ -37,11 +37,7 @@ func writeKeyed(ctx context.Context, store *sqlclient.Client, w io.Writer, s seq
 // importKeyed copies a keyed sequence from the seqwire that opts names. Without a
 // gap, it reads the keys again afterwards and fails if any has moved.
 func importKeyed(ctx context.Context, store *sqlclient.Client, out io.Writer, s sequence.Sequence, opts ImportOptions) error {
-	cfg, err := sqlclient.ParseURL(opts.From)
-	if err != nil {
-		return err
-	}
-	source, err := sqlclient.Dial(ctx, cfg)
+	source, err := sqlclient.DialURL(ctx, opts.From)
 	if err != nil {
 		return fmt.Errorf("source: %w", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/sequence"
 )
 
@@ -32,23 +33,30 @@ func readPostgres(ctx context.Context, url string, pick *picker, out io.Writer) 
 		return readSeqwire(ctx, conn, pick)
 	}
 
-	sequences, err := sqlclient.Definitions(ctx, conn)
+	db, err := catalog.OpenConfig(cfg)
 	if err != nil {
 		return nil, err
 	}
-	adopted, err := adoptedNames(ctx, conn)
+	defer db.Close()
+	cat, err := db.Look(ctx)
 	if err != nil {
 		return nil, err
 	}
-	sequences = slices.DeleteFunc(sequences, func(s sequence.Sequence) bool {
-		if s.Name.Schema == "seqwire" || pick.rejects(s) {
-			return true
+	comments, err := db.Comments(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var sequences []sequence.Sequence
+	for _, native := range cat.Sequences {
+		switch {
+		case pick.rejects(native.Sequence):
+		case native.Adopted():
+			fmt.Fprintf(out, "skipped %s: it is adopted, so its position is in a seqwire\n", native.Name)
+		default:
+			native.Comment = comments[native.OID]
+			sequences = append(sequences, native.Sequence)
 		}
-		if adopted[s.Name] {
-			fmt.Fprintf(out, "skipped %s: it is adopted, so its position is in a seqwire\n", s.Name)
-		}
-		return adopted[s.Name]
-	})
+	}
 	return sequences, sqlclient.ReadPositions(ctx, conn, sequences)
 }
 
@@ -72,23 +80,4 @@ func readSeqwire(ctx context.Context, conn *pgx.Conn, pick *picker) ([]sequence.
 		problems = append(problems, checkReadable(ctx, store, s))
 	}
 	return sequences, errors.Join(problems...)
-}
-
-// adoptedNames returns the sequences that are fenced, and so stand at their very end.
-func adoptedNames(ctx context.Context, conn *pgx.Conn) (map[sequence.Name]bool, error) {
-	var installed bool
-	err := conn.QueryRow(ctx, "SELECT pg_catalog.to_regclass('seqwire.adopted') IS NOT NULL").Scan(&installed)
-	if err != nil || !installed {
-		return nil, err
-	}
-	rows, _ := conn.Query(ctx, `SELECT n.nspname, c.relname FROM seqwire.adopted a
-		JOIN pg_catalog.pg_class c ON c.oid = a.native JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
-		WHERE a.shadow IS NOT NULL`) // ForEachRow has the error
-	adopted := map[sequence.Name]bool{}
-	var name sequence.Name
-	_, err = pgx.ForEachRow(rows, []any{&name.Schema, &name.Name}, func() error {
-		adopted[name] = true
-		return nil
-	})
-	return adopted, err
 }

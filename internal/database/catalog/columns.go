@@ -85,12 +85,6 @@ func (d *Database) Columns(ctx context.Context, sequence uint32) ([]Column, erro
 	return collect(ctx, d, pgx.RowToStructByPos[Column], columns, sequence)
 }
 
-// ReadColumns is Columns on a connection whose search_path is pg_catalog.
-func ReadColumns(ctx context.Context, conn *pgx.Conn, sequence uint32) ([]Column, error) {
-	rows, _ := conn.Query(ctx, columns, sequence) // CollectRows has the error
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[Column])
-}
-
 // Searchable returns the fed columns whose keys can be read. Unless scan is set,
 // it leaves out those that would take a scan of the table.
 func Searchable(all []Column, scan bool) []Column {

@@ -153,6 +153,18 @@ func (d *Database) Look(ctx context.Context) (*Catalog, error) {
 	return c, nil
 }
 
+// Comments returns the comment of each sequence that has one, by its OID.
+func (d *Database) Comments(ctx context.Context) (map[uint32]string, error) {
+	comments := map[uint32]string{}
+	_, err := collect(ctx, d, func(row pgx.CollectableRow) (oid uint32, err error) {
+		var text string
+		err = row.Scan(&oid, &text)
+		comments[oid] = text
+		return oid, err
+	}, "SELECT objoid, description FROM pg_description JOIN pg_sequence ON seqrelid = objoid WHERE classoid = 'pg_class'::regclass AND objsubid = 0")
+	return comments, err
+}
+
 // Resolve returns the sequence that a name means to the role, or false.
 func (c *Catalog) Resolve(ctx context.Context, name string) (Native, bool, error) {
 	var oid *uint32

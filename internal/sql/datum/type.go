@@ -65,14 +65,10 @@ const (
 	RegRole       Type = 4096
 	RegCollation  Type = 4191
 
-	BoolArray    Type = 1000
-	CharArray    Type = 1002
 	NameArray    Type = 1003
-	Int2Array    Type = 1005
 	Int4Array    Type = 1007
 	TextArray    Type = 1009
 	Int8Array    Type = 1016
-	OIDArray     Type = 1028
 	ACLItemArray Type = 1034
 )
 

@@ -1,4 +1,4 @@
-package harness
+package delegate
 
 import (
 	"fmt"
@@ -7,35 +7,32 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	. "github.com/seqwire/seqwire/e2e/harness"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 // These tests follow the recipes of docs/guides/replication.md.
 
 var (
-	LogicalSettings = testenv.Options{Settings: map[string]string{"wal_level": "logical", "wal_retrieve_retry_interval": "100ms"}}
-	Logical15       = testenv.Shared(testenv.StartPostgres, LogicalSettings)
-	Logical18       = testenv.Shared(testenv.StartPostgres18, LogicalSettings)
+	logicalSettings = testenv.Options{Settings: map[string]string{"wal_level": "logical", "wal_retrieve_retry_interval": "100ms"}}
+	logical15       = testenv.Shared(testenv.StartPostgres, logicalSettings)
+	logical18       = testenv.Shared(testenv.StartPostgres18, logicalSettings)
 )
 
-const ReplicatedTables = `
-	CREATE TABLE users (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name text);
-	CREATE TABLE orders (id serial PRIMARY KEY, name text)`
-
-// Replica is a database with ReplicatedTables.
-type Replica struct {
+// replica is a database with ReplicatedTables.
+type replica struct {
 	URL  string
 	Conn *pgx.Conn
 }
 
-func NewReplica(t *testing.T, server *testenv.Postgres, schema string) Replica {
+func newReplica(t *testing.T, server *testenv.Postgres, schema string) replica {
 	t.Helper()
 	url := server.NewDatabase(t)
 	RunProgram(t, schema, testenv.Tool(t, "postgresql18/bin/psql"), "-Xq", "-v", "ON_ERROR_STOP=1", "-d", url).OK(t)
-	return Replica{url, Connect(t, url)}
+	return replica{url, Connect(t, url)}
 }
 
-func (r Replica) Insert(t *testing.T, rows int) {
+func (r replica) Insert(t *testing.T, rows int) {
 	t.Helper()
 	for _, table := range []string{"users", "orders"} {
 		MustExec(t, r.Conn, fmt.Sprintf("INSERT INTO %s (name) SELECT 'a' FROM generate_series(1, %d)", table, rows))
@@ -46,7 +43,7 @@ func (r Replica) Insert(t *testing.T, rows int) {
 // wait for the other's transaction before it made its slot.
 var subscriptions sync.Mutex
 
-func (r Replica) Subscribe(t *testing.T, name string, to Replica, options string) {
+func (r replica) Subscribe(t *testing.T, name string, to replica, options string) {
 	t.Helper()
 	subscriptions.Lock()
 	defer subscriptions.Unlock()
@@ -55,7 +52,7 @@ func (r Replica) Subscribe(t *testing.T, name string, to Replica, options string
 }
 
 // Await waits until each table has so many rows. A conflict would stop replication short of that.
-func (r Replica) Await(t *testing.T, rows int) {
+func (r replica) Await(t *testing.T, rows int) {
 	t.Helper()
 	Eventually(t, func() error {
 		got := Value[string](t, r.Conn, "SELECT (SELECT count(*) FROM users) || ' ' || (SELECT count(*) FROM orders)")
@@ -66,7 +63,7 @@ func (r Replica) Await(t *testing.T, rows int) {
 	})
 }
 
-func (r Replica) RangeEnd(t *testing.T) int64 {
+func (r replica) RangeEnd(t *testing.T) int64 {
 	t.Helper()
 	return Value[int64](t, r.Conn, "SELECT seqmax FROM pg_sequence WHERE seqrelid = 'orders_id_seq'::regclass")
 }
