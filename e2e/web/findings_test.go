@@ -157,3 +157,32 @@ func TestPageOfAStoreInTrouble(t *testing.T) {
 	Seqwire(t, strings.Fields(b.Eval("document.querySelector('#findings pre').innerText"))[1:]...).OK(t)
 	b.Sees("#nodes", "live")
 }
+
+func TestPageOfDatabaseWorkers(t *testing.T) {
+	t.Parallel()
+	b, s, db := StartBrowser(t), StartSite(t), NewOwnedDatabase(t, UsersTable)
+	Seqwire(t, "install", db.URL, "--admin-url", s.URL(), "--no-dblink").OK(t)
+	db.Do("CREATE TABLE events (id bigint DEFAULT snowflake_id())")
+	f := Fleet{T: t, Node: s.Node, Databases: []*OwnedDatabase{db}}
+	WantText(t, f.Status("worker-low").Findings[0].Problem, "no snowflake worker", "inserts that need a snowflake fail")
+
+	s.SetFlags("--http", s.HttpAddr, "--manage", db.URL+"&seqwire_delegate=off")
+	s.Stop()
+	s.Restart()
+	worker := db.Insert("events") >> 12 & 1023
+	s.WaitForStatus("/metrics", http.StatusOK, fmt.Sprintf("seqwire_database_worker{database=%q} %d\n", db.Address(), worker))
+	if lasts := s.Scrape()[fmt.Sprintf("seqwire_database_worker_remaining_seconds{database=%q}", db.Address())]; lasts < 10 || lasts > 600 {
+		t.Errorf("a new worker lasts %v s", lasts)
+	}
+	for _, fleet := range []Fleet{f, f.Of()} {
+		WantText(t, strings.Join(strings.Fields(fleet.Run("status").OK(t)), " "), fmt.Sprintf("WORKER LASTS %s %d ", db.Address(), worker))
+	}
+	b.Open(s.Base)
+	b.Sees("#databases", db.Address(), "managed", fmt.Sprintf("%d, for ", worker))
+	WantEqual(t, "the bounds of a sequence that is not to be delegated", db.Bounds("users_id_seq").Max, 1<<63-1)
+
+	// A node with another store cannot renew it.
+	other := StartSite(t, "--manage", db.URL+"&seqwire_delegate=off")
+	s.Stop()
+	other.WaitForStatus("/metrics", http.StatusOK, `seqwire_findings{kind="worker-low"} 1`)
+}

@@ -57,6 +57,8 @@ func TestProxyMetrics(t *testing.T) {
 	}
 
 	// This node has every metric there is, so the rules and the manual are held to it.
+	MustExec(t, shard.DB, "SELECT snowflake_id()")
+	s.WaitForStatus("/metrics", http.StatusOK, "seqwire_database_worker{")
 	s.WaitForStatus("/metrics", http.StatusOK, "seqwire_range_max_value{")
 	exposed := s.Get("/metrics", http.StatusOK)
 	for _, path := range []string{"../../deploy/alerts.yml", "../../docs/monitoring.md"} {
