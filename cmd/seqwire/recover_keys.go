@@ -80,14 +80,16 @@ func (r keyReader) readOnce(ctx context.Context, db *catalog.Database) (found []
 		if err != nil {
 			return nil, "", fmt.Errorf("reading the keys of %s: %w", native.Name, err)
 		}
+		var count int64
 		if value, known := drawn[native.OID]; known {
 			keys = append(keys, value)
+			count, _ = shared.Unscramble(value) // 0 for any other kind
 		}
 		if mayHoldRange(native) && shared.Counts() && endsEarly(native, *shared) {
 			keys = append(keys, native.End())
 		}
 		if len(keys) > 0 {
-			found = append(found, recovery.Keys{Schema: shared.Name.Schema, Name: shared.Name.Name, Low: slices.Min(keys), High: slices.Max(keys)})
+			found = append(found, recovery.Keys{Schema: shared.Name.Schema, Name: shared.Name.Name, Low: slices.Min(keys), High: slices.Max(keys), Count: count})
 		}
 		matched++
 	}

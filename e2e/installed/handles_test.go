@@ -96,6 +96,18 @@ func TestHandles(t *testing.T) {
 		s.Run(t, "adopt", "dead_no").OK(t)
 		WantEqual(t, "after adopt", nextKey(t, s.DB, "dead"), 3)
 	})
+	t.Run("an increment is changed in seqwire first", func(t *testing.T) {
+		table(t, "pooled", "")
+		MustExec(t, s.DB, "INSERT INTO pooled DEFAULT VALUES; ALTER SEQUENCE pooled_no INCREMENT 50")
+		WantText(t, WantError(t, s.DB, "55000", "INSERT INTO pooled DEFAULT VALUES").Hint, "ALTER SEQUENCE public.pooled_no INCREMENT 50")
+		s.Run(t, "adopt", "pooled_no").Fails(t, "another increment")
+		MustExec(t, s.Store, "ALTER SEQUENCE pooled_no INCREMENT 50")
+		WantEqual(t, "the next key", nextKey(t, s.DB, "pooled"), 51)
+		MustExec(t, s.DB, "ALTER SEQUENCE pooled_no MAXVALUE 1000")
+		s.Run(t, "adopt", "pooled_no").OK(t)
+		WantEqual(t, "after adopt", nextKey(t, s.DB, "pooled"), 101)
+		WantError(t, s.DB, "2200H", "SELECT nextval('pooled_no')")
+	})
 	t.Run("currval and lastval", func(t *testing.T) {
 		table(t, "current", "")
 		conn := Connect(t, s.Direct)

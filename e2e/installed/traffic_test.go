@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os/exec"
 	"testing"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -40,11 +39,12 @@ func TestAdoptAndReleaseUnderTraffic(t *testing.T) {
 	s.Run(t, "install").OK(t)
 	// Past the proxy, so that it learns of them only as another proxy would.
 	for _, command := range []string{"adopt", "release"} {
-		tr.Flow()
-		time.Sleep(time.Second) // for it to learn of the last change
 		Seqwire(t, command, s.Direct, "--all", "--admin-url", s.Node.URL()).OK(t)
+		tr.Flow()
 	}
+	Seqwire(t, "uninstall", s.Direct).OK(t)
 	tr.Flow()
+	Seqwire(t, "install", s.Direct, "--admin-url", s.Node.URL()).OK(t)
 	s.Run(t, "adopt", "--all").OK(t)
 	tr.Flow()
 	tr.Stop()

@@ -23,7 +23,7 @@ func (n *Node) keysByName(all []recovery.Keys) (map[registry.Name]recovery.Keys,
 	for _, k := range all {
 		name := registry.Name{Schema: k.Schema, Name: k.Name}
 		if other, ok := spans[name]; ok {
-			k.Low, k.High = min(k.Low, other.Low), max(k.High, other.High)
+			k.Low, k.High, k.Count = min(k.Low, other.Low), max(k.High, other.High), max(k.Count, other.Count)
 		}
 		for _, s := range bearers(n.parts.Registry.Find(name)) {
 			spans[name], spans[s.Name()] = k, k
@@ -66,7 +66,9 @@ func (n *Node) moveOne(ctx context.Context, s *registry.Sequence, req recovery.R
 	m, spec := recovery.Move{Sequence: s.Name().String()}, s.Spec()
 	edit := func(st segment.State) segment.State {
 		m.From = st.Position.Value
-		if k, ok := keys[s.Name()]; ok {
+		if k, ok := keys[s.Name()]; ok && k.Count > 0 {
+			st = st.Past(k.Count)
+		} else if ok {
 			past, err := spec.Past(st, k.Low, k.High)
 			if err != nil {
 				m.Problem = err.Error()

@@ -33,9 +33,11 @@ const (
 )
 
 // probe reads no table, not even the catalog's, and so takes no privilege.
+// uninstall drops seqwire.publish first, so that calls are not rerouted when the rest goes.
 const probe = `SELECT CASE WHEN usable THEN pg_catalog.has_function_privilege(pg_catalog.to_regprocedure('seqwire.nextval(pg_catalog.regclass)'), 'EXECUTE')
-  AND pg_catalog.has_table_privilege(pg_catalog.to_regclass('seqwire.adopted'), 'SELECT') IS NOT FALSE END,
-CASE WHEN usable THEN pg_catalog.has_function_privilege(pg_catalog.to_regprocedure('seqwire.nextval(pg_catalog.text, boolean)'), 'EXECUTE') END,
+  AND coalesce(pg_catalog.has_table_privilege(pg_catalog.to_regclass('seqwire.adopted'), 'SELECT'), pg_catalog.to_regproc('seqwire.publish') IS NOT NULL) END,
+CASE WHEN usable THEN pg_catalog.has_function_privilege(pg_catalog.to_regprocedure('seqwire.nextval(pg_catalog.text, boolean)'), 'EXECUTE')
+  AND pg_catalog.to_regproc('seqwire.publish') IS NOT NULL END,
 pg_catalog.has_table_privilege('pg_catalog.pg_proc', 'SELECT'),
 CASE WHEN f IS NOT NULL THEN pg_catalog.has_function_privilege(f, 'EXECUTE')
   AND (pg_catalog.pg_identify_object_as_address('pg_catalog.pg_proc'::pg_catalog.regclass, f, 0)).object_names[1] = 'public' END,

@@ -13,6 +13,7 @@ import (
 	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // Adoption says what Adopt takes over.
@@ -62,6 +63,12 @@ func (d *Database) Adopt(ctx context.Context, store *sqlclient.Client, a Adoptio
 	}
 	if err := d.checkAdoption(ctx, store, cat, in.App, natives, a.Force); err != nil {
 		return err
+	}
+	// After a fresh install, proxies must be rerouting calls before the native ones fail.
+	if !d.opts.DryRun && len(handlesOf(cat)) == 0 && len(natives) > 0 {
+		if err := sleep.For(ctx, proxyLag); err != nil {
+			return err
+		}
 	}
 	var failures []error
 	for _, n := range natives {
@@ -149,6 +156,14 @@ func (d *Database) compatible(ctx context.Context, store *sqlclient.Client, n ca
 	return err
 }
 
+// mend returns the statements that put the handle $1 right after an ALTER SEQUENCE.
+const mend = `SELECT format('SELECT seqwire.use_up(%s, %L)', seqrelid, d ->> 'name') FROM pg_sequence, seqwire.described(seqwire.tag_at(seqmin)) d
+	WHERE seqrelid = $1::oid AND (seqmax <> seqmin + 1 OR seqcycle)
+	UNION ALL
+	SELECT format('SELECT seqwire.check_increment(%s, %s); ALTER SEQUENCE %s INCREMENT %s', seqrelid, tag, mark, seqincrement)
+	FROM pg_sequence, seqwire.tag_at(seqmin) tag, to_regclass('seqwire.mark_' || tag) mark
+	WHERE seqrelid = $1::oid AND seqincrement <> (pg_sequence_parameters(mark)).increment`
+
 func (d *Database) adopt(ctx context.Context, store *sqlclient.Client, cat *catalog.Catalog, app string, n catalog.Native) error {
 	if d.opts.DryRun {
 		if !n.Adopted() {
@@ -161,7 +176,7 @@ func (d *Database) adopt(ctx context.Context, store *sqlclient.Client, cat *cata
 	}
 	if n.Adopted() {
 		d.say("%s is adopted already", n.Name)
-		return nil
+		return d.step(ctx, "checking "+n.Name.String(), func() error { return d.execEach(ctx, mend, n.OID) })
 	}
 	shared, err := share(ctx, store, cat, app, n)
 	if err != nil {

@@ -28,6 +28,9 @@ const (
 	// firstLockWait is how long a step first queues for a lock, and so how long
 	// it may hold up the statements that queue behind it.
 	firstLockWait = 50 * time.Millisecond
+
+	// proxyLag is longer than a proxy's session goes by what it last read of an installation.
+	proxyLag = 1250 * time.Millisecond
 )
 
 // Options apply to every command.

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/seqwire/seqwire/internal/sleep"
 )
 
-// dropAll returns the statements that drop what Install made, each kind in one. None
+// drops returns the statements that drop what Install made, each kind in one. None
 // cascades, so that it cannot take a column's default with it.
-const dropAll = `SELECT format('DROP %s %s', kind, string_agg(name, ', ')) FROM (
+const drops = `SELECT format('DROP %s %s', kind, string_agg(name, CASE turn WHEN 1 THEN '; DROP EVENT TRIGGER ' ELSE ', ' END)) FROM (
 		SELECT 1, 'EVENT TRIGGER', quote_ident(evtname) FROM pg_event_trigger JOIN pg_proc p ON p.oid = evtfoid WHERE pronamespace = 'seqwire'::regnamespace
 		UNION ALL SELECT CASE relkind WHEN 'v' THEN 2 ELSE 4 END, CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'S' THEN 'SEQUENCE' ELSE 'TABLE' END, oid::regclass::text
 		FROM pg_class WHERE relnamespace = 'seqwire'::regnamespace AND relkind IN ('v', 'S', 'r')
@@ -48,19 +50,21 @@ func (d *Database) Uninstall(ctx context.Context, force bool) error {
 	if err != nil {
 		return err
 	}
+	// Proxies stop rerouting calls once seqwire.publish is gone. The rehearsal keeps it if the rest cannot go.
 	err = d.step(ctx, "uninstalling", func() error {
-		handles, err := d.strings(ctx, "SELECT handle::text FROM seqwire.sequences ORDER BY 1")
-		if err != nil || len(handles) > 0 {
-			return cmp.Or(err, fmt.Errorf("still served: %s; run seqwire release first", strings.Join(handles, ", ")))
+		if err := d.exec(ctx, "SAVEPOINT rehearsal"); err != nil {
+			return err
 		}
-		statements, err := d.strings(ctx, dropAll, dblinkSchema)
-		for i, statement := range statements {
-			if strings.HasPrefix(statement, "DROP EVENT") { // it takes one name
-				statements[i] = strings.ReplaceAll(statement, ", ", "; DROP EVENT TRIGGER ")
-			}
+		if err := d.dropAll(ctx); err != nil {
+			return err
 		}
-		return cmp.Or(err, d.exec(ctx, statements...))
+		return d.exec(ctx, "ROLLBACK TO rehearsal", "DROP FUNCTION IF EXISTS seqwire.publish")
 	})
+	if err == nil && !d.opts.DryRun {
+		if err = sleep.For(ctx, proxyLag); err == nil {
+			err = d.step(ctx, "uninstalling", func() error { return d.dropAll(ctx) })
+		}
+	}
 	if err != nil {
 		return err
 	}
@@ -69,6 +73,14 @@ func (d *Database) Uninstall(ctx context.Context, force bool) error {
 		d.say("once no copy of the database uses its credential, revoke that in database seqwire: SELECT seqwire.forget_database('%s')", in.Database)
 	}
 	return nil
+}
+
+func (d *Database) dropAll(ctx context.Context) error {
+	handles, err := d.strings(ctx, "SELECT handle::text FROM seqwire.sequences ORDER BY 1")
+	if err != nil || len(handles) > 0 {
+		return cmp.Or(err, fmt.Errorf("still served: %s; run seqwire release first", strings.Join(handles, ", ")))
+	}
+	return d.execEach(ctx, drops, dblinkSchema)
 }
 
 func isOurs(c functionCall) bool {

@@ -22,6 +22,7 @@ type Keys struct {
 	Name   string `json:"name"`
 	Low    int64  `json:"low"`
 	High   int64  `json:"high"`
+	Count  int64  `json:"count,omitempty"` // of a scrambled sequence: the position that a database last drew
 }
 
 // Report is what a recovery found and did.

@@ -97,6 +97,8 @@ BEGIN
     END IF;
     IF allowed IS NOT TRUE THEN
         RAISE insufficient_privilege USING MESSAGE = format('permission denied for sequence %s', (parse_ident(seq::text))[2]);
+    ELSIF (SELECT seqincrement FROM pg_sequence WHERE seqrelid = seq) <> (pg_sequence_parameters(('seqwire.mark_' || tag)::regclass)).increment THEN
+        PERFORM seqwire.check_increment(seq, tag);
     END IF;
     RETURN name;
 END $$;
@@ -107,6 +109,22 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT seqwire.described(seqwire.tag_of(seqwire.first_name(seq, seqwire.tag_at(seqmin), caller, 'USAGE, UPDATE')))
     FROM pg_sequence WHERE seqrelid = seq AND seqwire.is_tag(seqwire.tag_at(seqmin))
 $$;
+
+-- check_increment fails if a handle was given an increment that its sequence in seqwire
+-- lacks, since an ORM may take each value for a block of that many.
+CREATE OR REPLACE FUNCTION seqwire.check_increment(seq regclass, tag bigint) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+    wanted constant bigint := seqincrement FROM pg_sequence WHERE seqrelid = seq;
+    d constant jsonb := seqwire.described(tag);
+BEGIN
+    IF seqwire.mode() = 'detached' THEN
+        EXECUTE format('ALTER SEQUENCE %s INCREMENT %s', d ->> 'mark', wanted);
+    ELSIF wanted <> seqwire.ask(format('SELECT seqincrement FROM pg_sequence WHERE seqrelid = %L::regclass', d ->> 'store'))::bigint THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = format('the handle %s has another increment than its sequence in seqwire', seq),
+            HINT = format('In database seqwire, run ALTER SEQUENCE %s INCREMENT %s. Then run "seqwire adopt" on it.', d ->> 'store', wanted);
+    END IF;
+END $$;
 
 -- define makes the objects of a native sequence that is about to become a handle.
 -- Those that a dropped handle left are replaced, and those of a renamed one are shared.
