@@ -1,8 +1,11 @@
 package installed
 
 import (
+	"flag"
 	"fmt"
+	"strings"
 	"testing"
+	"time"
 
 	. "github.com/seqwire/seqwire/e2e/harness"
 )
@@ -137,4 +140,35 @@ func TestReleaseWhenTheStoreIsLost(t *testing.T) {
 	WantEqual(t, "next", Value[int](t, s.DB, "INSERT INTO t DEFAULT VALUES RETURNING id"), 901)
 	WantText(t, Seqwire(t, "release", s.Direct, "busy_id_seq", "--last-value", "3").OK(t), "busy_id_seq at 7")
 	WantEqual(t, "next, after too low a value", nextKey(t, s.DB, "busy"), 8)
+}
+
+func TestAdoptInADatabaseThatIsNotUTF8(t *testing.T) {
+	t.Parallel()
+	pg := SharedPostgres(t)
+	Must(t, pg.Exec("CREATE DATABASE latin TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'"))
+	n, direct := StartNode(t), pg.DatabaseURL("latin")
+	db := Connect(t, direct+"&client_encoding=UTF8")
+	MustExec(t, db, "CREATE TABLE café (id serial)")
+	Seqwire(t, "install", direct, "--admin-url", n.URL(), "--app", "l'été $$").OK(t)
+	Seqwire(t, "adopt", direct, "--admin-url", n.URL(), "--all").OK(t)
+	WantEqual(t, "a key", nextKey(t, db, "café"), 1)
+	WantEqual(t, "its name in seqwire", Value[string](t, Connect(t, n.URL()), "SELECT schemaname || '.' || sequencename FROM pg_sequences"), "l'été $$.café_id_seq")
+}
+
+var manySequences = flag.Int("sequences", 30, "how many TestAdoptMany adopts")
+
+func TestAdoptMany(t *testing.T) {
+	t.Parallel()
+	s := NewShard(t, "SELECT")
+	for i := range *manySequences {
+		MustExec(t, s.DB, fmt.Sprintf("CREATE TABLE t%d (id serial)", i))
+	}
+	s.Run(t, "install").OK(t)
+	for _, step := range [][]string{{"adopt", "adopted public.", "--all"}, {"release", "released public.", "--all"}} {
+		began := time.Now()
+		out := s.Run(t, step[0], step[2:]...).OK(t)
+		t.Logf("%s took %s", step[0], time.Since(began))
+		WantEqual(t, "a line for each", strings.Count(out, step[1]) >= *manySequences, true)
+	}
+	WantEqual(t, "a key", nextKey(t, s.DB, "t9"), 1)
 }

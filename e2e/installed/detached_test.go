@@ -2,6 +2,7 @@ package installed
 
 import (
 	"fmt"
+	"net/url"
 	"testing"
 
 	. "github.com/seqwire/seqwire/e2e/harness"
@@ -95,4 +96,19 @@ func TestDetachLeavesDelegatedProductionAlone(t *testing.T) {
 	Seqwire(t, "detach", s.Direct).Fails(t, "--admin-url")
 	Seqwire(t, "detach", s.Direct, "--admin-url", s.Node.URL()).Fails(t, "--force")
 	WantDefinition(t, "after the refusals", s.Definition(t), before)
+}
+
+// The laptop's role is no superuser, and the restore cannot make dblink or the callback.
+func TestDetachADumpWithoutOwnersOrPrivileges(t *testing.T) {
+	t.Parallel()
+	pg := SharedPostgres(t)
+	production := AllAdopted(t, pg, `CREATE TABLE t (id serial PRIMARY KEY); INSERT INTO t VALUES (40)`)
+	MustExec(t, production.DB, "SELECT seqwire.create_sequence('ref', 'USING scrambled'); ALTER SEQUENCE ref RENAME TO moved; ALTER TABLE t ADD ref bigint; ALTER TABLE t ALTER ref SET DEFAULT nextval('moved')")
+	direct, role := pg.NewDatabase(t), PlainRole(t, production.DB)
+	MustExec(t, production.DB, fmt.Sprintf("ALTER DATABASE %s OWNER TO %s", Connect(t, direct).Config().Database, role))
+	direct = WithLogin(t, direct, url.User(role))
+	dump := RunProgram(t, "", testenv.Need(t, "pg_dump"), "-Ox", production.Direct).OK(t)
+	RunProgram(t, dump, testenv.Need(t, "psql"), "-Xq", direct).OK(t)
+	Seqwire(t, "detach", direct).OK(t)
+	WantEqual(t, "the next key", nextKey(t, Connect(t, direct), "t"), 41)
 }

@@ -148,6 +148,28 @@ func TestUpgradeUnderTraffic(t *testing.T) {
 	s.Checkup(t).OK(t)
 }
 
+// The owner is no superuser, so the release had no event triggers.
+func TestUpgradeAsTheDatabaseOwner(t *testing.T) {
+	t.Parallel()
+	OnBothVersions(t, func(t *testing.T, pg *testenv.Postgres) {
+		service := NewService(t, pg, "--store", pg.NewDatabase(t))
+		old := StartReleased(t, service.Flags...)
+		s := service.Database(t, "CREATE TABLE lifted (id serial); CREATE TABLE gone (id serial); CREATE SEQUENCE ring MAXVALUE 2 CYCLE")
+		RunProgram(t, "", testenv.Released(t), "install", old.Via(s.Direct), "--callback", service.Node.Addr).OK(t)
+		RunProgram(t, "", testenv.Released(t), "adopt", old.Via(s.Direct), "--all").OK(t)
+		old.Stop()
+		MustExec(t, s.DB, "INSERT INTO lifted DEFAULT VALUES; SELECT setval('lifted_id_seq', 500); DROP TABLE gone")
+		WantText(t, s.Status(t, service).Out, "[old-install]")
+		s.Run(t, "adopt", "--all").Fails(t, "seqwire install")
+		WantText(t, s.Run(t, "install", "--dry-run").OK(t), "would install")
+		WantText(t, s.Run(t, "install").OK(t), "upgraded", service.Node.Addr, "revoke_credential")
+		WantEqual(t, "after a lifted fence", Value[int](t, s.DB, "INSERT INTO lifted DEFAULT VALUES RETURNING id"), 501)
+		s.Run(t, "release", "--all").OK(t)
+		WantEqual(t, "it cycles again", Value[bool](t, s.DB, "SELECT cycle FROM pg_sequences WHERE sequencename = 'ring'"), true)
+		s.Run(t, "uninstall").OK(t)
+	})
+}
+
 // shardOnFixture returns an empty database behind a node that has the fixture's
 // sequences. From format 2 on a database is tied to its store, so the fixture has
 // the node's data directory.

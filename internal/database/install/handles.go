@@ -130,8 +130,9 @@ func (d *Database) attach(ctx context.Context, in Installation, n catalog.Native
 	var k kind.Kind
 	var mark string
 	var drawn *int64
-	err := d.conn.QueryRow(ctx, `SELECT store_schema, store_name, kind, drawn, d ->> 'mark' FROM seqwire.sequences, seqwire.described(`+tagOf+`) d,
-		seqwire.describe(d || jsonb_build_object('oid', $1::oid::bigint)) WHERE handle = $1::oid`, n.OID).Scan(&name.Schema, &name.Name, &k, &drawn, &mark)
+	err := d.conn.QueryRow(ctx, `SELECT store_schema, store_name, kind, CASE WHEN $2 THEN drawn END, d ->> 'mark' FROM seqwire.sequences, seqwire.described(`+tagOf+`) d,
+		seqwire.describe(d || jsonb_build_object('oid', $1::oid::bigint)) WHERE handle = $1::oid`, n.OID, !was.Tied || in.Force).
+		Scan(&name.Schema, &name.Name, &k, &drawn, &mark)
 	if err != nil || was.Tied && !in.Force {
 		return name, err
 	}

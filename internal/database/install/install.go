@@ -120,6 +120,11 @@ func (d *Database) Install(ctx context.Context, in Installation) error {
 		if err := d.upgrade(ctx, s, was); err != nil {
 			return err
 		}
+		for _, c := range credentials {
+			if c.Database.ID == cat.Identity.ID && c.Name != was.Credential {
+				d.say("earlier dumps hold the password of a credential that only copies still use; to end it, run SELECT seqwire.revoke_credential('%s') in database seqwire", c.Name)
+			}
+		}
 		if !s.Callback {
 			return d.Release(ctx, in.Store, Handback{Delegate: true})
 		}
@@ -198,8 +203,9 @@ func (d *Database) tie(ctx context.Context, s *script, was *catalog.Installation
 		s.Hosts = nil
 		notes = []string{"warning: dblink cannot be used: " + unavailable + "\n" +
 			"  So no sequence can be served here, and snowflake_id() needs a manager: run a node with --manage URL.\n" +
-			"  To change that, have a superuser run CREATE EXTENSION dblink and GRANT USAGE ON FOREIGN DATA WRAPPER dblink_fdw\n" +
-			"  to this role, and install again."}
+			"  To change that, have a superuser run the following for this role, and install again:\n" +
+			"  CREATE SCHEMA seqwire_dblink AUTHORIZATION role; CREATE EXTENSION dblink SCHEMA seqwire_dblink;\n" +
+			"  GRANT USAGE ON FOREIGN DATA WRAPPER dblink_fdw TO role;"}
 		err = d.exec(ctx, "DROP SERVER IF EXISTS seqwire CASCADE")
 	} else if fresh.salt != "" {
 		err = d.keepLogin(ctx, fresh)

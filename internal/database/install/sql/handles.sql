@@ -58,7 +58,7 @@ END $$;
 
 -- drawn is the value in a handle's mark, or NULL if the database has drawn none.
 CREATE OR REPLACE FUNCTION seqwire.drawn(tag bigint) RETURNS bigint
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     mark constant regclass := to_regclass('seqwire.mark_' || tag);
     value bigint;
@@ -72,7 +72,7 @@ END $$;
 
 CREATE OR REPLACE VIEW seqwire.sequences AS
 SELECT seqrelid::regclass AS handle, (parse_ident(d ->> 'store'))[1] AS store_schema, (parse_ident(d ->> 'store'))[2] AS store_name,
-       d ->> 'kind' AS kind, d ->> 'options' AS options, seqwire.drawn(seqwire.tag_at(seqmin)) AS drawn
+       d ->> 'kind' AS kind, d ->> 'options' AS options, seqwire.drawn(seqwire.tag_at(seqmin)) AS drawn, seqrelid AS native
 FROM pg_sequence, seqwire.described(seqwire.tag_at(seqmin)) d
 WHERE seqwire.is_tag(seqwire.tag_at(seqmin)) AND d IS NOT NULL;
 PERFORM seqwire.protect('seqwire.sequences');
