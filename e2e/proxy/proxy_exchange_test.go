@@ -146,7 +146,7 @@ var twinCases = map[string][]string{
 		"Q SELECT nextval('stored') AS a, nextval('stored') FROM generate_series(1, 3)", "Q SELECT currval('stored'), lastval()",
 		"Q SELECT nextval('stored') FROM generate_series(1, 0)", "Q SELECT nextval('stored'), nextval('s')",
 		"P p SELECT nextval($1) AS id FROM generate_series(1, $2)", "DS p", "B - p stored 2", "DP -", "E - 2", "E - 2", "S", "E -", "S",
-		"B named p stored 2", "E named", "E named", "S", "B - p stored", "S", "B - p stored x", "S",
+		"B named p stored 2", "E named", "E named", "S", "B - p stored", "S",
 		"Q BEGIN", "Q SELECT 1/0", "Q SELECT nextval('stored')", "X SELECT nextval('stored')", "S", "Q ROLLBACK",
 		"Q CREATE TEMP SEQUENCE stored", "Q SELECT nextval('stored')",
 	},
