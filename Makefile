@@ -2,7 +2,7 @@
 
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: build test tools lint fuzz dist differential sim-segment sim-snowflake sim-restore cluster-load \
+.PHONY: build test test-etcd36 tools lint fuzz dist differential sim-segment sim-snowflake sim-restore cluster-load \
 	chaos chaos-delegation chaos-keyed chaos-sabotage soak bench bench-segment bench-snowflake help
 
 build: ## build bin/seqwire
@@ -10,6 +10,13 @@ build: ## build bin/seqwire
 
 test: tools ## install what is missing, then run every test (RACE=-race adds the race detector)
 	go test $(RACE) -count=1 -parallel 6 -timeout 22m ./...
+
+# Debian's etcd is 3.4. The build takes minutes, so `make test` has a stand-in for 3.6's learner.
+test-etcd36: ## build etcd 3.6 from its Go module, and run the etcd store's tests on it
+	mkdir -p .tools/etcd36 && echo 'module etcd36' >.tools/etcd36/go.mod
+	go -C .tools/etcd36 get go.etcd.io/etcd/server/v3@v3.6.17
+	go -C .tools/etcd36 build -o etcd go.etcd.io/etcd/server/v3
+	PATH="$(CURDIR)/.tools/etcd36:$$PATH" CI=true go test -count=1 ./store/etcd
 
 tools: ## install the servers and clients that the tests drive
 	scripts/install-tools.sh
