@@ -86,7 +86,6 @@ func (c *serveCommand) Run(ctx context.Context, std *streams, parsed *kong.Conte
 	if err != nil {
 		return err
 	}
-	go trimMemory(ctx)
 	served := make(chan error, 1)
 	go func() { served <- s.Serve() }()
 	for {

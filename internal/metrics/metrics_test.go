@@ -80,7 +80,7 @@ func (f fixture) draw(seq *registry.Sequence, n int) {
 
 func (f fixture) first() *Sequence {
 	var all []Sequence
-	f.Notable(true, func(s Sequence) { all = append(all, s) })
+	describe(f.shortlisted(), true, func(s Sequence) { all = append(all, s) })
 	return &all[0]
 }
 

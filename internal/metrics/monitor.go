@@ -70,7 +70,7 @@ func New(node Node) *Monitor {
 		workers: recent[[]snowflake.DatabaseWorker]{read: node.Snowflakes.DatabaseWorkers},
 		holders: recent[map[*registry.Sequence]holders.Record]{read: node.Registry.Sharings},
 		history: history{at: time.Now(), sequences: map[*registry.Sequence]track{}},
-		list:    shortlist{listed: map[*registry.Sequence]bool{}, unlisted: map[*registry.Sequence]tally{}},
+		list:    shortlist{listed: map[*registry.Sequence]bool{}},
 	}
 }
 
@@ -109,12 +109,11 @@ func (m *Monitor) ranDry(snowflakesInUse bool) bool {
 	if time.Now().Before(m.dryUntil) {
 		return m.dry
 	}
-	listed, rest := m.shortlisted()
-	stocked, starved := int(rest.stocked), 0
+	stocked, starved := 0, 0
 	if snowflakesInUse {
 		stocked++
 	}
-	for _, seq := range listed {
+	for _, seq := range m.shortlisted() {
 		switch s := seq.Stats(); {
 		case s.Current.Left > 0:
 			stocked++

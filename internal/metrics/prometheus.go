@@ -206,7 +206,7 @@ func (out scrape) putSequences(r *Reading) {
 			busiest.Add(s)
 		}
 	}
-	out.put(nearEnd, ending+float64(r.othersNearEnd))
+	out.put(nearEnd, ending)
 	out.put(failing, failed)
 
 	labelled := map[uint32]bool{}

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -22,13 +23,12 @@ type Reading struct {
 	Peers     manage.Peers
 	StoreErr  error // why Peers and Databases are out of date
 	Databases []*Database
-	Notable   []Sequence // those that Monitor.Notable visits, and those that databases are using up
+	Notable   []Sequence // those on the shortlist, and those that databases are using up
 
-	monitor       *Monitor
-	admin         bool
-	othersNearEnd int
-	liveNodes     float64
-	usage         map[*registry.Sequence]usage
+	monitor   *Monitor
+	admin     bool
+	liveNodes float64
+	usage     map[*registry.Sequence]usage
 }
 
 // Read waits for the store for about a second at most.
@@ -49,15 +49,18 @@ func (m *Monitor) Read(admin bool) *Reading {
 		delete(others, s.source)
 		r.Notable = append(r.Notable, r.completed(s))
 	}
-	r.othersNearEnd = m.Notable(admin, add)
+	describe(m.shortlisted(), admin, add)
 	describe(oldestFirst(others), admin, add)
 	return r
 }
 
-// Search visits the sequences that it finds among them all.
-func (r *Reading) Search(wanted func(registry.Info) bool, visit func(Sequence)) {
+// Search counts the sequences that it finds among them all, and visits the oldest of them.
+func (r *Reading) Search(ctx context.Context, wanted func(registry.Info) bool, visit func(Sequence)) (count int) {
 	found := slices.DeleteFunc(r.monitor.node.Registry.Sequences(), func(seq *registry.Sequence) bool { return !wanted(seq.Info()) })
-	describe(found, r.admin, func(s Sequence) { visit(r.completed(s)) })
+	first := found[:min(len(found), maxIdleListed)]
+	_ = r.monitor.node.Registry.Load(ctx, first...) // during an outage, what was not read shows as unknown
+	describe(first, r.admin, func(s Sequence) { visit(r.completed(s)) })
+	return len(found)
 }
 
 // completed adds the rates, what the databases make of a sequence, and the forecast.
@@ -114,7 +117,7 @@ func (s *Sequence) limitTo(use usage) {
 func (r *Reading) Findings(url string) []findings.Finding {
 	node := r.monitor.node
 	facts := findings.Facts{SeqwireURL: url, Node: findings.Node{
-		Stopped: node.Registry.Stopped() != nil, StoreErr: r.StoreErr, Peers: r.Peers.Nodes, MoreNearEnd: r.othersNearEnd,
+		Stopped: node.Registry.Stopped() != nil, StoreErr: r.StoreErr, Peers: r.Peers.Nodes,
 	}}
 	if facts.Node.Err = r.monitor.Ready(); facts.Node.Err != nil {
 		facts.Node.Err = fmt.Errorf("this node is not ready: %w", facts.Node.Err)

@@ -33,15 +33,6 @@ type Sequence struct {
 	source *registry.Sequence
 }
 
-// Notable visits, oldest first, every sequence that is busy or failing, or that
-// is among the first PageRows by ByTrouble, ByIssued or ByUsed. It may visit some
-// more. It returns how many of those that it leaves out are near their end.
-func (m *Monitor) Notable(admin bool, visit func(Sequence)) (othersNearEnd int) {
-	listed, rest := m.shortlisted()
-	describe(listed, admin, visit)
-	return int(rest.nearEnd)
-}
-
 // describe does not ask the store.
 func describe(sequences []*registry.Sequence, admin bool, visit func(Sequence)) {
 	now, days := time.Now(), map[string]day{}

@@ -122,10 +122,7 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request, admin bool) {
 			top.Add(seq)
 		}
 	} else {
-		reading.Search(func(seq registry.Info) bool { return hasAll(textOf(seq), words) }, func(seq metrics.Sequence) {
-			st.Matched++
-			top.Add(seq)
-		})
+		st.Matched = reading.Search(r.Context(), func(seq registry.Info) bool { return hasAll(textOf(seq), words) }, top.Add)
 	}
 	for _, seq := range top.Kept() {
 		st.Sequences = append(st.Sequences, rowOf(seq))

@@ -30,8 +30,6 @@ type Node struct {
 
 	Peers    []cluster.Info
 	Counters []Counter
-
-	MoreNearEnd int // sequences near their end that are not among Counters
 }
 
 // Counter is one of seqwire's sequences that cannot issue or is near its end.

@@ -16,9 +16,6 @@ func Judge(facts Facts) []Finding {
 	for _, c := range facts.Node.Counters {
 		j.checkCounter(c)
 	}
-	if more := facts.Node.MoreNearEnd; more > 0 {
-		j.add(TypeNearEnd, "", "", run("to list them, in seqwire, ", "SELECT * FROM seqwire.segments"), "further sequences are 90%% used").More = more - 1
-	}
 	for _, db := range facts.Databases {
 		j.checkDatabase(db)
 	}

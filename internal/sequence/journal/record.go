@@ -154,16 +154,15 @@ type DamageError struct {
 
 func (e *DamageError) Error() string { return fmt.Sprintf("journal record %q %s", e.Key, e.Reason) }
 
-func decode[T head | page](key string, value []byte) (T, error) {
-	var out T
-	var version struct{ Format int }
-	if err := json.Unmarshal(value, &version); err != nil || version.Format < 1 {
-		return out, &DamageError{key, "is damaged"}
-	}
-	if version.Format > format {
-		return out, &DamageError{key, fmt.Sprintf("has format %d, which needs a newer seqwire", version.Format)}
-	}
-	if err := json.Unmarshal(value, &out); err != nil {
+func (h head) version() int { return h.Format }
+func (p page) version() int { return p.Format }
+
+func decode[T interface{ version() int }](key string, value []byte) (out T, _ error) {
+	err := json.Unmarshal(value, &out) // which reads the format even if another field has the wrong type
+	switch {
+	case out.version() > format:
+		return out, &DamageError{key, fmt.Sprintf("has format %d, which needs a newer seqwire", out.version())}
+	case err != nil || out.version() < 1:
 		return out, &DamageError{key, "is damaged"}
 	}
 	return out, nil

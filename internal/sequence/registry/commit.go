@@ -166,10 +166,10 @@ func writeCounters(ctx context.Context, created map[uint32]*Sequence) (map[uint3
 // as another node gets in first. Once inside, it does not heed cancellation,
 // which would only make the outcome unknown.
 func (r *Registry) contend(ctx context.Context, write func(context.Context) error) error {
-	if err := r.enter(ctx); err != nil {
+	if err := r.gate.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer r.leave()
+	defer r.gate.Release(1)
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), commitTimeout)
 	defer cancel()
 	for attempt := 0; ; attempt++ {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +13,7 @@ import (
 	"github.com/seqwire/seqwire/store"
 )
 
-// journalSubject announces a commit. Released nodes listen for this text.
+// journalSubject announces a commit.
 // The start of a counter's key, as far as the OID, announces a change to that counter.
 const journalSubject = "catalog"
 
@@ -35,7 +34,7 @@ func (r *Registry) RefreshCounters(ctx context.Context) error {
 	if r.cfg.Cluster == nil {
 		return nil
 	}
-	return r.refreshAll(ctx)
+	return r.refreshListed(ctx, r.all())
 }
 
 // Changed is the handler for other nodes' broadcasts. When it returns nil, this
@@ -52,7 +51,7 @@ func (r *Registry) Changed(ctx context.Context, subjects []string, everything bo
 	var named []*Sequence
 	for _, subject := range subjects {
 		if strings.HasPrefix(subject, counterPrefix) {
-			if s := r.byOID(counterOID(subject)); s != nil {
+			if s := r.byOID(counterOID(subject)); s != nil && s.Loaded() {
 				named = append(named, s)
 			}
 		}
@@ -96,25 +95,14 @@ func (r *Registry) announceCounters(ctx context.Context, seqs ...*Sequence) (lag
 	return r.announce(ctx, subjects...)
 }
 
-func (r *Registry) enter(ctx context.Context) error {
-	select {
-	case r.gate <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (r *Registry) leave() { <-r.gate }
-
 // sync catches up with the journal. Callers that queue behind one sync share
 // the next.
 func (r *Registry) sync(ctx context.Context) error {
 	before := r.syncs.Load()
-	if err := r.enter(ctx); err != nil {
+	if err := r.gate.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer r.leave()
+	defer r.gate.Release(1)
 	if r.syncs.Load() != before && !errors.Is(r.syncErr, errAbandoned) {
 		return r.syncErr
 	}
@@ -153,27 +141,47 @@ func (r *Registry) syncInGate(ctx context.Context) error {
 
 // follow applies other nodes' commits, or the whole journal at the start.
 func (r *Registry) follow(ctx context.Context, log []journal.Change, whole bool) error {
-	final := make(map[uint32]journal.Change, len(log))
 	if whole {
-		for _, c := range r.table.Entries() {
-			final[c.OID] = journal.Change{OID: c.OID}
+		drops := r.table.Entries()
+		for i, c := range drops {
+			drops[i] = journal.Change{OID: c.OID}
 		}
+		log = append(drops, log...)
 	}
-	for _, c := range log {
-		final[c.OID] = c
-	}
-	changes := slices.Collect(maps.Values(final))
-	fresh := map[uint32]*Sequence{}
-	for _, c := range changes {
-		if c.Sequence != nil && r.table.sequences[c.OID] == nil {
-			fresh[c.OID] = newSequence(r, c.OID, c.Sequence, "")
-		}
-	}
-	if err := r.load(ctx, slices.Collect(maps.Values(fresh))); err != nil {
+	changes, fresh := r.lastChanges(log, r.table)
+	if err := r.load(ctx, readAhead(changes, fresh, len(r.table.sequences))); err != nil {
 		return err
 	}
 	r.install(changes, fresh)
 	return nil
+}
+
+// lastChanges returns the last change to each entry, by OID, and a sequence for each
+// of them that a table lacks. It overwrites the log.
+func (r *Registry) lastChanges(log []journal.Change, known *table) (changes []journal.Change, fresh map[uint32]*Sequence) {
+	slices.Reverse(log)
+	slices.SortStableFunc(log, func(a, b journal.Change) int { return cmp.Compare(a.OID, b.OID) })
+	changes, fresh = slices.CompactFunc(log, func(a, b journal.Change) bool { return a.OID == b.OID }), map[uint32]*Sequence{}
+	for _, c := range changes {
+		if c.Sequence != nil && known.sequences[c.OID] == nil {
+			fresh[c.OID] = newSequence(r, c.OID, c.Sequence, "")
+		}
+	}
+	return changes, fresh
+}
+
+// readAhead returns the fresh sequences whose counters are read before they are used.
+func readAhead(changes []journal.Change, fresh map[uint32]*Sequence, known int) (first []*Sequence) {
+	n := len(fresh)
+	if known+n > smallCatalog {
+		n = fewCounters - known
+	}
+	for _, c := range changes {
+		if s := fresh[c.OID]; s != nil && len(first) < n {
+			first = append(first, s)
+		}
+	}
+	return first
 }
 
 // install changes the table, and stops the sequences that leave it. It returns those that it renames.
@@ -196,16 +204,38 @@ func (r *Registry) install(changes []journal.Change, fresh map[uint32]*Sequence)
 	return renamed
 }
 
-// load opens the counters of sequences that are new to this node. A missing or
-// damaged one breaks its own sequence only.
+// Load reads the counters that this node has not read yet, so that Info and Stats
+// describe them. It fails only if the store does: a missing or damaged counter
+// breaks its own sequence.
+func (r *Registry) Load(ctx context.Context, seqs ...*Sequence) error {
+	return clientError(ctx, r.load(ctx, seqs))
+}
+
 func (r *Registry) load(ctx context.Context, seqs []*Sequence) error {
-	if len(seqs) <= listAbove {
+	var unread []*Sequence
+	for _, s := range seqs {
+		if !s.Loaded() {
+			unread = append(unread, s)
+		}
+	}
+	return r.refreshEach(ctx, unread)
+}
+
+// loadedSequences returns the sequences whose counters this node has read.
+func (r *Registry) loadedSequences() []*Sequence {
+	return slices.DeleteFunc(r.all(), func(s *Sequence) bool { return !s.Loaded() })
+}
+
+func (r *Registry) refreshAll(ctx context.Context) error {
+	return r.refreshEach(ctx, r.loadedSequences())
+}
+
+func (r *Registry) refreshEach(ctx context.Context, seqs []*Sequence) error {
+	if len(seqs) <= max(fewCounters, r.Len()/listShare) {
 		return untilError(seqs, func(s *Sequence) error { return s.refresh(ctx) })
 	}
 	return r.refreshListed(ctx, seqs)
 }
-
-func (r *Registry) refreshAll(ctx context.Context) error { return r.refreshListed(ctx, r.all()) }
 
 func (r *Registry) refreshListed(ctx context.Context, seqs []*Sequence) error {
 	listed, err := r.store.List(ctx, counterPrefix)

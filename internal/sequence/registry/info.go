@@ -68,7 +68,7 @@ type Info struct {
 	Comment  string    // empty for none
 	Unlogged bool      // reported as given; an unlogged sequence is as durable as any
 	Temp     bool
-	Broken   bool // its counter could not be read, so Options are placeholders
+	Broken   bool // its counter is damaged or not loaded, so Options are placeholders
 }
 
 // Schema describes a schema.

@@ -6,6 +6,8 @@
 // drops it. So whatever fails, a name leads to one counter, and an entry
 // without its counter is damage: an error, never a fresh start.
 //
+// A node holds every entry, but reads a counter only when it is first used.
+//
 // Errors meant for a client are *sqlerr.Error; a context's error is passed on.
 package registry
 
@@ -18,6 +20,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 	"github.com/seqwire/seqwire/internal/sequence/keyed"
@@ -65,8 +69,8 @@ type Registry struct {
 	family   *segment.Family // of that Config
 	keeper   *keyed.Keeper
 
-	// gate is held, by sending to it, to use the journal and to change table.
-	gate     chan struct{}
+	// gate is held to use the journal and to change table.
+	gate     *semaphore.Weighted
 	journal  *journal.Journal
 	syncs    atomic.Uint64 // counts the syncs that have begun
 	syncErr  error         // of the last one
@@ -106,7 +110,7 @@ func Open(ctx context.Context, cfg Config) (*Registry, error) {
 		cfg.Now = time.Now
 	}
 	swapped := make(chan struct{}, 1)
-	r := &Registry{cfg: cfg, store: storeWithTimeouts{cfg.Store, swapped}, swapped: swapped, gate: make(chan struct{}, 1), table: newTable(), totals: map[kind.Kind]Totals{}, done: make(chan struct{})}
+	r := &Registry{cfg: cfg, store: storeWithTimeouts{cfg.Store, swapped}, swapped: swapped, gate: semaphore.NewWeighted(1), table: newTable(), totals: map[kind.Kind]Totals{}, done: make(chan struct{})}
 	r.journal = journal.New(r.store, counterPrefix)
 	r.counters = segment.Config{Store: r.store, Now: cfg.Now, MaxStep: cfg.MaxStep, Exclusive: cfg.Cluster == nil, OnReserve: r.reserved}
 	r.counters.KeepForward = cfg.Cluster != nil
@@ -166,16 +170,16 @@ func (r *Registry) Find(name Name) *Sequence {
 	return nil
 }
 
-// Lookup is Find, but asks the store before it gives up with SQLSTATE 42P01.
+// Lookup is Find, but asks the store before it gives up with SQLSTATE 42P01, and loads what it finds.
 func (r *Registry) Lookup(ctx context.Context, name Name) (*Sequence, error) {
 	if s := r.Find(name); s != nil {
-		return s, nil
+		return s, r.Load(ctx, s)
 	}
 	if err := r.Refresh(ctx); err != nil {
 		return nil, err
 	}
 	if s := r.Find(name); s != nil {
-		return s, nil
+		return s, r.Load(ctx, s)
 	}
 	return nil, Undefined(name.String())
 }

@@ -44,8 +44,11 @@ func TestManySequencesShareTheStoresTime(t *testing.T) {
 		s = s.Client()
 		n = openAlone(t, Config{Store: s})
 		defer n.Close(t.Context())
-		if calls := s.Calls(faultstore.Get, faultstore.List); calls > 20 || len(n.Sequences()) != count {
+		if calls := s.Calls(faultstore.Get, faultstore.List); calls > fewCounters+20 || len(n.Sequences()) != count {
 			t.Errorf("%d reads loaded %d sequences", calls, len(n.Sequences()))
+		}
+		if read := len(n.loadedSequences()); read != fewCounters || s.Calls(faultstore.List) > 1 {
+			t.Errorf("the start read %d counters, with %d listings", read, s.Calls(faultstore.List))
 		}
 		if v, err := n.next("many1999"); v != 2 {
 			t.Errorf("after a clean restart: %d, %v", v, err)

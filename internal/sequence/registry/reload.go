@@ -3,7 +3,6 @@ package registry
 import (
 	"context"
 	"maps"
-	"slices"
 
 	"github.com/seqwire/seqwire/internal/sequence/journal"
 )
@@ -11,24 +10,22 @@ import (
 // Reload forgets the journal and every range, and reads the store again, even if
 // that has gone backward.
 func (r *Registry) Reload(ctx context.Context) error {
-	if err := r.enter(ctx); err != nil {
+	if err := r.gate.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer r.leave()
+	defer r.gate.Release(1)
 	j := journal.New(r.store, counterPrefix)
 	err := j.Sync(ctx, func(log []journal.Change, _ bool) error {
-		final, fresh := map[uint32]journal.Change{}, map[uint32]*Sequence{}
-		for _, c := range log {
-			final[c.OID] = c
-		}
-		for oid, c := range final {
-			if c.Sequence != nil {
-				fresh[oid] = newSequence(r, oid, c.Sequence, "")
+		changes, fresh := r.lastChanges(log, newTable())
+		wanted := readAhead(changes, fresh, 0)
+		for oid, old := range r.table.sequences {
+			if _, ok := old.engine.Load().source.(*keyedSource); ok && fresh[oid] != nil {
+				wanted = append(wanted, fresh[oid]) // so that replaceTable can keep its source
 			}
 		}
-		err := r.load(ctx, slices.Collect(maps.Values(fresh)))
+		err := r.load(ctx, wanted)
 		if err == nil {
-			r.replaceTable(slices.Collect(maps.Values(final)), fresh)
+			r.replaceTable(changes, fresh)
 		}
 		return err
 	})

@@ -191,6 +191,9 @@ func (s *Sequence) explain(ctx context.Context, err error) error {
 // OID returns the number that stands for the sequence in the catalogs.
 func (s *Sequence) OID() uint32 { return s.oid }
 
+// Loaded reports whether this node has read the sequence's counter, or tried to.
+func (s *Sequence) Loaded() bool { return s.engine.Load() != unloadedEngine }
+
 // Dropped reports whether the sequence is gone for good.
 func (s *Sequence) Dropped() bool { return s.engine.Load() == droppedEngine }
 
@@ -227,6 +230,9 @@ func (s *Sequence) Spec() kind.Spec { return s.place.Load().entry.Spec() }
 // Stats returns what this node knows of the sequence, without asking the store.
 func (s *Sequence) Stats() Stats {
 	e := s.engine.Load()
+	if e == unloadedEngine {
+		return Stats{}
+	}
 	if e.counter == nil {
 		return Stats{Err: s.describe(e.err)}
 	}

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/jeroenrinzema/psql-wire/codes"
@@ -149,7 +151,7 @@ func (r *Registry) Sharings(ctx context.Context) (map[*Sequence]holders.Record, 
 			return nil, err
 		}
 	}
-	return records, nil
+	return records, r.Load(ctx, slices.Collect(maps.Keys(records))...)
 }
 
 // DescribeUses returns a line for each database in a record, for an error's detail.

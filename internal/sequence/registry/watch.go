@@ -27,7 +27,7 @@ func (r *Registry) watch(ctx context.Context) {
 	}
 }
 
-// sweep is a pass over all counters, a few at each poll.
+// sweep is a pass over the counters that this node has read, a few at each poll.
 type sweep struct {
 	left  []*Sequence
 	batch int
@@ -35,7 +35,7 @@ type sweep struct {
 
 func (w *sweep) step(ctx context.Context, r *Registry) {
 	if len(w.left) == 0 {
-		w.left = r.all()
+		w.left = r.loadedSequences()
 		w.batch = min(maxSweep, (len(w.left)+sweepPolls-1)/sweepPolls)
 	}
 	n := min(w.batch, len(w.left))

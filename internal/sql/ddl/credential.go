@@ -21,13 +21,13 @@ const skipShare = 100
 // Confine limits the connection to what a database's credential may do. It can only
 // use values up: create a sequence for its application, draw, and skip a little way ahead.
 // Call it after SetRights. The host must not be an admin.
-func (s *Scope) Confine(c holders.Credential) {
+func (s *access) Confine(c holders.Credential) {
 	s.confined = &c
 	s.rights.Exempt = true
 }
 
 // Credential returns the one that the connection logged in with, if it is a database's callback.
-func (s *Scope) Credential() (holders.Credential, bool) {
+func (s *access) Credential() (holders.Credential, bool) {
 	if s.confined == nil {
 		return holders.Credential{}, false
 	}
@@ -35,7 +35,7 @@ func (s *Scope) Credential() (holders.Credential, bool) {
 }
 
 // CheckLogin fails once the connection's credential has been revoked.
-func (s *Scope) CheckLogin() error {
+func (s *access) CheckLogin() error {
 	if s.confined == nil || s.reg.HasCredential(s.confined.Name) {
 		return nil
 	}
@@ -43,10 +43,13 @@ func (s *Scope) CheckLogin() error {
 		WithHint(`Run "seqwire install" on the database to make a new one.`)
 }
 
-// reachable returns seq, or nil if it is hidden from this connection.
-func (s *Scope) reachable(ctx context.Context, seq *registry.Sequence) (*registry.Sequence, error) {
-	if s.confined == nil || seq == nil {
-		return seq, nil
+// reachable returns seq, loaded, or nil if it is hidden from this connection.
+func (s *access) reachable(ctx context.Context, seq *registry.Sequence) (*registry.Sequence, error) {
+	if seq == nil {
+		return nil, nil
+	}
+	if err := s.reg.Load(ctx, seq); err != nil || s.confined == nil {
+		return seq, err
 	}
 	if err := s.CheckLogin(); err != nil {
 		return nil, err
@@ -63,9 +66,9 @@ func (s *Scope) reachable(ctx context.Context, seq *registry.Sequence) (*registr
 }
 
 // allReachable is reachable for a list.
-func (s *Scope) allReachable(ctx context.Context, all []*registry.Sequence) ([]*registry.Sequence, error) {
-	if s.confined == nil {
-		return all, nil
+func (s *access) allReachable(ctx context.Context, all []*registry.Sequence) ([]*registry.Sequence, error) {
+	if err := s.reg.Load(ctx, all...); err != nil || s.confined == nil {
+		return all, err
 	}
 	if err := s.CheckLogin(); err != nil {
 		return nil, err
@@ -81,9 +84,9 @@ func (s *Scope) allReachable(ctx context.Context, all []*registry.Sequence) ([]*
 }
 
 // fewReachable is allReachable for a list so short that it is cheaper to read each one's record.
-func (s *Scope) fewReachable(ctx context.Context, few []*registry.Sequence) (open []*registry.Sequence, _ error) {
-	if s.confined == nil {
-		return few, nil
+func (s *access) fewReachable(ctx context.Context, few []*registry.Sequence) (open []*registry.Sequence, _ error) {
+	if err := s.reg.Load(ctx, few...); err != nil || s.confined == nil {
+		return few, err
 	}
 	if err := s.CheckLogin(); err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ const maxGrants = 100
 var grantable = map[string]acl.Privileges{"sequence": acl.OnSequence, "table": acl.OnSequence, "schema": acl.OnSchema}
 
 // grant is GRANT, REVOKE and ALTER DEFAULT PRIVILEGES.
-func (s *Scope) grant(ctx context.Context, st *sqlparse.Grant) error {
+func (s executor) grant(ctx context.Context, st *sqlparse.Grant) error {
 	schemas, sequences, err := s.grantTargets(ctx, st)
 	if err != nil {
 		return err
@@ -54,7 +54,7 @@ func (s *Scope) grant(ctx context.Context, st *sqlparse.Grant) error {
 	return g.onSequences(sequences)
 }
 
-func (s *Scope) grantTargets(ctx context.Context, st *sqlparse.Grant) (schemas []registry.Schema, sequences []*registry.Sequence, _ error) {
+func (s executor) grantTargets(ctx context.Context, st *sqlparse.Grant) (schemas []registry.Schema, sequences []*registry.Sequence, _ error) {
 	for _, name := range st.Names {
 		switch {
 		case st.Default || st.AllInSchema || st.Object == "schema":
@@ -93,7 +93,7 @@ func grantedPrivileges(st *sqlparse.Grant) (acl.Privileges, error) {
 }
 
 // grantees lets REVOKE name a role that has left the auth file.
-func (s *Scope) grantees(st *sqlparse.Grant) (names []string, _ error) {
+func (s executor) grantees(st *sqlparse.Grant) (names []string, _ error) {
 	for _, role := range st.Roles {
 		name, err := s.role(role)
 		switch {
@@ -111,7 +111,7 @@ func (s *Scope) grantees(st *sqlparse.Grant) (names []string, _ error) {
 
 // grant is a checked statement that is to be carried out.
 type grant struct {
-	*Scope
+	executor
 	st         *sqlparse.Grant
 	privileges acl.Privileges
 	grantees   []string

@@ -23,11 +23,14 @@ func isSystem(schema string) bool {
 	return schema == "pg_catalog" || schema == "pg_toast" || schema == "information_schema" || schema == "seqwire"
 }
 
+// resolver finds sequences and schemas by name, among those that the connection may reach.
+type resolver struct{ access }
+
 // Stamp changes whenever a name might resolve differently, search_path aside.
-func (s *Scope) Stamp() uint64 { return s.view.Stamp() }
+func (s *resolver) Stamp() uint64 { return s.view.Stamp() }
 
 // Resolve returns the named sequence, or SQLSTATE 42P01 or 3F000.
-func (s *Scope) Resolve(ctx context.Context, name sqlparse.Name) (*registry.Sequence, error) {
+func (s *resolver) Resolve(ctx context.Context, name sqlparse.Name) (*registry.Sequence, error) {
 	seq, absent, err := s.search(ctx, name)
 	if absent != nil {
 		return nil, absent
@@ -36,13 +39,13 @@ func (s *Scope) Resolve(ctx context.Context, name sqlparse.Name) (*registry.Sequ
 }
 
 // Find is Resolve, but returns nil if the sequence or its schema does not exist.
-func (s *Scope) Find(ctx context.Context, name sqlparse.Name) (*registry.Sequence, error) {
+func (s *resolver) Find(ctx context.Context, name sqlparse.Name) (*registry.Sequence, error) {
 	seq, _, err := s.search(ctx, name)
 	return seq, err
 }
 
 // ResolveText resolves the text of a regclass: a name, or an OID in digits.
-func (s *Scope) ResolveText(ctx context.Context, text string) (*registry.Sequence, error) {
+func (s *resolver) ResolveText(ctx context.Context, text string) (*registry.Sequence, error) {
 	if text == "-" {
 		text = "0"
 	}
@@ -65,7 +68,7 @@ func (s *Scope) ResolveText(ctx context.Context, text string) (*registry.Sequenc
 }
 
 // ByOID returns the sequence with an OID, or nil if there is none.
-func (s *Scope) ByOID(ctx context.Context, oid uint32) (*registry.Sequence, error) {
+func (s *resolver) ByOID(ctx context.Context, oid uint32) (*registry.Sequence, error) {
 	if seq := s.view.ByOID(oid); seq != nil || !registry.IsStored(oid) {
 		return s.reachable(ctx, seq)
 	}
@@ -77,7 +80,7 @@ func (s *Scope) ByOID(ctx context.Context, oid uint32) (*registry.Sequence, erro
 
 // CatchUp learns of other nodes' DDL, ahead of a listing. During an outage it
 // succeeds, so that the node lists what it knows.
-func (s *Scope) CatchUp(ctx context.Context) error {
+func (s *resolver) CatchUp(ctx context.Context) error {
 	if err := s.reg.Refresh(ctx); err != nil && (ctx.Err() != nil || !s.reg.Loaded()) {
 		return err
 	}
@@ -85,7 +88,7 @@ func (s *Scope) CatchUp(ctx context.Context) error {
 }
 
 // Sequences catches up, and lists the sequences by OID.
-func (s *Scope) Sequences(ctx context.Context) ([]*registry.Sequence, error) {
+func (s *resolver) Sequences(ctx context.Context) ([]*registry.Sequence, error) {
 	if err := s.CatchUp(ctx); err != nil {
 		return nil, err
 	}
@@ -93,12 +96,12 @@ func (s *Scope) Sequences(ctx context.Context) ([]*registry.Sequence, error) {
 }
 
 // Named lists the sequences that have a name, in any schema. Call CatchUp first.
-func (s *Scope) Named(ctx context.Context, name string) ([]*registry.Sequence, error) {
+func (s *resolver) Named(ctx context.Context, name string) ([]*registry.Sequence, error) {
 	return s.fewReachable(ctx, s.view.Named(name))
 }
 
 // WithOID lists the sequence that has an OID, if any. Call CatchUp first.
-func (s *Scope) WithOID(ctx context.Context, oid uint32) ([]*registry.Sequence, error) {
+func (s *resolver) WithOID(ctx context.Context, oid uint32) ([]*registry.Sequence, error) {
 	if seq := s.view.ByOID(oid); seq != nil {
 		return s.fewReachable(ctx, []*registry.Sequence{seq})
 	}
@@ -106,22 +109,22 @@ func (s *Scope) WithOID(ctx context.Context, oid uint32) ([]*registry.Sequence, 
 }
 
 // Schemas lists, by OID, the schemas that can hold sequences.
-func (s *Scope) Schemas() []registry.Schema { return s.view.Schemas() }
+func (s *resolver) Schemas() []registry.Schema { return s.view.Schemas() }
 
 // Info describes a sequence with this transaction's changes to it.
-func (s *Scope) Info(seq *registry.Sequence) registry.Info { return s.view.Info(seq) }
+func (s *resolver) Info(seq *registry.Sequence) registry.Info { return s.view.Info(seq) }
 
 // Exists reports whether the sequence still exists for this connection.
-func (s *Scope) Exists(seq *registry.Sequence) bool { return s.view.ByOID(seq.OID()) == seq }
+func (s *resolver) Exists(seq *registry.Sequence) bool { return s.view.ByOID(seq.OID()) == seq }
 
 // Visible reports whether the sequence's bare name resolves to it.
-func (s *Scope) Visible(seq *registry.Sequence) bool {
+func (s *resolver) Visible(seq *registry.Sequence) bool {
 	name, _ := s.view.Name(seq)
 	return s.inPath(name.Name) == seq
 }
 
 // Regclass returns the shortest text that resolves to the sequence.
-func (s *Scope) Regclass(seq *registry.Sequence) string {
+func (s *resolver) Regclass(seq *registry.Sequence) string {
 	name, _ := s.view.Name(seq)
 	if s.inPath(name.Name) == seq {
 		return sqlparse.QuoteIdent(name.Name)
@@ -131,7 +134,7 @@ func (s *Scope) Regclass(seq *registry.Sequence) string {
 
 // CurrentSchemas is Path, but as in PostgreSQL it first makes the temporary
 // schema if new sequences would go there.
-func (s *Scope) CurrentSchemas(implicit bool) []string {
+func (s *resolver) CurrentSchemas(implicit bool) []string {
 	if s.defaultSchema() == tempAlias {
 		_, _ = s.view.NeedTempSchema(s.host.User()) // a transaction at its limit goes without
 	}
@@ -140,7 +143,7 @@ func (s *Scope) CurrentSchemas(implicit bool) []string {
 
 // Path returns the schemas of search_path that exist, and with implicit, before
 // them, those that are searched without being named.
-func (s *Scope) Path(implicit bool) []string {
+func (s *resolver) Path(implicit bool) []string {
 	var names []string
 	for _, sc := range s.path(implicit) {
 		names = append(names, sc.Name)
@@ -148,7 +151,7 @@ func (s *Scope) Path(implicit bool) []string {
 	return names
 }
 
-func (s *Scope) path(implicit bool) []registry.Schema {
+func (s *resolver) path(implicit bool) []registry.Schema {
 	var path []registry.Schema
 	for _, name := range s.host.SearchPath() {
 		if name == "$user" {
@@ -169,7 +172,7 @@ func (s *Scope) path(implicit bool) []registry.Schema {
 }
 
 // inPath resolves a bare name from memory.
-func (s *Scope) inPath(name string) *registry.Sequence {
+func (s *resolver) inPath(name string) *registry.Sequence {
 	path := s.host.SearchPath()
 	if temp, ok := s.view.TempSchema(); ok && !slices.Contains(path, tempAlias) && !slices.Contains(path, temp.Name) {
 		if seq := s.view.Find(temp.OID, name); seq != nil {
@@ -190,7 +193,7 @@ func (s *Scope) inPath(name string) *registry.Sequence {
 }
 
 // schema finds a schema in memory, system schemas and pg_temp included.
-func (s *Scope) schema(name string) (registry.Schema, bool) {
+func (s *resolver) schema(name string) (registry.Schema, bool) {
 	switch {
 	case isSystem(name):
 		return registry.Schema{Name: name}, true
@@ -202,7 +205,7 @@ func (s *Scope) schema(name string) (registry.Schema, bool) {
 
 // search returns the sequence, or the error for its absence, or a failure.
 // Before it reports an absence, it asks the store for other nodes' changes.
-func (s *Scope) search(ctx context.Context, name sqlparse.Name) (seq *registry.Sequence, absent *sqlerr.Error, err error) {
+func (s *resolver) search(ctx context.Context, name sqlparse.Name) (seq *registry.Sequence, absent *sqlerr.Error, err error) {
 	if err := s.checkDatabase(name); err != nil {
 		return nil, nil, err
 	}
@@ -223,7 +226,7 @@ func (s *Scope) search(ctx context.Context, name sqlparse.Name) (seq *registry.S
 	return seq, absent, err
 }
 
-func (s *Scope) inMemory(name sqlparse.Name) (seq *registry.Sequence, absent *sqlerr.Error) {
+func (s *resolver) inMemory(name sqlparse.Name) (seq *registry.Sequence, absent *sqlerr.Error) {
 	if name.Schema == "" {
 		seq = s.inPath(name.Name)
 	} else if sc, ok := s.schema(name.Schema); ok {
@@ -239,7 +242,7 @@ func (s *Scope) inMemory(name sqlparse.Name) (seq *registry.Sequence, absent *sq
 }
 
 // searchSchema is search for a schema by its real name, which pg_temp is not.
-func (s *Scope) searchSchema(ctx context.Context, name string) (sc registry.Schema, ok bool, err error) {
+func (s *resolver) searchSchema(ctx context.Context, name string) (sc registry.Schema, ok bool, err error) {
 	if name == tempAlias {
 		return sc, false, nil
 	}
@@ -251,7 +254,7 @@ func (s *Scope) searchSchema(ctx context.Context, name string) (sc registry.Sche
 	return sc, ok, err
 }
 
-func (s *Scope) resolveSchema(ctx context.Context, name string) (registry.Schema, error) {
+func (s *resolver) resolveSchema(ctx context.Context, name string) (registry.Schema, error) {
 	sc, ok, err := s.searchSchema(ctx, name)
 	if !ok && err == nil {
 		return sc, undefinedSchema(name)
@@ -259,7 +262,7 @@ func (s *Scope) resolveSchema(ctx context.Context, name string) (registry.Schema
 	return sc, err
 }
 
-func (s *Scope) checkDatabase(name sqlparse.Name) error {
+func (s *resolver) checkDatabase(name sqlparse.Name) error {
 	if name.Catalog != "" && name.Catalog != s.host.Database() {
 		return sqlerr.New(codes.FeatureNotSupported, `cross-database references are not implemented: "%s"`, name.String())
 	}
@@ -268,4 +271,17 @@ func (s *Scope) checkDatabase(name sqlparse.Name) error {
 
 func undefinedSchema(name string) *sqlerr.Error {
 	return sqlerr.New(codes.InvalidSchemaName, `schema "%s" does not exist`, name)
+}
+
+// defaultSchema is the first of search_path that exists or, like pg_temp, can.
+func (s *resolver) defaultSchema() string {
+	for _, name := range s.host.SearchPath() {
+		if name == "$user" {
+			name = s.host.User()
+		}
+		if sc, ok := s.schema(name); ok && s.mayInSchema(sc, acl.Usage) || name == tempAlias {
+			return name
+		}
+	}
+	return ""
 }

@@ -12,7 +12,7 @@ import (
 // checkRestore refuses a dump's CREATE SEQUENCE IF NOT EXISTS if the sequence
 // that exists makes its values another way. The setval that follows would
 // succeed, and yet not keep that sequence clear of the dumped one's values.
-func (s *Scope) checkRestore(st *sqlparse.CreateSequence, existing *registry.Sequence) error {
+func (s executor) checkRestore(st *sqlparse.CreateSequence, existing *registry.Sequence) error {
 	if !s.host.Restoring() {
 		return nil
 	}

@@ -17,7 +17,7 @@ import (
 // maxReportedDependents is how many sequences a DROP SCHEMA names, as in PostgreSQL.
 const maxReportedDependents = 100
 
-func (s *Scope) createSchema(ctx context.Context, st *sqlparse.CreateSchema) error {
+func (s executor) createSchema(ctx context.Context, st *sqlparse.CreateSchema) error {
 	if err := s.needAdmin("to run CREATE SCHEMA"); err != nil {
 		return err
 	}
@@ -47,7 +47,7 @@ func checkSchemaName(name string) error {
 	return nil
 }
 
-func (s *Scope) alterSchema(ctx context.Context, st *sqlparse.AlterSchema) error {
+func (s executor) alterSchema(ctx context.Context, st *sqlparse.AlterSchema) error {
 	sc, err := s.resolveSchema(ctx, st.Name)
 	if err != nil {
 		return err
@@ -74,7 +74,7 @@ func (s *Scope) alterSchema(ctx context.Context, st *sqlparse.AlterSchema) error
 	return s.editSchema(ctx, st.Name, func(sc *registry.Schema) { sc.Name = st.NewName })
 }
 
-func (s *Scope) editSchema(ctx context.Context, name string, edit func(*registry.Schema)) error {
+func (s executor) editSchema(ctx context.Context, name string, edit func(*registry.Schema)) error {
 	sc, err := s.resolveSchema(ctx, name)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (s *Scope) editSchema(ctx context.Context, name string, edit func(*registry
 	return s.view.EditSchema(sc.OID, edit)
 }
 
-func (s *Scope) dropSchema(ctx context.Context, st *sqlparse.DropSchema) error {
+func (s executor) dropSchema(ctx context.Context, st *sqlparse.DropSchema) error {
 	var doomed []registry.Schema
 	for _, name := range st.Names {
 		sc, ok, err := s.searchSchema(ctx, name)
@@ -132,7 +132,7 @@ func (s *Scope) dropSchema(ctx context.Context, st *sqlparse.DropSchema) error {
 	return nil
 }
 
-func (s *Scope) errDependents(schemas []registry.Schema, members []*registry.Sequence) error {
+func (s executor) errDependents(schemas []registry.Schema, members []*registry.Sequence) error {
 	e := sqlerr.New(codes.DependentObjectsStillExist, "cannot drop desired object(s) because other objects depend on them")
 	if len(schemas) == 1 {
 		e.Message = fmt.Sprintf("cannot drop schema %s because other objects depend on it", schemas[0].Name)
@@ -144,7 +144,7 @@ func (s *Scope) errDependents(schemas []registry.Schema, members []*registry.Seq
 	return e.WithHint("Use DROP ... CASCADE to drop the dependent objects too.")
 }
 
-func (s *Scope) noticeCascade(members []*registry.Sequence) {
+func (s executor) noticeCascade(members []*registry.Sequence) {
 	list := listDependents(members, func(seq *registry.Sequence) string { return "drop cascades to sequence " + s.Regclass(seq) })
 	if len(members) == 1 {
 		s.host.Notice(sqlerr.Notice(codes.SuccessfulCompletion, "%s", list))

@@ -11,7 +11,6 @@ import (
 	"github.com/jeroenrinzema/psql-wire/codes"
 
 	"github.com/seqwire/seqwire/internal/pgwire/sqlerr"
-	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/registry"
 	"github.com/seqwire/seqwire/sqlparse"
 )
@@ -26,24 +25,21 @@ type Host interface {
 	Notice(*sqlerr.Error)
 }
 
-// Scope is not safe for concurrent use.
-type Scope struct {
-	reg  *registry.Registry
-	view *registry.View
-	host Host
+// Scope is a connection's transaction on the registry, and its use of sequences. It is not
+// safe for concurrent use.
+type Scope struct{ resolver }
 
-	rights   Rights
-	confined *holders.Credential // nil unless the connection has a database's credential
-}
+// executor carries out the DDL statements of a scope.
+type executor struct{ *Scope }
 
 // New returns a scope with no transaction under way.
 func New(r *registry.Registry, host Host) *Scope {
-	return &Scope{reg: r, view: r.NewView(), host: host}
+	return &Scope{resolver{access{reg: r, view: r.NewView(), host: host}}}
 }
 
 // Exec runs a DDL statement in the open transaction and returns its command tag.
 func (s *Scope) Exec(ctx context.Context, stmt sqlparse.Statement) (tag string, err error) {
-	tag, run := s.plan(ctx, stmt)
+	tag, run := executor{s}.plan(ctx, stmt)
 	if run == nil {
 		return "", sqlerr.Unsupported("this statement")
 	}
@@ -64,7 +60,7 @@ func (s *Scope) Exec(ctx context.Context, stmt sqlparse.Statement) (tag string, 
 	return tag, nil
 }
 
-func (s *Scope) plan(ctx context.Context, stmt sqlparse.Statement) (tag string, run func() error) {
+func (s executor) plan(ctx context.Context, stmt sqlparse.Statement) (tag string, run func() error) {
 	switch st := stmt.(type) {
 	case *sqlparse.CreateSequence:
 		return "CREATE SEQUENCE", func() error { return s.createSequence(ctx, st) }
@@ -143,14 +139,6 @@ func (s *Scope) DiscardTemp() {
 // Close rolls back and drops the temporary sequences, with no notices.
 func (s *Scope) Close() { s.view.Close() }
 
-func (s *Scope) needAdmin(what string) error {
-	if s.host.Admin() {
-		return nil
-	}
-	return sqlerr.New(codes.InsufficientPrivilege, "permission denied %s", what).
-		WithHint("Only the users in --admin-users may do this.")
-}
-
 func (s *Scope) warnLagging(nodes []string) {
 	if len(nodes) > 0 {
 		s.host.Notice(registry.Lagging(nodes))
@@ -158,6 +146,6 @@ func (s *Scope) warnLagging(nodes []string) {
 }
 
 // skipping sends the notice of IF EXISTS or IF NOT EXISTS in place of an error.
-func (s *Scope) skipping(code codes.Code, e *sqlerr.Error) {
+func (s executor) skipping(code codes.Code, e *sqlerr.Error) {
 	s.host.Notice(sqlerr.Notice(code, "%s, skipping", e.Message))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/seqwire/seqwire/sqlparse"
 )
 
-func (s *Scope) createSequence(ctx context.Context, st *sqlparse.CreateSequence) error {
+func (s executor) createSequence(ctx context.Context, st *sqlparse.CreateSequence) error {
 	if st.IfNotExists {
 		sc, err := s.creationSchema(ctx, st)
 		if err != nil {
@@ -70,7 +70,7 @@ func parseUsing(st *sqlparse.CreateSequence) (kind.Spec, error) {
 }
 
 // creationSchema returns the schema that a new sequence goes in.
-func (s *Scope) creationSchema(ctx context.Context, st *sqlparse.CreateSequence) (sc registry.Schema, err error) {
+func (s executor) creationSchema(ctx context.Context, st *sqlparse.CreateSequence) (sc registry.Schema, err error) {
 	if err := s.checkDatabase(st.Name); err != nil {
 		return sc, err
 	}
@@ -96,20 +96,7 @@ func (s *Scope) creationSchema(ctx context.Context, st *sqlparse.CreateSequence)
 	return sc, err
 }
 
-// defaultSchema is the first of search_path that exists or, like pg_temp, can.
-func (s *Scope) defaultSchema() string {
-	for _, name := range s.host.SearchPath() {
-		if name == "$user" {
-			name = s.host.User()
-		}
-		if sc, ok := s.schema(name); ok && s.mayInSchema(sc, acl.Usage) || name == tempAlias {
-			return name
-		}
-	}
-	return ""
-}
-
-func (s *Scope) targetSchema(ctx context.Context, name string) (registry.Schema, error) {
+func (s executor) targetSchema(ctx context.Context, name string) (registry.Schema, error) {
 	if name == tempAlias {
 		return s.view.NeedTempSchema(s.host.User())
 	}
@@ -125,7 +112,7 @@ func errSystemSchema(schema, name string) error {
 		WithDetail("System catalog modifications are currently disallowed.")
 }
 
-func (s *Scope) alterSequence(ctx context.Context, st *sqlparse.AlterSequence) error {
+func (s executor) alterSequence(ctx context.Context, st *sqlparse.AlterSequence) error {
 	seq, absent, err := s.search(ctx, st.Name)
 	switch {
 	case err != nil:
@@ -166,7 +153,7 @@ func (s *Scope) alterSequence(ctx context.Context, st *sqlparse.AlterSequence) e
 	}
 }
 
-func (s *Scope) alterOptions(ctx context.Context, seq *registry.Sequence, list []sqlparse.SequenceOption) error {
+func (s executor) alterOptions(ctx context.Context, seq *registry.Sequence, list []sqlparse.SequenceOption) error {
 	opts, err := collect(list, seq.Spec())
 	if err != nil {
 		return err
@@ -200,7 +187,7 @@ func (s *Scope) alterOptions(ctx context.Context, seq *registry.Sequence, list [
 	return ownedErr
 }
 
-func (s *Scope) setSchema(ctx context.Context, seq *registry.Sequence, target string) error {
+func (s executor) setSchema(ctx context.Context, seq *registry.Sequence, target string) error {
 	sc, err := s.targetSchema(ctx, target)
 	if err != nil {
 		return err
@@ -219,7 +206,7 @@ func (s *Scope) setSchema(ctx context.Context, seq *registry.Sequence, target st
 	return s.view.Edit(seq, func(a *registry.Attributes) { a.Schema = sc.OID })
 }
 
-func (s *Scope) dropSequence(ctx context.Context, st *sqlparse.DropSequence) error {
+func (s executor) dropSequence(ctx context.Context, st *sqlparse.DropSequence) error {
 	var doomed []*registry.Sequence
 	for _, name := range st.Names {
 		seq, absent, err := s.search(ctx, name)
@@ -248,7 +235,7 @@ func (s *Scope) dropSequence(ctx context.Context, st *sqlparse.DropSequence) err
 	return s.dropAll(doomed)
 }
 
-func (s *Scope) dropAll(seqs []*registry.Sequence) error {
+func (s executor) dropAll(seqs []*registry.Sequence) error {
 	for _, seq := range seqs {
 		if err := s.view.Drop(seq.OID()); err != nil {
 			return err
@@ -257,7 +244,7 @@ func (s *Scope) dropAll(seqs []*registry.Sequence) error {
 	return nil
 }
 
-func (s *Scope) comment(ctx context.Context, st *sqlparse.Comment) error {
+func (s executor) comment(ctx context.Context, st *sqlparse.Comment) error {
 	if st.Schema {
 		return s.editSchema(ctx, st.Name.Name, func(sc *registry.Schema) { sc.Comment = st.Comment })
 	}
@@ -269,4 +256,8 @@ func (s *Scope) comment(ctx context.Context, st *sqlparse.Comment) error {
 		return err
 	}
 	return s.view.Edit(seq, func(a *registry.Attributes) { a.Comment = st.Comment })
+}
+
+func (s executor) noticeOwnedBy() {
+	s.host.Notice(sqlerr.Notice(codes.SuccessfulCompletion, "OWNED BY is not enforced by seqwire, which has no tables"))
 }

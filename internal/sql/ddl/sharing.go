@@ -55,7 +55,7 @@ func (s *Scope) setDelegated(ctx context.Context, seq *registry.Sequence, record
 }
 
 // checkDrop refuses to drop a sequence that databases use, unless with CASCADE.
-func (s *Scope) checkDrop(ctx context.Context, seq *registry.Sequence, cascade bool) error {
+func (s executor) checkDrop(ctx context.Context, seq *registry.Sequence, cascade bool) error {
 	record, _, err := seq.Sharing(ctx)
 	switch {
 	case err != nil && !cascade:

@@ -115,8 +115,3 @@ func (s *Scope) secret(seq *registry.Sequence) (kind.Spec, error) {
 	}
 	return seq.Spec(), nil
 }
-
-func (s *Scope) needAdminFor(seq *registry.Sequence) error {
-	name, _ := s.view.Name(seq)
-	return s.needAdmin("for sequence " + name.Name)
-}
