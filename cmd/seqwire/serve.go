@@ -82,6 +82,7 @@ func (c *serveCommand) Run(ctx context.Context, std *streams, parsed *kong.Conte
 	signal.Notify(hangup, syscall.SIGHUP)
 	defer signal.Stop(hangup)
 
+	go limitGarbage(ctx)
 	s, err := server.New(cfg)
 	if err != nil {
 		return err
