@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -18,12 +19,13 @@ func started(t *testing.T, records *faultstore.Store, address string) *machine {
 	return m
 }
 
-func next(t *testing.T, m *machine) int64 {
+// draw takes more than one range.
+func draw(t *testing.T, m *machine) []int64 {
 	t.Helper()
 	must(t, m.Registry.Refresh(ctx))
-	values, err := m.draw(m.find("s"), 1)
+	values, err := m.draw(m.find("s"), 50)
 	must(t, err)
-	return values[0]
+	return values
 }
 
 func TestNodesThatLeaveAreNotWaitedFor(t *testing.T) {
@@ -35,7 +37,7 @@ func TestNodesThatLeaveAreNotWaitedFor(t *testing.T) {
 		var last int64
 		for i := range fromEnv(t, "SEQWIRE_SIM_PODS", 10) {
 			pod := started(t, records, fmt.Sprint("pod", i))
-			if last = next(t, pod); i == 0 {
+			if last = slices.Max(draw(t, pod)); i == 0 {
 				backup = records.Snapshot()
 			}
 			pod.stop()
@@ -51,7 +53,7 @@ func TestNodesThatLeaveAreNotWaitedFor(t *testing.T) {
 		if must(t, err); !report.Done || len(report.Nodes) != 1 {
 			t.Fatalf("%+v", report)
 		}
-		if v := next(t, stays); v <= last {
+		if v := draw(t, stays)[0]; v <= last {
 			t.Fatalf("a pod issued %d, and the next value is %d", last, v)
 		}
 	})
