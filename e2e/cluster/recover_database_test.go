@@ -81,7 +81,7 @@ func testRecoverDelegatedRanges(t *testing.T) {
 func testRecoverLostApplication(t *testing.T) {
 	store, db := PostgresStore(t), NewOwnedDatabase(t, UsersTable)
 	MustExec(t, Connect(t, db.SuperURL), "CREATE TABLE unreadable (id serial)")
-	f := Fleet{t, StartNode(t, "--store", store), []*OwnedDatabase{db}}
+	f := Fleet{T: t, Node: StartNode(t, "--store", store), Databases: []*OwnedDatabase{db}}
 	MustExec(t, Connect(t, f.Node.URL()), "CREATE SCHEMA shop; CREATE SEQUENCE shop.users_id_seq")
 	restore := BackUp(t, store)
 	f.Delegate("users_id_seq", "--range=1000", "--app=shop")

@@ -410,6 +410,7 @@ func (w *world) interrupt() {
 		w.end(m, false)
 	}
 	if w.rng.IntN(2) == 0 {
+		w.calm()
 		w.restore()
 	}
 }
