@@ -3,6 +3,7 @@ package delegate
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	. "github.com/seqwire/seqwire/e2e/harness"
 	"github.com/seqwire/seqwire/internal/testing/testenv"
@@ -52,6 +53,27 @@ func TestDelegateASequenceThatWasSetBack(t *testing.T) {
 	b.Do("DELETE FROM users WHERE id BETWEEN 1001 AND 2000; ALTER SEQUENCE users_id_seq NO MAXVALUE RESTART")
 	f.Delegate("--all", "--range=1000")
 	WantEqual(t, "the key after a restart with no bounds", b.Insert("users"), 5001)
+}
+
+// No look comes between the draws and the setval, so only the rows that arrive in the other shard show it.
+func TestManageARewindThatNoLookSaw(t *testing.T) {
+	t.Parallel()
+	f := NewFleet(t, UsersTable, UsersTable)
+	a, b := f.Databases[0], f.Databases[1]
+	f.Delegate("--all", "--range=1000")
+	f.Node.SetFlags(append(manageFlags(a, b), "--range=1000")...)
+	f.Node.Restart()
+	b.Do("CREATE SEQUENCE probe")
+	b.AwaitBounds("probe", isRange)
+
+	a.Do("BEGIN; ALTER SEQUENCE users_id_seq NO CYCLE;" + fill("users", 100) + "DELETE FROM users WHERE id > 5; SELECT setval('users_id_seq', 5); COMMIT")
+	began := time.Now()
+	b.Do("INSERT INTO users SELECT generate_series(6, 100)")
+	Must(t, b.Close(t.Context())) // that sends its statistics
+	a.AwaitBounds("users_id_seq", func(b Bounds) bool { return b.Min > 1000 })
+	if took := time.Since(began); took > 25*time.Second {
+		t.Errorf("it took %v, and so was left to the check of every half minute", took)
+	}
 }
 
 // The role cannot even read the cluster's identifier.

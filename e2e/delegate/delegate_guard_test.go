@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	. "github.com/seqwire/seqwire/e2e/harness"
+	"github.com/seqwire/seqwire/internal/testing/testenv"
 )
 
 func TestGuardOfMigrations(t *testing.T) {
@@ -62,4 +63,27 @@ func TestGuardOfMigrations(t *testing.T) {
 	Seqwire(t, "install", a.SuperURL, "--admin-url", f.Node.URL()).OK(t)
 	f.Node.Kill()
 	a.Do("CREATE TABLE late (id serial)")
+}
+
+func TestGuardUnderDrizzlePush(t *testing.T) {
+	t.Parallel()
+	f := NewFleet(t, "CREATE SCHEMA other; CREATE SEQUENCE other.s", "CREATE SCHEMA other; CREATE SEQUENCE other.s")
+	f.Delegate("--all")
+	modules := testenv.Tool(t, "node/node_modules")
+	schema := WriteFile(t, "schema.js", `const { integer, pgTable } = require('drizzle-orm/pg-core');
+		exports.users = pgTable('users', { id: integer().primaryKey().generatedAlwaysAsIdentity() });`)
+	for _, db := range f.Databases {
+		Seqwire(t, "install", db.SuperURL, "--admin-url", f.Node.URL(), "--callback", f.Node.Addr).OK(t)
+		push := func() string {
+			return RunProgram(t, "", "env", "NODE_PATH="+modules, testenv.Need(t, "node"), modules+"/drizzle-kit/bin.cjs",
+				"push", "--verbose", "--dialect=postgresql", "--schema", schema, "--url", db.URL).OK(t)
+		}
+		push()
+		db.Do(fill("users", 2))
+		held := db.Bounds("users_id_seq")
+		WantText(t, push(), "SET MAXVALUE 2147483647", "Changes applied")
+		WantEqual(t, "the bounds after another push", db.Bounds("users_id_seq"), held)
+		db.Do(fill("users", 2))
+	}
+	wantDistinctKeys(t, "users", 4, f.Databases[0].URL, f.Databases[1].URL)
 }

@@ -214,30 +214,32 @@ func (c *Catalog) readOnce(ctx context.Context, n Native) (now Native, err error
 	return now, nil
 }
 
-// Glance returns the last value of each sequence that has issued one since it
-// was set, at a small part of the cost of Read. It leaves out those that a
-// migration has locked.
-func (d *Database) Glance(ctx context.Context, oids []uint32) (map[uint32]int64, error) {
-	type position struct {
-		OID  uint32
-		Last *int64
-	}
-	const query = `SELECT seqrelid, pg_sequence_last_value(seqrelid) FROM pg_sequence WHERE seqrelid = ANY ($1::oid[])`
+// Glimpse is what a glance shows of a sequence.
+type Glimpse struct {
+	OID      uint32
+	Last     *int64 // nil if it has issued nothing since it was set
+	Inserted int64  // the statistics' count for the table that owns it; 0 for a subscriber's, and before PostgreSQL 15, where that is slow
+}
+
+// Glance costs a small part of what Read does. It leaves out the sequences that a migration has locked.
+func (d *Database) Glance(ctx context.Context, oids []uint32) (map[uint32]Glimpse, error) {
+	const query = `SELECT seqrelid, pg_sequence_last_value(seqrelid), coalesce((SELECT pg_stat_get_tuples_inserted(refobjid) FROM pg_depend
+			WHERE classid = 'pg_class'::regclass AND objid = seqrelid AND refclassid = classid AND current_setting('server_version_num')::int >= 150000
+			  AND NOT EXISTS (SELECT FROM pg_subscription_rel WHERE srrelid = refobjid) LIMIT 1), 0)
+		FROM pg_sequence WHERE seqrelid = ANY ($1::oid[])`
 	const unlocked = ` AND seqrelid NOT IN (SELECT relation FROM pg_locks WHERE locktype = 'relation' AND mode IN ('ShareRowExclusiveLock', 'AccessExclusiveLock')
 		AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`
-	last := make(map[uint32]int64, len(oids))
+	last := make(map[uint32]Glimpse, len(oids))
 	for chunk := range slices.Chunk(oids, glancesPerQuery) {
-		all, err := collect(ctx, d, pgx.RowToStructByPos[position], query, chunk)
+		all, err := collect(ctx, d, pgx.RowToStructByPos[Glimpse], query, chunk)
 		if Busy(err) {
-			all, err = collect(ctx, d, pgx.RowToStructByPos[position], query+unlocked, chunk)
+			all, err = collect(ctx, d, pgx.RowToStructByPos[Glimpse], query+unlocked, chunk)
 		}
 		if err != nil && !Busy(err) {
 			return nil, fmt.Errorf("reading positions: %w", err)
 		}
 		for _, p := range all {
-			if p.Last != nil {
-				last[p.OID] = *p.Last
-			}
+			last[p.OID] = p
 		}
 	}
 	return last, nil

@@ -14,7 +14,7 @@ import (
 const commandRefresh, managerRefresh = time.Minute, time.Hour
 
 // alertInterval keeps databases that replicate to each other from waking each other's jobs without end.
-const alertInterval = 10 * time.Second
+const alertInterval = 5 * time.Second
 
 // use returns a member's entry for the store, brought up to date.
 func (p *pass) use(m *Member) holders.Use {

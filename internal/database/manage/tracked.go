@@ -71,6 +71,7 @@ type tracked struct {
 	running bool
 	stale   bool // the store or the keys may have changed since
 
+	loads           loadDetector
 	recent, average meter
 	burst           float64 // the rate between the last two looks
 }

@@ -287,10 +287,15 @@ func (w *watcher) look(ctx context.Context) error {
 		}
 		s.read, s.cat, s.seen, w.tracked, w.byShared = true, cat, began, all, byShared
 		for _, n := range wanted {
-			if last, called := positions[n.OID]; called {
-				n.Last, n.Called = last, true
+			t := all[n.OID]
+			glimpse, unlocked := positions[n.OID]
+			if glimpse.Last != nil {
+				n.Last, n.Called = *glimpse.Last, true
 			}
-			all[n.OID].observe(n, began)
+			if unlocked && t.loads.detect(n, glimpse.Inserted, began) {
+				t.stale = true
+			}
+			t.observe(n, began)
 		}
 	})
 	w.renames = renames
