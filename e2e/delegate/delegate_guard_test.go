@@ -10,8 +10,9 @@ import (
 func TestGuardOfMigrations(t *testing.T) {
 	t.Parallel()
 	const schema = UsersTable + "CREATE TABLE notes (body text); INSERT INTO notes VALUES ('a'), ('b'); CREATE SEQUENCE left_out"
-	f := NewFleet(t, schema, schema)
-	a, b := f.Databases[0], f.Databases[1]
+	a := OwnedDatabaseOn(t, testenv.Start(t, testenv.StartPostgres12, testenv.Options{}), schema)
+	b := OwnedDatabaseOn(t, Logical18(t), schema)
+	f := NewFleet(t).Of(a, b)
 	WantText(t, f.Delegate("users_id_seq"), "no guard in "+a.Address())
 	for _, db := range f.Databases {
 		Seqwire(t, "install", db.SuperURL, "--admin-url", f.Node.URL(), "--callback", f.Node.Addr).OK(t)
@@ -39,7 +40,7 @@ func TestGuardOfMigrations(t *testing.T) {
 
 	for _, db := range f.Databases {
 		held, last := db.Bounds("identities_id_seq"), db.Insert("identities")
-		db.Do("ALTER TABLE identities ALTER id SET MINVALUE -9223372036854775808 SET MAXVALUE -1 SET START WITH -1") // as drizzle-kit push does
+		db.Do("ALTER TABLE identities ALTER id SET MINVALUE -9223372036854775808 SET MAXVALUE -1 SET START WITH -1")
 		WantEqual(t, "the bounds after they were lifted", db.Bounds("identities_id_seq"), held)
 		WantEqual(t, "the next key", db.Insert("identities"), last-1)
 		db.Do("ALTER SEQUENCE users_id_seq NO MINVALUE NO MAXVALUE START WITH 1 RESTART WITH 1;" + fill("users", 3)) // as apgdiff does
@@ -49,7 +50,7 @@ func TestGuardOfMigrations(t *testing.T) {
 
 	// A role cannot use up another's sequence, nor skip far ahead in its own.
 	other := Connect(t, a.SuperURL)
-	MustExec(t, other, "SET ROLE "+b.Config().User)
+	MustExec(t, other, "SET ROLE pg_monitor")
 	WantEqual(t, "another role got an answer", Value[bool](t, other, "SELECT seqwire.range_for('left_out', true, 1, false, current_user::seqwire.caller) IS NOT NULL"), false)
 	WantText(t, WantError(t, a.Conn, "55000", "ALTER SEQUENCE users_id_seq NO MAXVALUE RESTART WITH 9000000000000000000").Message, "takes an admin")
 	WantError(t, Connect(t, f.Node.URL()), "42501", "SELECT seqwire.range_for('{}')")

@@ -104,7 +104,7 @@ func assessBounds(db holders.Database, n catalog.Native, columns []catalog.Colum
 		s.Hold, s.Grant = Delegated, offer
 	case !s.Grant.Exists() && s.earlier.Range.Exists():
 		s.Hold, s.Lost, s.Restarted, s.Grant = Copied, Lost(n, shared), true, s.earlier.Range
-	case s.Grant.Exists() && n.Start == s.Grant.Start:
+	case s.Grant.Exists() && (n.Start == s.Grant.Start || s.axis.span(n.Bounds()).Max == s.axis.span(s.Grant.Range).Max):
 		s.Hold = Lifted
 	case looksDelegated(n, shared.Record):
 		s.Hold, s.Lost = Copied, Lost(n, shared)

@@ -42,7 +42,7 @@ CREATE OR REPLACE FUNCTION seqwire.guard() RETURNS event_trigger
 LANGUAGE plpgsql AS $$
 DECLARE
     changed record;
-    position record;
+    s record;
     bounds bigint[];
 BEGIN
     IF seqwire.mode() <> 'tied' OR NOT coalesce(nullif(current_setting('seqwire.guard', true), '')::boolean, true) THEN
@@ -51,9 +51,14 @@ BEGIN
     FOR changed IN SELECT objid::regclass AS sequence, bool_or(command_tag = 'CREATE SEQUENCE') AS created FROM pg_event_trigger_ddl_commands()
                    WHERE command_tag IN ('CREATE SEQUENCE', 'ALTER SEQUENCE') AND object_type = 'sequence' AND NOT in_extension
                      AND has_sequence_privilege(objid, 'SELECT') GROUP BY objid ORDER BY objid LOOP
-        EXECUTE format('SELECT last_value, is_called FROM %s', changed.sequence) INTO position;
-        bounds := seqwire.range_for(changed.sequence, changed.created, position.last_value, position.is_called, current_user::seqwire.caller);
+        EXECUTE format('SELECT * FROM %s, pg_catalog.pg_sequence WHERE seqrelid = %s', changed.sequence, changed.sequence::oid) INTO s;
+        bounds := seqwire.range_for(changed.sequence, changed.created, s.last_value, s.is_called, current_user::seqwire.caller);
         IF cardinality(bounds) > 0 THEN
+            -- drizzle-kit sets an identity's MINVALUE, MAXVALUE and START one by one, and the last would
+            -- fail inside the range. So the bound that the sequence has passed is put back only with START.
+            IF tg_tag = 'ALTER TABLE' AND NOT changed.created AND bounds[3] = s.seqstart THEN
+                bounds[1:2] := CASE WHEN s.seqincrement > 0 THEN ARRAY[s.seqmin, bounds[2]] ELSE ARRAY[bounds[1], s.seqmax] END;
+            END IF;
             SET LOCAL seqwire.guard = off;
             EXECUTE format('ALTER SEQUENCE %s MINVALUE %s MAXVALUE %s START WITH %s RESTART WITH %s', changed.sequence, bounds[1], bounds[2], bounds[3], bounds[4]);
             SET LOCAL seqwire.guard = on;
