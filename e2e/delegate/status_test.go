@@ -139,3 +139,20 @@ func TestStatusOfARewoundSequence(t *testing.T) {
 	f.Cure(report)
 	WantAbove(t, "the next key", db.Insert("users"), 100)
 }
+
+func TestStatusPrintsAnInstallThatKeepsTheCallbacksHosts(t *testing.T) {
+	t.Parallel()
+	node, pg := StartNode(t), SharedPostgres(t)
+	second, original := testenv.NewLink(t, node.Addr), pg.NewDatabase(t)
+	Seqwire(t, "install", original, "--admin-url", node.URL(), "--callback", node.Addr+","+second.Addr).OK(t)
+	conn := Connect(t, original)
+	name := conn.Config().Database
+	Must(t, conn.Close(t.Context()))
+	Must(t, pg.Exec(fmt.Sprintf("CREATE DATABASE copy_of_%s TEMPLATE %[1]s", name)))
+	f := Fleet{T: t, Node: node, Databases: []*OwnedDatabase{{URL: pg.DatabaseURL("copy_of_" + name)}}}
+	_, command, _ := strings.Cut(f.Status("copy").Findings[0].Remedy, "run seqwire install")
+	RunProgram(t, "", "/bin/sh", "-c", Binary(t)+" install"+command).OK(t)
+	f.Status()
+	second.Cut()
+	WantText(t, f.Status("callback").Findings[0].Problem, strings.Split(second.Addr, ":")[1])
+}

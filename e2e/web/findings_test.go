@@ -186,3 +186,16 @@ func TestPageOfDatabaseWorkers(t *testing.T) {
 	s.Stop()
 	other.WaitForStatus("/metrics", http.StatusOK, `seqwire_findings{kind="worker-low"} 1`)
 }
+
+func TestMetricsOfAServedSequenceInANarrowColumn(t *testing.T) {
+	t.Parallel()
+	s := StartSite(t, "--upstream", "postgres://"+SharedPostgres(t).Addr)
+	shard := ShardBehind(t, s.Node, "CREATE TABLE t (id serial); SELECT setval('t_id_seq', 2100000000)")
+	shard.Run(t, "install").OK(t)
+	shard.Run(t, "adopt", "--all").OK(t)
+	s.WaitForStatus("/api/status", http.StatusOK, "98% used (a column of type integer")
+	s.WaitForStatus("/metrics", http.StatusOK, `seqwire_findings{kind="type-near-end"} 1`)
+	MustExec(t, shard.DB, "ALTER TABLE t ALTER id TYPE bigint")
+	shard.Run(t, "install").OK(t)
+	s.WaitForStatus("/metrics", http.StatusOK, `seqwire_findings{kind="type-near-end"} 0`)
+}

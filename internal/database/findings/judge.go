@@ -73,7 +73,7 @@ func (j *judge) checkCounter(c Counter) {
 	r, limit := advise("move its users to another sequence"), c.Type
 	switch {
 	case c.Narrow != "":
-		r = advise("make that column bigint; seqwire status with a --database for it prints the statement")
+		r = advise("make that column bigint, as seqwire status --database says; then run seqwire delegate, or install for a served sequence, so that seqwire hears of it")
 		limit = fmt.Sprintf("a column of type %s in %s", c.Type, c.Narrow)
 	case c.Widen != "":
 		r = run("once every column that it feeds can hold more, in seqwire, ", fmt.Sprintf("ALTER SEQUENCE %s %s", name, c.Widen))

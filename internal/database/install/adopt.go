@@ -220,7 +220,7 @@ func share(ctx context.Context, store *sqlclient.Client, cat *catalog.Catalog, a
 	if err != nil || shared == nil {
 		return nil, cmp.Or(err, catalog.ErrGone)
 	}
-	if err := noteHandle(ctx, store, shared, cat.Identity, app, n); err != nil {
+	if err := noteHandle(ctx, store, shared, cat, app, n); err != nil {
 		return nil, err
 	}
 	return shared, widen(ctx, store, shared)

@@ -63,13 +63,23 @@ func checkStore(ctx context.Context, store *sqlclient.Client, cat *catalog.Catal
 }
 
 // noteHandle tells the store that a database has a handle for a sequence, which lets
-// its credential reach that.
-func noteHandle(ctx context.Context, store *sqlclient.Client, shared *sqlclient.Shared, db holders.Database, app string, n catalog.Native) error {
+// its credential reach that, and the type of the narrowest column that it feeds.
+func noteHandle(ctx context.Context, store *sqlclient.Client, shared *sqlclient.Shared, cat *catalog.Catalog, app string, n catalog.Native) error {
+	use := holders.Use{Database: cat.Identity, Way: holders.Adopted, OID: n.OID, Schema: n.Name.Schema, Name: n.Name.Name, App: app}
+	columns, err := cat.Columns(ctx, n.OID)
+	if err != nil {
+		return err
+	}
+	for _, c := range columns {
+		if catalog.TypeRange(c.Type).Max < catalog.TypeRange(use.ColumnType).Max {
+			use.ColumnType = c.Type
+		}
+	}
 	return store.EditSharing(ctx, shared, func(r *holders.Record) error {
 		if len(r.Uses) > 0 && !slices.ContainsFunc(r.Uses, func(u holders.Use) bool { return u.App == app }) {
 			return fmt.Errorf("%s in seqwire belongs to another application", shared.Name)
 		}
-		r.Attach(holders.Use{Database: db, Way: holders.Adopted, OID: n.OID, Schema: n.Name.Schema, Name: n.Name.Name, App: app})
+		r.Attach(use)
 		return nil
 	})
 }
@@ -102,7 +112,7 @@ func (d *Database) registerHandles(ctx context.Context, in Installation, cat *ca
 			shared, err = in.Store.Shared(ctx, n.AdoptedAs)
 		}
 		if err == nil && shared != nil {
-			err = noteHandle(ctx, in.Store, shared, cat.Identity, s.App, n)
+			err = noteHandle(ctx, in.Store, shared, cat, s.App, n)
 		}
 		if err == nil && shared != nil && was.Released {
 			err = widen(ctx, in.Store, shared)
