@@ -36,7 +36,7 @@ type usage struct {
 	rate, brisk float64
 	unwatched   bool // some database holds a range, and this node does not see it draw
 	given       holders.Range
-	narrowest   registry.Type
+	narrowest   string // a type
 	narrowIn    string // the address of a database, if that type is narrower than the sequence's
 }
 
@@ -75,11 +75,10 @@ func (r *Reading) addDatabases(records map[*registry.Sequence]holders.Record, wo
 	r.usage = map[*registry.Sequence]usage{}
 	for seq, record := range records {
 		info := seq.Info()
-		use := usage{narrowest: info.Type, given: *cmp.Or(record.Delegated, &holders.Range{Min: info.Max, Max: info.Min})}
+		use := usage{narrowest: string(info.Type), given: *cmp.Or(record.Delegated, &holders.Range{Min: info.Max, Max: info.Min})}
 		for _, u := range record.Uses {
 			address := u.Database.Address
-			_, end := use.narrowest.Bounds()
-			if theirs := registry.Type(cmp.Or(u.ColumnType, u.Original.Type)); catalog.TypeRange(string(theirs)).Max < end {
+			if theirs := cmp.Or(u.ColumnType, u.Original.Type); catalog.TypeRange(theirs).Max < catalog.TypeRange(use.narrowest).Max {
 				use.narrowest, use.narrowIn = theirs, address
 			}
 			if held, ok := watched[holder{u.Database.ID, address, u.OID}]; ok {

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/manage"
 	"github.com/seqwire/seqwire/internal/sequence"
@@ -102,12 +103,12 @@ func (s *Sequence) limitTo(use usage) {
 	if use.narrowIn == "" {
 		return
 	}
-	least, greatest := use.narrowest.Bounds()
-	origin, at, limit := s.Min, max(s.HighWater, use.given.Max), min(s.Max, greatest)
+	ends := catalog.TypeRange(use.narrowest)
+	origin, at, limit := s.Min, max(s.HighWater, use.given.Max), min(s.Max, ends.Max)
 	if s.Increment < 0 {
-		origin, at, limit = s.Max, min(s.HighWater, use.given.Min), max(s.Min, least)
+		origin, at, limit = s.Max, min(s.HighWater, use.given.Min), max(s.Min, ends.Min)
 	}
-	s.Type, s.NarrowIn = use.narrowest, use.narrowIn
+	s.Type, s.NarrowIn = registry.Type(use.narrowest), use.narrowIn
 	s.Used = max(0, min(1, (float64(at)-float64(origin))/(float64(limit)-float64(origin))))
 	s.Remaining = uint64(max(0, (float64(limit)-float64(at))/float64(s.Increment)))
 	s.NearEnd = !s.Cycle && s.Used >= findings.NearEnd
@@ -167,7 +168,7 @@ func (s *Sequence) facts() findings.Counter {
 		c.Advice = s.source.DoubtRemedy()
 	}
 	switch least, greatest := s.Type.Bounds(); {
-	case !s.Kind.Counts():
+	case !s.Kind.Counts() || s.NarrowIn != "":
 	case s.Increment > 0 && s.Max < greatest:
 		c.Widen, c.Type = "NO MAXVALUE", fmt.Sprint("MAXVALUE ", s.Max)
 	case s.Increment < 0 && s.Min > least:

@@ -65,7 +65,7 @@ func checkStore(ctx context.Context, store *sqlclient.Client, cat *catalog.Catal
 // noteHandle tells the store that a database has a handle for a sequence, which lets
 // its credential reach that, and the type of the narrowest column that it feeds.
 func noteHandle(ctx context.Context, store *sqlclient.Client, shared *sqlclient.Shared, cat *catalog.Catalog, app string, n catalog.Native) error {
-	use := holders.Use{Database: cat.Identity, Way: holders.Adopted, OID: n.OID, Schema: n.Name.Schema, Name: n.Name.Name, App: app}
+	use := holders.Use{Database: cat.Identity, Way: holders.Adopted, OID: n.OID, Schema: n.Name.Schema, Name: n.Name.Name, App: app, ColumnType: "bigint"}
 	columns, err := cat.Columns(ctx, n.OID)
 	if err != nil {
 		return err

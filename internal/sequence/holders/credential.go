@@ -73,7 +73,11 @@ func (d Database) Resembles(o Database) bool {
 // Attach notes that a database has a handle, in place of any that it had under that name.
 func (r *Record) Attach(use Use) {
 	r.Remove(func(u Use) bool {
-		return u.Way == Adopted && u.Database.Resembles(use.Database) && u.Schema == use.Schema && u.Name == use.Name
+		replaced := u.Way == Adopted && u.Database.Resembles(use.Database) && u.Schema == use.Schema && u.Name == use.Name
+		if replaced && use.ColumnType == "" { // a callback does not say
+			use.ColumnType = u.ColumnType
+		}
+		return replaced
 	})
 	r.Uses = append(r.Uses, use)
 }
