@@ -29,3 +29,25 @@ func TestKeyedDrawsFailAtOnceOnAHungStore(t *testing.T) {
 	link.Heal()
 	WantEqual(t, "the next number", p.Await("nextval('s', 'k', 'token')"), 2)
 }
+
+func TestRecoverPutsBackEveryPeriodOfAKey(t *testing.T) {
+	t.Parallel()
+	store := PostgresStore(t)
+	a, b := StartPeer(t, store), StartPeer(t, store)
+	draw := func(p *Peer, year string, count int) string {
+		labels := Column[string](t, p.Conn, "SELECT nextlabel('s', 'k', gen_random_uuid()::text, ($1 || '-06-01')::date) FROM generate_series(1, $2::int)", year, count)
+		return labels[count-1]
+	}
+	a.Exec("CREATE SEQUENCE s USING keyed WITH (reset = 'year')")
+	draw(a, "2022", 100)
+	draw(a, "2023", 5) // which archives the year before
+	restore := BackUp(t, store)
+	draw(b, "2022", 2)
+	draw(a, "2024", 100)
+	draw(b, "2024", 1)
+	restore()
+
+	a.WantStopped("nextval('s', 'k')")
+	Seqwire(t, "recover", a.URL()).OK(t)
+	WantEqual(t, "the next labels", draw(a, "2022", 1)+" "+draw(a, "2023", 1)+" "+draw(a, "2024", 1), "2022-103 2023-6 2024-102")
+}
