@@ -17,15 +17,14 @@ func TestKeyedInAnInstalledDatabase(t *testing.T) {
 		CREATE TABLE ticket (queue text, number bigint);
 		CREATE FUNCTION number_ticket() RETURNS trigger LANGUAGE plpgsql AS $$
 			BEGIN NEW.number := nextval('ticket', NEW.queue); RETURN NEW; END $$;
-		CREATE TRIGGER number BEFORE INSERT ON ticket FOR EACH ROW EXECUTE FUNCTION number_ticket();
-		GRANT ALL ON invoice, invoice_id_seq, ticket TO PUBLIC`)
-	before := s.Definition(t)
+		CREATE TRIGGER number BEFORE INSERT ON ticket FOR EACH ROW EXECUTE FUNCTION number_ticket()`)
+	before := s.Definition(t, "--no-privileges")
 	link := testenv.NewLink(t, s.Node.Addr)
 	s.Run(t, "install", "--callback", "postgres://"+link.Addr).OK(t)
 	MustExec(t, s.Store, "CREATE SEQUENCE invoice USING keyed WITH (format = '{key}/{number:2}'); CREATE SEQUENCE ticket USING keyed")
 	role := url.User(PlainRole(t, s.DB))
 	WantError(t, Connect(t, WithLogin(t, s.Direct, role)), "42501", "SELECT nextlabel('invoice', 'acme')")
-	MustExec(t, s.DB, "GRANT CREATE ON SCHEMA public TO "+role.Username())
+	MustExec(t, s.DB, "GRANT ALL ON invoice, invoice_id_seq, ticket TO "+role.Username())
 
 	pooler := testenv.Start(t, testenv.StartPgBouncer, testenv.PgBouncerOptions{Upstream: SharedPostgres(t).Addr, User: role.Username()})
 	pooled, err := url.Parse(s.Direct)
@@ -62,10 +61,10 @@ func TestKeyedInAnInstalledDatabase(t *testing.T) {
 	Psql(t, restored, "-f", WriteFile(t, "dump.sql", RunProgram(t, "", testenv.Need(t, "pg_dump"), s.Direct).OK(t))).OK(t)
 	WantText(t, WantError(t, Connect(t, restored), "42501", "INSERT INTO ticket VALUES ('direct')").Message, "a copy")
 
-	MustExec(t, s.DB, "REVOKE CREATE ON SCHEMA public FROM "+role.Username())
+	MustExec(t, s.DB, "REVOKE ALL ON invoice, invoice_id_seq, ticket FROM "+role.Username())
 	s.Run(t, "uninstall").Fails(t, "number_ticket() calls")
 	s.Run(t, "uninstall", "--force").OK(t)
-	WantDefinition(t, "after uninstall", s.Definition(t), before)
+	WantDefinition(t, "after uninstall", s.Definition(t, "--no-privileges"), before)
 }
 
 func TestInstallLeavesADatabasesOwnKeyedFunctions(t *testing.T) {

@@ -63,7 +63,6 @@ CREATE OR REPLACE FUNCTION seqwire.draw_keyed(seq regclass, name text, key text,
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     d constant jsonb := seqwire.definition(seq, caller);
-    parts constant text[] := 'public'::text || parse_ident(name);
     answer text;
 BEGIN
     IF current_setting('transaction_read_only')::boolean THEN
@@ -73,7 +72,9 @@ BEGIN
     ELSIF seqwire.is_copy() THEN
         RAISE insufficient_privilege USING MESSAGE = 'a copy of a database cannot draw from a keyed sequence',
             DETAIL = 'Each number that it took would be a gap in the original.', HINT = 'Run "seqwire install" or "seqwire detach" on the copy.';
-    ELSIF d IS NULL AND has_schema_privilege(caller, coalesce(to_regnamespace(quote_ident(parts[cardinality(parts) - 1])), 'public'), 'CREATE') IS NOT TRUE THEN
+    -- A sequence with no handle has no privileges here, so it serves the roles that could store its numbers.
+    ELSIF d IS NULL AND NOT EXISTS (SELECT FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v') AND relpersistence <> 't'
+                                    AND has_any_column_privilege(caller, oid, 'INSERT, UPDATE')) AND NOT has_database_privilege(caller, current_database(), 'CREATE') THEN
         RAISE insufficient_privilege USING MESSAGE = format('permission denied for sequence %s', name),
             HINT = format('Give it a handle with seqwire.create_sequence(%L), and grant USAGE on that.', name);
     END IF;
