@@ -196,7 +196,7 @@ func (l *loop) run() {
 // wait returns the number of events. After relaying it does not spin, since the
 // database needs the processor.
 func (l *loop) wait() int {
-	n := 0
+	var n int
 	if l.relayed && l.maySleep {
 		n = l.poll(relaySleepMillis)
 	} else if n = l.poll(0); n == 0 {

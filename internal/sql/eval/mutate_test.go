@@ -34,6 +34,6 @@ func mutations(t *testing.T, count int) func(yield func(string) bool) {
 
 func TestMutatedQueriesDoNotPanic(t *testing.T) {
 	for sql := range mutations(t, 10_000) {
-		tryQuery(t, sql)
+		_ = tryQuery(t, sql)
 	}
 }
