@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 )
@@ -103,7 +104,7 @@ func (p *Postgres) Copy(standby bool) (_ *Postgres, err error) {
 		return nil, err
 	}
 	defer s.closeOn(&err)
-	backup := []string{filepath.Join(filepath.Dir(p.argv[0]), "pg_basebackup"), "-D", "data", "--no-sync", "--checkpoint=fast",
+	backup := []string{p.Program("pg_basebackup"), "-D", "data", "--no-sync", "--checkpoint=fast",
 		"-U", "postgres", "-h", p.Dir, "-p", strconv.Itoa(p.Port)}
 	if standby {
 		backup = append(backup, "--write-recovery-conf")
@@ -115,6 +116,33 @@ func (p *Postgres) Copy(standby bool) (_ *Postgres, err error) {
 	s.argv = []string{p.argv[0], "-D", s.path("data"), "-p", strconv.Itoa(s.Port), "-k", s.Dir}
 	s.ready = func(ctx context.Context) error { return execPostgres(ctx, c.URL(), "SELECT") }
 	return c, s.Restart()
+}
+
+// Program returns the path of a program of the server's version, such as pg_dump.
+func (p *Postgres) Program(name string) string { return filepath.Join(filepath.Dir(p.argv[0]), name) }
+
+// CrashBackend kills one backend, and waits until the server has recovered. The
+// postmaster lives on, so its start time stays the same.
+func (p *Postgres) CrashBackend() error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	conn, err := pgconn.Connect(ctx, p.URL())
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	const recovering = "all server processes terminated; reinitializing"
+	before := strings.Count(p.Log(), recovering)
+	if err := syscall.Kill(int(conn.PID()), syscall.SIGKILL); err != nil {
+		return err
+	}
+	for strings.Count(p.Log(), recovering) == before || p.ready(ctx) != nil {
+		if ctx.Err() != nil {
+			return fmt.Errorf("the server did not recover:\n%s", p.Log())
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return nil
 }
 
 // URL names the database postgres, as the superuser.
