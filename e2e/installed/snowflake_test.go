@@ -171,7 +171,7 @@ func TestEveryCopyOfADatabaseGetsItsOwnWorker(t *testing.T) {
 			// With the clock behind the last ID, only the tie to the server stops a copy from going on.
 			e.Do(testenv.SetClock(9 * time.Second))
 			wantOwn("the original", e)
-			e.Do(testenv.SetClock(-5 * time.Second))
+			e.Do(testenv.SetClock(-2 * time.Second))
 
 			database := e.Config().Database
 			Must(t, e.Close(t.Context()))
