@@ -3,7 +3,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: build test test-etcd36 tools lint fuzz dist differential sim-segment sim-snowflake sim-restore cluster-load \
-	chaos chaos-delegation chaos-keyed chaos-sabotage soak bench bench-segment bench-snowflake help
+	chaos chaos-delegation chaos-keyed chaos-snowflakes chaos-sabotage soak bench bench-segment bench-snowflake help
 
 build: ## build bin/seqwire
 	CGO_ENABLED=0 go build -trimpath -o bin/seqwire ./cmd/seqwire
@@ -62,15 +62,22 @@ CHAOS = CI=true go test ./e2e/chaos -run '^TestChaos$$' -count=1 -timeout 1h -v 
 chaos-delegation: ## check three PostgreSQL versions through 1,000 moves of their ranges, under faults
 	CI=true go test ./e2e/chaos -run TestChaosOfDelegation -count=1 -timeout 1h -v -seed $(SEED) -pause 40ms -moves 1000
 
-chaos: chaos-delegation ## that, and then 100 million IDs from three nodes on each store, under faults
+SNOWFLAKE_CHAOS = CI=true go test ./e2e/chaos -run TestChaosOfSnowflakes -count=1 -timeout 1h -v -seed $(SEED)
+
+chaos-snowflakes: ## check databases and nodes that draw snowflakes together, through crashes, copies and clock steps
+	$(SNOWFLAKE_CHAOS) -for 3m
+
+chaos: chaos-delegation chaos-snowflakes ## those two, and then 100 million IDs from three nodes on each store, under faults
 	$(CHAOS) -for 4m -ids 100000000
 
 chaos-keyed: ## check keyed numbers for gaps, repeats and disorder, on each store under faults
 	CI=true go test ./e2e/chaos -run TestKeyedChaos -count=1 -timeout 1h -v -seed $(SEED) -for 1m
 
-chaos-sabotage: ## show that chaos finds duplicates without compare-and-swap, and without the ceiling
+chaos-sabotage: ## show that chaos finds duplicates without compare-and-swap, the ceiling, a database's lock or its tie to the server
 	$(CHAOS) -without cas
 	$(CHAOS) -without ceiling
+	$(SNOWFLAKE_CHAOS) -without-sql lock
+	$(SNOWFLAKE_CHAOS) -without-sql tie
 
 SOAK ?= 10m
 soak: build ## churn connections for SOAK, and fail if memory, goroutines or descriptors grow

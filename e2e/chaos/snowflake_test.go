@@ -149,6 +149,7 @@ func (r *snowflakeRun) run() {
 			}
 		}
 		r.exec(r.server, "called", "DELETE FROM events")
+		r.exec(r.server, "managed", "DELETE FROM events")
 	}
 	if *sqlGuard != "" {
 		r.t.Fatalf("no ID repeated in %d faults, so they do not test the guard %q", dealt, *sqlGuard)
