@@ -17,7 +17,7 @@ import (
 // tell what was issued.
 func testRecoverFromKeys(t *testing.T) {
 	store := PostgresStore(t)
-	s := NewShard(t, `CREATE TABLE orders (id bigserial PRIMARY KEY); CREATE TABLE lines (id int GENERATED ALWAYS AS IDENTITY);
+	s := NewShard(t, `CREATE TABLE orders (id bigserial PRIMARY KEY); CREATE TABLE lines (id serial);
 		CREATE TABLE refunds (id bigint DEFAULT nextval('orders_id_seq')); CREATE TABLE labels (id bigint DEFAULT nextval('orders_id_seq') * 1000)`, "--store", store)
 	s.Run(t, "install").OK(t)
 	s.Run(t, "adopt", "--all").OK(t)
