@@ -57,7 +57,7 @@ BEGIN
             -- drizzle-kit sets an identity's MINVALUE, MAXVALUE and START one by one, and the last would
             -- fail inside the range. So the bound that the sequence has passed is put back only with START.
             IF tg_tag = 'ALTER TABLE' AND NOT changed.created AND bounds[3] = s.seqstart THEN
-                bounds[1:2] := CASE WHEN s.seqincrement > 0 THEN ARRAY[s.seqmin, bounds[2]] ELSE ARRAY[bounds[1], s.seqmax] END;
+                bounds := CASE WHEN s.seqincrement > 0 THEN ARRAY[s.seqmin, bounds[2]] ELSE ARRAY[bounds[1], s.seqmax] END || bounds[3:4];
             END IF;
             SET LOCAL seqwire.guard = off;
             EXECUTE format('ALTER SEQUENCE %s MINVALUE %s MAXVALUE %s START WITH %s RESTART WITH %s', changed.sequence, bounds[1], bounds[2], bounds[3], bounds[4]);
