@@ -64,12 +64,8 @@ func (r *repair) run(ctx context.Context) error {
 // If the store has the claim, then a user gave the name to a new sequence on purpose,
 // unless a repair made that one from an older note.
 func (r *repair) restoreCounters(ctx context.Context, c claim) error {
-	noted, err := c.decode()
-	if err != nil {
-		return err
-	}
 	if own := r.reg.ByCounter(c.counter); own != nil {
-		if err := r.move(ctx, own, c, noted); err != nil {
+		if err := r.move(ctx, own, c); err != nil {
 			return err
 		}
 	}
@@ -77,7 +73,7 @@ func (r *repair) restoreCounters(ctx context.Context, c claim) error {
 		if s.Counter() == c.counter || !r.lost(c.note) && !s.Recreated() {
 			continue
 		}
-		if err := r.move(ctx, s, c, noted); err != nil {
+		if err := r.move(ctx, s, c); err != nil {
 			return err
 		}
 		r.mu.Lock()
@@ -88,9 +84,13 @@ func (r *repair) restoreCounters(ctx context.Context, c claim) error {
 }
 
 // move takes a sequence past a claim, where their values can be compared.
-func (r *repair) move(ctx context.Context, s *registry.Sequence, c claim, noted registry.Note) error {
+func (r *repair) move(ctx context.Context, s *registry.Sequence, c claim) error {
 	own := s.Counter() == c.counter
 	stored, err := r.readCounter(ctx, s.Counter())
+	if err != nil || own && c.rank == 1 && stored != nil && !r.afterRecovery { // no record is behind its first revision
+		return err
+	}
+	noted, err := c.decode()
 	if err != nil || own && !r.lost(c.note) && stored != nil && stored.Check(noted.Record) == nil {
 		return err
 	}

@@ -86,6 +86,19 @@ func (j *Journal) Sync(ctx context.Context, apply func(changes []Change, whole b
 	}
 }
 
+// IsCurrent reports whether the store's last commit is the last that was applied.
+func (j *Journal) IsCurrent(ctx context.Context) bool {
+	if j.version == 0 {
+		return false
+	}
+	rec, err := j.store.Get(ctx, HeadKey)
+	if err != nil || rec.Version != j.version {
+		return false
+	}
+	h, err := decodeHead(rec.Value) // a restore may repeat a version, but not a token
+	return err == nil && h.lastToken() == j.head.lastToken()
+}
+
 // readHead returns the head, first making one if the store has never had one.
 func (j *Journal) readHead(ctx context.Context) (head, store.Version, error) {
 	rec, err := j.store.Get(ctx, HeadKey)

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/seqwire/seqwire/internal/sequence/journal"
+	"github.com/seqwire/seqwire/internal/sequence/kind"
 )
 
 // Reload forgets the journal and every range, and reads the store again, even if
@@ -14,6 +15,55 @@ func (r *Registry) Reload(ctx context.Context) error {
 		return err
 	}
 	defer r.gate.Release(1)
+	reload := r.reloadJournal
+	if r.journal.IsCurrent(ctx) { // a second copy of a large table would double the node's memory
+		reload = r.reloadCounters
+	}
+	if err := reload(ctx); err != nil {
+		return err
+	}
+	r.keeper.Reset()
+	r.oidMu.Lock()
+	defer r.oidMu.Unlock()
+	r.nextOID = r.endOID // the store may have lost this block
+	return nil
+}
+
+func (r *Registry) reloadCounters(ctx context.Context) error {
+	fresh := map[*Sequence]*Sequence{}
+	var wanted []*Sequence // the others are read when they are next used
+	for _, old := range r.loadedSequences() {
+		p := old.place.Load()
+		fresh[old] = newSequence(r, old.oid, p.entry, p.schema)
+		if old.Spec().Kind == kind.Keyed || len(wanted) < smallCatalog {
+			wanted = append(wanted, fresh[old])
+		}
+	}
+	if err := r.load(ctx, wanted); err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for old, s := range fresh {
+		old.count()
+		old.takeEngine(s)
+		old.touch()
+	}
+	return nil
+}
+
+// takeEngine replaces the sequence's counter, and with it its ranges. It needs mu.
+func (s *Sequence) takeEngine(fresh *Sequence) {
+	e := fresh.engine.Load()
+	if keys, ok := s.engine.Load().source.(*keyedSource); ok && e.counter != nil {
+		e = &engine{counter: e.counter, source: keys} // it holds nothing from the store
+	} else {
+		s.counted = Totals{}
+	}
+	s.engine.Swap(e).abandon()
+}
+
+func (r *Registry) reloadJournal(ctx context.Context) error {
 	j := journal.New(r.store, counterPrefix)
 	err := j.Sync(ctx, func(log []journal.Change, _ bool) error {
 		changes, fresh := r.lastChanges(log, newTable())
@@ -34,10 +84,6 @@ func (r *Registry) Reload(ctx context.Context) error {
 	}
 	r.journal, r.syncErr = j, nil
 	r.loaded.Store(true)
-	r.keeper.Reset()
-	r.oidMu.Lock()
-	defer r.oidMu.Unlock()
-	r.nextOID = r.endOID // the store may have lost this block
 	return nil
 }
 
@@ -55,13 +101,7 @@ func (r *Registry) replaceTable(entries []journal.Change, fresh map[uint32]*Sequ
 			old.retire()
 			continue
 		}
-		e := s.engine.Load()
-		if keys, ok := old.engine.Load().source.(*keyedSource); ok && e.counter != nil {
-			e = &engine{counter: e.counter, source: keys} // it holds nothing from the store
-		} else {
-			old.counted = Totals{}
-		}
-		old.engine.Swap(e).abandon()
+		old.takeEngine(s)
 		fresh[oid], kept = old, append(kept, old)
 		delete(added, oid)
 	}
