@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 )
 
 // batch is the notes that share one write of the count and one flush.
@@ -148,7 +149,7 @@ func (w *Witness) compact() error {
 		}
 		err := l.compact(func(n note) bool {
 			counter, _, _ := strings.Cut(strings.TrimPrefix(n.key, keyPrefix), separator)
-			return dropped[counter]
+			return dropped[counter] || strings.HasPrefix(n.key, workerPrefix) && n.rank < time.Now().UnixMilli()
 		})
 		if err != nil {
 			return err

@@ -98,7 +98,6 @@ func convertNote(n note, all map[string]note) (out note) {
 	case "worker":
 		for _, r := range appendDecoded([]snowflake.Reservation(nil), n) {
 			out = workerNote(r)
-			out.flags = secondhand // of each holder's note, the one with the highest ceiling counts
 		}
 	case "peer":
 		for _, m := range appendDecoded([]member(nil), n) {

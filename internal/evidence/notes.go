@@ -16,7 +16,7 @@ import (
 const (
 	sequencePrefix = "sequence/" // a counter's key and a name that its sequence has borne
 	holdersPrefix  = "holders/"  // a counter's key
-	workerPrefix   = "worker/"   // a snowflake worker
+	workerPrefix   = "worker/"   // a snowflake worker and, in this node's own notes, its holder
 	keyPrefix      = "key/"      // a counter's key, and a key, period and generation of its sequence
 	peerPrefix     = "peer/"     // a data directory that a recovery must wait for
 	gonePrefix     = "gone/"     // one that it need not: this node has its notes, or an admin's gap for it
@@ -99,7 +99,7 @@ func (w *Witness) LatestKeys() (latest []keyed.Note, err error) {
 }
 
 func workerNote(r snowflake.Reservation) note {
-	return note{key: workerPrefix + strconv.Itoa(r.Worker), value: encode(r), rank: r.Ceiling.UnixMilli()}
+	return note{key: workerPrefix + strconv.Itoa(r.Worker) + separator + r.Holder, value: encode(r), rank: r.Ceiling.UnixMilli()}
 }
 
 // Note implements [snowflake.Witness].

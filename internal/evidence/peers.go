@@ -118,10 +118,13 @@ func (n *Node) inherit(ctx context.Context, m member) error {
 	byLog := map[*noteLog][]note{}
 	err := scan(bytes.NewReader(text), func(_ int, left note) error {
 		l := n.w.notes
-		if strings.HasPrefix(left.key, keyPrefix) {
+		switch {
+		case strings.HasPrefix(left.key, keyPrefix):
 			l = n.w.keys
-		} else if strings.HasPrefix(left.key, gonePrefix) {
+		case strings.HasPrefix(left.key, gonePrefix):
 			l = n.w.peers
+		case strings.HasPrefix(left.key, workerPrefix):
+			left.key, _, _ = strings.Cut(left.key, separator) // only the latest ceiling is of use here
 		}
 		left.value, left.flags = bytes.Clone(left.value), left.flags|secondhand
 		byLog[l] = append(byLog[l], left)
