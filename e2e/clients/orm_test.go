@@ -96,7 +96,8 @@ func TestORMHibernateStatements(t *testing.T) {
 	WantSteps(t, RunJDBC(t, "hibernate", s.Proxied), hibernateBoot, "block 1", "block 51")
 	s.Run(t, "adopt", "book_seq").OK(t)
 	WantEqual(t, "seqwire's next block", Value[int64](t, s.Store, "SELECT nextval('book_seq')"), 101)
-	WantSteps(t, RunJDBC(t, "hibernate", s.Proxied), hibernateBoot, "block 151", "block 201")
+	// Of a handle's options, Hibernate checks only the increment.
+	WantText(t, RunJDBC(t, "hibernate", s.Proxied), " 50\nblock 151\nblock 201\n")
 }
 
 // A block of docs/guides/clients.md that follows a link to a test's file is taken from it.

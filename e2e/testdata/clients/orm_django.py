@@ -39,7 +39,6 @@ assert "id = models.BigAutoField(primary_key=True)" in manage("inspectdb", "invo
 with connection.cursor() as cursor:
     sequences = connection.introspection.get_sequences(cursor, "invoices")
     assert [s["name"] for s in sequences] == ["invoices_id_seq"], sequences
-    cursor.execute(manage("sqlsequencereset", "shop"))
 
 from shop.models import Event, Invoice, Note
 

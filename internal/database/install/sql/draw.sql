@@ -45,38 +45,48 @@ BEGIN
     RETURN NULL;
 END $$;
 
--- draw returns a handle's next value, or NULL for a native sequence.
---
--- The statements of one query string or function share their start time. The snapshot
--- tells them apart once another session has committed, so IDs follow the order of locks.
-CREATE OR REPLACE FUNCTION seqwire.draw(seq regclass, tag bigint, caller seqwire.caller, snapshot txid_snapshot) RETURNS bigint
-LANGUAGE plpgsql STRICT SECURITY DEFINER COST 1 SET search_path = pg_catalog, pg_temp AS $$
+-- refill is the rest of draw. With batched, the session's batch is for this statement.
+CREATE OR REPLACE FUNCTION seqwire.refill(seq regclass, tag bigint, caller name, statement text, batched boolean) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    statement constant text := concat(' ', timestamptz_send(statement_timestamp()), snapshot);
-    batch constant text := current_setting('seqwire.batch_' || abs(tag), true);
-    value regclass;
     size integer := 1;
     id bigint;
     list text;
 BEGIN
     IF NOT seqwire.is_tag(tag) THEN
         RETURN seqwire.check_native(seq);
-    END IF;
-    value := 'seqwire.value_' || tag;
-    IF right(batch, length(statement)) = statement AND has_sequence_privilege(caller, seq, 'USAGE, UPDATE') AND seqwire.mode() = 'tied' THEN
-        id := currval('seqwire.mark_' || tag);
-        IF currval(value) < id THEN
-            RETURN setval(value, currval(value) + 1, nextval(value) IS NOT NULL);
-        END IF;
+    ELSIF batched THEN
         list := current_setting('seqwire.list_' || tag, true);
-        id := CASE WHEN -seqwire.tag_of(list) = id THEN nullif(split_part(split_part(list, concat(' ', currval(value), ' '), 2), ' ', 1), '') END;
-        size := least(2 * split_part(batch, ' ', 1)::integer, 4096);
+        id := CASE WHEN -seqwire.tag_of(list) = currval('seqwire.mark_' || tag)
+                   THEN nullif(split_part(split_part(list, concat(' ', currval('seqwire.value_' || tag), ' '), 2), ' ', 1), '') END;
+        size := least(2 * split_part(current_setting('seqwire.batch_' || tag), ' ', 1)::integer, 4096);
     END IF;
     IF id IS NULL THEN
         id := seqwire.fetch(seqwire.first_name(seq, tag, caller, 'USAGE, UPDATE'), tag, size);
-        list := set_config('seqwire.batch_' || tag, size || statement, true);
+        list := set_config('seqwire.batch_' || tag, CASE seqwire.mode() WHEN 'tied' THEN size || ' ' || statement END, true);
     END IF;
-    RETURN setval(value, id, nextval(value) IS NOT NULL);
+    RETURN id;
+END $$;
+
+-- draw returns a handle's next value, or NULL for a native sequence. It runs for each
+-- row, and to set a search_path would add a fifth to its time, so every name is qualified.
+--
+-- The statements of one query string or function share their start time. The snapshot
+-- tells them apart once another session has committed, so IDs follow the order of locks.
+CREATE OR REPLACE FUNCTION seqwire.draw(seq regclass, tag bigint, caller seqwire.caller, snapshot txid_snapshot) RETURNS bigint
+LANGUAGE plpgsql STRICT SECURITY DEFINER COST 1 AS $$
+DECLARE
+    suffix constant pg_catalog.text := tag;
+    statement constant pg_catalog.text := pg_catalog.byteacat(pg_catalog.timestamptz_send(pg_catalog.statement_timestamp()), pg_catalog.txid_snapshot_send(snapshot));
+    value constant pg_catalog.regclass := pg_catalog.to_regclass(pg_catalog.textcat('seqwire.value_', suffix));
+    batched constant boolean := value IS NOT NULL AND pg_catalog.jsonb_exists(seqwire.tie(), 'store')
+        AND pg_catalog.texteq(pg_catalog.split_part(pg_catalog.current_setting(pg_catalog.textcat('seqwire.batch_', suffix), true), ' ', 2), statement)
+        AND pg_catalog.has_sequence_privilege(caller, seq, 'USAGE, UPDATE');
+    id constant bigint := CASE WHEN batched IS TRUE AND pg_catalog.int8lt(pg_catalog.currval(value), pg_catalog.currval(pg_catalog.textcat('seqwire.mark_', suffix)))
+        THEN pg_catalog.int8pl(pg_catalog.currval(value), 1) ELSE seqwire.refill(seq, tag, caller, statement, batched) END;
+BEGIN
+    -- nextval makes this sequence the one that lastval reads.
+    RETURN CASE WHEN pg_catalog.int8eq(pg_catalog.nextval(value), id) THEN id ELSE pg_catalog.setval(value, id) END;
 END $$;
 
 -- skip is setval on a handle. seqwire only moves forward, and not far.

@@ -97,6 +97,9 @@ BEGIN
     END IF;
     IF allowed IS NOT TRUE THEN
         RAISE insufficient_privilege USING MESSAGE = format('permission denied for sequence %s', (parse_ident(seq::text))[2]);
+    ELSIF (CASE WHEN has_sequence_privilege(seq, 'USAGE, SELECT') THEN (pg_sequence_parameters(seq)).increment END)
+          = (pg_sequence_parameters(('seqwire.mark_' || tag)::regclass)).increment THEN
+        NULL; -- the usual case, found without a query
     ELSIF (SELECT seqincrement FROM pg_sequence WHERE seqrelid = seq) <> (pg_sequence_parameters(('seqwire.mark_' || tag)::regclass)).increment THEN
         PERFORM seqwire.check_increment(seq, tag);
     END IF;

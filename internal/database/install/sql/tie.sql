@@ -50,41 +50,49 @@ END $$;
 CREATE OR REPLACE FUNCTION seqwire.call_back(query text, tag bigint, fresh boolean) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
-    link text := CASE WHEN NOT fresh THEN substring({{.Dblink}}.dblink_get_connections()::text, 'seqwire_{{.Stamp}}_[0-9]+_[0-9]+') END;
-    deadline constant timestamptz := clock_timestamp() + interval '{{.TimeoutMillis}} ms';
-    began timestamptz;
+    link text := CASE WHEN NOT fresh THEN current_setting('seqwire.checked_' || tag, true) END;
+    unchecked boolean := false;
+    started constant timestamptz := clock_timestamp();
+    began timestamptz := started;
     host integer;
     tries integer := 0;
-    unchecked boolean;
+    condition text;
     answer text;
     problem text;
     problems text[];
 BEGIN
+    -- A node may be on a store that has lost writes, so each link is told each mark once.
+    IF (starts_with(link, 'seqwire_{{.Stamp}}_') AND link = ANY ({{.Dblink}}.dblink_get_connections())) IS NOT TRUE THEN
+        link := CASE WHEN NOT fresh THEN substring({{.Dblink}}.dblink_get_connections()::text, 'seqwire_{{.Stamp}}_[0-9]+_[0-9]+') END;
+        unchecked := tag IS NOT NULL;
+    END IF;
     LOOP
         BEGIN
-            began := clock_timestamp();
             IF link IS NULL THEN
                 host := seqwire.next_host(host);
                 link := concat_ws('_', 'seqwire', CASE WHEN fresh THEN 'once' ELSE '{{.Stamp}}' END, host, (date_part('epoch', began) * 1e6)::bigint);
                 PERFORM seqwire.open_link(link, host);
                 PERFORM seqwire.note_host(host);
+                unchecked := tag IS NOT NULL;
             END IF;
-            -- A node may be on a store that has lost writes, so each link is told each mark once.
-            unchecked := tag IS NOT NULL AND current_setting('seqwire.checked_' || tag, true) IS DISTINCT FROM link;
-            IF {{.Dblink}}.dblink_send_query(link, CASE WHEN unchecked THEN format('%s WHERE coalesce(seqwire.check_drawn(%L, %L), 0) IS NOT NULL',
-                    query, seqwire.described(tag) ->> 'store', seqwire.drawn(tag)) ELSE query END) <> 1 THEN
+            IF unchecked THEN
+                condition := format(' WHERE coalesce(seqwire.check_drawn(%L, %L), 0) IS NOT NULL', seqwire.described(tag) ->> 'store', seqwire.drawn(tag));
+            END IF;
+            IF {{.Dblink}}.dblink_send_query(link, concat(query, condition)) <> 1 THEN
                 RAISE connection_failure;
             END IF;
-            -- dblink has no timed wait, and a sleep takes a millisecond. So look for a moment first.
+            -- dblink has no timed wait, and a sleep takes a millisecond. So look for a moment
+            -- first, unless that has been in vain in this tenth of a second.
             WHILE {{.Dblink}}.dblink_is_busy(link) = 1 LOOP
-                CONTINUE WHEN clock_timestamp() < began + interval '60 microseconds';
                 IF clock_timestamp() > began + interval '{{.TurnMillis}} ms' THEN
                     RAISE connection_failure USING MESSAGE = 'timed out';
+                ELSIF current_setting('seqwire.slept', true) = floor(date_part('epoch', began) * 10)::text THEN
+                    problem := pg_sleep(0.001);
+                ELSIF clock_timestamp() > began + interval '150 microseconds' THEN
+                    problem := set_config('seqwire.slept', floor(date_part('epoch', began) * 10)::text, false);
                 END IF;
-                problem := pg_sleep(0.001);
             END LOOP;
-            SELECT v INTO answer FROM {{.Dblink}}.dblink_get_result(link) AS r (v text);
-            PERFORM FROM {{.Dblink}}.dblink_get_result(link) AS r (v text);
+            SELECT v INTO answer FROM ROWS FROM ({{.Dblink}}.dblink_get_result(link) AS (v text), {{.Dblink}}.dblink_get_result(link) AS (nothing text));
             IF answer IS NULL THEN
                 RAISE connection_failure USING MESSAGE = 'the answer was empty';
             ELSIF fresh THEN
@@ -109,12 +117,13 @@ BEGIN
         tries := tries + 1;
         IF (SELECT count(*) FROM unnest(problems) p WHERE strpos(p, '{{.Refusal}}') > 0) = {{len .Hosts}} THEN
             RAISE object_not_in_prerequisite_state USING MESSAGE = substring(problems[host] FROM '(?n){{.Refusal}}.*');
-        ELSIF tries >= {{len .Hosts}} AND (fresh OR clock_timestamp() > deadline) THEN
+        ELSIF tries >= {{len .Hosts}} AND (fresh OR clock_timestamp() > started + interval '{{.TimeoutMillis}} ms') THEN
             RAISE connection_failure USING MESSAGE = 'seqwire did not answer within {{.TimeoutMillis}} ms', DETAIL = array_to_string(problems, chr(10)),
                 HINT = 'Check that seqwire is running and that the database can reach it. "seqwire install --callback" sets the address.';
         ELSIF tries > {{len .Hosts}} THEN
             PERFORM pg_sleep(0.05);
         END IF;
+        began := clock_timestamp();
     END LOOP;
 END $$;
 
