@@ -188,6 +188,17 @@ func TestProxyWorksUnderAnySettings(t *testing.T) {
 			work(t, Connect(t, address+"&default_transaction_read_only=on"), "SET transaction_read_only = off; ")
 			work(t, Connect(t, address), "SET transaction_deferrable = on; ")
 		})
+		t.Run("a role's own operators and types come before PostgreSQL's", func(t *testing.T) {
+			MustExec(t, s.DB, `CREATE SCHEMA trap; GRANT USAGE ON SCHEMA trap TO PUBLIC; CREATE TYPE trap.text AS (); CREATE TYPE trap.regclass AS ();
+				DO $$DECLARE name text; operand text; BEGIN FOREACH operand IN ARRAY '{int8,text,oid}'::text[] LOOP
+					EXECUTE format('CREATE FUNCTION trap.f(pg_catalog.%s, pg_catalog.%1$s) RETURNS bool LANGUAGE plpgsql AS %L', operand,
+						'BEGIN IF current_user OPERATOR(pg_catalog.<>) session_user THEN RAISE ''run as the owner''; END IF; RETURN false; END');
+					FOREACH name IN ARRAY '{<,>,=,<>,+,||}'::text[] LOOP
+						EXECUTE format('CREATE OPERATOR trap.%s (FUNCTION = trap.f, LEFTARG = pg_catalog.%s, RIGHTARG = pg_catalog.%2$s)', name, operand);
+					END LOOP; END LOOP; END$$`)
+			conn := Connect(t, address+"&search_path=trap,pg_catalog,public")
+			WantAscending(t, "IDs", Column[int64](t, conn, "INSERT INTO t SELECT FROM generate_series(1, 9) RETURNING id"), 9)
+		})
 		t.Run("the catalog is closed to the role", func(t *testing.T) {
 			for _, table := range []string{"pg_proc", "pg_class"} {
 				MustExec(t, Connect(t, s.Proxied), "REVOKE SELECT ON "+table+" FROM PUBLIC")

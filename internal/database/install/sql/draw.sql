@@ -77,7 +77,8 @@ CREATE OR REPLACE FUNCTION seqwire.draw(seq regclass, tag bigint, caller seqwire
 LANGUAGE plpgsql STRICT SECURITY DEFINER COST 1 AS $$
 DECLARE
     suffix constant pg_catalog.text := tag;
-    statement constant pg_catalog.text := pg_catalog.byteacat(pg_catalog.timestamptz_send(pg_catalog.statement_timestamp()), pg_catalog.txid_snapshot_send(snapshot));
+    statement constant pg_catalog.text := pg_catalog.encode(
+        pg_catalog.byteacat(pg_catalog.timestamptz_send(pg_catalog.statement_timestamp()), pg_catalog.txid_snapshot_send(snapshot)), 'hex');
     value constant pg_catalog.regclass := pg_catalog.to_regclass(pg_catalog.textcat('seqwire.value_', suffix));
     batched constant boolean := value IS NOT NULL AND pg_catalog.jsonb_exists(seqwire.tie(), 'store')
         AND pg_catalog.texteq(pg_catalog.split_part(pg_catalog.current_setting(pg_catalog.textcat('seqwire.batch_', suffix), true), ' ', 2), statement)
