@@ -112,3 +112,21 @@ func TestDetachADumpWithoutOwnersOrPrivileges(t *testing.T) {
 	Seqwire(t, "detach", direct).OK(t)
 	WantEqual(t, "the next key", nextKey(t, Connect(t, direct), "t"), 41)
 }
+
+func TestASuperuserTiesWhatAMigrationInstalled(t *testing.T) {
+	t.Parallel()
+	s := NewShard(t, "SELECT")
+	role := PlainRole(t, s.DB)
+	MustExec(t, s.DB, fmt.Sprintf("ALTER DATABASE %s OWNER TO %s", s.DB.Config().Database, role))
+	app := Connect(t, WithLogin(t, s.Direct, url.User(role)))
+	MustExec(t, app, Seqwire(t, "install", "--print").OK(t)+everyKind)
+	Seqwire(t, "install", WithLogin(t, s.Proxied, url.User(role))).Fails(t, "need dblink", "permission denied")
+	WantText(t, s.Run(t, "install").OK(t), "calls seqwire back")
+	WantEqual(t, "a key", nextKey(t, app, "plain"), 1)
+	s.Run(t, "install", "--no-dblink").Fails(t, "need dblink")
+
+	// A restore of another database's data brings that one's key.
+	MustExec(t, s.DB, "SELECT setval('seqwire.tie_key', last_value + 1) FROM seqwire.tie_key")
+	s.Run(t, "install").OK(t)
+	WantEqual(t, "a key after that", nextKey(t, Connect(t, s.Direct), "plain"), 2)
+}

@@ -12,9 +12,10 @@ import (
 
 // Tie is what seqwire.tie() returns in a database.
 type Tie struct {
-	Store         string   `json:"store,omitempty"`    // its ID
-	Database      string   `json:"database,omitempty"` // its ID when it was tied
-	KeyOID        uint32   `json:"key_oid,omitempty"`  // of seqwire.tie_key then
+	Store         string   `json:"store,omitempty"`     // its ID
+	Database      string   `json:"database,omitempty"`  // its ID when it was tied
+	KeyOID        uint32   `json:"key_oid,omitempty"`   // of seqwire.tie_key then
+	KeyCheck      uint16   `json:"key_check,omitempty"` // the low bits of its value
 	App           string   `json:"app,omitempty"`
 	Callback      bool     `json:"callback"`
 	Hosts         []string `json:"hosts,omitempty"` // the callback's, as connection strings with no secret

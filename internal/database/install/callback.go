@@ -106,6 +106,19 @@ func (d *Database) attempt(ctx context.Context, statements ...string) (refusal s
 	return "", err
 }
 
+// lendDblink has a superuser give dblink to the plain role that owns the functions, as
+// when a migration has run the script.
+func (d *Database) lendDblink(ctx context.Context) error {
+	statements, err := d.strings(ctx, `SELECT concat(CASE WHEN NOT EXISTS (SELECT FROM pg_extension WHERE extname = 'dblink')
+			THEN format('CREATE SCHEMA IF NOT EXISTS %I AUTHORIZATION %I; CREATE EXTENSION dblink SCHEMA %1$I; ', $1::text, rolname) END,
+			format('GRANT USAGE ON FOREIGN DATA WRAPPER dblink_fdw TO %I', rolname))
+		FROM pg_namespace JOIN pg_roles r ON r.oid = nspowner WHERE nspname = 'seqwire' AND NOT rolsuper AND current_setting('is_superuser')::boolean`, dblinkSchema)
+	if err == nil {
+		_, err = d.attempt(ctx, statements...) // prepareDblink gives the reason
+	}
+	return err
+}
+
 // prepareDblink returns dblink's schema, or else why it cannot be used.
 func (d *Database) prepareDblink(ctx context.Context) (schema, unavailable string, _ error) {
 	found, err := d.strings(ctx, "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'dblink'")

@@ -80,9 +80,11 @@ func (d *Database) Install(ctx context.Context, in Installation) error {
 		rand.Read(random[:]) // it never fails
 		was.Key = int64(binary.BigEndian.Uint64(random[:]) | 1)
 	}
-	// A copy holds its original's credential, and must get one of its own.
+	// A copy holds its original's credential, and must get one of its own. So must a
+	// database whose key was replaced, as by a restore of another's data.
+	s.KeyCheck = uint16(was.Key)
 	var fresh login
-	if !in.NoDblink && (!was.Tied || was.IsCopy || !slices.ContainsFunc(credentials, func(c holders.Credential) bool {
+	if !in.NoDblink && (!was.Tied || was.IsCopy || s.KeyCheck != was.KeyCheck || !slices.ContainsFunc(credentials, func(c holders.Credential) bool {
 		return c.Name == was.Credential && c.App == s.App && c.Database.Resembles(cat.Identity)
 	})) {
 		if fresh, err = addLogin(ctx, in.Store, cat.Identity, s.App, was.Key); err != nil {
@@ -92,6 +94,9 @@ func (d *Database) Install(ctx context.Context, in Installation) error {
 	var notes []string
 	err = d.step(ctx, "installing", func() (err error) {
 		notes, err = d.tie(ctx, &s, was, fresh, in.NoDblink)
+		if err == nil && !s.Callback && (was.Callback || !was.Tied) && len(handlesOf(cat)) > 0 {
+			return fmt.Errorf("the database has served sequences, which need dblink; release them first, or make it available\n%s", notes[0])
+		}
 		if err != nil {
 			return err
 		}
@@ -181,7 +186,12 @@ func (d *Database) tie(ctx context.Context, s *script, was *catalog.Installation
 		files = slices.Concat([]string{"schema.sql"}, files)
 	case was.Owner != "":
 		// The functions run as their owner, which must own all that they use.
-		err = d.exec(ctx, "SET LOCAL ROLE "+was.Owner, "GRANT USAGE ON SCHEMA seqwire TO PUBLIC")
+		if !noDblink {
+			err = d.lendDblink(ctx)
+		}
+		if err == nil {
+			err = d.exec(ctx, "SET LOCAL ROLE "+was.Owner, "GRANT USAGE ON SCHEMA seqwire TO PUBLIC")
+		}
 	}
 	if err == nil && was.Released {
 		err = d.exec(ctx, upgrade.Prepare)
