@@ -93,9 +93,23 @@ func TestChaosOfSnowflakes(t *testing.T) {
 			r := &snowflakeRun{t: t, random: rand.New(rand.NewPCG(seed, 0)), ids: map[string][]int64{}}
 			// A crash loses the commits of up to ten seconds, and their sequences' values.
 			r.server = testenv.Start(t, start, testenv.Options{Settings: map[string]string{"synchronous_commit": "off", "wal_writer_delay": "10s", "fsync": "off"}})
+			defer r.logFailure()
 			r.start(binary)
 			r.run()
 		})
+	}
+}
+
+func (r *snowflakeRun) logFailure() {
+	if !r.t.Failed() {
+		return
+	}
+	logs := []string{r.server.Log()}
+	for _, node := range r.nodes {
+		logs = append(logs, node.Log())
+	}
+	for _, log := range logs {
+		r.t.Log(log[max(0, len(log)-4000):])
 	}
 }
 
@@ -320,8 +334,7 @@ func (r *snowflakeRun) awaitService(drawers ...*drawer) {
 	for i, d := range drawers {
 		for ; d.served.Load() < goals[i]; time.Sleep(20 * time.Millisecond) {
 			if time.Now().After(deadline) {
-				log := r.server.Log()
-				r.t.Fatalf("%s gives no IDs:\n%s\n%s", d.name, r.nodes[0].Log(), log[max(0, len(log)-4000):])
+				r.t.Fatalf("%s gives no IDs", d.name)
 			}
 		}
 	}
