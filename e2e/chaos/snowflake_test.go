@@ -287,7 +287,8 @@ func (r *snowflakeRun) load(d *drawer, url string, statements ...string) *drawer
 	return d
 }
 
-// draw repeats a statement for as long as one connection lasts.
+// draw repeats a statement on one connection, for a few seconds at most. A backend
+// whose statements keep timing out can miss the signal that DROP DATABASE waits on.
 func (r *snowflakeRun) draw(ctx context.Context, d *drawer, url, sql string) {
 	conn, err := pgx.Connect(ctx, url)
 	if err != nil {
@@ -295,7 +296,8 @@ func (r *snowflakeRun) draw(ctx context.Context, d *drawer, url, sql string) {
 	}
 	defer conn.Close(context.Background())
 	last := map[int64]int64{} // by worker, since a database's own IDs and those that it fetches mix
-	for ; !conn.IsClosed() && ctx.Err() == nil; time.Sleep(*pause / 5) {
+	for i := 0; i < 100 && !conn.IsClosed() && ctx.Err() == nil; i++ {
+		time.Sleep(*pause / 5)
 		var ids []int64
 		results := conn.PgConn().Exec(ctx, sql)
 		for results.NextResult() {
