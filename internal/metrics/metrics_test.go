@@ -1,10 +1,8 @@
 package metrics
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -78,11 +76,7 @@ func (f fixture) draw(seq *registry.Sequence, n int) {
 	}
 }
 
-func (f fixture) first() *Sequence {
-	var all []Sequence
-	describe(f.shortlisted(), true, func(s Sequence) { all = append(all, s) })
-	return &all[0]
-}
+func (f fixture) first() *Sequence { return describe(f.shortlisted(), true)[0] }
 
 func TestSeriesAreBounded(t *testing.T) {
 	simulate(t, func(t *testing.T, f fixture) {
@@ -193,25 +187,6 @@ func TestReadyUntilMostSequencesRunDry(t *testing.T) {
 	})
 }
 
-func TestTopIsAStableSortCutShort(t *testing.T) {
-	r := rand.New(rand.NewPCG(1, 2))
-	compare := func(a, b *Sequence) int { return cmp.Compare(a.Issued, b.Issued) }
-	for range 300 {
-		n := 1 + r.IntN(10)
-		top := NewTop(n, compare)
-		var all []*Sequence
-		for oid := range r.Uint32N(40) {
-			s := Sequence{Info: registry.Info{OID: oid}, Stats: registry.Stats{Issued: r.Uint64N(8)}}
-			top.Add(s)
-			all = append(all, &s)
-		}
-		slices.SortStableFunc(all, compare)
-		if !slices.EqualFunc(top.Kept(), all[:min(n, len(all))], func(a, b *Sequence) bool { return a.OID == b.OID }) {
-			t.Fatalf("the first %d of %d differ", n, len(all))
-		}
-	}
-}
-
 func TestTimeToExhaustion(t *testing.T) {
 	simulate(t, func(t *testing.T, f fixture) {
 		f.sampling.Store(true)
@@ -237,7 +212,7 @@ func TestTimeToExhaustion(t *testing.T) {
 			s := Sequence{DayLeft: time.Hour}
 			s.Kind, s.Cycle, s.Remaining, s.Issued = c.kind, c.cycle, c.left, uint64(c.here)
 			r := Reading{monitor: f.Monitor, liveNodes: c.nodes, usage: map[*registry.Sequence]usage{nil: {brisk: c.there}}}
-			if s = r.completed(s); s.Outlook != c.outlook || s.SecondsLeft != c.seconds {
+			if r.complete(&s); s.Outlook != c.outlook || s.SecondsLeft != c.seconds {
 				t.Errorf("%+v: got %q and %v s", c, s.Outlook, s.SecondsLeft)
 			}
 		}

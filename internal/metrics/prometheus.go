@@ -198,19 +198,15 @@ func (out scrape) putDatabases(r *Reading) {
 
 func (out scrape) putSequences(r *Reading) {
 	var ending, failed float64
-	worst, busiest := NewTop(maxLabelled/2, mostUsedUpFirst), NewTop(maxLabelled, ByIssued)
 	for _, s := range r.Notable {
 		ending, failed = ending+one(s.NearEnd), failed+one(s.Failing)
-		if !s.Hidden && !s.Broken {
-			worst.Add(s)
-			busiest.Add(s)
-		}
 	}
 	out.put(nearEnd, ending)
 	out.put(failing, failed)
 
 	labelled := map[uint32]bool{}
-	for _, s := range slices.Concat(worst.Kept(), busiest.Kept()) {
+	shown := slices.DeleteFunc(slices.Clone(r.Notable), func(s *Sequence) bool { return s.Hidden || s.Broken })
+	for _, s := range slices.Concat(First(maxLabelled/2, shown, mostUsedUpFirst), First(maxLabelled, shown, ByIssued)) {
 		if labelled[s.OID] || len(labelled) == maxLabelled {
 			continue
 		}

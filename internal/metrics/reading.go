@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -24,7 +23,7 @@ type Reading struct {
 	Peers     manage.Peers
 	StoreErr  error // why Peers and Databases are out of date
 	Databases []*Database
-	Notable   []Sequence // those on the shortlist, and those that databases are using up
+	Notable   []*Sequence // those on the shortlist, and those that databases are using up
 
 	monitor   *Monitor
 	admin     bool
@@ -45,30 +44,33 @@ func (m *Monitor) Read(admin bool) *Reading {
 		r.liveNodes += one(n.Live)
 	}
 	r.addDatabases(records, workers)
-	others := maps.Clone(r.usage)
-	add := func(s Sequence) {
-		delete(others, s.source)
-		r.Notable = append(r.Notable, r.completed(s))
-	}
-	describe(m.shortlisted(), admin, add)
-	describe(oldestFirst(others), admin, add)
+	notable := oldestFirst(r.usage)
+	notable = append(notable, slices.DeleteFunc(m.shortlisted(), func(seq *registry.Sequence) bool { _, used := r.usage[seq]; return used })...)
+	r.Notable = r.describe(notable)
 	return r
 }
 
-// Search counts the sequences that it finds among them all, and visits the oldest of them.
-func (r *Reading) Search(ctx context.Context, wanted func(registry.Info) bool, visit func(Sequence)) (count int) {
+// Search counts the sequences that it finds among them all, and returns the oldest of them.
+func (r *Reading) Search(ctx context.Context, wanted func(registry.Info) bool) (_ []*Sequence, count int) {
 	found := slices.DeleteFunc(r.monitor.node.Registry.Sequences(), func(seq *registry.Sequence) bool { return !wanted(seq.Info()) })
 	first := found[:min(len(found), maxIdleListed)]
 	_ = r.monitor.node.Registry.Load(ctx, first...) // during an outage, what was not read shows as unknown
-	describe(first, r.admin, func(s Sequence) { visit(r.completed(s)) })
-	return len(found)
+	return r.describe(first), len(found)
 }
 
-// completed adds the rates, what the databases make of a sequence, and the forecast.
+func (r *Reading) describe(sequences []*registry.Sequence) []*Sequence {
+	all := describe(sequences, r.admin)
+	for _, s := range all {
+		r.complete(s)
+	}
+	return all
+}
+
+// complete adds the rates, what the databases make of a sequence, and the forecast.
 // That takes each live node to draw as fast as this one.
-func (r *Reading) completed(s Sequence) Sequence {
+func (r *Reading) complete(s *Sequence) {
 	use := r.usage[s.source]
-	s.Rates, s.DatabaseRate = r.monitor.Rates(&s), use.rate
+	s.Rates, s.DatabaseRate = r.monitor.Rates(s), use.rate
 	if !s.Hidden && !s.Broken && s.Kind.Counts() {
 		s.limitTo(use)
 	}
@@ -95,7 +97,6 @@ func (r *Reading) completed(s Sequence) Sequence {
 	default:
 		s.SecondsLeft = seconds
 	}
-	return s
 }
 
 // limitTo measures a sequence against the narrowest column that it feeds, and by the ranges given out.

@@ -34,10 +34,10 @@ type Sequence struct {
 }
 
 // describe does not ask the store.
-func describe(sequences []*registry.Sequence, admin bool, visit func(Sequence)) {
+func describe(sequences []*registry.Sequence, admin bool) (all []*Sequence) {
 	now, days := time.Now(), map[string]day{}
 	for _, seq := range sequences {
-		s := Sequence{Info: seq.Info(), Stats: seq.Stats(), source: seq}
+		s := &Sequence{Info: seq.Info(), Stats: seq.Stats(), source: seq}
 		if seq.Dropped() {
 			continue
 		}
@@ -51,13 +51,12 @@ func describe(sequences []*registry.Sequence, admin bool, visit func(Sequence)) 
 		}
 		s.NearEnd, s.Failing = !s.Cycle && s.Used >= findings.NearEnd, s.Err != nil && s.Current.Left == 0
 		if s.Kind == kind.Scrambled && !admin {
-			s.hide()
+			s.Hidden, s.Stats = true, registry.Stats{Err: s.Err}
 		}
-		visit(s)
+		all = append(all, s)
 	}
+	return all
 }
-
-func (s *Sequence) hide() { s.Hidden, s.Stats = true, registry.Stats{Err: s.Err} }
 
 // day is a date as YYYYMMDD, and what is left of it.
 type day struct {

@@ -61,12 +61,12 @@ func (m *Monitor) updateList() {
 // pruneList takes the surplus of idle sequences off the list. It needs listMu.
 func (m *Monitor) pruneList() {
 	idle := 0
-	describe(oldestFirst(m.list.listed), true, func(s Sequence) {
-		if s.Urgency() > 0 || m.history.hasRate(&s) {
-			return
+	for _, s := range describe(oldestFirst(m.list.listed), true) {
+		if s.Urgency() > 0 || m.history.hasRate(s) {
+			continue
 		}
 		if idle++; idle > maxIdleListed {
 			delete(m.list.listed, s.source)
 		}
-	})
+	}
 }

@@ -115,16 +115,11 @@ func (s *Server) status(w http.ResponseWriter, r *http.Request, admin bool) {
 
 	words := strings.Fields(searchable(r.URL.Query().Get("q")))
 	s.addDatabases(&st, reading, words)
-	top := metrics.NewTop(metrics.PageRows, order(r.URL.Query().Get("sort"), strings.Join(words, " ")))
-	if len(words) == 0 {
-		st.Matched = st.Total
-		for _, seq := range reading.Notable {
-			top.Add(seq)
-		}
-	} else {
-		st.Matched = reading.Search(r.Context(), func(seq registry.Info) bool { return hasAll(textOf(seq), words) }, top.Add)
+	listed := reading.Notable
+	if st.Matched = st.Total; len(words) > 0 {
+		listed, st.Matched = reading.Search(r.Context(), func(seq registry.Info) bool { return hasAll(textOf(seq), words) })
 	}
-	for _, seq := range top.Kept() {
+	for _, seq := range metrics.First(metrics.PageRows, listed, order(r.URL.Query().Get("sort"), strings.Join(words, " "))) {
 		st.Sequences = append(st.Sequences, rowOf(seq))
 	}
 	writeJSON(w, st)

@@ -8,42 +8,10 @@ import (
 	"time"
 )
 
-// Top keeps the first few of any number of sequences. Those that compare equal
-// stay in the order in which they were added.
-type Top struct {
-	n       int
-	compare func(a, b *Sequence) int
-	kept    []*Sequence
-	offered Sequence // so that one that is turned away costs no allocation
+// First returns the first n of some sequences in an order. Those that compare equal keep theirs.
+func First(n int, all []*Sequence, compare func(a, b *Sequence) int) []*Sequence {
+	return slices.SortedStableFunc(slices.Values(all), compare)[:min(n, len(all))]
 }
-
-// NewTop returns a Top that keeps n sequences, which must be at least one.
-func NewTop(n int, compare func(a, b *Sequence) int) *Top { return &Top{n: n, compare: compare} }
-
-// Add offers a sequence.
-func (t *Top) Add(s Sequence) {
-	t.offered = s
-	if len(t.kept) == t.n && t.compare(t.kept[t.n-1], &t.offered) <= 0 {
-		return
-	}
-	at, _ := slices.BinarySearchFunc(t.kept, &t.offered, func(kept, offered *Sequence) int {
-		if t.compare(kept, offered) <= 0 {
-			return -1
-		}
-		return 1
-	})
-	var slot *Sequence
-	if len(t.kept) == t.n {
-		slot, t.kept = t.kept[t.n-1], t.kept[:t.n-1]
-	} else {
-		slot = new(Sequence)
-	}
-	*slot = s
-	t.kept = slices.Insert(t.kept, at, slot)
-}
-
-// Kept returns the sequences in order.
-func (t *Top) Kept() []*Sequence { return t.kept }
 
 // RunsOutSoon reports whether the forecast gives the sequence less than an hour.
 func (s *Sequence) RunsOutSoon() bool {
