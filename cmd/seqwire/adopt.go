@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/install"
 )
 
@@ -39,7 +38,5 @@ func (c *adoptCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	defer store.Close(ctx)
-	seqwire := delegate.NewSeqwire(store.DialAgain)
-	defer seqwire.Close()
-	return db.Adopt(ctx, store, install.Adoption{Names: c.Names, Force: c.Force, Seqwire: seqwire})
+	return db.Adopt(ctx, store, install.Adoption{Names: c.Names, Force: c.Force})
 }

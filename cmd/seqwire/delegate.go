@@ -39,10 +39,8 @@ func splitURLs(lists []string) (urls []string) {
 }
 
 // open connects to nothing yet. The caller must call done.
-func (t databasesTarget) open() (_ *delegate.Seqwire, databases []*catalog.Database, done func(), _ error) {
-	seqwire := delegate.NewSeqwire(func(ctx context.Context) (*sqlclient.Client, error) { return sqlclient.DialURL(ctx, t.URL) })
+func (t databasesTarget) open() (databases []*catalog.Database, done func(), _ error) {
 	done = func() {
-		seqwire.Close()
 		for _, db := range databases {
 			db.Close()
 		}
@@ -50,11 +48,11 @@ func (t databasesTarget) open() (_ *delegate.Seqwire, databases []*catalog.Datab
 	for _, url := range splitURLs(t.Databases) {
 		db, err := catalog.Open(url)
 		if err != nil {
-			return nil, databases, done, fmt.Errorf("--database: %w", err)
+			return databases, done, fmt.Errorf("--database: %w", err)
 		}
 		databases = append(databases, db)
 	}
-	return seqwire, databases, done, t.filter().Check()
+	return databases, done, t.filter().Check()
 }
 
 // delegation is what delegate and undelegate share.
@@ -76,12 +74,17 @@ func (d delegation) check() error {
 	return nil
 }
 
-func (d delegation) run(std *streams, do func(*delegate.Command) error) error {
-	seqwire, databases, done, err := d.open()
+func (d delegation) run(ctx context.Context, std *streams, do func(*delegate.Command) error) error {
+	databases, done, err := d.open()
 	defer done()
 	if err != nil {
 		return err
 	}
+	seqwire, err := sqlclient.DialURL(ctx, d.URL)
+	if err != nil {
+		return err
+	}
+	defer seqwire.Close(ctx)
 	return do(&delegate.Command{
 		Seqwire: seqwire, Databases: databases, Names: d.Names, Filter: d.filter(), App: d.App, DryRun: d.DryRun, LockWait: d.LockWait, Out: std.Out,
 	})
@@ -106,7 +109,7 @@ func (c *delegateCommand) Run(ctx context.Context, std *streams) error {
 	if err := errors.Join(c.check(), err); err != nil {
 		return err
 	}
-	return c.run(std, func(command *delegate.Command) error {
+	return c.run(ctx, std, func(command *delegate.Command) error {
 		command.Range = size
 		return command.Delegate(ctx)
 	})

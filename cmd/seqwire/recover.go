@@ -64,9 +64,7 @@ func (c *recoverCommand) readDatabases(ctx context.Context, client *sqlclient.Cl
 	if _, err := client.Recover(ctx, recovery.Request{DryRun: true}); err != nil {
 		return nil, err
 	}
-	seqwire := delegate.NewSeqwire(client.DialAgain)
-	defer seqwire.Close()
-	names, err := delegate.ReadDirectory(ctx, seqwire)
+	names, err := delegate.ReadDirectory(ctx, client)
 	if err != nil {
 		return nil, err
 	}

@@ -39,12 +39,12 @@ func (c *statusCommand) Run(ctx context.Context, std *streams) error {
 		return err
 	}
 	cfg.Database = sqlclient.Database
-	seqwire, databases, done, err := c.open()
+	databases, done, err := c.open()
 	defer done()
 	if err != nil {
 		return err
 	}
-	report := status.Check(ctx, seqwire, databases, status.Options{SeqwireURL: connstring.PublicURL(cfg), App: c.App, Filter: c.filter()})
+	report := status.Check(ctx, cfg, databases, status.Options{SeqwireURL: connstring.PublicURL(cfg), App: c.App, Filter: c.filter()})
 	report.Findings = slices.DeleteFunc(report.Findings, func(f findings.Finding) bool { return slices.Contains(c.Ignore, f.Kind) })
 	switch {
 	case ctx.Err() != nil:

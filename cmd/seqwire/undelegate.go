@@ -24,10 +24,10 @@ func (c *undelegateCommand) Run(ctx context.Context, std *streams) error {
 		if len(c.Names) > 0 || c.All {
 			return errors.New("--forget takes no sequences: it forgets them all")
 		}
-		return c.run(std, func(command *delegate.Command) error { return command.Forget(ctx, c.Forget) })
+		return c.run(ctx, std, func(command *delegate.Command) error { return command.Forget(ctx, c.Forget) })
 	}
 	if err := c.check(); err != nil {
 		return err
 	}
-	return c.run(std, func(command *delegate.Command) error { return command.Undelegate(ctx) })
+	return c.run(ctx, std, func(command *delegate.Command) error { return command.Undelegate(ctx) })
 }

@@ -92,6 +92,8 @@ func TestDelegateACloneAtTheSameAddress(t *testing.T) {
 	t.Cleanup(cloned.Close)
 	clone := a.At(server.Addr, cloned.Addr)
 	tunnel.Redirect(cloned.Addr)
+	WantText(t, f.Run("status").OK(t), "delegated", "note: "+tunnel.Addr, "has restarted")
+	f.Of(a, f.Databases[0]).Status("ranges-overlap")
 	WantText(t, f.Delegate("--all", "--range=1000"), "restarted, or is a copy", "changed 1")
 	wantApart(t, "users_id_seq", a, clone)
 

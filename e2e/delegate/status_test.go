@@ -140,6 +140,24 @@ func TestStatusOfARewoundSequence(t *testing.T) {
 	WantAbove(t, "the next key", db.Insert("users"), 100)
 }
 
+func TestStatusAfterARestart(t *testing.T) {
+	t.Parallel()
+	server := testenv.Start(t, testenv.StartPostgres, testenv.Options{})
+	f := NewFleet(t).Of(OwnedDatabaseOn(t, server, UsersTable), OwnedDatabaseOn(t, server, UsersTable))
+	f.Delegate("--all", "--range=1000")
+	f.Databases[0].Do(fill("users", 100))
+	f.Delegate("--all", "--range=1000")
+	server.Stop()
+	Must(t, server.Restart())
+	WantEqual(t, "rows", len(f.Status().Sequences), 2)
+	db := f.Databases[0].At("", "")
+	db.Do(fill("users", 800))
+	f.Status("range-low")
+	db.Do("DELETE FROM users; ALTER SEQUENCE users_id_seq RESTART")
+	f.Cure(f.Status("rewound"))
+	f.Status()
+}
+
 func TestStatusPrintsAnInstallThatKeepsTheCallbacksHosts(t *testing.T) {
 	t.Parallel()
 	node, pg := StartNode(t), SharedPostgres(t)

@@ -10,8 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sleep"
@@ -26,7 +25,7 @@ const (
 
 // Command is one run of delegate or undelegate.
 type Command struct {
-	Seqwire   *Seqwire
+	Seqwire   *sqlclient.Client
 	Databases []*catalog.Database
 	Names     []string // as in SQL; none means all
 	Filter    Filter   // narrows all
@@ -77,7 +76,7 @@ func (c *Command) Delegate(ctx context.Context) error {
 		return err
 	}
 	opts := Options{Range: c.Range, DryRun: c.DryRun, Named: len(c.Names) > 0, Report: c.report}
-	if err := c.run(ctx, jobs, func(j *Job) time.Duration { return j.Try(ctx, c.Seqwire, opts) }); err != nil {
+	if err := c.run(ctx, jobs, func(j *Job, s Store) time.Duration { return j.Try(ctx, s, opts) }); err != nil {
 		return err
 	}
 	var moved, fine int
@@ -199,23 +198,30 @@ func (c *Command) choose(ctx context.Context, catalogs []*catalog.Catalog) (map[
 
 // run tries each job until it is done or its time is up. A job that waits for a
 // lock makes way for the others between its tries.
-func (c *Command) run(ctx context.Context, jobs []*Job, try func(*Job) (pause time.Duration)) error {
-	turns, done := semaphore.NewWeighted(parallelJobs), make(chan struct{}, len(jobs))
+func (c *Command) run(ctx context.Context, jobs []*Job, try func(*Job, Store) (pause time.Duration)) error {
+	idle, done := make(chan Store, parallelJobs), make(chan struct{}, len(jobs))
+	for range min(parallelJobs, len(jobs)) {
+		client, err := c.Seqwire.DialAgain(ctx)
+		if err != nil {
+			return err
+		}
+		defer client.Close(ctx)
+		idle <- client
+	}
 	defer c.showProgress(done, len(jobs))()
 	var wg sync.WaitGroup
 	for _, j := range jobs {
-		if turns.Acquire(ctx, 1) != nil {
+		client := <-idle
+		if ctx.Err() != nil {
+			idle <- client
 			break
 		}
 		wg.Go(func() {
-			for deadline := time.Now().Add(c.LockWait); ; {
-				pause := try(j)
-				turns.Release(1)
-				if pause == 0 || time.Now().After(deadline) {
+			for deadline := time.Now().Add(c.LockWait); ; client = <-idle {
+				pause := try(j, client)
+				idle <- client
+				if pause == 0 || time.Now().After(deadline) || sleep.For(ctx, pause) != nil {
 					break
-				}
-				if sleep.For(ctx, pause) != nil || turns.Acquire(ctx, 1) != nil {
-					return
 				}
 			}
 			for _, m := range j.Members {

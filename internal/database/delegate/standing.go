@@ -65,6 +65,9 @@ func Assess(db holders.Database, n catalog.Native, columns []catalog.Column, sha
 	return s
 }
 
+// Earlier returns the server that held its range, if it is Restarted.
+func (s Standing) Earlier() holders.Database { return s.earlier.Database }
+
 // recorded returns the furthest value that a use is known to have issued, mapped.
 func (s Standing) recorded(u holders.Use) int64 {
 	if u.Seen.At == 0 {

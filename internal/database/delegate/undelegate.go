@@ -21,12 +21,12 @@ func (c *Command) Undelegate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = c.run(ctx, jobs, func(j *Job) (pause time.Duration) {
+	err = c.run(ctx, jobs, func(j *Job, store Store) (pause time.Duration) {
 		for _, m := range j.Members {
 			if m.tries > 0 && !Pending(m.Err) {
 				continue
 			}
-			m.Err = c.undelegate(ctx, j.Name, m)
+			m.Err = c.undelegate(ctx, store, j.Name, m)
 			if Pending(m.Err) {
 				_, pause = m.lockWait(m.tries)
 			}
@@ -40,11 +40,11 @@ func (c *Command) Undelegate(ctx context.Context) error {
 	return errors.Join(append(c.failed, err)...)
 }
 
-func (c *Command) undelegate(ctx context.Context, name sequence.Name, m *Member) error {
+func (c *Command) undelegate(ctx context.Context, store Store, name sequence.Name, m *Member) error {
 	if m.leaving() && !m.listed { // its range is still one of the former's
 		name, m.Native.Inherited = m.former, holders.Range{}
 	}
-	shared, err := c.Seqwire.Shared(ctx, name)
+	shared, err := store.Shared(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -82,7 +82,7 @@ func (c *Command) undelegate(ctx context.Context, name sequence.Name, m *Member)
 		if _, err := move(ctx, m.DB, m.Native, t, wait); err != nil {
 			return err
 		}
-		if err := forget(ctx, c.Seqwire, shared, mine); err != nil {
+		if err := forget(ctx, store, shared, mine); err != nil {
 			return err
 		}
 	}

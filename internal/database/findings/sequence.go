@@ -141,7 +141,7 @@ func (s sequenceJudge) checkHold(m *Member) {
 	case m.Hold == delegate.Rewound:
 		s.find(m, Rewound, s.delegate(m, s.Databases), "it was set back, and so issues values again that it has issued before")
 	case m.Restarted && !m.Lost:
-		s.find(m, RangesOverlap, s.delegate(m, s.Databases), "its range, %s, was given before its server started, so it may be a copy, or restored to an earlier time", m.Native.Bounds())
+		s.find(m, RangesOverlap, s.delegate(m, s.Databases), "its range, %s, was given to an earlier server at its address, of which it may be a copy", m.Native.Bounds())
 	case m.Hold == delegate.Copied && !m.Lost:
 		holder := "was given to another database, or to this one before it was restored"
 		if i := slices.IndexFunc(others, func(u holders.Use) bool { return u.Range.Exists() && u.Range.Overlaps(m.Native.Bounds()) }); i >= 0 {

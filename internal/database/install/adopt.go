@@ -18,9 +18,8 @@ import (
 
 // Adoption says what Adopt takes over.
 type Adoption struct {
-	Names   []string          // as in SQL; none means every sequence that no extension owns
-	Force   bool              // go on although code calls the native nextval or currval
-	Seqwire *delegate.Seqwire // for identity columns
+	Names []string // as in SQL; none means every sequence that no extension owns
+	Force bool     // go on although code calls the native nextval or currval
 }
 
 // Adopt turns native sequences into handles, and delegates those of identity
@@ -75,7 +74,7 @@ func (d *Database) Adopt(ctx context.Context, store *sqlclient.Client, a Adoptio
 		failures = append(failures, d.adopt(ctx, store, cat, in.App, n))
 	}
 	if len(identities) > 0 {
-		command := delegate.Command{Seqwire: a.Seqwire, Databases: []*catalog.Database{d.reader}, Names: identities,
+		command := delegate.Command{Seqwire: store, Databases: []*catalog.Database{d.reader}, Names: identities,
 			App: cmp.Or(in.App, "public"), DryRun: d.opts.DryRun, LockWait: d.opts.LockWait, Out: d.opts.Out}
 		failures = append(failures, command.Delegate(ctx))
 	}

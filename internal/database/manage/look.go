@@ -14,7 +14,6 @@ import (
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/sequence"
 	"github.com/seqwire/seqwire/internal/sequence/holders"
-	"github.com/seqwire/seqwire/internal/sleep"
 )
 
 // look reads the catalog and the positions, and brings what is tracked up to date.
@@ -46,7 +45,6 @@ func (w *watcher) look(ctx context.Context) error {
 		}
 		all[n.OID], byShared[t.shared] = t, append(byShared[t.shared], t)
 	}
-	w.noteRestart(cat)
 	claim := w.claim(cat.Identity)
 	w.update(func(s *state) {
 		if s.claim != claim || s.err != nil {
@@ -102,19 +100,6 @@ func (w *watcher) readDirectory(ctx context.Context, cat *catalog.Catalog) (*del
 		}
 	}
 	return d, err
-}
-
-// noteRestart has the other databases of a server that has restarted looked at now.
-func (w *watcher) noteRestart(cat *catalog.Catalog) {
-	old, started := w.state().cat, cat.Identity.Started
-	if old == nil || old.Identity.Started == started || w.server.started.Swap(started) == started {
-		return
-	}
-	for _, o := range w.manager.all() {
-		if o.server == w.server && o.db.Every == 0 {
-			sleep.Wake(o.wake)
-		}
-	}
 }
 
 // follow returns what tracks a sequence. It starts afresh if the sequence, or the

@@ -124,7 +124,7 @@ func (m *Manager) exchangeReports(ctx context.Context) {
 	}
 }
 
-// standsBy reports whether a worker is to leave its database to another node. It goes
+// standsBy reports whether a watcher is to leave its database to another node. It goes
 // by who the database is, since one URL may lead elsewhere from another node.
 func (m *Manager) standsBy(s state) bool {
 	m.mu.Lock()

@@ -25,7 +25,6 @@ type server struct {
 	standbyTurn *semaphore.Weighted
 
 	databases atomic.Int64 // that are looked at often
-	started   atomic.Int64 // as the latest watcher to see a restart found it
 }
 
 func newServer() *server {

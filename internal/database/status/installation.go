@@ -9,7 +9,6 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
-	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/install"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
@@ -92,8 +91,8 @@ func (s *survey) checkHandles(ctx context.Context, db *catalog.Catalog, in *cata
 		}
 		// The judge compares the other kinds. Only a node can read a scrambled value.
 		shared, err := s.Store.Shared(ctx, n.AdoptedAs)
-		if seqwire, remote := s.Store.(*delegate.Seqwire); remote && err == nil && shared != nil && shared.Kind == kind.Scrambled {
-			err = seqwire.With(ctx, func(c *sqlclient.Client) error { return install.CheckHandle(ctx, c, n, in) })
+		if client, remote := s.Store.(*sqlclient.Client); remote && err == nil && shared != nil && shared.Kind == kind.Scrambled {
+			err = install.CheckHandle(ctx, client, n, in)
 		}
 		if behind, ok := errors.AsType[install.StoreBehindError](err); ok {
 			facts.Installation = append(facts.Installation, findings.Problem{Kind: findings.StoreBehind, Sequence: n.Name.String(),

@@ -39,6 +39,7 @@ type survey struct {
 	facts         findings.Facts
 	installations []Installation
 	members       []*member // in the order of their databases, so that few are open at once
+	catalogs      []*catalog.Catalog
 	unguarded     []string
 }
 
@@ -48,11 +49,13 @@ type member struct {
 	db     *catalog.Catalog
 	shares *findings.Sequence
 	sample []int64
+
+	restarted bool // it is judged as the earlier server at its address
 }
 
 // read gathers the facts of the databases' sequences, or of all that the store remembers.
 func (s *survey) read(ctx context.Context, catalogs []*catalog.Catalog, remembered bool) {
-	s.facts.SeqwireURL, s.facts.App = s.SeqwireURL, s.App
+	s.facts.SeqwireURL, s.facts.App, s.catalogs = s.SeqwireURL, s.App, catalogs
 	directory, err := delegate.ReadDirectory(ctx, s.Store)
 	if err != nil {
 		s.facts.Node.Err = err
@@ -91,7 +94,9 @@ func (s *survey) addDatabase(ctx context.Context, directory *delegate.Directory,
 		facts.Worker, err = worker.Read(ctx, conn)
 		return err
 	})
-	hasRanges := slices.ContainsFunc(directory.Listings, func(l sqlclient.Listing) bool { return db.Identity.Is(l.Database()) && l.Way == holders.Delegated })
+	hasRanges := slices.ContainsFunc(directory.Listings, func(l sqlclient.Listing) bool {
+		return l.Way == holders.Delegated && (db.Identity.Is(l.Database()) || db.Identity.Succeeds(l.Database()))
+	})
 	if hasRanges && !db.Guarded {
 		s.unguarded = append(s.unguarded, db.Address)
 	}
@@ -134,7 +139,7 @@ func (s *survey) readOnce(ctx context.Context, sequences []*findings.Sequence, m
 		return err
 	})
 	s.readShared(ctx, sequences)
-	each(members, func(m *member) error { return m.readPosition(ctx) })
+	each(members, func(m *member) error { return m.readPosition(ctx, s.catalogs) })
 	for _, seq := range sequences {
 		seq.Members = slices.DeleteFunc(seq.Members, func(m *findings.Member) bool { return errors.Is(m.Err, catalog.ErrGone) })
 		if mayRetry && slices.ContainsFunc(seq.Members, func(m *findings.Member) bool { return errors.Is(m.Err, errMoving) || catalog.Busy(m.Err) }) {
@@ -161,19 +166,12 @@ func each(members []*member, read func(*member) error) {
 }
 
 func (s *survey) readShared(ctx context.Context, sequences []*findings.Sequence) {
-	var g errgroup.Group
-	g.SetLimit(parallelReads)
 	for _, seq := range sequences {
-		g.Go(func() error {
-			defer panics.Catch(func() { seq.Err = errPanicked })
-			var shared *sqlclient.Shared
-			if shared, seq.Err = s.Store.Shared(ctx, seq.Shared.Name); shared != nil && seq.Err == nil {
-				seq.Shared = shared
-			}
-			return nil
-		})
+		var shared *sqlclient.Shared
+		if shared, seq.Err = s.Store.Shared(ctx, seq.Shared.Name); shared != nil && seq.Err == nil {
+			seq.Shared = shared
+		}
 	}
-	_ = g.Wait() // failures are facts
 }
 
 // keyed returns the columns whose keys are compared with other databases'.
@@ -201,7 +199,7 @@ func (m *member) readKeys(ctx context.Context) (err error) {
 	return err
 }
 
-func (m *member) readPosition(ctx context.Context) (err error) {
+func (m *member) readPosition(ctx context.Context, all []*catalog.Catalog) (err error) {
 	before, shared := m.Native, m.shares.Shared
 	if m.Native, err = m.db.Read(ctx, before); err != nil {
 		return err
@@ -215,5 +213,14 @@ func (m *member) readPosition(ctx context.Context) (err error) {
 		shared = &sqlclient.Shared{}
 	}
 	m.Standing = delegate.Assess(m.db.Identity, n, m.Columns, shared)
+	// A restart looks just like a copy at the same address, and is far more common. So it
+	// counts as a copy only if another database that was read may hold the same range.
+	earlier := m.Earlier()
+	m.restarted = m.Restarted && !slices.ContainsFunc(all, func(o *catalog.Catalog) bool {
+		return o != m.db && (o.Identity.Is(earlier) || o.Identity.Succeeds(earlier))
+	})
+	if m.restarted {
+		m.Standing = delegate.Assess(earlier, n, m.Columns, shared)
+	}
 	return nil
 }

@@ -85,11 +85,14 @@ func (m *member) row() Row {
 	return row
 }
 
-// notes names the sequences that delegation skips, and the databases with no guard on migrations.
+// notes names the sequences that delegation skips, and the databases that have restarted or have no guard on migrations.
 func (s *survey) notes() (notes []string) {
 	for _, m := range s.members {
 		if reason := m.LeftOut(); reason != "" && m.Err == nil {
 			notes = append(notes, fmt.Sprintf("%s is not checked, as %s", m.Native.Name, reason))
+		}
+		if m.restarted {
+			notes = append(notes, m.db.Address+" has restarted since it got its ranges; if it is a copy or was restored, run seqwire delegate before it takes inserts")
 		}
 	}
 	slices.Sort(notes)

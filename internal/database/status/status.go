@@ -8,6 +8,8 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
@@ -36,23 +38,21 @@ type Options struct {
 }
 
 // Check reads seqwire and the databases. What it cannot read is a finding.
-func Check(ctx context.Context, seqwire *delegate.Seqwire, databases []*catalog.Database, opts Options) Report {
+func Check(ctx context.Context, seqwire *pgx.ConnConfig, databases []*catalog.Database, opts Options) Report {
 	catalogs, errs := delegate.LookAll(ctx, databases)
 	s := &survey{Options: opts}
-	var node findings.Summary
-	s.Store, s.facts.Node.Err = seqwire, seqwire.With(ctx, func(c *sqlclient.Client) (err error) {
-		if s.StoreID, err = c.StoreID(ctx); err != nil {
-			return err
-		}
-		text, err := c.Findings(ctx, opts.SeqwireURL)
-		return cmp.Or(err, json.Unmarshal(text, &node))
-	})
 	for i, err := range errs {
 		if err != nil {
 			s.facts.Databases = append(s.facts.Databases, &findings.Database{Address: databases[i].Address, URL: databases[i].PublicURL, Err: err})
 		}
 	}
-	if s.facts.Node.Err == nil {
+	var node findings.Summary
+	client, err := sqlclient.Dial(ctx, seqwire)
+	if err == nil {
+		defer client.Close(ctx)
+		node, err = s.ask(ctx, client)
+	}
+	if s.facts.Node.Err = err; err == nil {
 		s.read(ctx, catalogs, len(databases) == 0)
 	}
 	r := Report{Sequences: s.rows(), Findings: findings.Judge(s.facts), Installations: s.installations, Notes: s.notes()}
@@ -66,6 +66,19 @@ func Check(ctx context.Context, seqwire *delegate.Seqwire, databases []*catalog.
 	}
 	r.add(node, databases, opts.Filter)
 	return r
+}
+
+// ask makes a node the survey's store, and returns what that node has found.
+func (s *survey) ask(ctx context.Context, client *sqlclient.Client) (node findings.Summary, err error) {
+	s.Store = client
+	if s.StoreID, err = client.StoreID(ctx); err != nil {
+		return node, err
+	}
+	text, err := client.Findings(ctx, s.SeqwireURL)
+	if err == nil {
+		err = json.Unmarshal(text, &node)
+	}
+	return node, err
 }
 
 // Survey reads the keys and positions of databases whose catalogs were read a moment ago.

@@ -1,0 +1,20 @@
+package delegate
+
+import (
+	"context"
+
+	"github.com/seqwire/seqwire/internal/admin/sqlclient"
+	"github.com/seqwire/seqwire/internal/sequence"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
+)
+
+// Store is seqwire's side of a job. [sqlclient.Client] describes the methods.
+type Store interface {
+	Shared(context.Context, sequence.Name) (*sqlclient.Shared, error)
+	EditSharing(context.Context, *sqlclient.Shared, func(*holders.Record) error) error
+	Reserve(ctx context.Context, name sequence.Name, n int64) (first int64, _ error)
+	Create(context.Context, sequence.Sequence) error
+	Advance(context.Context, sequence.Sequence) error
+	Widen(ctx context.Context, name sequence.Name, typeName string) error
+	Listings(context.Context) ([]sqlclient.Listing, error)
+}
