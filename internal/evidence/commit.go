@@ -34,7 +34,7 @@ func (w *Witness) Ready() error {
 	if !w.failing.Load() {
 		return nil
 	}
-	return w.diskResult(errors.Join(w.save(unchanged), w.keys.append(note{key: stateKey})))
+	return w.diskResult(errors.Join(w.save(unchanged), w.keys.append(note{}))) // an empty note tries that file
 }
 
 // NextCount returns the count that a note would get now.
