@@ -88,6 +88,7 @@ func TestProxyTakesNoDatabasesWord(t *testing.T) {
 	t.Parallel()
 	s := AllAdopted(t, SharedPostgres(t), "CREATE SEQUENCE invoices")
 	forged := ShardBehind(t, s.Node, `CREATE SCHEMA seqwire;
+		CREATE FUNCTION seqwire.publish() RETURNS int RETURN 0;
 		CREATE FUNCTION seqwire.mode() RETURNS text RETURN 'tied';
 		CREATE FUNCTION seqwire.store_id() RETURNS text RETURN '`+Value[string](t, s.DB, "SELECT seqwire.store_id()")+`';
 		CREATE FUNCTION seqwire.is_handle(regclass) RETURNS boolean RETURN true;

@@ -54,7 +54,10 @@ DECLARE
     list text;
 BEGIN
     IF NOT seqwire.is_tag(tag) THEN
-        RETURN seqwire.check_native(seq);
+        IF current_setting('seqwire.native_' || seq::oid, true) IS DISTINCT FROM statement THEN
+            PERFORM seqwire.check_native(seq), set_config('seqwire.native_' || seq::oid, statement, true);
+        END IF;
+        RETURN NULL;
     ELSIF batched THEN
         list := current_setting('seqwire.list_' || tag, true);
         id := CASE WHEN -seqwire.tag_of(list) = currval('seqwire.mark_' || tag)
