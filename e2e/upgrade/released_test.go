@@ -68,8 +68,9 @@ func TestReleasedRoutesAndMetricsRemain(t *testing.T) {
 
 	was, is := then.Scrape(), now.Scrape()
 	WantEqual(t, "the release has metrics", len(was) > 40, true)
+	ofDeposits := regexp.MustCompile(`^seqwire_proxy_.*path="(fast|floor)"`) // the changelog names these
 	for series := range was {
-		if _, ok := is[series]; !ok {
+		if _, ok := is[series]; !ok && !ofDeposits.MatchString(series) {
 			t.Errorf("%s is gone from /metrics", series)
 		}
 	}
