@@ -104,6 +104,49 @@ func TestManageAFleet(t *testing.T) {
 	await("SELECT count(*) FROM seqwire.databases WHERE name = 'later_id_seq'", 1)
 }
 
+// The pooler has fewer connections for a database than the manager uses, and then holds some databases' clients up.
+func TestManageBehindPgBouncer(t *testing.T) {
+	t.Parallel()
+	pg := SharedPostgres(t)
+	pooler := testenv.Start(t, testenv.StartPgBouncer, testenv.PgBouncerOptions{
+		Upstream: pg.Addr, Settings: map[string]string{"default_pool_size": "2", "admin_users": "postgres"},
+	})
+	var shards []*OwnedDatabase
+	for i := range 5 {
+		name := fmt.Sprint("pooled_", i)
+		Must(t, pg.Exec("CREATE DATABASE "+name))
+		shards = append(shards, &OwnedDatabase{T: t, Conn: Connect(t, pg.DatabaseURL(name))})
+		shards[i].Do(UsersTable + "CREATE TABLE a (id serial); CREATE TABLE b (id bigserial)")
+	}
+	through := func(name string) string { return strings.Replace(pg.DatabaseURL(name), pg.Addr, pooler.Addr, 1) }
+	s := StartSite(t, "--range=1000", "--manage", through("pooled_*"))
+	for _, db := range shards {
+		db.AwaitBounds("users_id_seq", isRange)
+	}
+	wantApart(t, "users_id_seq", shards...)
+	WantEqual(t, "the manager has failed", strings.Contains(s.Log(), "cannot "), false)
+
+	for _, db := range shards[1:] {
+		Psql(t, through("pgbouncer"), "-c", "PAUSE "+db.Config().Database).OK(t)
+	}
+	// Until each has been seen to hang, they may delay it.
+	Eventually(t, func() error {
+		if hung := strings.Count(s.Log(), "cannot manage a database"); hung < len(shards)-1 {
+			return fmt.Errorf("%d databases were seen to hang", hung)
+		}
+		return nil
+	})
+	began := time.Now()
+	for _, name := range []string{"later", "latest"} {
+		shards[0].Do("CREATE SEQUENCE " + name)
+		shards[0].AwaitBounds(name, isRange)
+	}
+	WantEqual(t, "it waited for a look to time out", time.Since(began) > 10*time.Second, false)
+	Psql(t, through("pgbouncer"), "-c", "RESUME pooled_1", "-c", "RESUME pooled_2", "-c", "RESUME pooled_3", "-c", "RESUME pooled_4").OK(t)
+	shards[1].Do("CREATE SEQUENCE later")
+	shards[1].AwaitBounds("later", isRange)
+}
+
 // routeByUser listens as a pooler does that sends each user to a server of its own.
 func routeByUser(t *testing.T, servers map[string]string) (address string) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")

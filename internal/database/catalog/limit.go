@@ -11,23 +11,17 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
-	"golang.org/x/sync/semaphore"
 )
 
-const (
-	// ServerConnections is how many connections a Limit leaves open to one server. A
-	// server counts a connection for a moment after it is closed, and still sees no more than 8.
-	ServerConnections = 6
+// ServerConnections is how many connections a Limit leaves open to one server. A
+// server counts a connection for a moment after it is closed, and still sees no more than 8.
+const ServerConnections = 6
 
-	// idlePoll is how often a dial that waits for a place looks for an idle connection to close.
-	idlePoll = 5 * time.Millisecond
-)
-
-// Limit bounds the connections to each server, over all of its databases. The zero
-// Limit is ready for use.
+// Limit closes idle connections to a server's databases, to make room for new ones. It
+// holds up no dial, so its users bound how many are in use. The zero Limit is ready for use.
 type Limit struct {
-	mu      sync.Mutex
-	servers map[string]*places
+	mu   sync.Mutex
+	open []*counted
 }
 
 // Server returns the host and port that the database's URL names first.
@@ -38,18 +32,21 @@ func (d *Database) Server() string {
 
 // Apply puts a database under the limit. Call it before the database is used.
 func (l *Limit) Apply(d *Database) error {
-	p, cfg := l.placesOf(d.Server()), d.pool.Config()
+	cfg := d.pool.Config()
 	dial := cfg.ConnConfig.DialFunc
-	cfg.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		taken, err := p.take(ctx, d)
-		if err != nil {
+	cfg.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (_ net.Conn, err error) {
+		c := &counted{limit: l, owner: d}
+		for _, owner := range l.add(c) {
+			if !l.exceeded() {
+				break
+			}
+			owner.Disconnect(ctx)
+		}
+		if c.Conn, err = dial(ctx, network, address); err != nil {
+			l.remove(c)
 			return nil, err
 		}
-		if taken.Conn, err = dial(ctx, network, address); err != nil {
-			taken.release()
-			return nil, err
-		}
-		return taken, nil
+		return c, nil
 	}
 	pool, err := pgxpool.NewWithConfig(context.Background(), cfg)
 	if err == nil {
@@ -59,87 +56,51 @@ func (l *Limit) Apply(d *Database) error {
 	return err
 }
 
-func (l *Limit) placesOf(server string) *places {
+// add returns the owners of the connections, the longest unused first.
+func (l *Limit) add(c *counted) (owners []*Database) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.servers == nil {
-		l.servers = map[string]*places{}
+	slices.SortFunc(l.open, func(a, b *counted) int { return cmp.Compare(a.used.Load(), b.used.Load()) })
+	for _, o := range l.open {
+		owners = append(owners, o.owner)
 	}
-	if l.servers[server] == nil {
-		l.servers[server] = &places{first: semaphore.NewWeighted(1)}
-	}
-	return l.servers[server]
+	l.open = append(l.open, c)
+	return owners
 }
 
-// places are the connections to one server.
-type places struct {
-	first *semaphore.Weighted // held by the dial that has waited longest
-
-	mu    sync.Mutex
-	taken []*place
+func (l *Limit) remove(c *counted) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.open = slices.DeleteFunc(l.open, func(o *counted) bool { return o == c })
 }
 
-// place is one connection, from before it is dialled.
-type place struct {
+func (l *Limit) exceeded() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.open) > ServerConnections
+}
+
+// counted is one connection, from before it is dialled.
+type counted struct {
 	net.Conn
-	owner   *Database
-	used    atomic.Int64 // when it was last written to
-	release func()
+	limit *Limit
+	owner *Database
+	used  atomic.Int64 // when it was last written to
 }
 
-func (p *place) Write(b []byte) (int, error) {
-	p.used.Store(time.Now().UnixNano())
-	return p.Conn.Write(b)
+func (c *counted) Write(b []byte) (int, error) {
+	c.used.Store(time.Now().UnixNano())
+	return c.Conn.Write(b)
 }
 
-func (p *place) Close() error {
-	defer p.release()
-	return p.Conn.Close()
+func (c *counted) Close() error {
+	defer c.limit.remove(c)
+	return c.Conn.Close()
 }
 
-// take waits for a place, and closes an idle connection to make one.
-func (p *places) take(ctx context.Context, d *Database) (*place, error) {
-	if err := p.first.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer p.first.Release(1)
-	for ctx.Err() == nil {
-		free, candidates := p.takeFree(d)
-		if free != nil {
-			return free, nil
-		}
-		if !slices.ContainsFunc(candidates, func(o *Database) bool { return o.Disconnect(ctx) }) {
-			time.Sleep(idlePoll)
-		}
-	}
-	return nil, ctx.Err()
-}
-
-// takeFree takes a free place, or else returns the owners, the longest unused first.
-func (p *places) takeFree(d *Database) (free *place, owners []*Database) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.taken) < ServerConnections {
-		free = &place{owner: d, release: func() {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			p.taken = slices.DeleteFunc(p.taken, func(o *place) bool { return o == free })
-		}}
-		p.taken = append(p.taken, free)
-		return free, nil
-	}
-	slices.SortFunc(p.taken, func(a, b *place) int { return cmp.Compare(a.used.Load(), b.used.Load()) })
-	for _, taken := range p.taken {
-		owners = append(owners, taken.owner)
-	}
-	return nil, owners
-}
-
-// Disconnect closes the idle connections, and reports whether there were any.
-func (d *Database) Disconnect(ctx context.Context) bool {
-	idle := d.pool.AcquireAllIdle(ctx)
-	for _, conn := range idle {
+// Disconnect closes the idle connections.
+func (d *Database) Disconnect(ctx context.Context) {
+	for _, conn := range d.pool.AcquireAllIdle(ctx) {
 		_ = conn.Hijack().Close(ctx) // the socket is closed whatever the error
 	}
-	return len(idle) > 0
 }

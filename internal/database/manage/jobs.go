@@ -65,13 +65,28 @@ func (w *watcher) dispatch(ctx context.Context, usual time.Duration) (soonest ti
 			soonest = min(soonest, wait)
 			continue
 		}
-		t.running, t.stale = true, false
-		w.jobs.Go(func() { w.work(ctx, t, unread) })
+		job, cancel := context.WithCancelCause(ctx)
+		t.running, t.stale, t.cancel = true, false, cancel
+		w.jobs.Go(func() {
+			defer cancel(nil)
+			w.work(job, t, unread)
+		})
 	}
 	if len(unread) > 0 {
 		return min(soonest, costlyInterval)
 	}
 	return soonest
+}
+
+// cancelJobs makes the jobs of a database that hangs give their turns back.
+func (w *watcher) cancelJobs() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, t := range w.tracked {
+		if t.running {
+			t.cancel(errHangs)
+		}
+	}
 }
 
 // unread lists the databases that must be read before this one's sequences get their
@@ -116,17 +131,19 @@ func allWatched(lister *watcher, names []string, watchers []*watcher) bool {
 
 // work tries a sequence's job once.
 func (w *watcher) work(ctx context.Context, t *tracked, unread unreadError) {
-	if w.jobTurns.Acquire(ctx, 1) != nil {
-		return
-	}
-	defer w.jobTurns.Release(1)
 	var pause time.Duration
 	job, member := t.job, t.job.Members[0]
-	member.Err = inTurn(ctx, w.server.turns, jobTimeout, func(ctx context.Context) (err error) {
-		pause, err = w.try(ctx, t, unread)
-		return err
-	})
-	if ctx.Err() != nil {
+	job.Taken, member.Moves = false, 0
+	if w.jobTurns.Acquire(ctx, 1) == nil {
+		defer w.jobTurns.Release(1)
+		member.Err = inTurn(ctx, w.server.turns, jobTimeout, func(ctx context.Context) (err error) {
+			pause, err = w.try(ctx, t, unread)
+			return err
+		})
+	}
+	if cause := context.Cause(ctx); errors.Is(cause, errHangs) {
+		member.Err = cause
+	} else if cause != nil {
 		return
 	}
 
@@ -151,7 +168,7 @@ func (w *watcher) work(ctx context.Context, t *tracked, unread unreadError) {
 
 func (w *watcher) try(ctx context.Context, t *tracked, unread unreadError) (pause time.Duration, _ error) {
 	m, job, member := w.manager, t.job, t.job.Members[0]
-	job.Others, job.Taken, member.Moves = m.sightings(t.shared, w), false, 0
+	job.Others = m.sightings(t.shared, w)
 	w.mu.Lock()
 	member.DB, member.Native, member.Seen = w.now.cat, t.seen, t.furthest
 	w.mu.Unlock()

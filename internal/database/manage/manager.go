@@ -18,7 +18,6 @@ import (
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/cluster"
-	"github.com/seqwire/seqwire/internal/database/catalog"
 	"github.com/seqwire/seqwire/internal/database/delegate"
 	"github.com/seqwire/seqwire/internal/database/findings"
 	"github.com/seqwire/seqwire/internal/database/worker"
@@ -67,7 +66,6 @@ type Manager struct {
 	urls, lastRead []string
 	byTarget       map[target]*watcher
 	servers        map[string]*server
-	limit          catalog.Limit
 	reportKey      string
 
 	mu       sync.Mutex // never held while waiting, or while a watcher's is taken

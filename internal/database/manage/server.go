@@ -18,17 +18,20 @@ const crowdedLook = 100 * time.Millisecond
 
 // server is the databases at one host and port.
 type server struct {
-	// Looks and jobs queue for turns, of which there are fewer than connections, so
-	// that one seldom loses its connection between two queries.
+	limit catalog.Limit
+
+	// Looks and jobs queue for turns. The other connections are for the survey, and for standbyTurn.
 	turns *semaphore.Weighted
-	// A node that stands by uses one connection at a time, and closes it.
+	// A node that stands by, or looks a pattern up, uses one connection at a time and closes it.
 	standbyTurn *semaphore.Weighted
+	// A pooler may hold some databases' queries up, and pass the others'. Those that hang queue here.
+	retryTurn *semaphore.Weighted
 
 	databases atomic.Int64 // that are looked at often
 }
 
 func newServer() *server {
-	return &server{turns: semaphore.NewWeighted(catalog.ServerConnections - 1), standbyTurn: semaphore.NewWeighted(1)}
+	return &server{turns: semaphore.NewWeighted(catalog.ServerConnections - 2), standbyTurn: semaphore.NewWeighted(1), retryTurn: semaphore.NewWeighted(1)}
 }
 
 // interval is the usual time between two looks at one of its databases.

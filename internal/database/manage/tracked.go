@@ -1,6 +1,7 @@
 package manage
 
 import (
+	"context"
 	"errors"
 	"math"
 	"time"
@@ -69,7 +70,8 @@ type tracked struct {
 	waiting  time.Time // since when, if that is for a lock
 
 	running bool
-	stale   bool // the store or the keys may have changed since
+	cancel  context.CancelCauseFunc // ends the job that is running
+	stale   bool                    // the store or the keys may have changed since
 
 	loads           loadDetector
 	recent, average meter

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/seqwire/seqwire/internal/database/catalog"
@@ -34,6 +35,7 @@ const (
 
 var (
 	errNotTried = errors.New("it has not been reached yet")
+	errHangs    = errors.New("the database does not answer in time")
 	errReadOnly = errors.New("it is read-only")
 )
 
@@ -59,6 +61,7 @@ type watcher struct {
 	// Only the goroutine that looks uses these.
 	skipped map[uint32]string // why, so that it is logged once
 	renames int64             // the manager's count when the names were last looked up
+	hangs   bool              // the last look ran out of time
 
 	mu       sync.Mutex // never held while waiting
 	now      state
@@ -117,7 +120,7 @@ func (m *Manager) open(t target) (*watcher, error) {
 		m.servers[host] = newServer()
 	}
 	w.db, w.server = db, m.servers[host]
-	return w, m.limit.Apply(db)
+	return w, w.server.limit.Apply(db)
 }
 
 func (w *watcher) run(ctx context.Context) {
@@ -183,7 +186,11 @@ func (w *watcher) standBy(ctx context.Context) time.Duration {
 
 func (w *watcher) lookAfter(ctx context.Context) time.Duration {
 	var took time.Duration
-	err := inTurn(ctx, w.server.turns, lookTimeout, func(ctx context.Context) error {
+	turns := w.server.turns
+	if w.hangs {
+		turns = w.server.retryTurn
+	}
+	err := inTurn(ctx, turns, lookTimeout, func(ctx context.Context) error {
 		began := time.Now()
 		defer func() { took = time.Since(began) }()
 		if err := w.renew(ctx); err != nil {
@@ -194,6 +201,10 @@ func (w *watcher) lookAfter(ctx context.Context) time.Duration {
 	if !w.state().active {
 		w.update(func(s *state) { s.active = true })
 		w.log.Info("managing a database")
+	}
+	if w.hangs = errors.Is(err, context.DeadlineExceeded) || pgconn.Timeout(err); w.hangs {
+		err = errHangs
+		w.cancelJobs()
 	}
 	if w.noteOutcome(ctx, err); err != nil {
 		w.db.Reconnect()

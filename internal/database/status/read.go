@@ -21,8 +21,6 @@ import (
 )
 
 const (
-	parallelReads = 3
-
 	// A sequence that is being moved, or that a migration has locked, is read again.
 	readTries = 10
 	readPause = 100 * time.Millisecond
@@ -36,6 +34,7 @@ var (
 // survey is one reading of the store and some databases.
 type survey struct {
 	Options
+	parallel      int // how many connections it uses at once
 	facts         findings.Facts
 	installations []Installation
 	members       []*member // in the order of their databases, so that few are open at once
@@ -130,16 +129,16 @@ func (s *survey) readOnce(ctx context.Context, sequences []*findings.Sequence, m
 		m.Err = nil
 	}
 	s.readShared(ctx, sequences)
-	each(members, func(m *member) error { return m.readKeys(ctx) })
+	s.each(members, func(m *member) error { return m.readKeys(ctx) })
 	for _, m := range members {
 		samples[m.shares] = append(samples[m.shares], m.sample...)
 	}
-	each(members, func(m *member) (err error) {
+	s.each(members, func(m *member) (err error) {
 		m.Sampled, err = m.keyed().Having(ctx, samples[m.shares])
 		return err
 	})
 	s.readShared(ctx, sequences)
-	each(members, func(m *member) error { return m.readPosition(ctx, s.catalogs) })
+	s.each(members, func(m *member) error { return m.readPosition(ctx, s.catalogs) })
 	for _, seq := range sequences {
 		seq.Members = slices.DeleteFunc(seq.Members, func(m *findings.Member) bool { return errors.Is(m.Err, catalog.ErrGone) })
 		if mayRetry && slices.ContainsFunc(seq.Members, func(m *findings.Member) bool { return errors.Is(m.Err, errMoving) || catalog.Busy(m.Err) }) {
@@ -150,9 +149,9 @@ func (s *survey) readOnce(ctx context.Context, sequences []*findings.Sequence, m
 }
 
 // each runs read for the members that have not failed.
-func each(members []*member, read func(*member) error) {
+func (s *survey) each(members []*member, read func(*member) error) {
 	var g errgroup.Group
-	g.SetLimit(parallelReads)
+	g.SetLimit(s.parallel)
 	for _, m := range members {
 		if m.Err == nil {
 			g.Go(func() error {
