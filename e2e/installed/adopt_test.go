@@ -82,7 +82,10 @@ func TestAdoptRefusesCodeThatComputesAName(t *testing.T) {
 	MustExec(t, s.DB, `CREATE OR REPLACE FUNCTION next_id(t text) RETURNS bigint LANGUAGE sql AS $$ SELECT seqwire.nextval(t || '_id_seq') $$;
 		CREATE TABLE late (id bigint DEFAULT nextval('users_id_seq'::text))`)
 	s.Run(t, "adopt", "--all").Fails(t, "table public.late calls nextval on users_id_seq")
-	MustExec(t, s.DB, "DROP TABLE late")
+	MustExec(t, s.DB, `DROP TABLE late;
+		CREATE FUNCTION follow() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN PERFORM setval('users_id_seq', NEW.id); RETURN NEW; END $$`)
+	s.Run(t, "adopt", "--all").Fails(t, "follow() calls setval on users_id_seq")
+	MustExec(t, s.DB, "DROP FUNCTION follow")
 	s.Run(t, "adopt", "--all").OK(t)
 	WantEqual(t, "a key", nextKey(t, s.DB, "people"), 1)
 }

@@ -37,6 +37,22 @@ func TestThePrintedScript(t *testing.T) {
 	}
 }
 
+func TestTyingADetachedDatabaseUnderTraffic(t *testing.T) {
+	t.Parallel()
+	const key = "00112233445566778899aabbccddeeff"
+	s := NewShard(t, Seqwire(t, "install", "--print").OK(t)+everyKind+`; SELECT seqwire.create_sequence('secret', $$USING scrambled WITH (key = '`+key+`')$$)`)
+	MustExec(t, s.DB, "ALTER DATABASE "+s.DB.Config().Database+" SET seqwire.detached = on")
+	tr := &Traffic{T: t}
+	for _, table := range []string{"plain", "falling", "daily"} {
+		tr.Repeat(s.Direct, "INSERT INTO "+table+" VALUES (DEFAULT), (DEFAULT)")
+	}
+	tr.Flow()
+	s.Run(t, "install").OK(t)
+	tr.Flow()
+	tr.Stop()
+	WantEqual(t, "options that show the key", Value[int](t, s.DB, "SELECT count(*) FROM seqwire.sequences WHERE options ~ $1", key), 0)
+}
+
 func TestASchemaDumpIsNotTied(t *testing.T) {
 	t.Parallel()
 	pg := SharedPostgres(t)

@@ -96,6 +96,17 @@ func TestHandles(t *testing.T) {
 		s.Run(t, "adopt", "dead_no").OK(t)
 		WantEqual(t, "after adopt", nextKey(t, s.DB, "dead"), 3)
 	})
+	t.Run("an open link notices a sequence that is made again in seqwire", func(t *testing.T) {
+		table(t, "remade", "")
+		for range 3 {
+			nextKey(t, s.DB, "remade")
+		}
+		MustExec(t, s.Store, "DROP SEQUENCE remade_no CASCADE")
+		MustExec(t, s.Store, "CREATE SEQUENCE remade_no")
+		WantError(t, s.DB, "XX001", "SELECT seqwire.nextval('remade_no')")
+		MustExec(t, s.Store, "SELECT setval('remade_no', 3)")
+		WantEqual(t, "once it is past the mark", nextKey(t, s.DB, "remade"), 4)
+	})
 	t.Run("an increment is changed in seqwire first", func(t *testing.T) {
 		table(t, "pooled", "")
 		MustExec(t, s.DB, "INSERT INTO pooled DEFAULT VALUES; ALTER SEQUENCE pooled_no INCREMENT 50")

@@ -118,7 +118,7 @@ func TestUpgradeUnderTraffic(t *testing.T) {
 	RunProgram(t, "", testenv.Released(t), "adopt", old.Via(s.Direct), "--all").OK(t)
 	old.Stop()
 	role := PlainRole(t, s.DB)
-	MustExec(t, s.Store, "CREATE SEQUENCE ref USING scrambled; CREATE SEQUENCE invoice USING keyed")
+	MustExec(t, s.Store, "CREATE SEQUENCE ref USING scrambled; CREATE SEQUENCE invoice USING keyed; CREATE SEQUENCE unseen")
 	MustExec(t, s.DB, `CREATE TABLE events (id bigint PRIMARY KEY DEFAULT snowflake_id(), ref bigint UNIQUE DEFAULT seqwire.nextval('ref'),
 			number bigint UNIQUE DEFAULT nextval('invoice', 'acme'));
 		CREATE VIEW next_order AS SELECT seqwire.nextval('orders_id_seq'::regclass) AS id;
@@ -131,6 +131,8 @@ func TestUpgradeUnderTraffic(t *testing.T) {
 		tr.Repeat(WithLogin(t, address, url.User(role)), "INSERT INTO tickets DEFAULT VALUES", "INSERT INTO events DEFAULT VALUES")
 	}
 	tr.Repeat(s.Proxied, "BEGIN", "SELECT nextval('order_no')", "INSERT INTO orders (id) SELECT currval('order_no')", "COMMIT")
+	tr.Repeat(s.Proxied, "SELECT nextval('unseen')")
+	tr.Repeat(s.Direct, "SELECT seqwire.nextval('unseen')")
 	tr.Flow()
 
 	// An open transaction stops the first run halfway.
@@ -142,9 +144,10 @@ func TestUpgradeUnderTraffic(t *testing.T) {
 	WantText(t, s.Run(t, "install").OK(t), "upgraded")
 	tr.Flow()
 	tr.Stop()
+	MustExec(t, Connect(t, s.Proxied), "CREATE TABLE later (id bigint DEFAULT nextval('unseen'))")
 	WantEqual(t, "the defaults", Value[string](t, s.DB, `SELECT string_agg(column_default, ' ' ORDER BY column_default) FROM information_schema.columns
 		WHERE table_schema = 'public' AND column_default ~ 'seqwire'`),
-		"seqwire.nextval('order_no'::regclass) seqwire.nextval('ref'::regclass) seqwire.nextval('tickets_id_seq'::regclass)")
+		"seqwire.nextval('order_no'::regclass) seqwire.nextval('ref'::regclass) seqwire.nextval('tickets_id_seq'::regclass) seqwire.nextval('unseen'::regclass)")
 	s.Checkup(t).OK(t)
 }
 

@@ -148,7 +148,9 @@ func (d *Database) attach(ctx context.Context, in Installation, n catalog.Native
 	}
 	shared, err := in.Store.Shared(ctx, name)
 	if err == nil && (shared == nil || !was.Tied && !in.Force) {
-		_, err = d.conn.Exec(ctx, `SELECT seqwire.attach($1::oid, d ->> 'name', d ->> 'options') FROM seqwire.described(`+tagOf+`) d`, n.OID)
+		// Every role can read the options, so they are replaced by seqwire's, which have no key.
+		_, err = d.conn.Exec(ctx, `SELECT seqwire.describe(d || jsonb_build_object('options', seqwire.attach($1::oid, d ->> 'name', d ->> 'options')))
+			FROM seqwire.described(`+tagOf+`) d`, n.OID)
 	}
 	switch {
 	case err == nil && k == kind.Keyed && shared == nil:
@@ -157,6 +159,8 @@ func (d *Database) attach(ctx context.Context, in Installation, n catalog.Native
 		return name, err
 	case !was.Tied && (k.Counts() || k == kind.Daily):
 		return name, in.Store.Run(ctx, fmt.Sprintf("SELECT seqwire.advance(%s, '%d')", name.Literal(), *drawn))
+	case !was.Tied && k == kind.Scrambled:
+		d.say("warning: %s issued values while the database was detached, and seqwire scrambles another way, so it may issue one of them again", n.Name)
 	}
 	return name, d.exec(ctx, "ALTER SEQUENCE "+mark+" RESTART")
 }

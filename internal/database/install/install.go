@@ -93,6 +93,14 @@ func (d *Database) Install(ctx context.Context, in Installation) error {
 	}
 	var notes []string
 	err = d.step(ctx, "installing", func() (err error) {
+		// A detached database may be drawing. Those draws wait for the tie, so that each mark is final.
+		for _, n := range handlesOf(cat) {
+			if !was.Tied && n.Mine {
+				if err := d.exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s CACHE 1", n.Name)); err != nil {
+					return err
+				}
+			}
+		}
 		notes, err = d.tie(ctx, &s, was, fresh, in.NoDblink)
 		if err == nil && !s.Callback && (was.Callback || !was.Tied) && len(handlesOf(cat)) > 0 {
 			return fmt.Errorf("the database has served sequences, which need dblink; release them first, or make it available\n%s", notes[0])

@@ -56,7 +56,7 @@ func callsIn(source string) (calls []functionCall) {
 	return calls
 }
 
-// NativeCall is a call of PostgreSQL's own nextval or currval, which fails on a handle.
+// NativeCall is a call of PostgreSQL's own nextval, currval or setval, which fails on a handle.
 type NativeCall struct {
 	what, function  string
 	view            bool   // no insert runs it
@@ -90,7 +90,8 @@ func NativeCalls(ctx context.Context, cat *catalog.Catalog) (found []NativeCall,
 	all, err := cat.Code(ctx)
 	for _, code := range all {
 		for _, call := range callsIn(code.Source) {
-			if call.name != "nextval" && call.name != "currval" || call.schema != "" && call.schema != "pg_catalog" || call.more {
+			native := call.name == "setval" || !call.more && (call.name == "nextval" || call.name == "currval")
+			if !native || call.schema != "" && call.schema != "pg_catalog" {
 				continue
 			}
 			c := NativeCall{what: code.What, function: call.name, view: code.View}

@@ -123,6 +123,14 @@ BEGIN
             NULL; -- that call could not draw before either, or goes on by name
         END;
     END LOOP;
+    -- Applications may name the others, where no upgrade can see it. They keep the functions that take a name.
+    IF seqwire.tie() ->> 'callback' THEN
+        IF seqwire.ask('SELECT count(*) FROM pg_sequence')::bigint > (SELECT count(DISTINCT (store_schema, store_name)) FROM seqwire.sequences) THEN
+            CREATE OR REPLACE FUNCTION seqwire.nextval(name text) RETURNS bigint LANGUAGE sql AS 'SELECT seqwire.nextval($1, true)';
+            CREATE OR REPLACE FUNCTION seqwire.currval(name text) RETURNS bigint LANGUAGE sql AS 'SELECT seqwire.currval($1, true)';
+            GRANT EXECUTE ON FUNCTION seqwire.nextval(text), seqwire.currval(text) TO PUBLIC;
+        END IF;
+    END IF;
 END $$;
 
 -- 7. These statements point defaults at the new functions.

@@ -96,7 +96,11 @@ func (t *Text) Reroute(facts *Facts) (string, *Edits) {
 		}
 		// The space is for a word that stands hard against a quoted name.
 		e.edits = append(e.edits, edit{int32(c.start), int32(c.nameStart), " seqwire."})
-		if facts.StoreOnly[name] && !isNew && !c.isSetval {
+		switch {
+		case c.stored:
+			// A definition must depend on the handle, and an upgraded database may have a function that takes text.
+			e.edits = append(e.edits, edit{int32(c.literal.End()), int32(c.argumentEnd), "::regclass"})
+		case facts.StoreOnly[name] && !isNew && !c.isSetval:
 			// The second argument picks the function that takes a name, and not a regclass.
 			e.edits = append(e.edits, edit{int32(c.literal.End()), int32(c.argumentEnd), ", true"})
 		}

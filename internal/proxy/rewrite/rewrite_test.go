@@ -84,12 +84,12 @@ var rerouteCases = map[string]string{
 	"SELECT currval(nextval('stored'::regclass))":              "SELECT @currval(@nextval('stored', true))",
 	"SELECT nextval((ARRAY['a','b'])[1])":                      "SELECT @nextval((ARRAY['a','b'])[1])",
 	"PREPARE p AS SELECT nextval('native')":                    "PREPARE p AS SELECT @nextval('native')",
-	"CREATE TABLE t (a int DEFAULT nextval('ours'))":           "CREATE TABLE t (a int DEFAULT @nextval('ours'))",
+	"CREATE TABLE t (a int DEFAULT nextval('ours'))":           "CREATE TABLE t (a int DEFAULT @nextval('ours'::regclass))",
 	"CREATE TEMP TABLE t (a) AS SELECT nextval(f())":           "CREATE TEMP TABLE t (a) AS SELECT @nextval(f())",
 
 	"CREATE SEQUENCE s USING daily; ALTER TABLE t ALTER a SET DEFAULT nextval('s')": "DO 'BEGIN PERFORM seqwire.create_sequence(''s'', ''USING daily''); END'; " +
-		"ALTER TABLE t ALTER a SET DEFAULT @nextval('s')",
-	"SELECT seqwire.create_sequence('s', ''); CREATE VIEW v AS SELECT nextval('s')": "SELECT seqwire.create_sequence('s', ''); CREATE VIEW v AS SELECT @nextval('s')",
+		"ALTER TABLE t ALTER a SET DEFAULT @nextval('s'::regclass)",
+	"SELECT seqwire.create_sequence('s', ''); CREATE VIEW v AS SELECT nextval('s')": "SELECT seqwire.create_sequence('s', ''); CREATE VIEW v AS SELECT @nextval('s'::regclass)",
 
 	"CREATE TABLE t (a int DEFAULT CAST(nextval(f()) AS int))":             "",
 	"CREATE TABLE t (a int DEFAULT nextval('native'))":                     "",

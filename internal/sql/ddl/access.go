@@ -21,6 +21,8 @@ type access struct {
 
 	rights   Rights
 	confined *holders.Credential // nil unless the connection is a database's callback
+	// reached has the sequence that each name last meant to a callback.
+	reached map[registry.Name]*registry.Sequence
 }
 
 // Rights is how grants apply to one connection.

@@ -22,7 +22,7 @@ const skipShare = 100
 // use values up: create a sequence for its application, draw, and skip a little way ahead.
 // Call it after SetRights. The host must not be an admin.
 func (s *access) Confine(c holders.Credential) {
-	s.confined = &c
+	s.confined, s.reached = &c, map[registry.Name]*registry.Sequence{}
 	s.rights.Exempt = true
 }
 
@@ -62,6 +62,13 @@ func (s *access) reachable(ctx context.Context, seq *registry.Sequence) (*regist
 	if !seq.Claimed() && !seq.MayDraw(acl.Public) {
 		return nil, denied("sequence", seq.Info().Name.Name).WithHint("In database seqwire, grant USAGE on it to PUBLIC.")
 	}
+	// A callback checks once a connection that a sequence is not behind its database.
+	// This error makes it connect again, and so check the one that has taken the name.
+	name := seq.Name()
+	was := s.reached[name]
+	if s.reached[name] = seq; was != nil && was != seq {
+		return nil, sqlerr.New(codes.AdminShutdown, `sequence "%s" was replaced while this connection was open`, name.Name)
+	}
 	return seq, nil
 }
 
@@ -79,7 +86,7 @@ func (s *access) allReachable(ctx context.Context, all []*registry.Sequence) ([]
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(seq *registry.Sequence) bool {
 		record, used := records[seq]
-		return used && !record.Admits(s.confined.Database.ID)
+		return used && !record.ByName && !record.Admits(s.confined.Database.ID)
 	}), nil
 }
 

@@ -62,31 +62,22 @@ BEGIN
             OR (seqwire.tie() ->> 'key_oid')::oid <> 'seqwire.tie_key'::regclass) IS TRUE;
 END $$;
 
--- refuse fails unless the database can call seqwire back.
-CREATE OR REPLACE FUNCTION seqwire.refuse() RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-BEGIN
-    IF seqwire.mode() = 'untied' THEN
-        RAISE object_not_in_prerequisite_state USING MESSAGE = 'this database is not tied to a seqwire',
-            HINT = 'Run "seqwire install" on it. For tests and laptops, turn the setting seqwire.detached on, and it issues IDs by itself.';
-    ELSIF seqwire.mode() = 'detached' THEN
-        RAISE feature_not_supported USING MESSAGE = 'this statement needs seqwire, and the database is detached',
-            HINT = 'A sequence that has a handle works here: give seqwire.create_sequence its name and its options.';
-    ELSIF seqwire.tie() ->> 'callback' = 'false' THEN
-        RAISE feature_not_supported USING MESSAGE = 'this statement needs seqwire, and the database cannot use dblink',
-            HINT = 'Make dblink available and run "seqwire install" again, or use "seqwire delegate", which needs none.';
-    END IF;
-END $$;
-
 -- ask runs a query on seqwire, perhaps more than once, and returns its one value.
 -- With a handle's tag, seqwire first checks that it is not behind that handle's mark.
 CREATE OR REPLACE FUNCTION seqwire.ask(query text, tag bigint DEFAULT NULL, fresh boolean DEFAULT false) RETURNS text
 LANGUAGE plpgsql AS $$
 BEGIN
-    IF seqwire.mode() <> 'tied' OR seqwire.tie() ->> 'callback' = 'false' THEN
-        PERFORM seqwire.refuse();
+    IF seqwire.mode() = 'tied' AND seqwire.tie() ->> 'callback' = 'true' THEN
+        RETURN seqwire.call_back(query, tag, fresh);
+    ELSIF seqwire.mode() = 'untied' THEN
+        RAISE object_not_in_prerequisite_state USING MESSAGE = 'this database is not tied to a seqwire',
+            HINT = 'Run "seqwire install" on it. For tests and laptops, turn the setting seqwire.detached on, and it issues IDs by itself.';
+    ELSIF seqwire.mode() = 'detached' THEN
+        RAISE feature_not_supported USING MESSAGE = 'this statement needs seqwire, and the database is detached',
+            HINT = 'A sequence that has a handle works here: give seqwire.create_sequence its name and its options.';
     END IF;
-    RETURN seqwire.call_back(query, tag, fresh);
+    RAISE feature_not_supported USING MESSAGE = 'this statement needs seqwire, and the database cannot use dblink',
+        HINT = 'Make dblink available and run "seqwire install" again, or use "seqwire delegate", which needs none.';
 END $$;
 
 -- set_lastval makes a value the session's lastval.
