@@ -18,7 +18,7 @@ func manual(t *testing.T) map[string]string {
 	guides, err := filepath.Glob("../../docs/guides/*.md")
 	Must(t, err)
 	pages := map[string]string{}
-	for _, path := range slices.Concat(paths, guides, []string{"../../README.md", "../../CONTRIBUTING.md"}) {
+	for _, path := range slices.Concat(paths, guides, []string{"../../README.md", "../../CONTRIBUTING.md", "../../CHANGELOG.md"}) {
 		text, err := os.ReadFile(path)
 		Must(t, err)
 		pages[path] = string(text)
