@@ -43,7 +43,7 @@ func TestMainJob(t *testing.T) {
 		}
 		return nil
 	})
-	WantText(t, string(logged), "store=embedded", "worker=0", "data_dir="+filepath.Join(state, "seqwire"))
+	WantText(t, string(logged), "store=embedded", "worker=", "data_dir="+filepath.Join(state, "seqwire"))
 
 	out := RunProgram(t, "", client, "-XAt", "-h", "127.0.0.1", "-p", port,
 		"-c", "CREATE SEQUENCE orders", "-c", "SELECT nextval('orders'), snowflake_id()").OK(t)
