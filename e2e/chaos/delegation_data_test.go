@@ -14,6 +14,12 @@ import (
 // positionSQL grows with each draw, whichever way the sequence runs.
 const positionSQL = "SELECT abs(last_value) + is_called::int FROM %s_id_seq"
 
+const leftSQL = `SELECT (CASE WHEN seqincrement > 0 THEN seqmax ELSE seqmin END - last_value) / seqincrement
+	FROM %[1]s_id_seq s JOIN pg_sequence ON seqrelid = s.tableoid`
+
+// leastLeft is how many of a range's 400 values a manager sees to it that a sequence has.
+var leastLeft = map[string]int64{"serial_keys": 199, "identity_keys": 99, "falling_keys": 199}
+
 // anyShard leaves out the last, whose server also holds the store.
 func (s *shards) anyShard(random *rand.Rand) *shard { return s.all[random.IntN(len(s.all)-1)] }
 
@@ -29,6 +35,8 @@ func (s *shards) await(what string, done func() bool) {
 func (s *shards) setBack(sh *shard, table string, script func()) {
 	sh.stop()
 	s.setBacks++
+	s.await("topped up a range", func() bool { return s.query(sh.server, fmt.Sprintf(leftSQL, table))[0] >= leastLeft[table] })
+	s.query(sh.server, "INSERT INTO "+table+" (v) SELECT 4 FROM generate_series(1, 5)")
 	s.query(sh.server, "DROP SEQUENCE IF EXISTS probe; CREATE SEQUENCE probe")
 	s.await("looked at a shard", func() bool {
 		return len(s.query(sh.server, "SELECT 1 FROM pg_sequence WHERE seqrelid = 'probe'::regclass AND seqmax < 1e18")) > 0
