@@ -10,7 +10,7 @@ import (
 func storedFleet(t *testing.T) (f Fleet, store string, a, b *OwnedDatabase) {
 	store = PostgresStore(t)
 	a, b = NewOwnedDatabase(t, UsersTable), NewOwnedDatabase(t, UsersTable)
-	return Fleet{t, StartNode(t, "--store", store), []*OwnedDatabase{a, b}}, store, a, b
+	return Fleet{T: t, Node: StartNode(t, "--store", store), Databases: []*OwnedDatabase{a, b}}, store, a, b
 }
 
 // The backup is older than the first delegate, so it has neither the sequence nor its databases.

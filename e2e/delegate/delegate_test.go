@@ -163,8 +163,8 @@ func TestDelegateEveryShapeOfSequence(t *testing.T) {
 	WantEqual(t, "the room above it", Value[int64](t, Connect(t, f.Node.URL()), "SELECT nextval('mixed')")-a.Bounds("mixed").Max, 50)
 
 	f.Run("undelegate", "--all").OK(t)
-	WantEqual(t, "the application's own bounds", b.Bounds("invoices"), Bounds{1000, 9999})
-	WantEqual(t, "descending bounds", b.Bounds("down_id_seq"), Bounds{-1 << 31, -1})
+	WantEqual(t, "the application's own bounds", b.Bounds("invoices"), Bounds{Min: 1000, Max: 9999})
+	WantEqual(t, "descending bounds", b.Bounds("down_id_seq"), Bounds{Min: -1 << 31, Max: -1})
 }
 
 func TestDelegateSkipsAnAdoptedSequence(t *testing.T) {
@@ -191,7 +191,7 @@ func TestDelegateRefusals(t *testing.T) {
 	WantEqual(t, "the end of an untouched sequence", a.Bounds("users_id_seq").Max, 1<<63-1)
 
 	f.Run("delegate", "--all").Fails(t, "flake is a snowflake sequence", "must run the same way", "foreign_owned: it belongs to role postgres")
-	WantEqual(t, "the one that could be delegated", a.Bounds("users_id_seq"), Bounds{1, 1_000_000_000})
+	WantEqual(t, "the one that could be delegated", a.Bounds("users_id_seq"), Bounds{Min: 1, Max: 1_000_000_000})
 }
 
 func TestDelegateThroughMigrations(t *testing.T) {
@@ -204,7 +204,7 @@ func TestDelegateThroughMigrations(t *testing.T) {
 	// Bounds that were lifted come back. The other skips what was drawn from its range meanwhile.
 	a.Do("ALTER SEQUENCE users_id_seq NO MAXVALUE NO MINVALUE START 1")
 	WantText(t, f.Delegate("--all", "--range=1000"), "put back bounds")
-	WantEqual(t, "bounds put back", a.Bounds("users_id_seq"), Bounds{1, 1000})
+	WantEqual(t, "bounds put back", a.Bounds("users_id_seq"), Bounds{Min: 1, Max: 1000})
 	a.Do("ALTER SEQUENCE users_id_seq NO MAXVALUE;" + fill("users", 1100))
 	f.Of(a).Delegate("--all", "--range=1000")
 	f.Of(b).Delegate("--all", "--range=1000")
@@ -228,7 +228,7 @@ func TestDelegateThroughMigrations(t *testing.T) {
 		a.Do("SELECT setval(seqrelid, seqmax) FROM pg_sequence WHERE seqrelid IN ('t_id_seq'::regclass, 'i_id_seq'::regclass)")
 		f.Run("delegate", "--all", "--range=1000")
 	}
-	WantEqual(t, "the last range", a.Bounds("t_id_seq"), Bounds{2147483001, 2147483647})
+	WantEqual(t, "the last range", a.Bounds("t_id_seq"), Bounds{Min: 2147483001, Max: 2147483647})
 	f.Run("delegate", "--all", "--range=1000").Fails(t, "no room", "ALTER SEQUENCE public.t_id_seq AS bigint")
 	a.Do("ALTER SEQUENCE t_id_seq AS bigint")
 	f.Run("delegate", "--all", "--range=1000").Fails(t, "ALTER TABLE public.t ALTER id TYPE bigint")
@@ -238,7 +238,7 @@ func TestDelegateThroughMigrations(t *testing.T) {
 	WantEqual(t, "the widened identity", a.Insert("i"), 1<<31)
 	WantEqual(t, "its range's end", a.Bounds("i_id_seq").Max, 1<<31+999)
 	f.Of(a).Run("undelegate", "t_id_seq").OK(t)
-	WantEqual(t, "its own bounds", a.Bounds("t_id_seq"), Bounds{1, 1<<63 - 1})
+	WantEqual(t, "its own bounds", a.Bounds("t_id_seq"), Bounds{Min: 1, Max: 1<<63 - 1})
 }
 
 // The new sequence has the old one's name and position, but no bounds.
@@ -347,10 +347,10 @@ func TestDelegateTellsDatabasesApart(t *testing.T) {
 	copied := a.At("/"+a.Config().Database, "/copied")
 	f.Of(copied, a).Delegate("--all", "--range=1000")
 	wantApart(t, "users_id_seq", a, clone, copied)
-	WantEqual(t, "the original's range", a.Bounds("users_id_seq"), Bounds{1, 2000})
+	WantEqual(t, "the original's range", a.Bounds("users_id_seq"), Bounds{Min: 1, Max: 2000})
 	WantEqual(t, "its key, past the clone's", a.Insert("users"), 861)
 	f.Of(clone).Run("undelegate", "--all").OK(t)
-	WantEqual(t, "the clone's own bounds", clone.Bounds("users_id_seq"), Bounds{1, 1<<63 - 1})
+	WantEqual(t, "the clone's own bounds", clone.Bounds("users_id_seq"), Bounds{Min: 1, Max: 1<<63 - 1})
 
 	f.Of().Run("undelegate", "--forget=nowhere").Fails(t, "no database at nowhere")
 	f.Of().Run("undelegate", "--forget", copied.Address()).OK(t)
@@ -366,12 +366,12 @@ func TestDelegateBehindALongTransaction(t *testing.T) {
 	for range 2 {
 		f.Run("delegate", "--all", "--range=1000", "--lock-wait=200ms").Fails(t, "users_id_seq: other transactions held their locks")
 	}
-	WantEqual(t, "the sequence that was free", a.Bounds("other_id_seq"), Bounds{1, 1000})
+	WantEqual(t, "the sequence that was free", a.Bounds("other_id_seq"), Bounds{Min: 1, Max: 1000})
 
 	// It goes on drawing inside the range that was set aside for it.
 	long.Do(fill("users", 20) + "COMMIT")
 	f.Delegate("--all", "--range=1000")
-	WantEqual(t, "the one range that three runs reserved", a.Bounds("users_id_seq"), Bounds{2, 1001})
+	WantEqual(t, "the one range that three runs reserved", a.Bounds("users_id_seq"), Bounds{Min: 2, Max: 1001})
 	WantEqual(t, "the next key", a.Insert("users"), 22)
 }
 
