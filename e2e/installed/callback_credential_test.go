@@ -107,7 +107,13 @@ func TestACredentialReachesOnlyItsOwnSequences(t *testing.T) {
 		stranger := url.User(PlainRole(t, Connect(t, pg.URL())))
 		WantError(t, Connect(t, WithLogin(t, production.Direct, stranger)), "42501", "SELECT seqwire.nextval('users_id_seq')")
 		WantError(t, Connect(t, WithLogin(t, other.Direct, stranger)), "42P01", "SELECT seqwire.nextval('users_id_seq', true)")
-		MustExec(t, Connect(t, WithLogin(t, other.Direct, stranger)), "SELECT seqwire.nextval('everyones', true)")
+		// It may run dblink here, but the link that its draw leaves open can do no more than draw.
+		MustExec(t, other.DB, "SELECT seqwire.create_sequence('invoice', 'USING keyed'), nextval('invoice', 'acme'), seqwire.setval('notes_id_seq', 20)")
+		linked := Connect(t, WithLogin(t, other.Direct, stranger))
+		MustExec(t, linked, "SELECT seqwire.nextval('everyones', true)")
+		for _, call := range []string{"nextval('invoice', 'acme')", "seqwire.advance('notes_id_seq', 30)", "seqwire.attach('public', 'x', 1, '')"} {
+			WantError(t, linked, "42501", "SELECT * FROM dblink((dblink_get_connections())[1], $$SELECT "+call+"$$) AS (v text)")
+		}
 		WantEqual(t, "production's first ID", Value[int](t, production.DB, "INSERT INTO users DEFAULT VALUES RETURNING id"), 1)
 	})
 }

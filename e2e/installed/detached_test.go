@@ -78,6 +78,8 @@ func TestDetach(t *testing.T) {
 		CREATE TABLE events (id bigint PRIMARY KEY DEFAULT snowflake_id()); INSERT INTO events DEFAULT VALUES; INSERT INTO orders VALUES (700)`)
 	Seqwire(t, "delegate", admin, "--database", production.Direct, "ranged_id_seq", "--range", "100").OK(t)
 	MustExec(t, production.DB, "INSERT INTO ranged OVERRIDING SYSTEM VALUE VALUES (5000)")
+	MustExec(t, Connect(t, admin), "CREATE SEQUENCE invoice USING keyed; GRANT USAGE ON SEQUENCE invoice TO PUBLIC")
+	MustExec(t, production.DB, "CREATE TABLE invoices (id bigint PRIMARY KEY DEFAULT nextval('invoice', 'acme')); INSERT INTO invoices DEFAULT VALUES")
 	fillEveryKind(t, production)
 	Seqwire(t, "detach", production.Direct).Fails(t, "--force")
 
@@ -90,6 +92,7 @@ func TestDetach(t *testing.T) {
 	service.Node.Kill()
 	for range 2 {
 		fillEveryKind(t, laptop)
+		nextKey(t, laptop.DB, "invoices")
 		Seqwire(t, "detach", laptop.Direct).OK(t)
 	}
 	WantEqual(t, "keys", fmt.Sprint(nextKey(t, laptop.DB, "orders"), nextKey(t, laptop.DB, "ranged")), "701 5001")

@@ -95,6 +95,12 @@ func TestHandles(t *testing.T) {
 		WantText(t, WantError(t, s.DB, "55000", "INSERT INTO dead DEFAULT VALUES").Hint, "seqwire adopt")
 		s.Run(t, "adopt", "dead_no").OK(t)
 		WantEqual(t, "after adopt", nextKey(t, s.DB, "dead"), 3)
+
+		MustExec(t, s.DB, "ALTER SEQUENCE dead_no RENAME TO buried_no; ALTER SEQUENCE buried_no MINVALUE 1 NO MAXVALUE START 1 RESTART")
+		s.Run(t, "install").OK(t)
+		WantError(t, s.DB, "55000", "INSERT INTO dead DEFAULT VALUES")
+		s.Run(t, "adopt", "buried_no").OK(t)
+		WantEqual(t, "under another name", nextKey(t, s.DB, "dead"), 4)
 	})
 	t.Run("an open link notices a sequence that is made again in seqwire", func(t *testing.T) {
 		table(t, "remade", "")
@@ -181,6 +187,7 @@ func TestHandles(t *testing.T) {
 			"INSERT INTO private DEFAULT VALUES", "SELECT seqwire.currval('private_no')", "SELECT nextval('invoice', 'acme')",
 			"SELECT seqwire.nextval('own.forged')", "SELECT seqwire.setval('own.forged', 5)", "SELECT seqwire.create_sequence('public.more', '')",
 			"SELECT seqwire.draw('own.native', " + tag + ", current_user::seqwire.caller, txid_current_snapshot())",
+			"SELECT seqwire.draw_keyed(NULL, 'invoice', 'acme', NULL, NULL, NULL)",
 			"SELECT seqwire.register('private_no', '', current_user::seqwire.caller)", "SELECT seqwire.fetch('public.private_no', " + tag + ", 1)",
 		} {
 			WantError(t, user, "42501", sql)

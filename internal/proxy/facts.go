@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -167,7 +168,7 @@ func (f *front) findHandles(names []rewrite.Relation) map[rewrite.Relation]bool 
 	handles := map[rewrite.Relation]bool{}
 	for i, found := range f.findRelations(names) {
 		if found == noRelation && f.facts.tied && f.storeOnly(names[i]) != nil {
-			f.ask("SELECT seqwire.create_sequence($1)", names[i].String())
+			f.ask("SELECT seqwire.create_sequence($1)", rewrite.Relation{Schema: cmp.Or(names[i].Schema, "public"), Name: names[i].Name}.String())
 			found = aHandle
 		}
 		handles[names[i]] = found == aHandle

@@ -107,7 +107,7 @@ func Start(b *Backend, t Transport, login Login) (*Session, error) {
 		s.fail(sqlerr.From(err).WithSeverity(sqlerr.SeverityFatal))
 	} else {
 		if login.Credential != nil {
-			s.scope.Confine(*login.Credential)
+			s.scope.Confine(*login.Credential, s.settings.Exposed)
 		}
 		s.reportSettings()
 		s.out = wire.Append(s.out, &pgproto3.BackendKeyData{ProcessID: login.Key.PID, SecretKey: []byte(login.Key.Secret)})

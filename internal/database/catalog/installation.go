@@ -20,6 +20,7 @@ type Tie struct {
 	Callback      bool     `json:"callback"`
 	Hosts         []string `json:"hosts,omitempty"` // the callback's, as connection strings with no secret
 	TimeoutMillis int64    `json:"timeout_ms,omitempty"`
+	Exposed       bool     `json:"exposed,omitempty"` // every role may run dblink, and so use a link that stays open
 	Detached      bool     `json:"detached,omitempty"`
 }
 

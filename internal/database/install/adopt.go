@@ -34,6 +34,12 @@ func (d *Database) Adopt(ctx context.Context, store *sqlclient.Client, a Adoptio
 	case in.IsCopy:
 		return errors.New("the database is a copy of the one that seqwire was installed in; run seqwire install here first")
 	}
+	if err := d.step(ctx, "mending altered handles", func() error { return d.execEach(ctx, mendBounds) }); err != nil {
+		return err
+	}
+	if cat, err = d.reader.Look(ctx); err != nil {
+		return err
+	}
 	chosen, err := choose(ctx, cat, a.Names, func(n catalog.Native) bool { return !n.Extension })
 	if err != nil {
 		return err
@@ -155,11 +161,17 @@ func (d *Database) compatible(ctx context.Context, store *sqlclient.Client, n ca
 	return err
 }
 
-// mend returns the statements that put the handle $1 right after an ALTER SEQUENCE.
-const mend = `SELECT format('SELECT seqwire.use_up(%s, %L)', seqrelid, d ->> 'name') FROM pg_sequence, seqwire.described(seqwire.tag_at(seqmin)) d
-	WHERE seqrelid = $1::oid AND (seqmax <> seqmin + 1 OR seqcycle)
-	UNION ALL
-	SELECT format('SELECT seqwire.check_increment(%s, %s); ALTER SEQUENCE %s INCREMENT %s', seqrelid, tag, mark, seqincrement)
+// mendBounds returns the statements that put back the bounds of handles that ALTER SEQUENCE has changed.
+// One that has lost its MINVALUE is known by its CACHE. If that fits two tags, it gets the one that no handle has.
+const mendBounds = `SELECT DISTINCT ON (seqrelid) format('SELECT seqwire.use_up(%s, %L)', seqrelid, seqwire.described(tag) ->> 'name')
+	FROM pg_sequence JOIN pg_class c ON c.oid = seqrelid, seqwire.tag_at(seqmin) own, ` + tags + `
+	WHERE pg_has_role(relowner, 'USAGE') AND relpersistence <> 't' AND (seqmax - 1 <> seqmin OR seqcycle)
+	  AND (seqwire.is_tag(own) OR seqcache = seqwire.cache_of(seqcache))
+	  AND CASE WHEN seqwire.is_tag(own) THEN tag = own ELSE seqwire.cache_of(tag) = seqcache END
+	ORDER BY seqrelid, tag IN (SELECT seqwire.tag_at(seqmin) FROM pg_sequence)`
+
+// mendIncrement returns the statements that accept a new increment of the handle $1, if seqwire has it too.
+const mendIncrement = `SELECT format('SELECT seqwire.check_increment(%s, %s); ALTER SEQUENCE %s INCREMENT %s', seqrelid, tag, mark, seqincrement)
 	FROM pg_sequence, seqwire.tag_at(seqmin) tag, to_regclass('seqwire.mark_' || tag) mark
 	WHERE seqrelid = $1::oid AND seqincrement <> (pg_sequence_parameters(mark)).increment`
 
@@ -175,7 +187,7 @@ func (d *Database) adopt(ctx context.Context, store *sqlclient.Client, cat *cata
 	}
 	if n.Adopted() {
 		d.say("%s is adopted already", n.Name)
-		return d.step(ctx, "checking "+n.Name.String(), func() error { return d.execEach(ctx, mend, n.OID) })
+		return d.step(ctx, "checking "+n.Name.String(), func() error { return d.execEach(ctx, mendIncrement, n.OID) })
 	}
 	shared, err := share(ctx, store, cat, app, n)
 	if err != nil {

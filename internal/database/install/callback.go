@@ -194,10 +194,12 @@ func (d *Database) tryCallback(ctx context.Context, s script) (notes []string, _
 		return nil, fmt.Errorf("the database cannot call seqwire back at %s; give the address that it should use with --callback: %w", at, err)
 	}
 	problems, err := d.strings(ctx, `SELECT seqwire.callback_problems()
-		UNION ALL SELECT 'every role may run dblink here, and so can use the callback''s connection; revoke EXECUTE on its functions from PUBLIC'
-		WHERE has_schema_privilege('public', $1::text::regnamespace::oid, 'USAGE') AND has_function_privilege('public', $1 || '.dblink(text, text)', 'EXECUTE')
 		UNION ALL SELECT 'pg_stat_statements.track is all, and this role may not change it, so that view shows the callback''s salt until it is reset'
-		FROM pg_settings WHERE name = 'pg_stat_statements.track' AND setting = 'all'`, s.Dblink)
+		FROM pg_settings WHERE name = 'pg_stat_statements.track' AND setting = 'all'`)
+	if s.Exposed {
+		problems = append(problems, "every role may run dblink here, so any can cause gaps over the callback's connection, and each keyed draw makes a new one; "+
+			"revoke EXECUTE on dblink's functions from PUBLIC, and install again")
+	}
 	notes = []string{"the database calls seqwire back at " + at}
 	for _, problem := range problems {
 		if strings.Contains(problem, Refusal) {

@@ -78,6 +78,9 @@ func (d *Database) untie(ctx context.Context, cat *catalog.Catalog, in *catalog.
 		if err != nil || in.Released {
 			return err
 		}
+		if err := d.exec(ctx, upgrade.GiveHandles); err != nil {
+			return err
+		}
 		return d.setCounters(ctx, cat, in.Tied)
 	})
 	if err == nil && in.Released && !d.opts.DryRun {

@@ -22,10 +22,13 @@ import (
 // tagOf is SQL for the tag of the handle whose OID is $1.
 const tagOf = "(SELECT seqwire.tag_at(seqmin) FROM pg_sequence WHERE seqrelid = $1::oid)"
 
+// tags is SQL for the tag of each handle that has been described, which may be gone.
+const tags = `(SELECT substring(proname FROM '^handle_([0-9]+)$')::bigint FROM pg_proc WHERE pronamespace = 'seqwire'::regnamespace AND proname ~ '^handle_') t (tag)`
+
 // dropOrphans returns the statements that drop what belonged to handles that are gone.
-const dropOrphans = `SELECT format('DROP FUNCTION %s; DROP SEQUENCE IF EXISTS seqwire.mark_%s, seqwire.value_%2$s', oid::regproc, tag)
-	FROM pg_proc, substring(proname FROM '^handle_([0-9]+)$') tag WHERE pronamespace = 'seqwire'::regnamespace AND tag IS NOT NULL
-	AND tag NOT IN (SELECT seqwire.tag_at(seqmin)::text FROM pg_sequence)`
+const dropOrphans = `SELECT format('DROP FUNCTION seqwire.handle_%s; DROP SEQUENCE IF EXISTS seqwire.mark_%1$s, seqwire.value_%1$s', tag) FROM ` + tags + `
+	WHERE tag NOT IN (SELECT seqwire.tag_at(seqmin) FROM pg_sequence)
+	AND seqwire.cache_of(tag) NOT IN (SELECT seqcache FROM pg_sequence WHERE NOT seqwire.is_tag(seqwire.tag_at(seqmin)))`
 
 func handlesOf(cat *catalog.Catalog) []catalog.Native {
 	return slices.DeleteFunc(slices.Clone(cat.Sequences), func(n catalog.Native) bool { return !n.Adopted() })
@@ -281,7 +284,7 @@ func (d *Database) repoint(ctx context.Context, n catalog.Native, prefix string)
 // redefine returns the statements that give a sequence a definition and a position.
 // The setval is in a string, so that a proxy does not reroute it.
 func redefine(seq sequence.Sequence) string {
-	return fmt.Sprintf("ALTER SEQUENCE %s AS %s %s RESTART; %s", seq.Name, seq.Type, seq.Options(), place(seq))
+	return fmt.Sprintf("ALTER SEQUENCE %s CACHE 1; ALTER SEQUENCE %[1]s AS %s %s RESTART; %s", seq.Name, seq.Type, seq.Options(), place(seq))
 }
 
 func place(seq sequence.Sequence) string {

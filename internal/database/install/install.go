@@ -96,7 +96,7 @@ func (d *Database) Install(ctx context.Context, in Installation) error {
 		// A detached database may be drawing. Those draws wait for the tie, so that each mark is final.
 		for _, n := range handlesOf(cat) {
 			if !was.Tied && n.Mine {
-				if err := d.exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s CACHE 1", n.Name)); err != nil {
+				if err := d.exec(ctx, fmt.Sprintf("ALTER SEQUENCE %s CACHE %d", n.Name, n.Cache)); err != nil {
 					return err
 				}
 			}
@@ -212,7 +212,8 @@ func (d *Database) tie(ctx context.Context, s *script, was *catalog.Installation
 		s.Dblink, unavailable, err = d.prepareDblink(ctx)
 	}
 	if err == nil {
-		err = d.conn.QueryRow(ctx, "SELECT 'seqwire.tie_key'::regclass::oid").Scan(&s.KeyOID)
+		err = d.conn.QueryRow(ctx, `SELECT 'seqwire.tie_key'::regclass::oid, EXISTS (SELECT FROM pg_proc WHERE probin = '$libdir/dblink' AND proname = 'dblink'
+			AND has_schema_privilege('public', pronamespace, 'USAGE') AND has_function_privilege('public', oid, 'EXECUTE'))`).Scan(&s.KeyOID, &s.Exposed)
 	}
 	if err != nil {
 		return nil, err

@@ -103,27 +103,10 @@ BEGIN
     END LOOP;
 END $$;
 
--- 6. A sequence that only seqwire has, and that a default or a function names, gets a
--- handle. Every role may use that, as every role could draw by name.
-CREATE OR REPLACE FUNCTION seqwire.upgrade_names() RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, public, pg_temp AS $$
-DECLARE
-    named record;
+-- 6. After names.sql, applications may still name a sequence that has no handle, where no
+-- upgrade can see it. If seqwire has one, they keep the functions that take a name.
+CREATE OR REPLACE FUNCTION seqwire.upgrade_names() RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    FOR named IN SELECT m[1] AS name, bool_or(m[2] = ',') AS keyed
-                 FROM (SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adbin::text ~ ':consttype 25 '
-                       UNION ALL SELECT prosrc FROM pg_proc WHERE oid >= 16384 AND pronamespace <> 'seqwire'::regnamespace) c (source),
-                      regexp_matches(source, '(?:seqwire\.(?:released_)?nextval|nextlabel|nextval(?=\(''[^'']+''(?:::text)?,))\(''([^'']+)''(?:::text)?([,)])', 'gi') m
-                 GROUP BY 1 LOOP
-        BEGIN
-            CONTINUE WHEN EXISTS (SELECT FROM pg_class, parse_ident(named.name) parts WHERE relname = parts[cardinality(parts)]);
-            EXECUTE format('GRANT USAGE ON SEQUENCE %s TO PUBLIC', seqwire.create_sequence(
-                CASE cardinality(parse_ident(named.name)) WHEN 1 THEN 'public.' ELSE '' END || named.name,
-                CASE WHEN seqwire.mode() = 'detached' THEN CASE WHEN named.keyed THEN 'USING keyed' ELSE '' END END));
-        EXCEPTION WHEN undefined_table OR invalid_schema_name OR invalid_parameter_value OR feature_not_supported OR insufficient_privilege THEN
-            NULL; -- that call could not draw before either, or goes on by name
-        END;
-    END LOOP;
-    -- Applications may name the others, where no upgrade can see it. They keep the functions that take a name.
     IF seqwire.tie() ->> 'callback' THEN
         IF seqwire.ask('SELECT count(*) FROM pg_sequence')::bigint > (SELECT count(DISTINCT (store_schema, store_name)) FROM seqwire.sequences) THEN
             CREATE OR REPLACE FUNCTION seqwire.nextval(name text) RETURNS bigint LANGUAGE sql AS 'SELECT seqwire.nextval($1, true)';

@@ -26,6 +26,11 @@ import (
 //go:embed prepare.sql
 var Prepare string
 
+// GiveHandles makes a handle for each sequence that the database draws from by name.
+//
+//go:embed names.sql
+var GiveHandles string
+
 //go:embed steps.sql
 var steps string
 
@@ -56,7 +61,7 @@ func (m Migration) Run(ctx context.Context) error {
 			return m.each(ctx, `SELECT format('SELECT seqwire.upgrade_fence(%s)', native::oid) FROM seqwire.upgrade_adoptions() WHERE NOT seqwire.is_handle(native)`)
 		},
 		func() error {
-			return m.run(ctx, asOwner+"SELECT seqwire.upgrade_rename(); "+m.Functions+"; SELECT seqwire.upgrade_names()")
+			return m.run(ctx, asOwner+"SELECT seqwire.upgrade_rename(); "+m.Functions+";"+GiveHandles+"; SELECT seqwire.upgrade_names()")
 		},
 		func() error { return m.each(ctx, "SELECT seqwire.upgrade_defaults()") },
 		func() error { return m.outlast(ctx) },

@@ -21,6 +21,7 @@ type access struct {
 
 	rights   Rights
 	confined *holders.Credential // nil unless the connection is a database's callback
+	exposed  bool                // any role of that database can send queries over it
 	// reached has the sequence that each name last meant to a callback.
 	reached map[registry.Name]*registry.Sequence
 }

@@ -29,7 +29,7 @@ func (s *Scope) Attach(ctx context.Context, handle registry.Name, oid uint32, op
 	if s.confined == nil {
 		return "", sqlerr.New(codes.InsufficientPrivilege, "only a database's callback may call seqwire.attach")
 	}
-	if err := s.CheckLogin(); err != nil {
+	if err := s.NeedPrivateLink(); err != nil {
 		return "", err
 	}
 	name := sqlparse.Name{Schema: holders.SharedSchema(s.confined.App, handle.Schema), Name: handle.Name}

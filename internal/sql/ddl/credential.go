@@ -21,8 +21,8 @@ const skipShare = 100
 // Confine limits the connection to what a database's credential may do. It can only
 // use values up: create a sequence for its application, draw, and skip a little way ahead.
 // Call it after SetRights. The host must not be an admin.
-func (s *access) Confine(c holders.Credential) {
-	s.confined, s.reached = &c, map[registry.Name]*registry.Sequence{}
+func (s *access) Confine(c holders.Credential, exposed bool) {
+	s.confined, s.exposed, s.reached = &c, exposed, map[registry.Name]*registry.Sequence{}
 	s.rights.Exempt = true
 }
 
@@ -41,6 +41,14 @@ func (s *access) CheckLogin() error {
 	}
 	return sqlerr.New(codes.InvalidAuthorizationSpecification, "this database's credential has been revoked in seqwire").
 		WithHint(`Run "seqwire install" on the database to make a new one.`)
+}
+
+// NeedPrivateLink fails for a callback that any role of its database can use, or whose credential is revoked.
+func (s *access) NeedPrivateLink() error {
+	if s.exposed {
+		return sqlerr.New(codes.InsufficientPrivilege, "this connection is open to every role of its database, so it may only make plain draws")
+	}
+	return s.CheckLogin()
 }
 
 // reachable returns seq, loaded, or nil if it is hidden from this connection.
@@ -113,6 +121,9 @@ func (s *access) fewReachable(ctx context.Context, few []*registry.Sequence) (op
 // skip is Advance for a credential. A copy of a database has its original's, so
 // one skip may cost at most a hundredth of the values that are left.
 func (s *Scope) skip(ctx context.Context, a *registry.Advance) error {
+	if err := s.NeedPrivateLink(); err != nil {
+		return err
+	}
 	info := a.Sequence.Info()
 	record, _, err := a.Sequence.Sharing(ctx)
 	if err != nil || !record.Admits(s.confined.Database.ID) || !info.Kind.Counts() && info.Kind != kind.Daily {

@@ -72,6 +72,9 @@ func (s *Scope) Advance(ctx context.Context, all []registry.Advance) error {
 
 // WithKeys is the sequence's WithKeys, or for an admin only its ManageKeys.
 func (s *Scope) WithKeys(ctx context.Context, seq *registry.Sequence, admin bool, use func(*keyed.Counters) error) error {
+	if err := s.NeedPrivateLink(); err != nil {
+		return err
+	}
 	if !admin {
 		return s.renamed(seq, seq.WithKeys(ctx, use))
 	}

@@ -67,7 +67,7 @@ func rangeFor(ctx context.Context, c *conn, question string) (datum.Value, error
 	if !ok {
 		return datum.Null, sqlerr.New(codes.InsufficientPrivilege, "only a database's callback may call seqwire.range_for()")
 	}
-	if err := c.Scope().CheckLogin(); err != nil {
+	if err := c.Scope().NeedPrivateLink(); err != nil {
 		return datum.Null, err
 	}
 	answer, err := c.catalog.Guard(ctx, caller, question)

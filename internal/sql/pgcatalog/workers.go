@@ -24,7 +24,7 @@ func reserveWorker(ctx context.Context, c *conn, args []datum.Value) (datum.Valu
 		return datum.Null, sqlerr.New(codes.ObjectNotInPrerequisiteState, "the database's snowflake layout or epoch is not the store's").
 			WithHint(`Run "seqwire install" on the database.`)
 	}
-	if err := c.Scope().CheckLogin(); err != nil {
+	if err := c.Scope().NeedPrivateLink(); err != nil {
 		return datum.Null, err
 	}
 	generator := c.catalog.Snowflakes

@@ -47,6 +47,7 @@ const (
 	defaultIsolation  = "default_transaction_isolation"
 	defaultReadOnly   = "default_transaction_read_only"
 	drawOnly          = "seqwire.draw_only"
+	exposed           = "seqwire.exposed"
 	forwardOnly       = "seqwire.forward_only"
 	idleTimeout       = "idle_session_timeout"
 	txIdleTimeout     = "idle_in_transaction_session_timeout"
@@ -93,6 +94,7 @@ var parameters = index([]parameter{
 	{name: defaultDeferrable, initial: "off", domain: boolean},
 	{name: defaultIsolation, initial: "read committed", domain: isolation},
 	{name: drawOnly, initial: "off", domain: boolean},
+	{name: exposed, initial: "off", domain: boolean},
 	{name: forwardOnly, initial: "off", domain: boolean},
 	{name: idleTimeout, initial: "0", domain: milliseconds},
 	{name: txIdleTimeout, initial: "0", domain: milliseconds},

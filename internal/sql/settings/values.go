@@ -24,6 +24,7 @@ type Values struct {
 	TransactionIdleTimeout time.Duration
 	ForwardOnly            bool // setval never lowers a sequence
 	DrawOnly               bool // at login: the connection gives up being an admin
+	Exposed                bool // at login: the connection is a callback's that any role of its database can use
 	BackslashEscapes       bool // standard_conforming_strings is off
 
 	defaults modes
@@ -90,6 +91,8 @@ func (v *Values) derive(key string) {
 		v.ForwardOnly = text == "on"
 	case drawOnly:
 		v.DrawOnly = text == "on"
+	case exposed:
+		v.Exposed = text == "on"
 	case conformingStrings:
 		v.BackslashEscapes = text == "off"
 	case defaultIsolation:

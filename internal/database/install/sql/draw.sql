@@ -34,17 +34,6 @@ BEGIN
     RETURN substring(answer FROM '^[^: ]+');
 END $$;
 
--- check_native fails if a sequence was a handle, until ALTER SEQUENCE gave it other bounds.
-CREATE OR REPLACE FUNCTION seqwire.check_native(seq regclass) RETURNS bigint
-LANGUAGE plpgsql AS $$
-BEGIN
-    IF seqwire.described(seqwire.tag_of(seq::text)) ->> 'oid' = seq::oid::text THEN
-        RAISE object_not_in_prerequisite_state USING MESSAGE = format('the handle %s was altered, and would repeat IDs', seq),
-            HINT = 'Run "seqwire adopt" on it. Alter a served sequence in database seqwire.';
-    END IF;
-    RETURN NULL;
-END $$;
-
 -- refill is the rest of draw. With batched, the session's batch is for this statement.
 CREATE OR REPLACE FUNCTION seqwire.refill(seq regclass, tag bigint, caller name, statement text, batched boolean) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -55,7 +44,12 @@ DECLARE
 BEGIN
     IF NOT seqwire.is_tag(tag) THEN
         IF current_setting('seqwire.native_' || seq::oid, true) IS DISTINCT FROM statement THEN
-            PERFORM seqwire.check_native(seq), set_config('seqwire.native_' || seq::oid, statement, true);
+            IF seqwire.described(seqwire.tag_of(seq::text)) ->> 'oid' = seq::oid::text OR EXISTS (
+                SELECT FROM pg_sequence WHERE seqrelid = seq AND seqcache = seqwire.cache_of(seqcache) AND NOT seqwire.is_tag(seqwire.tag_at(seqmin))) THEN
+                RAISE object_not_in_prerequisite_state USING MESSAGE = format('the handle %s was altered, and would repeat IDs', seq),
+                    HINT = 'Run "seqwire adopt" on it. Alter a served sequence in database seqwire.';
+            END IF;
+            list := set_config('seqwire.native_' || seq::oid, statement, true);
         END IF;
         RETURN NULL;
     ELSIF batched THEN

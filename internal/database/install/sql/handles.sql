@@ -14,6 +14,10 @@ $$;
 CREATE OR REPLACE FUNCTION seqwire.tag_at(value bigint) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$ SELECT (~value) | 1 $$;
 CREATE OR REPLACE FUNCTION seqwire.is_tag(tag bigint) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$ SELECT tag / 100000000000000000 = 91 $$;
 
+-- A handle's CACHE has no effect, and ends in its tag's digits. So one that ALTER SEQUENCE
+-- has given other bounds is still known, under another name and in a restored dump.
+CREATE OR REPLACE FUNCTION seqwire.cache_of(tag bigint) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$ SELECT 7000000 + tag % 1000000 | 1 $$;
+
 CREATE OR REPLACE FUNCTION seqwire.is_handle(seq regclass) RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT EXISTS (SELECT FROM pg_catalog.pg_sequence WHERE seqrelid = seq AND seqwire.is_tag(seqwire.tag_at(seqmin)))
 $$;
@@ -177,7 +181,7 @@ DECLARE
     tag constant bigint := seqwire.tag_of(coalesce(name, seq::text));
     last constant bigint := -tag - (seqincrement < 0)::integer FROM pg_sequence WHERE seqrelid = seq;
 BEGIN
-    EXECUTE format('ALTER SEQUENCE %s AS bigint MINVALUE %s MAXVALUE %s START %s RESTART CACHE 1 NO CYCLE', seq, -tag - 1, -tag, last);
+    EXECUTE format('ALTER SEQUENCE %s AS bigint MINVALUE %s MAXVALUE %s START %s RESTART CACHE %s NO CYCLE', seq, -tag - 1, -tag, last, seqwire.cache_of(tag));
     PERFORM setval(seq, last);
 END $$;
 

@@ -74,7 +74,7 @@ BEGIN
             DETAIL = 'Each number that it took would be a gap in the original.', HINT = 'Run "seqwire install" or "seqwire detach" on the copy.';
     -- A sequence with no handle has no privileges here, so it serves the roles that could store its numbers.
     ELSIF d IS NULL AND NOT EXISTS (SELECT FROM pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'v') AND relpersistence <> 't'
-                                    AND has_any_column_privilege(caller, oid, 'INSERT, UPDATE')) AND NOT has_database_privilege(caller, current_database(), 'CREATE') THEN
+                                    AND has_any_column_privilege(caller, oid, 'INSERT, UPDATE')) AND has_database_privilege(caller, current_database(), 'CREATE') IS NOT TRUE THEN
         RAISE insufficient_privilege USING MESSAGE = format('permission denied for sequence %s', name),
             HINT = format('Give it a handle with seqwire.create_sequence(%L), and grant USAGE on that.', name);
     END IF;

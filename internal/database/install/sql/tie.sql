@@ -8,10 +8,11 @@ CREATE OR REPLACE FUNCTION seqwire.tie() RETURNS jsonb LANGUAGE sql IMMUTABLE AS
 CREATE OR REPLACE FUNCTION seqwire.open_link(link text, host integer) RETURNS text
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT {{.Dblink}}.dblink_connect(link, format('connect_timeout={{.TurnSeconds}} tcp_user_timeout={{.TurnMillis}} %s '
-                                                   'user=%s password=%s options=''--seqwire.expected_store=%s --seqwire.caller=%s/%s''',
+                                                   'user=%s password=%s options=''--seqwire.expected_store=%s --seqwire.caller=%s/%s --seqwire.exposed=%s''',
         seqwire.tie() -> 'hosts' ->> (host - 1), split_part(login, ' ', 1),
         encode(sha256(convert_to(split_part(login, ' ', 2) || pg_sequence_last_value('seqwire.tie_key'), 'UTF8')), 'hex'),
-        seqwire.tie() ->> 'store', oid, (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint))
+        seqwire.tie() ->> 'store', oid, (extract(epoch FROM pg_postmaster_start_time()) * 1000000)::bigint,
+        {{.Exposed}} AND NOT starts_with(link, 'seqwire_once')))
     FROM pg_database, LATERAL (SELECT max(option_value) FROM pg_user_mappings, pg_options_to_table(umoptions) WHERE srvname = 'seqwire') m (login)
     WHERE datname = current_database()
 $$;
@@ -46,11 +47,13 @@ END $$;
 
 -- call_back is the work of seqwire.ask. Each host gets a turn, which is its share of the
 -- time limit. A session keeps one link, whose name has its host and is never used again.
--- With fresh, the link is the call's own, and each host is tried once.
+-- With fresh, the link is the call's own, and each host is tried once. If every role may
+-- run dblink, seqwire allows the kept link only plain draws, so other calls get their own.
 CREATE OR REPLACE FUNCTION seqwire.call_back(query text, tag bigint, fresh boolean) RETURNS text
 LANGUAGE plpgsql AS $$
 DECLARE
-    link text := CASE WHEN NOT fresh THEN current_setting('seqwire.checked_' || tag, true) END;
+    own constant boolean := fresh{{if .Exposed}} OR query ~ '^SELECT seqwire[.](draw_key|attach|advance)'{{end}};
+    link text := CASE WHEN NOT own THEN current_setting('seqwire.checked_' || tag, true) END;
     unchecked boolean := false;
     started constant timestamptz := clock_timestamp();
     began timestamptz := started;
@@ -63,14 +66,14 @@ DECLARE
 BEGIN
     -- A node may be on a store that has lost writes, so each link is told each mark once.
     IF (starts_with(link, 'seqwire_{{.Stamp}}_') AND link = ANY ({{.Dblink}}.dblink_get_connections())) IS NOT TRUE THEN
-        link := CASE WHEN NOT fresh THEN substring({{.Dblink}}.dblink_get_connections()::text, 'seqwire_{{.Stamp}}_[0-9]+_[0-9]+') END;
+        link := CASE WHEN NOT own THEN substring({{.Dblink}}.dblink_get_connections()::text, 'seqwire_{{.Stamp}}_[0-9]+_[0-9]+') END;
         unchecked := tag IS NOT NULL;
     END IF;
     LOOP
         BEGIN
             IF link IS NULL THEN
                 host := seqwire.next_host(host);
-                link := concat_ws('_', 'seqwire', CASE WHEN fresh THEN 'once' ELSE '{{.Stamp}}' END, host, (date_part('epoch', began) * 1e6)::bigint);
+                link := concat_ws('_', 'seqwire', CASE WHEN own THEN 'once' ELSE '{{.Stamp}}' END, host, (date_part('epoch', began) * 1e6)::bigint);
                 PERFORM seqwire.open_link(link, host);
                 PERFORM seqwire.note_host(host);
                 unchecked := tag IS NOT NULL;
@@ -95,7 +98,7 @@ BEGIN
             SELECT v INTO answer FROM ROWS FROM ({{.Dblink}}.dblink_get_result(link) AS (v text), {{.Dblink}}.dblink_get_result(link) AS (nothing text));
             IF answer IS NULL THEN
                 RAISE connection_failure USING MESSAGE = 'the answer was empty';
-            ELSIF fresh THEN
+            ELSIF own THEN
                 PERFORM {{.Dblink}}.dblink_disconnect(link);
             ELSIF unchecked THEN
                 PERFORM set_config('seqwire.checked_' || tag, link, false);
