@@ -30,9 +30,6 @@ const (
 	// relaySleepMillis is how long a loop that has relayed keeps its Go processor while it waits.
 	relaySleepMillis = 5
 
-	// spareTime is how long a goroutine waits to be given the loop again.
-	spareTime = 100 * time.Millisecond
-
 	// A spin that lost the processor for maxYieldTime was worse than a sleep.
 	maxYieldTime = time.Millisecond
 )
@@ -106,8 +103,6 @@ type loop struct {
 	sockets socketTable
 	// maySleep says that other goroutines have another processor to run on.
 	maySleep bool
-	// spare wakes a goroutine that has finished with a handler, to run the loop.
-	spare chan struct{}
 
 	// These belong to the goroutine that is running the loop.
 	events            [batchEvents]unix.EpollEvent
@@ -120,7 +115,7 @@ func newLoop() (*loop, error) {
 	epoll, epollErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	writers, writersErr := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	stop, stopErr := unix.Eventfd(0, unix.EFD_CLOEXEC)
-	l := &loop{epoll: epoll, writers: writers, stop: stop, maySleep: runtime.GOMAXPROCS(0) > 1, spare: make(chan struct{})}
+	l := &loop{epoll: epoll, writers: writers, stop: stop, maySleep: runtime.GOMAXPROCS(0) > 1}
 	if err := cmp.Or(epollErr, writersErr, stopErr, l.add(stop, unix.EPOLLIN), l.add(writers, unix.EPOLLIN)); err != nil {
 		l.close()
 		return nil, err
@@ -145,29 +140,6 @@ func (l *loop) add(fd int, events uint32) error {
 }
 
 var loopBuffers = sync.Pool{New: func() any { return new([loopReadBytes]byte) }}
-
-// handOver has another goroutine run the loop. A spare one is preferred, since a
-// new one has to grow its stack, which is a tenth of the cost of a keyed draw.
-func (l *loop) handOver() {
-	select {
-	case l.spare <- struct{}{}:
-	default:
-		go l.runWhileNeeded()
-	}
-}
-
-func (l *loop) runWhileNeeded() {
-	for idle := time.NewTimer(spareTime); ; {
-		l.run()
-		idle.Reset(spareTime)
-		select {
-		case <-l.spare:
-			idle.Stop()
-		case <-idle.C:
-			return
-		}
-	}
-}
 
 // run is the loop, until it stops or a handler takes this goroutine away.
 func (l *loop) run() {

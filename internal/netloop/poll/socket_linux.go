@@ -100,7 +100,7 @@ func (s *Socket) Block() {
 	if s.onLoop {
 		s.onLoop = false
 		s.arm(false)
-		s.loop.handOver()
+		go s.loop.run()
 	}
 }
 
