@@ -113,6 +113,7 @@ func (c *Counters) advance(r *record, m Move, day kind.Day, theirs history) {
 	targets := slices.Concat(theirs.Counters, periods{{Last: m.Last, Day: day}})
 	if m.Gap > 0 {
 		targets = append(targets, Counter{Day: r.Day}) // the other store may have opened today's period since
+		r.Floor = max(r.Floor, c.Period(r.Day))        // or an earlier one
 	}
 	for _, to := range targets {
 		counter, open := was.counter(c.Period(to.Day))

@@ -2,7 +2,6 @@ package keyed
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"unicode/utf8"
 
@@ -14,18 +13,6 @@ import (
 
 // ErrGone reports that the store does not hold the sequence any more.
 var ErrGone = errors.New("the sequence is not in the store")
-
-// LossError reports that the store lacks a write that it had acknowledged.
-type LossError struct {
-	Sequence string // its ID
-	Key      string
-	Stored   int64 // the key's last number in the store
-	Issued   int64 // and as this node wrote it
-}
-
-func (e *LossError) Error() string {
-	return fmt.Sprintf("key %q of sequence %s stands at %d in the store, which lacks this node's later write of %d", e.Key, e.Sequence, e.Stored, e.Issued)
-}
 
 func checkText(what, text string, maxBytes int) error {
 	switch {
@@ -51,7 +38,8 @@ func errClosed(key string, day kind.Day) error {
 		WithHint("An admin can open it with seqwire.advance_key(sequence, key, last_value, '%v'), giving its last number in use, or 0.", day)
 }
 
-var errBadTokens = errors.New("the tokens are not as seqwire.keys gives them")
+// errMalformed is for packed counters and tokens, which a client gives as the column "tokens".
+var errMalformed = errors.New("the tokens are not as seqwire.keys gives them")
 
 func errCannotNote(cause error) error {
 	return sqlerr.New(codes.CannotConnectNow, "this node cannot note keyed numbers in its data directory").

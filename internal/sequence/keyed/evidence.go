@@ -61,17 +61,13 @@ func (k *Keeper) read(ctx context.Context, name string) (record, error) {
 
 // compare is verify for a record that was read after the note was made.
 func (k *Keeper) compare(ctx context.Context, n *Note, r record) error {
-	if r.damage == nil && !r.holds(*n) {
-		stored, err := k.cfg.Stored(ctx, n.Sequence)
-		if err != nil {
-			return err
-		}
-		if stored { // or else a DROP has deleted the record
-			c, _ := r.counter(n.Period)
-			return k.cfg.Lost(ctx, &LossError{Sequence: n.Sequence, Key: n.Key, Stored: c.Last, Issued: n.Last})
-		}
+	if r.damage != nil || r.holds(*n) {
+		return nil
 	}
-	return nil
+	if stored, err := k.cfg.Stored(ctx, n.Sequence); err != nil || !stored { // a DROP deletes records too
+		return err
+	}
+	return k.cfg.Lost(n.Sequence)
 }
 
 // settleDoubts verifies the node's last writes, unless that has been done since

@@ -14,7 +14,7 @@ import (
 func (n *node) wantLoss(key string) {
 	n.t.Helper()
 	label, err := n.try(key, "refused")
-	if _, lost := errors.AsType[*LossError](err); !lost {
+	if !errors.Is(err, errLost) {
 		n.t.Fatalf("key %q on a restored store: got %q, %v", key, label, err)
 	}
 }

@@ -38,9 +38,9 @@ type Config struct {
 	// Stored reports whether the store holds the sequence with this ID.
 	Stored func(ctx context.Context, id string) (bool, error)
 
-	// Lost is told that the store has lost a write, and returns the error for the
-	// client. It must stop all draws until the store has been repaired.
-	Lost func(ctx context.Context, loss *LossError) error
+	// Lost is told that the store has lost a write to the sequence with this ID, and returns
+	// the error for the client. It must stop all draws until the store has been repaired.
+	Lost func(id string) error
 }
 
 // Keeper is what the keyed sequences of one node share.

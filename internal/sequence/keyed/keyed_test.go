@@ -23,6 +23,8 @@ import (
 
 const sequenceID = "16384-abc"
 
+var errLost = errors.New("the store has lost a write")
+
 // world is a store with one keyed sequence.
 type world struct {
 	t         *testing.T
@@ -57,7 +59,7 @@ func (w *world) nodeIn(dir *disk) *node {
 		Store: w.wrap(n.store), Witness: dir, Log: slog.New(slog.DiscardHandler),
 		Now:    func() time.Time { return *n.now.Load() },
 		Stored: func(context.Context, string) (bool, error) { return !w.dropped.Load(), nil },
-		Lost:   func(_ context.Context, loss *LossError) error { return loss },
+		Lost:   func(string) error { return errLost },
 	})
 	w.t.Cleanup(k.Close)
 	n.Counters = k.Counters(sequenceID, w.numbering)

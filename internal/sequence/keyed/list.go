@@ -75,11 +75,13 @@ func (c *Counters) parseRest(m Move) (r record, err error) {
 	if parts := strings.Split(text, "."); len(parts) == 4 {
 		_, err = fmt.Sscanf(text, "%d.%d.", &r.Day, &r.Floor)
 		err, text = cmp.Or(err, r.Counters.UnmarshalText([]byte(parts[2]))), parts[3]
+		// If the dump's reset has been edited, its floor could stand for a period that is still to come.
+		r.Floor = min(r.Floor, c.Period(r.Day)+1)
 	} else if m.Day != 0 {
 		r.Day, r.Floor = m.Day, c.Period(m.Day)
 	}
 	if cmp.Or(err, r.Tokens.UnmarshalText([]byte(text))) != nil || r.Day != 0 && !r.Day.Valid() {
-		return r, sqlerr.New(codes.InvalidParameterValue, "%v", errBadTokens)
+		return r, sqlerr.New(codes.InvalidParameterValue, "%v", errMalformed)
 	}
 	return r, nil
 }

@@ -70,7 +70,7 @@ func (ps *periods) UnmarshalText(text []byte) error {
 		c.Last = u.varint()
 		c.Day = c.Period + kind.Day(u.varint())
 		if c.Last < 0 || !c.Day.Valid() || len(*ps) > 0 && c.Period <= earlier {
-			return errBadTokens
+			return errMalformed
 		}
 	}
 	return u.err
@@ -85,7 +85,7 @@ type unpacker struct {
 func unpack(text []byte) unpacker {
 	packed, err := base64.RawStdEncoding.AppendDecode(nil, text)
 	if err != nil {
-		return unpacker{err: errBadTokens}
+		return unpacker{err: errMalformed}
 	}
 	return unpacker{rest: packed}
 }
@@ -95,7 +95,7 @@ func (u *unpacker) more() bool { return len(u.rest) > 0 }
 func (u *unpacker) varint() int64 {
 	v, n := binary.Varint(u.rest)
 	if n <= 0 {
-		*u = unpacker{err: errBadTokens}
+		*u = unpacker{err: errMalformed}
 		return 0
 	}
 	u.rest = u.rest[n:]

@@ -115,6 +115,29 @@ func TestAPeriodWhoseCountIsUnknownIsClosed(t *testing.T) {
 		n.wantOn(2024_01_01, "acme", "", "2024-102")
 		n.wantOn(2025_01_01, "acme", "", "55000")
 	})
+	t.Run("a copy of a store that goes on issuing", func(t *testing.T) {
+		source, n := newWorld(t, "reset = 'year'").node(), newWorld(t, "reset = 'year'").node()
+		source.want("acme", "", "2026-1")
+		source.copyTo(n, 100)
+		source.wantOn(2025_12_31, "acme", "", "2025-1")
+		n.wantOn(2025_12_31, "acme", "", "55000")
+		n.want("acme", "", "2026-102")
+	})
+}
+
+func TestADumpWhoseResetWasEditedClosesNoLaterPeriod(t *testing.T) {
+	for _, tc := range []struct{ from, to, want string }{
+		{"month", "quarter", "2026-Q3-1"},
+		{"day", "week", "2026-W27-1"},
+	} {
+		source, n := newWorld(t, "reset = '"+tc.from+"'").node(), newWorld(t, "reset = '"+tc.to+"'").node()
+		_, err := source.Advance(t.Context(), []Move{{Key: "acme", Last: 41, Day: 2026_05_22, Rest: new("")}}) // format 1, which has a floor
+		must(t, err)
+		source.copyTo(n, 0)
+		n.wantOn(2026_01_15, "acme", "", "55000")
+		n.setClock("2026-07-01T00:00:00Z")
+		n.want("acme", "", tc.want)
+	}
 }
 
 func TestNotesRestoreEveryPeriodInAnyOrder(t *testing.T) {

@@ -103,8 +103,9 @@ func decodeRecord(stored store.Record) (record, error) {
 	if r.Format == 1 && r.exists() {
 		r.Floor, r.Counters = r.Period, periods{{Period: r.Period, Generation: r.Generation, Last: r.Last, Day: r.Day}}
 	}
-	sound := r.Key != "" && r.Day.Valid() && (r.Partial || len(r.Counters) > 0) || r.Key == "" && !r.exists() && r.Generation > 0
-	if err != nil || r.Format < 1 || r.Last < 0 || !sound {
+	live := r.Key != "" && r.Day.Valid() && (r.Partial || len(r.Counters) > 0)
+	removed := r.Key == "" && !r.exists() && r.Generation > 0
+	if err != nil || r.Format < 1 || r.Last < 0 || !live && !removed {
 		r = record{damage: errDamaged(stored.Key)}
 	}
 	r.Format, r.Period, r.Last, r.version = recordFormat, 0, 0, stored.Version

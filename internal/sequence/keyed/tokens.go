@@ -89,7 +89,7 @@ func (ts *tokens) UnmarshalText(text []byte) error {
 		stamp += u.varint()
 		t.caller, t.Day = uint32(stamp>>dayBits), kind.Day(stamp&(1<<dayBits-1))
 		if t.Value < 1 || !t.Day.Valid() {
-			return errBadTokens
+			return errMalformed
 		}
 	}
 	return u.err

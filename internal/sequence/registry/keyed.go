@@ -135,10 +135,11 @@ func (r *Registry) openKeeper() *keyed.Keeper {
 	})
 }
 
-func (r *Registry) lostKeys(_ context.Context, loss *keyed.LossError) error {
+func (r *Registry) lostKeys(keyedID string) error {
+	loss := fmt.Errorf("a key of %s lacks a number that it had issued", counterPrefix+keyedID)
 	if r.cfg.Witness != nil {
-		r.cfg.Witness.Lost(fmt.Errorf("a key of %s lacks a number that it had issued", counterPrefix+loss.Sequence))
-		return cmp.Or(r.Stopped(), error(loss))
+		r.cfg.Witness.Lost(loss)
+		return cmp.Or(r.Stopped(), loss)
 	}
 	return sqlerr.New(codes.DataCorrupted, "keyed sequences are stopped because the store went backward").WithDetail("%v", loss)
 }
