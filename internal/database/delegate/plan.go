@@ -30,9 +30,10 @@ const (
 	// A wide database leaves room for a narrower one, but not by taking less than this.
 	leastWideSize = 1_000_000
 
-	// Every restart of a server costs it the rest of its range. So where values are scarce, a
-	// manager then gives 1/shortPart of the usual size, and doubles that as it is used.
-	shortPart = 32
+	// Every restart of a server costs it the rest of its range. So where values are scarce, a manager
+	// then gives a short one, and doubles that as it is used. The short ranges of all the databases,
+	// counted as at least leastSharers, come to 1/restartPart of the values left.
+	restartPart, leastSharers = 1024, 4
 
 	// With this many values left, those that a move skips do not matter.
 	plenty = 1 << 50
@@ -68,7 +69,8 @@ func (s Standing) sizing(shared *sqlclient.Shared, opts Options, now time.Time) 
 		case !opts.Managed || scarcest > plenty:
 			size = full
 		case s.Restarted || s.Hold == Rewound:
-			size = max(full/shortPart, greatestPart)
+			drawn := s.axis.count(s.axis.value(s.Grant.From), max(s.spent, s.seen)) // a load of that size may come again
+			size = min(full, max(scarcest/uint64(restartPart*max(leastSharers, len(shared.Uses))), 2*min(drawn, full), greatestPart))
 		case s.Grant.Short:
 			size = min(full, 2*uint64(s.Grant.Size))
 		default:

@@ -1,8 +1,10 @@
 package delegate
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"math/big"
 	"testing"
@@ -162,38 +164,62 @@ func TestAnOfferLapsesWhenItsServerRestarts(t *testing.T) {
 	}
 }
 
-func TestRestartsUnderAManagerCostLittle(t *testing.T) {
-	members := []*Member{fresh("a", "integer", 1), fresh("b", "integer", 1)}
-	shared := blueprint(sequence.Name{}, members)
-	manage := func(m *Member) {
-		p := &pass{Job: &Job{}, Options: Options{Managed: true, DryRun: true, Report: func(Event) {}}, shared: shared, now: epoch}
-		if err := plan(p, m); err != nil {
-			t.Fatal(err)
-		}
+func look(t *testing.T, shared *sqlclient.Shared, m *Member) {
+	t.Helper()
+	p := &pass{Job: &Job{}, Options: Options{Managed: true, DryRun: true, Report: func(Event) {}}, shared: shared, now: epoch}
+	if err := plan(p, m); err != nil {
+		t.Fatal(err)
 	}
-	for started := range int64(101) {
-		for _, m := range members {
-			before := m.Native.Max
-			m.DB.Identity.Started, m.DB.Identity.Address = started, m.DB.Identity.ID
-			manage(m)
-			if started > 0 && m.Native.Min <= before {
-				t.Fatalf("after a restart it has %s, and before it had up to %d", m.Native.Bounds(), before)
-			}
-			draw(m, 10_000)
-			manage(m)
-		}
-	}
-	if shared.Last > math.MaxInt32/10 || len(shared.Uses) != len(members) {
-		t.Errorf("100 restarts of two databases took %d values, and left %d entries", shared.Last, len(shared.Uses))
-	}
+}
 
-	m := members[0]
-	for range 6 {
-		draw(m, math.MaxInt64)
-		manage(m)
+func TestRestartsUnderAManagerCostLittle(t *testing.T) {
+	for _, databases := range []int{2, 34} {
+		var members []*Member
+		for i := range databases {
+			members = append(members, fresh(fmt.Sprint(i), "integer", 1))
+		}
+		shared := blueprint(sequence.Name{}, members)
+		var first int64
+		for started := range int64(101) {
+			for _, m := range members {
+				before := m.Native.Max
+				m.DB.Identity.Started, m.DB.Identity.Address = started, m.DB.Identity.ID
+				look(t, shared, m)
+				if started > 0 && m.Native.Min <= before {
+					t.Fatalf("after a restart it has %s, and before it had up to %d", m.Native.Bounds(), before)
+				}
+				draw(m, 10_000)
+				look(t, shared, m)
+			}
+			first = cmp.Or(first, shared.Last)
+		}
+		if shared.Last-first > math.MaxInt32/10 || len(shared.Uses) != databases {
+			t.Errorf("100 restarts of %d databases took %d values, and left %d entries", databases, shared.Last-first, len(shared.Uses))
+		}
+
+		m := members[0]
+		for range 8 {
+			draw(m, math.MaxInt64)
+			look(t, shared, m)
+		}
+		if m.Left < 4_000_000 {
+			t.Errorf("a range that is used up again and again has grown to %d values", m.Left)
+		}
 	}
-	if m.Left < 10_000_000 {
-		t.Errorf("a range that is used up again and again has grown to %d values", m.Left)
+}
+
+// A staging table is emptied with RESTART IDENTITY, and loaded by one statement.
+func TestALoadThatFittedFitsAfterARewind(t *testing.T) {
+	const rows = 3_000_000
+	m := fresh("a", "integer", 1)
+	shared := blueprint(sequence.Name{}, []*Member{m})
+	for night := range 5 {
+		look(t, shared, m)
+		if _, _, count := draw(m, rows); count != rows {
+			t.Fatalf("load %d stopped after %d rows", night, count)
+		}
+		look(t, shared, m)
+		m.Native.Last, m.Native.Called = m.Native.Start, false
 	}
 }
 
