@@ -102,6 +102,12 @@ func TestManageAFleet(t *testing.T) {
 	}
 	await("SELECT count(*) FROM seqwire.databases WHERE name = 'later_id_seq' AND database LIKE '%shard_3'", 1)
 	await("SELECT count(*) FROM seqwire.databases WHERE name = 'later_id_seq'", 1)
+	Eventually(t, func() error {
+		if out := Seqwire(t, "status", nodes[2].URL()).Out; !strings.Contains(out, "[sick-node] node "+nodes[0].Addr) {
+			return fmt.Errorf("status does not name the node that was killed:\n%s", out)
+		}
+		return nil
+	})
 }
 
 // The pooler has fewer connections for a database than the manager uses, and then holds some databases' clients up.

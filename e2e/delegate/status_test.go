@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/url"
 	"strings"
-	"syscall"
 	"testing"
 
 	. "github.com/seqwire/seqwire/e2e/harness"
@@ -82,15 +81,6 @@ func TestStatusOfANativeSequenceBehindItsKeys(t *testing.T) {
 	remedy, _ := strings.CutPrefix(f.Status("key-ahead").Findings[0].Remedy, "run ")
 	f.Databases[0].Do(remedy)
 	f.Status()
-}
-
-func TestStatusOfASilentNode(t *testing.T) {
-	t.Parallel()
-	peers := StartPeers(t, 2, PostgresStore(t))
-	Seqwire(t, "status", peers[0].URL()).OK(t)
-	peers[1].Signal(syscall.SIGKILL)
-	peers[0].AwaitTrue("SELECT NOT bool_and(live) FROM seqwire.nodes")
-	WantText(t, Fleet{T: t, Node: peers[0].Node}.Status("sick-node").Findings[0].Problem, peers[1].Addr)
 }
 
 // What is left would be plenty for a range of the size now asked for.

@@ -140,8 +140,7 @@ func (s sequenceJudge) checkHold(m *Member) {
 		s.find(m, BoundsLifted, s.delegate(m, s.Databases), "its bounds were lifted: they are %s, and its range is %s", m.Native.Bounds(), m.Grant.Range)
 	case m.Hold == delegate.Rewound:
 		s.find(m, Rewound, s.delegate(m, s.Databases), "it was set back, and so issues values again that it has issued before")
-	case m.Restarted && !m.Lost:
-		s.find(m, RangesOverlap, s.delegate(m, s.Databases), "its range, %s, was given to an earlier server at its address, of which it may be a copy", m.Native.Bounds())
+	case m.Restarted && m.Database.Managed: // the manager is about to move it, and says so if it cannot
 	case m.Hold == delegate.Copied && !m.Lost:
 		holder := "was given to another database, or to this one before it was restored"
 		if i := slices.IndexFunc(others, func(u holders.Use) bool { return u.Range.Exists() && u.Range.Overlaps(m.Native.Bounds()) }); i >= 0 {
