@@ -42,20 +42,15 @@ func (c claim) decode() (n registry.Note, err error) {
 
 // eachBatch visits the claims in the last bytes of the log.
 func (n *Node) eachBatch(lastBytes int64, visit func([]claim) error) error {
-	var batch []claim
-	err := n.w.notes.each(lastBytes, func(kept note) (err error) {
-		if counter, name, ok := splitSequenceKey(kept.key); ok {
-			batch = append(batch, claim{kept, counter, name})
+	return n.w.notes.inBatches(lastBytes, func(notes []note) error {
+		var claims []claim
+		for _, kept := range notes {
+			if counter, name, ok := splitSequenceKey(kept.key); ok {
+				claims = append(claims, claim{kept, counter, name})
+			}
 		}
-		if len(batch) == batchNotes {
-			err, batch = visit(batch), nil
-		}
-		return err
+		return visit(claims)
 	})
-	if err != nil || batch == nil {
-		return err
-	}
-	return visit(batch)
 }
 
 func inParallel[T any](items []T, do func(T) error) error {

@@ -148,8 +148,7 @@ func (w *Witness) compact() error {
 			}
 		}
 		err := l.compact(func(n note) bool {
-			counter, _, _ := strings.Cut(strings.TrimPrefix(n.key, keyPrefix), separator)
-			return dropped[counter] || strings.HasPrefix(n.key, workerPrefix) && n.rank < time.Now().UnixMilli()
+			return dropped[counterOfKey(n)] || strings.HasPrefix(n.key, workerPrefix) && n.rank < time.Now().UnixMilli()
 		})
 		if err != nil {
 			return err

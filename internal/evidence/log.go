@@ -12,6 +12,7 @@ import (
 	"math"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/seqwire/seqwire/internal/durable"
@@ -39,6 +40,8 @@ type note struct {
 
 	rank  int64 // rises with each write of the note's subject
 	flags flags
+
+	runnerUp bool // see snapshot
 }
 
 type flags int64
@@ -80,7 +83,7 @@ func parseLine(line []byte) (note, bool) {
 	rank, rankErr := strconv.ParseInt(string(fields[1]), 10, 64)
 	bits, flagsErr := strconv.ParseInt(string(fields[2]), 10, 64)
 	key, keyErr := strconv.Unquote(string(fields[3]))
-	return note{key, fields[4], count, rank, flags(bits)}, errors.Join(countErr, rankErr, flagsErr, keyErr) == nil
+	return note{key: key, value: fields[4], count: count, rank: rank, flags: flags(bits)}, errors.Join(countErr, rankErr, flagsErr, keyErr) == nil
 }
 
 // scan visits the undamaged lines of a text. A note's value lasts only for the visit.
@@ -165,17 +168,21 @@ func (l *noteLog) close() error {
 }
 
 // snapshot is the latest note of each key in a part of a log.
+//
+// A sequence also has a runner-up: the last note to lose to another process's. That
+// process may have read a record that was put back, which only the runner-up shows.
 type snapshot struct {
 	file       *os.File
 	start, end int64
 	seed       maphash.Seed
 	index      map[uint64]indexed // by the hash of a key
+	started    int                // the line at which the latest process began
 }
 
 type indexed struct {
-	line        int
-	count, rank int64
-	flags       flags
+	line, runnerUp int // the second is -1 if there is none
+	count, rank    int64
+	flags          flags
 }
 
 // wholeLog is a length to read.
@@ -208,6 +215,9 @@ func (l *noteLog) read(lastBytes int64, use func(*snapshot) error) error {
 func (s *snapshot) text() io.Reader { return io.NewSectionReader(s.file, s.start, s.end-s.start) }
 
 func (s *snapshot) enter(line int, n note) error {
+	if n.key == startKey {
+		s.started = line
+	}
 	hash := maphash.String(s.seed, n.key)
 	e, known := s.index[hash]
 	switch {
@@ -215,8 +225,16 @@ func (s *snapshot) enter(line int, n note) error {
 		return nil
 	case len(n.value) == 0:
 		n.count = e.count
-	case !known || n.flags&secondhand == 0 || n.rank >= e.rank:
-		e = indexed{line, n.count, n.rank, n.flags}
+	case !known:
+		e = indexed{line, -1, n.count, n.rank, n.flags}
+	case n.flags&secondhand != 0 && n.rank < e.rank:
+		e.runnerUp = line
+	default:
+		sameProcess := e.line > s.started && (e.flags|n.flags)&secondhand == 0
+		if !sameProcess && e.rank > 1 { // no record is behind its first revision
+			e.runnerUp = e.line
+		}
+		e = indexed{line, e.runnerUp, n.count, n.rank, n.flags}
 	}
 	e.count, e.flags = max(e.count, n.count), e.flags&^retired|n.flags&retired
 	s.index[hash] = e
@@ -227,10 +245,15 @@ func (s *snapshot) enter(line int, n note) error {
 func (s *snapshot) each(visit func(note) error) error {
 	return scan(s.text(), func(line int, n note) error {
 		e, known := s.index[maphash.String(s.seed, n.key)]
-		if !known || e.line != line {
+		switch {
+		case known && line == e.line:
+			n.count, n.flags = e.count, e.flags
+		case known && line == e.runnerUp && e.flags&retired == 0 && strings.HasPrefix(n.key, sequencePrefix):
+			n.count, n.runnerUp = 0, true // it is compared with the record, and never taken for lost
+		default:
 			return nil
 		}
-		n.value, n.count, n.flags = bytes.Clone(n.value), e.count, e.flags
+		n.value = bytes.Clone(n.value)
 		return visit(n)
 	})
 }
@@ -238,6 +261,21 @@ func (s *snapshot) each(visit func(note) error) error {
 // each visits the latest note of each key in the log's last bytes.
 func (l *noteLog) each(lastBytes int64, visit func(note) error) error {
 	return l.read(lastBytes, func(s *snapshot) error { return s.each(visit) })
+}
+
+// inBatches is each for batchNotes at a time.
+func (l *noteLog) inBatches(lastBytes int64, visit func([]note) error) error {
+	var batch []note
+	err := l.each(lastBytes, func(n note) (err error) {
+		if batch = append(batch, n); len(batch) == batchNotes {
+			err, batch = visit(batch), nil
+		}
+		return err
+	})
+	if err != nil || batch == nil {
+		return err
+	}
+	return visit(batch)
 }
 
 // compact rewrites the log without its outdated notes, and without the oldest of

@@ -21,6 +21,14 @@ type shape struct {
 
 func shapeOf(spec kind.Spec, st segment.State) shape { return shape{spec, st.Definition.Increment < 0} }
 
+// storedShape returns a sequence's shape. One that has no record takes the claim's direction.
+func storedShape(s *registry.Sequence, stored *segment.Counter, claimed shape) shape {
+	if stored == nil {
+		return shape{s.Spec(), claimed.descends}
+	}
+	return shapeOf(s.Spec(), stored.State())
+}
+
 // counts reports whether the sequence issues its counter's values as they are.
 func (s shape) counts() bool { return s.spec.Kind == kind.Plain || s.spec.Kind == kind.Ordered }
 
@@ -119,10 +127,7 @@ func (r *repair) isMet(ctx context.Context, c claim, holder *registry.Sequence) 
 		if err != nil {
 			return false, err
 		}
-		ours := shape{s.Spec(), theirs.descends}
-		if stored != nil {
-			ours = shapeOf(s.Spec(), stored.State())
-		}
+		ours := storedShape(s, stored, theirs)
 		if s.Counter() == c.counter || ours == theirs || c.retired() && ours.counts() && theirs.counts() && ours.canPass(theirs) {
 			return true, nil
 		}

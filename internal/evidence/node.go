@@ -142,11 +142,10 @@ func (n *Node) changed(ctx context.Context, subjects []string, everything bool) 
 
 func (n *Node) watch(checked chan struct{}) {
 	for started, failing := false, false; ; {
-		var err error
-		if !started && n.w.Verify(n.lifetime) == nil {
-			err = n.audit(n.lifetime, recentBytes, 0)
+		err := n.check(n.lifetime, !started)
+		if !started && err == nil { // by now it has the notes of the nodes that have left
+			err = errors.Join(n.audit(n.lifetime, recentBytes, 0), n.check(n.lifetime, false))
 		}
-		err = errors.Join(err, n.check(n.lifetime, !started))
 		if started && err == nil {
 			err = n.exclusively(n.lifetime, func() error { return n.tidy(n.lifetime) })
 		}

@@ -86,6 +86,12 @@ func keyNote(n keyed.Note) note {
 	return note{key: key, value: encode(n), rank: n.Last}
 }
 
+// counterOfKey returns the key of the counter of a key's sequence.
+func counterOfKey(n note) string {
+	counter, _, _ := strings.Cut(strings.TrimPrefix(n.key, keyPrefix), separator)
+	return counter
+}
+
 // WroteKey implements [keyed.Witness].
 func (w *Witness) WroteKey(n keyed.Note) error { return w.jot(w.keys, keyNote(n)) }
 

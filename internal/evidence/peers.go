@@ -247,7 +247,7 @@ func (n *Node) leave(ctx context.Context) error {
 			return errTooManyNotes
 		}
 		err := l.each(wholeLog, func(kept note) error {
-			if kept.key != stateKey && !strings.HasPrefix(kept.key, peerPrefix) {
+			if kept.key != stateKey && !kept.runnerUp && !strings.HasPrefix(kept.key, peerPrefix) {
 				text = appendLine(text, kept)
 			}
 			if len(text) > maxLeftBytes {

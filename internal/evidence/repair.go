@@ -54,7 +54,7 @@ func (r *repair) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := r.restoreKeys(ctx); err != nil {
+	if err := r.w.keys.inBatches(wholeLog, func(batch []note) error { return r.restoreKeys(ctx, batch) }); err != nil {
 		return err
 	}
 	return r.restoreHoldersAndWorkers(ctx)
@@ -77,7 +77,9 @@ func (r *repair) restoreCounters(ctx context.Context, c claim) error {
 			return err
 		}
 		r.mu.Lock()
-		r.heirs[c.counter] = append(r.heirs[c.counter], s)
+		if !slices.Contains(r.heirs[c.counter], s) {
+			r.heirs[c.counter] = append(r.heirs[c.counter], s)
+		}
 		r.mu.Unlock()
 	}
 	return nil
@@ -99,10 +101,7 @@ func (r *repair) move(ctx context.Context, s *registry.Sequence, c claim) error 
 		return err
 	}
 	theirs := shapeOf(noted.Entry.Spec(), claimed)
-	ours := shape{s.Spec(), theirs.descends}
-	if stored != nil {
-		ours = shapeOf(s.Spec(), stored.State())
-	}
+	ours := storedShape(s, stored, theirs)
 	if !own && !ours.canPass(theirs) {
 		return nil
 	}
@@ -131,42 +130,29 @@ func (r *repair) targets(counter string) []*registry.Sequence {
 	return r.heirs[counter]
 }
 
-func (r *repair) restoreKeys(ctx context.Context) error {
-	pending, size := map[string][]keyed.Note{}, 0
-	apply := func() error {
-		for counter, notes := range pending {
-			for _, s := range r.targets(counter) {
-				if s.Spec().Kind != kind.Keyed {
-					continue
-				}
-				var moved bool
-				err := s.ManageKeys(ctx, func(c *keyed.Counters) (err error) {
-					moved, err = c.Restore(ctx, notes)
-					return err
-				})
-				if moved && r.afterRecovery {
-					return errFellShort
-				}
-				if err != nil {
-					return err
-				}
+func (r *repair) restoreKeys(ctx context.Context, batch []note) error {
+	bySequence := map[*registry.Sequence][]keyed.Note{}
+	for _, n := range batch {
+		for _, s := range r.targets(counterOfKey(n)) {
+			if s.Spec().Kind == kind.Keyed {
+				bySequence[s] = appendDecoded(bySequence[s], n)
 			}
 		}
-		pending, size = map[string][]keyed.Note{}, 0
-		return nil
 	}
-	err := r.w.keys.each(wholeLog, func(n note) error {
-		counter, _, _ := strings.Cut(strings.TrimPrefix(n.key, keyPrefix), separator)
-		pending[counter], size = appendDecoded(pending[counter], n), size+1
-		if size < batchNotes {
-			return nil
+	for s, notes := range bySequence {
+		var moved bool
+		err := s.ManageKeys(ctx, func(c *keyed.Counters) (err error) {
+			moved, err = c.Restore(ctx, notes)
+			return err
+		})
+		if moved && r.afterRecovery {
+			return errFellShort
 		}
-		return apply()
-	})
-	if err != nil {
-		return err
+		if err != nil {
+			return err
+		}
 	}
-	return apply()
+	return nil
 }
 
 func (r *repair) restoreHoldersAndWorkers(ctx context.Context) error {
@@ -179,7 +165,7 @@ func (r *repair) restoreHoldersAndWorkers(ctx context.Context) error {
 			lost = appendDecoded(lost, n)
 		}
 		if counter, ok := strings.CutPrefix(n.key, holdersPrefix); ok && r.lost(n) {
-			return inParallel(slices.Compact(r.targets(counter)), func(s *registry.Sequence) error { return s.RestoreHolders(ctx, n.value) })
+			return inParallel(r.targets(counter), func(s *registry.Sequence) error { return s.RestoreHolders(ctx, n.value) })
 		}
 		return nil
 	})

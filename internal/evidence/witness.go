@@ -24,6 +24,7 @@ import (
 const (
 	stateFormat = 2
 	stateKey    = "state" // of the note that holds the state
+	startKey    = "start" // of the note that parts one process's notes from the next's
 	lockName    = "evidence.lock"
 
 	// storeTimeout bounds a write of the count. briefTimeout takes its place where
@@ -157,6 +158,8 @@ func (w *Witness) load() error {
 	}
 	if w.state.ID == "" {
 		w.state.ID = newID()
+	} else {
+		_ = w.notes.append(note{key: startKey, value: []byte("true")}) // a node starts on a full disk too
 	}
 	w.state.Format, w.next = stateFormat, max(w.next, w.state.Count+1)
 	if w.state.Stop != "" {
