@@ -10,10 +10,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/seqwire/seqwire/internal/admin/sqlclient"
 	"github.com/seqwire/seqwire/internal/sequence"
+	"github.com/seqwire/seqwire/internal/sequence/holders"
 	"github.com/seqwire/seqwire/internal/sequence/kind"
 	"github.com/seqwire/seqwire/sqlparse"
 )
@@ -78,7 +80,13 @@ func Dump(ctx context.Context, store *sqlclient.Client, w io.Writer, opts DumpOp
 		fmt.Fprint(out, beginPostgresPart)
 	}
 	writePortable(out, sequences)
-	fmt.Fprint(out, "\n", grants)
+	fmt.Fprintln(out)
+	for _, statement := range splitStatements(grants) {
+		// A database's credential owns what its migrations created, and is no role in PostgreSQL.
+		if _, owner, _ := strings.Cut(statement, " OWNER TO "); !holders.IsCredential(owner) {
+			fmt.Fprintf(out, "%s;\n", statement)
+		}
+	}
 	if !opts.Plain {
 		fmt.Fprint(out, "\\endif\n")
 	}
