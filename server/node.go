@@ -108,7 +108,7 @@ func (n *node) open(ctx context.Context, cfg *Config, address string, events *me
 	if shared {
 		clock.CacheDir, clock.StoreName = cfg.DataDir, n.storeName+" "+cfg.Namespace
 	}
-	clock.Copied = !shared && storeid.Paired(cfg.DataDir) && warnOfCopy(cfg)
+	clock.Copied = cfg.Store == "" && warnOfCopy(cfg)
 	n.snowflakes, err = snowflake.Open(ctx, clock)
 	if err != nil {
 		return err

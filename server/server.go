@@ -24,6 +24,7 @@ import (
 	"github.com/seqwire/seqwire/internal/sql/budget"
 	"github.com/seqwire/seqwire/internal/sql/pgcatalog"
 	"github.com/seqwire/seqwire/internal/sql/settings"
+	"github.com/seqwire/seqwire/internal/storeid"
 )
 
 // Server is one node.
@@ -99,8 +100,11 @@ func (s *Server) open() (err error) {
 	if err := s.node.open(s.lifetime, &s.cfg, s.Addr().String(), s.events); err != nil {
 		return err
 	}
-	if s.cfg.Store == "" {
-		warnOfCopy(&s.cfg)
+	// A copy stays one until it has a worker of its own, or the next start would take the original's.
+	if s.cfg.Store == "" && len(s.node.snowflakes.Status().Workers) > 0 {
+		if err := storeid.MarkOriginal(s.cfg.DataDir); err != nil {
+			s.cfg.Log.Warn("a copy of the data directory will not be told from it", "error", err)
+		}
 	}
 	if !s.cfg.NoEventLoop {
 		s.loops, err = poll.Start()

@@ -61,6 +61,7 @@ func TestCopiedDataDirectoryGetsAWarningAndAnotherWorker(t *testing.T) {
 
 	n.DataDir += "-copy"
 	RunProgram(t, "", "cp", "-Rp", moved, n.DataDir).OK(t)
+	Seqwire(t, "serve", "--listen", "127.0.0.1:0", "--data-dir", n.DataDir, "--layout", "js53").Fails(t, "layout")
 	n.SetFlags()
 	n.Restart()
 	n.Restart()

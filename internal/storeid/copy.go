@@ -22,24 +22,33 @@ func Paired(dir string) bool {
 	return err == nil
 }
 
-// Copied reports whether dir, which must be paired, is a copy of the directory
-// for which it was last called. It cannot see a copy of a whole disk.
+// Copied reports whether dir is a copy of the directory that was last given to
+// [MarkOriginal]. It cannot see a copy of a whole disk.
 func Copied(dir string) (bool, error) {
-	var now []byte
+	noted, err := os.ReadFile(filepath.Join(dir, inodesName))
+	now, statErr := inodes(dir)
+	if err = errors.Join(err, statErr); errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil && string(noted) != string(now), err
+}
+
+// MarkOriginal makes dir, which must be paired, count as no copy.
+func MarkOriginal(dir string) error {
+	now, err := inodes(dir)
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(filepath.Join(dir, inodesName), now)
+}
+
+func inodes(dir string) (numbers []byte, _ error) {
 	for _, path := range []string{dir, filepath.Join(dir, fileName)} {
 		info, err := os.Stat(path)
 		if err != nil {
-			return false, err
+			return nil, err
 		}
-		now = fmt.Appendln(now, info.Sys().(*syscall.Stat_t).Ino)
+		numbers = fmt.Appendln(numbers, info.Sys().(*syscall.Stat_t).Ino)
 	}
-	path := filepath.Join(dir, inodesName)
-	noted, err := os.ReadFile(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return false, durable.WriteFile(path, now)
-	case err != nil || string(noted) == string(now):
-		return false, err
-	}
-	return true, durable.WriteFile(path, now)
+	return numbers, nil
 }
