@@ -5,8 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/crc64"
-	"math/rand/v2"
+	"hash/crc32"
 	"slices"
 	"time"
 
@@ -106,11 +105,17 @@ func (g *Generator) ReserveForDatabase(ctx context.Context, req DatabaseRequest)
 	defer g.databases.turn.Release(1)
 	for {
 		r, err := g.findForDatabase(ctx, req, now)
-		if err == nil {
-			r, err = g.reserveForDatabase(ctx, req, r, now)
+		if err != nil {
+			return DatabaseWorker{}, unavailable(err)
 		}
-		if !errors.Is(err, store.ErrConflict) {
-			return r.databaseWorker(), unavailable(err)
+		r.giveTo(req.Holder, g.cfg.Layout, now)
+		r.Database = req.Database
+		lead := min(minDatabaseLead+max(now.Sub(r.Since), 0), maxDatabaseLead)
+		switch err := r.reserve(ctx, g.cfg, now.Add(lead), true); {
+		case err == nil:
+			return r.databaseWorker(), nil
+		case !errors.Is(err, store.ErrConflict):
+			return DatabaseWorker{}, unavailable(err)
 		}
 	}
 }
@@ -151,10 +156,9 @@ func (g *Generator) findForDatabase(ctx context.Context, req DatabaseRequest, no
 		return workerRecord{}, full
 	}
 	// The order comes from the holder's name, so nodes that are asked at once agree on one worker.
-	random := rand.New(rand.NewPCG(crc64.Checksum([]byte(req.Holder), crc64.MakeTable(crc64.ISO)), 0))
-	order := random.Perm(1 << g.cfg.Layout.WorkerBits())
+	shuffle := int(crc32.ChecksumIEEE([]byte(req.Holder)) >> (32 - maxWorkerBits))
 	return slices.MinFunc(free, func(a, b workerRecord) int {
-		return cmp.Or(a.rankForDatabase()-b.rankForDatabase(), order[a.Worker]-order[b.Worker])
+		return cmp.Or(a.rankForDatabase()-b.rankForDatabase(), cmp.Compare(a.Worker^shuffle, b.Worker^shuffle))
 	}), nil
 }
 
@@ -168,23 +172,6 @@ func (w workerRecord) rankForDatabase() int {
 		return 1
 	}
 	return 2
-}
-
-// reserveForDatabase writes a worker's record under the holder's name, with the
-// ceiling one lead ahead, and keeps evidence of it.
-func (g *Generator) reserveForDatabase(ctx context.Context, req DatabaseRequest, r workerRecord, now time.Time) (workerRecord, error) {
-	r.giveTo(req.Holder, g.cfg.Layout, now)
-	r.Database = req.Database
-	lead := min(minDatabaseLead+max(now.Sub(r.Since), 0), maxDatabaseLead)
-	r.Ceiling = later(r.Ceiling, now.Add(lead).Truncate(time.Millisecond))
-	err := r.put(ctx, g.cfg.Store)
-	if err == nil && g.cfg.Witness != nil {
-		err = g.cfg.Witness.Note(ctx, r.reservation(), true)
-	}
-	if err != nil {
-		return workerRecord{}, err
-	}
-	return r, nil
 }
 
 // DatabaseWorkers returns the workers that databases hold, in order. A database

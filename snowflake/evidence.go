@@ -21,10 +21,6 @@ type Reservation struct {
 	Database string `json:"database,omitempty"`
 }
 
-func (w workerRecord) reservation() Reservation {
-	return Reservation{w.Worker, w.Holder, w.Ceiling.UTC(), w.Database}
-}
-
 // Witness keeps evidence of a generator's reservations outside the store, so
 // that a store that loses them can be caught and repaired.
 type Witness interface {

@@ -59,12 +59,8 @@ func (k *keeper) reserve(ctx context.Context, r workerRecord) (hold, error) {
 	now, lead := k.lead()
 	r.giveTo(k.holder, k.cfg.Layout, now)
 	r.Process, r.Host = k.process, k.host
-	r.Ceiling = later(r.Ceiling, now.Add(lead).Truncate(time.Millisecond))
-	err := r.put(ctx, k.cfg.Store)
-	if err == nil && k.cfg.Witness != nil {
-		renewal := slices.ContainsFunc(k.holds, func(h hold) bool { return h.Worker == r.Worker && h.written })
-		err = k.cfg.Witness.Note(ctx, r.reservation(), !renewal)
-	}
+	renewal := slices.ContainsFunc(k.holds, func(h hold) bool { return h.Worker == r.Worker && h.written })
+	err := r.reserve(ctx, k.cfg, now.Add(lead), !renewal)
 	return hold{r.Worker, r.Floor, r.Ceiling, true}, err
 }
 

@@ -117,6 +117,15 @@ func (w *workerRecord) giveTo(holder string, l Layout, now time.Time) {
 	}
 }
 
+// reserve raises the ceiling, writes the record, and gives the witness its evidence.
+func (w *workerRecord) reserve(ctx context.Context, cfg Config, until time.Time, sync bool) error {
+	w.Ceiling = later(w.Ceiling, until.Truncate(time.Millisecond))
+	if err := w.put(ctx, cfg.Store); err != nil || cfg.Witness == nil {
+		return err
+	}
+	return cfg.Witness.Note(ctx, Reservation{w.Worker, w.Holder, w.Ceiling.UTC(), w.Database}, sync)
+}
+
 // usedByNode reports whether a generator, and not a database, had the worker last.
 func (w workerRecord) usedByNode() bool { return w.version != 0 && w.Database == "" }
 
