@@ -216,6 +216,25 @@ func TestAnotherDatabasesSequenceValuesGiveNoWorker(t *testing.T) {
 	}
 }
 
+func TestOpenSessionsFollowANewStoreAndARewrittenSequence(t *testing.T) {
+	t.Parallel()
+	OnBothVersions(t, func(t *testing.T, pg *testenv.Postgres) {
+		e := newEvents(t, pg, StartNode(t, "--datacenter", "1"))
+		e.insert()
+		e.node = StartNode(t, "--datacenter", "2")
+		e.install("--new-store")
+		WantEqual(t, "the datacenter", e.worker()/32, 2)
+
+		// Sessions that disagreed on the running server would each take a new worker in turn.
+		e.Do("ALTER SEQUENCE seqwire.snowflake_open RESTART")
+		worker := e.worker()
+		for _, session := range []*events{e.at("", ""), e} {
+			e.Do("SELECT pg_sleep(0.011)")
+			WantEqual(t, "the worker", session.worker(), worker)
+		}
+	})
+}
+
 func TestADatabaseWithNoWorkerFetchesSnowflakes(t *testing.T) {
 	t.Parallel()
 	pg := SharedPostgres(t)
@@ -231,6 +250,14 @@ func TestADatabaseWithNoWorkerFetchesSnowflakes(t *testing.T) {
 		n := StartNode(t, "--store", PostgresStore(t), "--layout", "time=41,datacenter=1,machine=2,sequence=12", "--datacenter", "1", "--avoid-workers", "5-6", "--worker-id", "0")
 		WantEqual(t, "the only free worker", newEvents(t, pg, n).worker(), 7)
 		wantFetched(t, newEvents(t, pg, n))
+	})
+	t.Run("store hangs", func(t *testing.T) {
+		link := testenv.NewLink(t, pg.Addr)
+		e := newEvents(t, pg, StartNode(t, "--store", link.Via(PostgresStore(t))), "--callback-timeout", "2s")
+		want := nodesWorker(t, e.node)
+		link.Stall()
+		defer link.Heal()
+		WantEqual(t, "the worker", e.worker(), want)
 	})
 	t.Run("clock", func(t *testing.T) {
 		e := newEvents(t, pg, StartNode(t))
@@ -387,7 +414,7 @@ func TestRecoverKeepsADatabasesWorkerFromOthers(t *testing.T) {
 func TestOnlyCallbacksAndAdminsReserveWorkers(t *testing.T) {
 	t.Parallel()
 	s := NewService(t, SharedPostgres(t))
-	const reserve = "SELECT seqwire.reserve_worker('a', 'shop', '%s', 1288834974657, %d, 0)"
+	const reserve = "SELECT seqwire.reserve_worker('a', 'shop', '%s', 1288834974657, %d, 0, 2000)"
 	const twitter = "time=41,datacenter=5,machine=5,sequence=12,unit=1ms"
 	WantError(t, Connect(t, WithLogin(t, s.Node.URL(), url.UserPassword("viewer", "pw"))), "42501", fmt.Sprintf(reserve, twitter, time.Now().UnixMilli()))
 	WantError(t, s.Store, "55000", fmt.Sprintf(reserve, "another layout", time.Now().UnixMilli()))

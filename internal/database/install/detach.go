@@ -91,9 +91,6 @@ func (d *Database) untie(ctx context.Context, cat *catalog.Catalog, in *catalog.
 			err = d.step(ctx, "detaching", func() error { return d.setCounters(ctx, cat, true) })
 		}
 	}
-	if err == nil && !d.opts.DryRun {
-		err = d.step(ctx, "giving up the snowflake worker", func() error { return d.exec(ctx, voidWorker) })
-	}
 	if err == nil {
 		d.say("%s database %s: it issues IDs by itself, and they may be ones that its original issues", d.did("detached", "detach"), cat.Address)
 	}

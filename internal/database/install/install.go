@@ -142,10 +142,7 @@ func (d *Database) Install(ctx context.Context, in Installation) error {
 			return d.Release(ctx, in.Store, Handback{Delegate: true})
 		}
 	}
-	if s.Store != was.Store || !was.Tied {
-		err = d.step(ctx, "giving up the snowflake worker", func() error { return d.exec(ctx, voidWorker) })
-	}
-	return cmp.Or(err, d.forgetDropped(ctx, in.Store, cat.Identity, credentials))
+	return d.forgetDropped(ctx, in.Store, cat.Identity, credentials)
 }
 
 // plan works out the tie, and refuses one that could repeat the database's IDs.

@@ -19,11 +19,6 @@ const (
 	maxSpread = 1024
 )
 
-// voidWorker makes the database forget its reservation, which another store has made.
-// Without the lock, a move that has begun would write it back.
-const voidWorker = `LOCK seqwire.snowflake_lock IN SHARE UPDATE EXCLUSIVE MODE;
-	SELECT pg_catalog.setval('seqwire.snowflake_seal', 0), pg_catalog.setval('seqwire.snowflake_open', 0)`
-
 func (s script) ticks(d time.Duration) int64 { return max(1, int64(d/s.Layout.Unit)) }
 
 func (s script) FreshTicks() int64     { return s.ticks(freshFor) }

@@ -156,6 +156,6 @@ func snowflakeFunctions() []*eval.Function {
 		function("public.snowflake_floor", datum.Int8, func(_ context.Context, c *conn, args []datum.Value) (datum.Value, error) {
 			return datum.NewInt(c.catalog.Layout.Floor(args[0].Time())), nil
 		}, datum.TimestampTZ),
-		volatile(function("seqwire.reserve_worker", datum.Int8Array, reserveWorker, datum.Text, datum.Text, datum.Text, datum.Int8, datum.Int8, datum.Int8)),
+		volatile(function("seqwire.reserve_worker", datum.Int8Array, reserveWorker, datum.Text, datum.Text, datum.Text, datum.Int8, datum.Int8, datum.Int8, datum.Int8)),
 	}
 }

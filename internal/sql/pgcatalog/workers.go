@@ -13,9 +13,9 @@ import (
 	"github.com/seqwire/seqwire/snowflake"
 )
 
-// reserveWorker is seqwire.reserve_worker(holder, database, layout, epoch, clock, worker),
+// reserveWorker is seqwire.reserve_worker(holder, database, layout, epoch, clock, worker, timeout),
 // by which a database gets a snowflake worker or keeps it. The times are in
-// milliseconds since 1970. It returns [snowflake.DatabaseWorker.Bounds].
+// milliseconds. It returns [snowflake.DatabaseWorker.Bounds].
 func reserveWorker(ctx context.Context, c *conn, args []datum.Value) (datum.Value, error) {
 	switch layout := c.catalog.Layout; {
 	case !c.Admin() && !holders.IsCredential(c.User()):
@@ -28,6 +28,8 @@ func reserveWorker(ctx context.Context, c *conn, args []datum.Value) (datum.Valu
 		return datum.Null, err
 	}
 	generator := c.catalog.Snowflakes
+	ctx, cancel := context.WithTimeout(ctx, time.Duration(args[6].Int())*time.Millisecond)
+	defer cancel()
 	w, err := generator.ReserveForDatabase(ctx, snowflake.DatabaseRequest{
 		Holder: args[0].Text(), Database: args[1].Text(), Clock: time.UnixMilli(args[4].Int()), Worker: int(args[5].Int()),
 	})

@@ -5,7 +5,8 @@ CREATE OR REPLACE FUNCTION public.snowflake_id() RETURNS bigint
 LANGUAGE plpgsql COST 1 AS $$
 DECLARE
     prefix bigint := CASE WHEN pg_catalog.current_setting('transaction_read_only') OPERATOR(pg_catalog.=) 'off'
-        THEN pg_catalog.pg_sequence_last_value('seqwire.snowflake_open') OPERATOR(pg_catalog.#) seqwire.running_server() END;
+        THEN pg_catalog.pg_sequence_last_value('seqwire.snowflake_open')
+            OPERATOR(pg_catalog.#) seqwire.running_server('seqwire.snowflake_open', seqwire.tie()) END;
     id bigint := CASE WHEN pg_catalog.clock_timestamp() OPERATOR(pg_catalog.<) pg_catalog.to_timestamp(
             (((prefix OPERATOR(pg_catalog.>>) {{.Layout.WorkerBits}}) OPERATOR(pg_catalog.&) {{.TickMask}})
              OPERATOR(pg_catalog.*) double precision '{{.UnitSeconds}}') OPERATOR(pg_catalog.+) double precision '{{.FreshUntilSeconds}}')

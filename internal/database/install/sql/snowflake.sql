@@ -8,7 +8,8 @@
 --   2. snowflake_move opens one prefix at a time, each of a later tick than the
 --      last and within the reservation, and only after setting snowflake_last.
 --   3. The reservation and the open prefix count only on the running server that
---      wrote them. A copy, or a server that has restarted, asks for its own.
+--      wrote them, and with the store that it had. A copy, or a server that has
+--      restarted, asks for its own.
 
 -- The state is in sequences, since every session sees a change to one at once,
 -- and no rollback undoes it. Times are in ticks.
@@ -27,18 +28,17 @@ IF to_regclass('seqwire.snowflake_lock') IS NULL THEN
     PERFORM seqwire.protect('seqwire.snowflake_lock');
 END IF;
 
--- running_server differs in every copy of the database, and after every restart.
--- The file's path holds the IDs of the database and of the sequence. The restart
--- after a backend's crash keeps the start time, but it empties the sequences if
--- they are unlogged, and otherwise shows in where recovery ended. None of that
--- changes in a session, so the function is IMMUTABLE and runs as a caller is planned.
-CREATE OR REPLACE FUNCTION seqwire.running_server() RETURNS bigint
+-- running_server differs in every copy of the database, after every restart, and with
+-- another store. The file's path holds the IDs of the database and of the sequence. The
+-- restart after a backend's crash keeps the start time, but it empties the sequences if
+-- they are unlogged, and otherwise shows in where recovery ended. It is IMMUTABLE so that
+-- it runs as a caller is planned, and a change to either argument plans the caller again.
+CREATE OR REPLACE FUNCTION seqwire.running_server(state regclass, tie jsonb) RETURNS bigint
 LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN hashtextextended(concat_ws(' ',
-        encode(timestamptz_send(pg_postmaster_start_time()), 'hex'),
-        pg_relation_filepath('seqwire.snowflake_open'),
-        CASE pg_relation_size('seqwire.snowflake_open', 'init') WHEN 0 THEN pg_last_wal_replay_lsn() END), 0);
+    RETURN hashtextextended(concat_ws(' ', tie ->> 'store',
+        encode(timestamptz_send(pg_postmaster_start_time()), 'hex'), pg_relation_filepath(state),
+        CASE pg_relation_size(state, 'init') WHEN 0 THEN pg_last_wal_replay_lsn() END), 0);
 END
 $$;
 
@@ -61,7 +61,7 @@ DECLARE
 BEGIN
     -- This mode excludes itself, and none that a role can hold by preparing a statement.
     LOCK seqwire.snowflake_lock IN SHARE UPDATE EXCLUSIVE MODE;
-    server := seqwire.running_server();
+    server := seqwire.running_server('seqwire.snowflake_open', seqwire.tie());
     holder := pg_sequence_last_value('seqwire.snowflake_holder');
     ceiling := pg_sequence_last_value('seqwire.snowflake_ceiling');
     prefix := pg_sequence_last_value('seqwire.snowflake_open') # server;
@@ -106,8 +106,10 @@ BEGIN
         id := setval('seqwire.snowflake_last', id);
     ELSIF prefix < 0 AND seqwire.mode() = 'detached' THEN
         -- A detached database opens no prefix, so it draws every ID under the lock.
-        id := setval('seqwire.snowflake_last', greatest(id, (clock << {{.TimeShift}}) + (hashint8extended(clock, server) & {{.SpreadMask}})));
-        asked := clock;
+        IF clock > id >> {{.TimeShift}} THEN
+            id := setval('seqwire.snowflake_last', (clock << {{.TimeShift}}) + (hashint8extended(clock, server) & {{.SpreadMask}}));
+        END IF;
+        asked := clock; -- so that nothing is due
     ELSE
         id := NULL;
     END IF;
@@ -128,13 +130,15 @@ END
 $$;
 
 -- reserve_worker asks seqwire for a reservation. It uses a new link, since a role
--- that may run dblink could put an answer of its own on one that stays open.
+-- that may run dblink could put an answer of its own on one that stays open. A node
+-- whose store hangs must give up within its turn, or it would pass for one that is down.
 CREATE OR REPLACE FUNCTION seqwire.reserve_worker(holder bigint, worker bigint) RETURNS bigint[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN seqwire.ask(format('SELECT seqwire.reserve_worker(%L, %L, %L, %s, %s, %s)', holder,
+    RETURN seqwire.ask(format('SELECT seqwire.reserve_worker(%L, %L, %L, %s, %s, %s, %s)', holder,
         concat(host(inet_server_addr()), ':', current_setting('port'), '/', current_database()),
-        '{{.Layout}}', {{.Layout.EpochMillis}}, (date_part('epoch', clock_timestamp()) * 1000)::bigint, worker), fresh => true);
+        '{{.Layout}}', {{.Layout.EpochMillis}}, (date_part('epoch', clock_timestamp()) * 1000)::bigint, worker,
+        (seqwire.tie() ->> 'timeout_ms')::bigint / jsonb_array_length(seqwire.tie() -> 'hosts') * 2 / 3), fresh => true);
 END
 $$;
 
@@ -146,6 +150,7 @@ DECLARE
     move record;
     reservation bigint[];
     has_callback boolean;
+    timeout_ms integer;
     deadline timestamptz;
 BEGIN
     IF current_setting('transaction_read_only') = 'on' THEN
@@ -157,8 +162,9 @@ BEGIN
     END IF;
 
     has_callback := seqwire.tie() ->> 'callback';
-    deadline := clock_timestamp() + (seqwire.tie() ->> 'timeout_ms')::integer * interval '1 ms';
-    FOR attempt IN 1 .. 200 LOOP -- 10 seconds, in which a manager may reserve a worker
+    timeout_ms := seqwire.tie() ->> 'timeout_ms';
+    deadline := clock_timestamp() + timeout_ms * interval '1 ms';
+    FOR attempts_left IN REVERSE greatest(10000, timeout_ms) / 50 .. 0 LOOP -- meanwhile, a manager may reserve a worker
         IF move.id IS NULL AND (seqwire.mode() <> 'tied' OR has_callback AND NOT move.due) THEN
             RETURN seqwire.set_lastval(seqwire.ask('SELECT snowflake_id()')::bigint);
         END IF;
@@ -171,7 +177,7 @@ BEGIN
             IF move.id IS NOT NULL OR SQLSTATE NOT LIKE '08%' THEN
                 RAISE LOG 'seqwire reserved no snowflake worker for this database: %', SQLERRM;
                 PERFORM setval('seqwire.snowflake_asked', {{.ClockTick}});
-            ELSIF attempt = 200 OR clock_timestamp() > deadline THEN
+            ELSIF attempts_left = 0 OR clock_timestamp() > deadline THEN
                 RAISE;
             END IF;
         END;
@@ -191,8 +197,8 @@ CREATE OR REPLACE VIEW seqwire.worker AS
 SELECT (prefix & {{.WorkerMask}})::integer AS worker,
        to_timestamp(((ceiling + 1) * {{.UnitMillis}} + {{.Layout.EpochMillis}}) / 1000.0) AS ceiling,
        to_timestamp((pg_sequence_last_value('seqwire.snowflake_renewed') * {{.UnitMillis}} + {{.Layout.EpochMillis}}) / 1000.0) AS renewed
-FROM (SELECT pg_sequence_last_value('seqwire.snowflake_open') # seqwire.running_server(), pg_sequence_last_value('seqwire.snowflake_ceiling')
-      WHERE NOT pg_is_in_recovery()) AS state (prefix, ceiling)
+FROM (SELECT pg_sequence_last_value('seqwire.snowflake_open') # seqwire.running_server('seqwire.snowflake_open', seqwire.tie()),
+             pg_sequence_last_value('seqwire.snowflake_ceiling') WHERE NOT pg_is_in_recovery()) AS state (prefix, ceiling)
 WHERE prefix >= 0 AND prefix >> {{.Layout.WorkerBits}} BETWEEN ceiling - {{.TwoDaysOfTicks}} AND ceiling; -- another server's prefix is noise
 PERFORM seqwire.protect('seqwire.worker');
 
