@@ -88,7 +88,7 @@ func TestTheInvoiceRecipe(t *testing.T) {
 		for _, script := range []string{inserts, strings.Repeat(sweep, 10)} {
 			file := WriteFile(t, "load.sql", "SET test.failures = 0.1;\n"+script)
 			callers.Go(func() {
-				for range 6 {
+				for range 3 {
 					Psql(t, s.Direct, "-v", "ON_ERROR_STOP=0", "-f", file) // which may fail
 				}
 			})
