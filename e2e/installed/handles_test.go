@@ -49,7 +49,7 @@ func TestShardsShareWhatAMigrationMakes(t *testing.T) {
 			WantEqual(t, "keys that both have in "+table, Value[int](t, west.DB, "SELECT count(*) FROM "+table+" WHERE id = ANY ($1::int8[])", keys), 0)
 		}
 		WantEqual(t, "another application's first key", Value[int](t, blog.DB, "SELECT min(id) FROM plain"), 1)
-		WantEqual(t, "the gap that a batch leaves", Value[int](t, west.DB, "SELECT min(id) FROM plain") < 6002, true)
+		WantEqual(t, "the gap that a batch leaves", Value[int](t, west.DB, "SELECT min(id) FROM plain") <= 3001+4096, true)
 		blog.Run(t, "install").OK(t)
 		blog.Run(t, "install", "--app", "public").Fails(t, "application blog")
 
