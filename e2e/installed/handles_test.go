@@ -101,6 +101,7 @@ func TestHandles(t *testing.T) {
 		WantError(t, s.DB, "55000", "INSERT INTO dead DEFAULT VALUES")
 		s.Run(t, "adopt", "buried_no").OK(t)
 		WantEqual(t, "under another name", nextKey(t, s.DB, "dead"), 4)
+		WantError(t, s.Store, "2BP01", "DROP SEQUENCE dead_no")
 	})
 	t.Run("an open link notices a sequence that is made again in seqwire", func(t *testing.T) {
 		table(t, "remade", "")

@@ -187,6 +187,10 @@ func (d *Database) adopt(ctx context.Context, store *sqlclient.Client, cat *cata
 	}
 	if n.Adopted() {
 		d.say("%s is adopted already", n.Name)
+		// An install does not list a handle in the store while its bounds are altered.
+		if err := noteHandle(ctx, store, n.AdoptedAs, cat, app, n); err != nil {
+			return err
+		}
 		return d.step(ctx, "checking "+n.Name.String(), func() error { return d.execEach(ctx, mendIncrement, n.OID) })
 	}
 	shared, err := share(ctx, store, cat, app, n)
@@ -231,8 +235,8 @@ func share(ctx context.Context, store *sqlclient.Client, cat *catalog.Catalog, a
 	if err != nil || shared == nil {
 		return nil, cmp.Or(err, catalog.ErrGone)
 	}
-	if err := noteHandle(ctx, store, shared, cat, app, n); err != nil {
+	if err := noteHandle(ctx, store, like.Name, cat, app, n); err != nil {
 		return nil, err
 	}
-	return shared, widen(ctx, store, shared)
+	return shared, widen(ctx, store, like.Name)
 }

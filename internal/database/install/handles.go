@@ -67,7 +67,12 @@ func checkStore(ctx context.Context, store *sqlclient.Client, cat *catalog.Catal
 
 // noteHandle tells the store that a database has a handle for a sequence, which lets
 // its credential reach that, and the type of the narrowest column that it feeds.
-func noteHandle(ctx context.Context, store *sqlclient.Client, shared *sqlclient.Shared, cat *catalog.Catalog, app string, n catalog.Native) error {
+// It does nothing if the store lacks the sequence.
+func noteHandle(ctx context.Context, store *sqlclient.Client, name sequence.Name, cat *catalog.Catalog, app string, n catalog.Native) error {
+	shared, err := store.Shared(ctx, name)
+	if err != nil || shared == nil {
+		return err
+	}
 	use := holders.Use{Database: cat.Identity, Way: holders.Adopted, OID: n.OID, Schema: n.Name.Schema, Name: n.Name.Name, App: app, ColumnType: "bigint"}
 	columns, err := cat.Columns(ctx, n.OID)
 	if err != nil {
@@ -89,7 +94,11 @@ func noteHandle(ctx context.Context, store *sqlclient.Client, shared *sqlclient.
 
 // widen lifts a limit that is only the end of a narrow type. A handle is a bigint
 // already, so seqwire would not hear of the migration that widens its column.
-func widen(ctx context.Context, store *sqlclient.Client, shared *sqlclient.Shared) error {
+func widen(ctx context.Context, store *sqlclient.Client, name sequence.Name) error {
+	shared, err := store.Shared(ctx, name)
+	if err != nil || shared == nil {
+		return err
+	}
 	if seq := shared.Sequence(); seq.Counts() && !seq.Cycle && seq.Type != "bigint" && endsWithType(seq) {
 		return store.Widen(ctx, shared.Name, "bigint")
 	}
@@ -110,15 +119,11 @@ func (d *Database) registerHandles(ctx context.Context, in Installation, cat *ca
 		if !was.Released && s.Callback {
 			n.AdoptedAs, err = d.attach(ctx, in, n, was)
 		}
-		var shared *sqlclient.Shared
 		if err == nil {
-			shared, err = in.Store.Shared(ctx, n.AdoptedAs)
+			err = noteHandle(ctx, in.Store, n.AdoptedAs, cat, s.App, n)
 		}
-		if err == nil && shared != nil {
-			err = noteHandle(ctx, in.Store, shared, cat, s.App, n)
-		}
-		if err == nil && shared != nil && was.Released {
-			err = widen(ctx, in.Store, shared)
+		if err == nil && was.Released {
+			err = widen(ctx, in.Store, n.AdoptedAs)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", n.Name, err)
