@@ -55,7 +55,7 @@ func TestRecover(t *testing.T) {
 	Must(t, lanes.Wait())
 }
 
-// backUpEmbedded is backUp for store.db, which it copies while the node is down.
+// backUpEmbedded is BackUp for store.db, which it copies while the node is down.
 func backUpEmbedded(p *Peer) (restore func()) {
 	path := filepath.Join(p.DataDir, "store.db")
 	p.Stop()

@@ -20,7 +20,7 @@ func TestPackages(t *testing.T) {
 	clone, installed, unpacked := cloneWorkingTree(t, "v0.1.2"), t.TempDir(), t.TempDir()
 
 	// The variables are those of scripts/dist.sh, so that both builds share one
-	// compilation. On a cold cache it can outlast runProgram's patience.
+	// compilation. On a cold cache it can outlast RunProgram's patience.
 	install := exec.CommandContext(t.Context(), "go", "install", "./cmd/seqwire")
 	install.Dir, install.Env = clone, append(os.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath", "GOBIN="+installed)
 	if out, err := install.CombinedOutput(); err != nil {

@@ -21,7 +21,7 @@ func TestFewDescriptorsLowerTheConnectionLimit(t *testing.T) {
 		s, err := testenv.StartSeqwire(wrapper, flags...)
 		Must(t, err)
 		t.Cleanup(s.Close)
-		n := &Node{s, t}
+		n := &Node{Seqwire: s, T: t}
 		const room = 168
 		WantText(t, n.Log(), "open files lowers --max-connections", fmt.Sprint("max_connections=", room))
 		first := Connect(t, n.URL())

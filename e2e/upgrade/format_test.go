@@ -118,7 +118,7 @@ func wantAnswers(t *testing.T, conn *pgx.Conn, want []answer) {
 	}
 }
 
-// wantHeldBack checks that fixtureWorker cannot be had an hour before a stored
+// wantHeldBack checks that FixtureWorker cannot be had an hour before a stored
 // ceiling, and that the refusal names it.
 func wantHeldBack(t *testing.T, cfg snowflake.Config, ceiling time.Time, want error) {
 	t.Helper()

@@ -71,7 +71,7 @@ func (f *front) learn() bool {
 		return false
 	}
 	installed := row[0] == "t"
-	if readsCatalog := row[2] == "t"; installed && readsCatalog && !(k.valid && k.installed) {
+	if readsCatalog := row[2] == "t"; installed && readsCatalog && (!k.valid || !k.installed) {
 		shadowing := f.lookUp(findShadowing)
 		if len(shadowing) != 1 {
 			return false
