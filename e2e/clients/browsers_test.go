@@ -48,9 +48,9 @@ func TestIncrementalIntrospectionMissesNoChange(t *testing.T) {
 func TestActivityListsTheConnections(t *testing.T) {
 	t.Parallel()
 	n := StartNode(t)
-	other := Connect(t, n.UrlAs("app"))
+	other := Connect(t, n.URLAs("app"))
 	MustExec(t, other, "SELECT 1")
-	conn := Connect(t, n.UrlAs("monitor"))
+	conn := Connect(t, n.URLAs("monitor"))
 	_, rows, _ := strings.Cut(CatalogAnswer(t, conn, "SELECT pid, usename, state FROM pg_stat_activity"), "\n")
 	WantEqual(t, "rows", rows, fmt.Sprintf("%d|app|∅|\n%d|monitor|active|", other.PgConn().PID(), conn.PgConn().PID()))
 	WantEqual(t, "connections", Value[int32](t, conn, "SELECT numbackends FROM pg_stat_database"), 2)

@@ -19,7 +19,7 @@ const clientSequences = "CREATE SEQUENCE orders; CREATE SEQUENCE invoices"
 func openNode(t *testing.T) (*Node, string) {
 	t.Helper()
 	n := StartNode(t)
-	address := n.UrlAs("postgres")
+	address := n.URLAs("postgres")
 	MustExec(t, Connect(t, address), clientSequences)
 	return n, address
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-func (n *Node) UrlAs(login string) string { return "postgres://" + login + "@" + n.Addr + "/seqwire" }
+func (n *Node) URLAs(login string) string { return "postgres://" + login + "@" + n.Addr + "/seqwire" }
 
 func TryConnect(t *testing.T, url string) error {
 	conn, err := pgx.Connect(t.Context(), url)

@@ -14,7 +14,7 @@ import (
 // Site is a node with --http.
 type Site struct {
 	*Node
-	HttpAddr string
+	HTTPAddr string
 	Base     string // of every request
 	Client   *http.Client
 }

@@ -26,7 +26,7 @@ func TestNoPasswordReachesLogsOrStatistics(t *testing.T) {
 
 	d.Run(t, "install", "--dry-run").OK(t)
 	d.Run(t, "install", "--dry-run", "--callback", closed, "--callback-timeout", "100ms").Fails(t, "cannot call seqwire back")
-	d.Run(t, "install", "--admin-url", s.Node.UrlAs("viewer:pw")).Fails(t, "permission denied", "--admin-users")
+	d.Run(t, "install", "--admin-url", s.Node.URLAs("viewer:pw")).Fails(t, "permission denied", "--admin-users")
 	WantEqual(t, "credentials after a dry run and failures", credentials(), 0)
 
 	said := d.Run(t, "install").OK(t)
@@ -71,8 +71,8 @@ func TestACredentialReachesOnlyItsOwnSequences(t *testing.T) {
 		production := s.Adopted(t, "CREATE TABLE users (id serial)")
 		other := s.Adopted(t, "CREATE TABLE notes (id serial)")
 		name, password := other.Credential(t)
-		WantEqual(t, "a wrong password", SQLState(TryConnect(t, s.Node.UrlAs(name+":guess"))), "28P01")
-		conn := Connect(t, s.Node.UrlAs(name+":"+password))
+		WantEqual(t, "a wrong password", SQLState(TryConnect(t, s.Node.URLAs(name+":guess"))), "28P01")
+		conn := Connect(t, s.Node.URLAs(name+":"+password))
 
 		MustExec(t, conn, `SELECT nextval('notes_id_seq'), nextval('everyones'), snowflake_id(), seqwire.advance('notes_id_seq', 10)`)
 		users := Value[uint32](t, s.Store, "SELECT 'users_id_seq'::regclass::oid")

@@ -25,15 +25,15 @@ func TestAdminsAreNeverAssumed(t *testing.T) {
 	for _, admins := range []string{"bos", "boss,bos", "Boss", "locked", ",boss"} {
 		Seqwire(t, append(serve, "--admin-users", admins)...).Fails(t, "--admin-users names", "has no password")
 	}
-	MustExec(t, Connect(t, StartNode(t, "--auth-file", users, "--admin-users", "*").UrlAs("app:pw")), "CREATE SEQUENCE s")
+	MustExec(t, Connect(t, StartNode(t, "--auth-file", users, "--admin-users", "*").URLAs("app:pw")), "CREATE SEQUENCE s")
 
 	users = WriteFile(t, "users", `"boss" "pw"`)
 	n := StartNode(t, "--auth-file", users)
 	Must(t, os.WriteFile(users, []byte("\"boss\" \"pw\"\n\"app\" \"pw\""), 0o600))
 	n.Signal(syscall.SIGHUP)
-	Eventually(t, func() error { return TryConnect(t, n.UrlAs("app:pw")) })
-	MustExec(t, Connect(t, n.UrlAs("boss:pw")), "CREATE SEQUENCE s")
-	WantError(t, Connect(t, n.UrlAs("app:pw")), "42501", "SELECT setval('s', 1)")
+	Eventually(t, func() error { return TryConnect(t, n.URLAs("app:pw")) })
+	MustExec(t, Connect(t, n.URLAs("boss:pw")), "CREATE SEQUENCE s")
+	WantError(t, Connect(t, n.URLAs("app:pw")), "42501", "SELECT setval('s', 1)")
 }
 
 func TestPasswordsAndAdmins(t *testing.T) {
@@ -43,11 +43,11 @@ func TestPasswordsAndAdmins(t *testing.T) {
 	}
 	users := WriteFile(t, "users", line+`"app" "plain-secret"`)
 	n := StartNode(t, "--auth-file", users, "--admin-users", "boss")
-	boss, app := Connect(t, n.UrlAs("boss:top-secret")), Connect(t, n.UrlAs("app:plain-secret"))
+	boss, app := Connect(t, n.URLAs("boss:top-secret")), Connect(t, n.URLAs("app:plain-secret"))
 	MustExec(t, boss, "CREATE SEQUENCE s")
 	WantEqual(t, "a draw", Value[int64](t, app, "SELECT nextval('s')"), 1)
 	WantEqual(t, "a read", Value[int64](t, app, "SELECT last_value FROM pg_sequences"), 1)
-	demoted := Connect(t, n.UrlAs("boss:top-secret")+"?options=-c%20seqwire.draw_only%3Don")
+	demoted := Connect(t, n.URLAs("boss:top-secret")+"?options=-c%20seqwire.draw_only%3Don")
 	MustExec(t, demoted, "SET seqwire.draw_only = off")
 	for _, sql := range []string{
 		"CREATE SEQUENCE t", "DROP SEQUENCE s", "ALTER SEQUENCE s RESTART", "CREATE SCHEMA x",
@@ -60,11 +60,11 @@ func TestPasswordsAndAdmins(t *testing.T) {
 	Must(t, os.WriteFile(users, []byte("\n\"new\" \"other-secret\"\nnew other-secret"), 0o600))
 	n.Signal(syscall.SIGHUP)
 	n.WaitForLog("line 3")
-	Must(t, TryConnect(t, n.UrlAs("app:plain-secret")))
+	Must(t, TryConnect(t, n.URLAs("app:plain-secret")))
 
 	Must(t, os.WriteFile(users, []byte(`"new" "other-secret"`), 0o600)) // with no signal
-	Eventually(t, func() error { return TryConnect(t, n.UrlAs("new:other-secret")) })
-	WantEqual(t, "a removed user", SQLState(TryConnect(t, n.UrlAs("app:plain-secret"))), "28P01")
+	Eventually(t, func() error { return TryConnect(t, n.URLAs("new:other-secret")) })
+	WantEqual(t, "a removed user", SQLState(TryConnect(t, n.URLAs("app:plain-secret"))), "28P01")
 	if strings.Contains(n.Log(), "-secret") {
 		t.Error("a password is in the log")
 	}
@@ -73,7 +73,7 @@ func TestPasswordsAndAdmins(t *testing.T) {
 func TestUnknownUserLooksLikeAWrongPassword(t *testing.T) {
 	n := StartNode(t, "--auth-file", WriteFile(t, "users", `"known" "right"`))
 	refusal := func(user string) string {
-		err := TryConnect(t, n.UrlAs(user+":wrong")+"?sslmode=disable")
+		err := TryConnect(t, n.URLAs(user+":wrong")+"?sslmode=disable")
 		WantEqual(t, user, SQLState(err), "28P01")
 		return strings.ReplaceAll(err.Error(), user, "")
 	}
@@ -97,7 +97,7 @@ func TestTLS(t *testing.T) {
 	cert := testenv.NewCert(t)
 	flags := []string{"--auth-file", WriteFile(t, "users", `"app" "pw"`), "--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile}
 	n := StartNode(t, flags...)
-	secure := n.UrlAs("app:pw") + "?sslmode=verify-full&channel_binding=require&sslrootcert=" + cert.CertFile
+	secure := n.URLAs("app:pw") + "?sslmode=verify-full&channel_binding=require&sslrootcert=" + cert.CertFile
 	conn := Connect(t, secure)
 	if _, ok := conn.PgConn().Conn().(*tls.Conn); !ok {
 		t.Fatal("the connection is not encrypted")
@@ -105,7 +105,7 @@ func TestTLS(t *testing.T) {
 	MustExec(t, conn, "CREATE SEQUENCE s")
 	WantEqual(t, "rows", len(Column[int64](t, conn, "SELECT nextval('s') FROM generate_series(1, 50000)")), 50000)
 	WantEqual(t, "pg_stat_ssl", Value[string](t, conn, "SELECT version FROM pg_stat_ssl WHERE ssl AND bits >= 128 AND pid = pg_backend_pid()"), "TLSv1.3")
-	plain := n.UrlAs("app:pw") + "?sslmode=disable"
+	plain := n.URLAs("app:pw") + "?sslmode=disable"
 	WantEqual(t, "plaintext", SQLState(TryConnect(t, plain)), "28000")
 
 	renewed := testenv.NewCert(t)

@@ -47,7 +47,7 @@ func TestReleasedRoutesAndMetricsRemain(t *testing.T) {
 	Must(t, err)
 	defer release()
 	now := StartSite(t, "--upstream", upstream)
-	then := Site{Node: StartReleased(t, "--upstream", upstream, "--http", addr), HttpAddr: addr, Base: "http://" + addr, Client: now.Client}
+	then := Site{Node: StartReleased(t, "--upstream", upstream, "--http", addr), HTTPAddr: addr, Base: "http://" + addr, Client: now.Client}
 
 	for _, s := range []Site{then, now} {
 		MustExec(t, Connect(t, s.URL()), "CREATE SEQUENCE s")

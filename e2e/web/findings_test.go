@@ -166,7 +166,7 @@ func TestPageOfDatabaseWorkers(t *testing.T) {
 	f := Fleet{T: t, Node: s.Node, Databases: []*OwnedDatabase{db}}
 	WantText(t, f.Status("worker-low").Findings[0].Problem, "no snowflake worker", "inserts that need a snowflake fail")
 
-	s.SetFlags("--http", s.HttpAddr, "--manage", db.URL+"&seqwire_delegate=off")
+	s.SetFlags("--http", s.HTTPAddr, "--manage", db.URL+"&seqwire_delegate=off")
 	s.Stop()
 	s.Restart()
 	worker := db.Insert("events") >> 12 & 1023

@@ -100,7 +100,7 @@ func TestScrambledVolumeIsForAdmins(t *testing.T) {
 	t.Parallel()
 	const key = "00112233445566778899aabbccddeeff"
 	s := StartSite(t, "--auth-file", WriteFile(t, "users", "\"boss\" \"b\"\n\"app\" \"a\""), "--admin-users", "boss")
-	boss, app := Connect(t, s.UrlAs("boss:b")), Connect(t, s.UrlAs("app:a"))
+	boss, app := Connect(t, s.URLAs("boss:b")), Connect(t, s.URLAs("app:a"))
 	MustExec(t, boss, "CREATE SEQUENCE a_plain; CREATE SEQUENCE secret USING scrambled WITH (key = '"+key+"')")
 	MustExec(t, app, "SELECT nextval('secret') FROM generate_series(1, 54321)")
 

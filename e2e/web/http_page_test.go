@@ -15,7 +15,7 @@ func TestStatusPage(t *testing.T) {
 	t.Parallel()
 	b := StartBrowser(t)
 	s := StartSite(t, "--auth-file", WriteFile(t, "users", "\"boss\" \"b\"\n\"app\" \"a\""), "--admin-users", "boss")
-	conn := Connect(t, s.UrlAs("boss:b"))
+	conn := Connect(t, s.URLAs("boss:b"))
 	b.Open(s.As("app:a").Base)
 
 	b.Sees("#health", "Ready")
@@ -57,7 +57,7 @@ func TestStatusPage(t *testing.T) {
 	s.Restart()
 	b.Sees("#health", "problems")
 
-	conn = Connect(t, s.UrlAs("boss:b"))
+	conn = Connect(t, s.URLAs("boss:b"))
 	var many strings.Builder
 	for i := range 10000 {
 		fmt.Fprintf(&many, "CREATE SEQUENCE tenant_%d;", i)
@@ -95,7 +95,7 @@ func TestStatusPageNeverMisleads(t *testing.T) {
 	const id, itsTime = "1541815603606036480", "2022-06-28 16:07:40.105 UTC"
 	b, users := StartBrowser(t), WriteFile(t, "users", `"boss" "b"`)
 	s := StartSite(t, "--auth-file", users)
-	conn := Connect(t, s.UrlAs("boss:b"))
+	conn := Connect(t, s.URLAs("boss:b"))
 	b.Open(s.As("boss:b").Base)
 	b.Sees("#empty", " -U boss")
 	b.Sees("#lead", "On demand")

@@ -70,7 +70,7 @@ func TestHTTPPasswords(t *testing.T) {
 	t.Parallel()
 	users := WriteFile(t, "users", `"app" "first-secret"`)
 	s := StartSite(t, "--auth-file", users)
-	MustExec(t, Connect(t, s.UrlAs("app:first-secret")), "CREATE SEQUENCE s")
+	MustExec(t, Connect(t, s.URLAs("app:first-secret")), "CREATE SEQUENCE s")
 	s.Get("/healthz", http.StatusOK)
 	s.Get("/readyz", http.StatusOK)
 	for _, path := range guardedRoutes {
@@ -96,7 +96,7 @@ func TestHTTPS(t *testing.T) {
 	cert := testenv.NewCert(t)
 	flags := []string{"--tls-cert", cert.CertFile, "--tls-key", cert.KeyFile}
 	trusting := func(s Site, cert *testenv.Cert) Site {
-		s.Base = "https://" + s.HttpAddr
+		s.Base = "https://" + s.HTTPAddr
 		s.Client = &http.Client{Transport: &http.Transport{TLSClientConfig: cert.Config(), ForceAttemptHTTP2: true}, Timeout: Patience}
 		return s
 	}
@@ -146,7 +146,7 @@ func TestOversizedHTTPRequest(t *testing.T) {
 func TestReadinessFailsWhileDraining(t *testing.T) {
 	t.Parallel()
 	s := StartSite(t, "--drain-timeout", "10m")
-	silent, err := net.Dial("tcp", s.HttpAddr)
+	silent, err := net.Dial("tcp", s.HTTPAddr)
 	Must(t, err)
 	defer silent.Close()
 	conn := Connect(t, s.URL())
