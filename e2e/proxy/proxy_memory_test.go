@@ -45,5 +45,9 @@ func TestProxyKeepsToTheMemoryBudget(t *testing.T) {
 		clients.Wait()
 	}
 	WantEqual(t, "an ID afterwards", Value[int64](t, Connect(t, s.Proxied), "SELECT snowflake_id()") > 0, true)
-	wantPeakMemory(t, s.Node, 256)
+	limit := 256
+	if testenv.Race() {
+		limit *= 2 // for the race detector's copy of the heap
+	}
+	wantPeakMemory(t, s.Node, limit)
 }
