@@ -13,16 +13,21 @@ import (
 // Go lets garbage grow as large as the heap in use. A large heap here is mostly
 // sequences, which stay, so a node collects sooner than that.
 const (
-	garbageBytes      = 16 << 20
+	garbageBytes      = 12 << 20
 	minGarbagePercent = 25 // any less, and collecting would cost too much CPU
+
+	heapInterval = 200 * time.Millisecond // a start loads 100,000 sequences in half a second
 )
 
 // limitGarbage runs until ctx ends, unless the user has chosen a GOGC.
 func limitGarbage(ctx context.Context) {
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for os.Getenv("GOGC") == "" && sleep.For(ctx, time.Second) == nil {
+	for percent := 100; os.Getenv("GOGC") == "" && sleep.For(ctx, heapInterval) == nil; {
 		metrics.Read(live)
-		percent := 100 * garbageBytes / max(live[0].Value.Uint64(), garbageBytes)
-		debug.SetGCPercent(max(int(percent), minGarbagePercent))
+		wanted := max(int(100*garbageBytes/max(live[0].Value.Uint64(), garbageBytes)), minGarbagePercent)
+		if wanted != percent { // a change stops every goroutine for a moment
+			percent = wanted
+			debug.SetGCPercent(percent)
+		}
 	}
 }

@@ -78,7 +78,7 @@ func (b *bench) measureCatalog(ctx context.Context, count int) (c catalogCosts, 
 		return c, err
 	}
 	defer n.server.Kill()
-	if err := createSequences(ctx, n.url, count); err != nil {
+	if err := createSequences(ctx, n.url, count-1); err != nil { // startNode has made one
 		return c, err
 	}
 	n.server.Stop()
