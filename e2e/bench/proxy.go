@@ -119,5 +119,5 @@ func largeCopy(ctx context.Context, b *bench, db database) error {
 	if _, err := conn.CopyFrom(ctx, io.MultiReader(blocks...), "COPY sink FROM STDIN WHERE false"); err != nil {
 		return err
 	}
-	return b.checkMemory("peak during a `COPY` of "+megabyte.format(float64(lines)*lineBytes/1e6)+" each way", n, residentPeak, 100)
+	return b.checkMemory("Peak during a `COPY` of "+megabyte.format(float64(lines)*lineBytes/1e6)+" each way", n, residentPeak, 100)
 }
