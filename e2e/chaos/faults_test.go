@@ -27,25 +27,16 @@ type fault struct {
 	inject func(c *cluster, n *node, d time.Duration) error
 }
 
-// startAgain gives a node the second try that a supervisor would, since a start
-// fails if the store crashes in the middle of it.
-func startAgain(n *node) error {
-	if err := n.Restart(); err == nil || !strings.Contains(err.Error(), "\nseqwire: store ") {
-		return err
-	}
-	return n.Restart()
-}
-
 var nodeFaults = []fault{
 	{"kill -9", func(_ *cluster, n *node, d time.Duration) error {
 		n.Kill()
 		time.Sleep(d / 2)
-		return startAgain(n)
+		return n.Restart()
 	}},
 	{"clean restart", func(_ *cluster, n *node, d time.Duration) error {
 		n.Stop()
 		time.Sleep(d / 2)
-		return startAgain(n)
+		return n.Restart()
 	}},
 	{"SIGSTOP", func(_ *cluster, n *node, d time.Duration) error {
 		return paused(n, func() error {

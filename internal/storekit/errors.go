@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // UnsafeError lists settings under which a server can lose an acknowledged write.
@@ -56,5 +58,7 @@ func IsDown(err error) bool {
 	}
 	_, marked := errors.AsType[downError](err)
 	_, dns := errors.AsType[*net.DNSError](err)
-	return marked || dns || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+	// go-redis passes on the cause of a broken connection without its net.OpError.
+	lost := []error{context.DeadlineExceeded, os.ErrDeadlineExceeded, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET, syscall.EPIPE}
+	return marked || dns || slices.ContainsFunc(lost, func(cause error) bool { return errors.Is(err, cause) })
 }
