@@ -116,15 +116,7 @@ func mayAttach(seq *registry.Sequence, record holders.Record, use holders.Use) e
 
 // checkSame fails unless a sequence makes its values as the statement says.
 func checkSame(seq *registry.Sequence, st *sqlparse.CreateSequence) error {
-	spec, err := parseUsing(st)
-	if err != nil {
-		return err
-	}
-	opts, err := collect(st.Options, spec)
-	if err != nil {
-		return err
-	}
-	d, err := opts.apply(registry.Definition{Options: registry.DefaultOptions()}, true, false)
+	spec, _, d, err := parseCreate(st)
 	if err != nil {
 		return err
 	}

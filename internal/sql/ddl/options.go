@@ -16,6 +16,18 @@ import (
 // options are those of one CREATE or ALTER SEQUENCE, by name.
 type options map[string]*sqlparse.SequenceOption
 
+// parseCreate returns a CREATE SEQUENCE's kind, its options, and the sequence that those define.
+func parseCreate(st *sqlparse.CreateSequence) (using kind.Spec, opts options, d registry.Definition, err error) {
+	if using, err = parseUsing(st); err != nil {
+		return using, nil, d, err
+	}
+	if opts, err = collect(st.Options, using); err != nil {
+		return using, nil, d, err
+	}
+	d, err = opts.apply(registry.Definition{Options: registry.DefaultOptions()}, true, false)
+	return using, opts, d, err
+}
+
 // collect indexes the options, which must all make sense for the kind.
 func collect(list []sqlparse.SequenceOption, using kind.Spec) (options, error) {
 	o := make(options, len(list))

@@ -16,15 +16,7 @@ func (s executor) checkRestore(st *sqlparse.CreateSequence, existing *registry.S
 	if !s.host.Restoring() {
 		return nil
 	}
-	dumped, err := parseUsing(st)
-	if err != nil {
-		return err
-	}
-	opts, err := collect(st.Options, dumped)
-	if err != nil {
-		return err
-	}
-	d, err := opts.apply(registry.Definition{Options: registry.DefaultOptions()}, true, false)
+	dumped, _, d, err := parseCreate(st)
 	if err != nil {
 		return err
 	}

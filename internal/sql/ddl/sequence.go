@@ -27,15 +27,7 @@ func (s executor) createSequence(ctx context.Context, st *sqlparse.CreateSequenc
 			return nil
 		}
 	}
-	using, err := parseUsing(st)
-	if err != nil {
-		return err
-	}
-	opts, err := collect(st.Options, using)
-	if err != nil {
-		return err
-	}
-	d, err := opts.apply(registry.Definition{Options: registry.DefaultOptions()}, true, false)
+	using, opts, d, err := parseCreate(st)
 	if err != nil {
 		return err
 	}
