@@ -93,13 +93,17 @@ func (u *URL) keywords() string {
 		}
 	}
 	var public, secret string
-	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 	for _, name := range slices.Sorted(maps.Keys(params)) {
-		if pair := name + "='" + quote.Replace(params[name]) + "' "; slices.Contains(secretParams, name) {
+		if pair := Pair(name, params[name]) + " "; slices.Contains(secretParams, name) {
 			secret += pair
 		} else {
 			public += pair
 		}
 	}
 	return cmp.Or(public+secret, "user=''") // postgres:// alone leaves all to the environment
+}
+
+// Pair returns one parameter as a keyword=value string has it.
+func Pair(name, value string) string {
+	return name + "='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value) + "'"
 }

@@ -76,7 +76,6 @@ func connectionStrings(hosts []connstring.Host, params map[string]string) (all [
 	if len(hosts) > maxHosts {
 		return nil, fmt.Errorf("the callback may have at most %d hosts; name fewer with --callback", maxHosts)
 	}
-	quote := strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 	for i, host := range hosts {
 		one := map[string]string{"application_name": "seqwire callback"}
 		maps.Copy(one, params)
@@ -89,7 +88,7 @@ func connectionStrings(hosts []connstring.Host, params map[string]string) (all [
 		}
 		var words []string
 		for _, key := range slices.Sorted(maps.Keys(one)) {
-			words = append(words, fmt.Sprintf("%s='%s'", key, quote.Replace(one[key])))
+			words = append(words, connstring.Pair(key, one[key]))
 		}
 		all = append(all, strings.Join(words, " "))
 	}
