@@ -12,7 +12,7 @@ import (
 type counter struct {
 	sequence *registry.Sequence // nil for snowflake_id()
 	current  int64
-	drawn    bool // replanIfStale is defined
+	drawn    bool // current is defined
 
 	// permitted is the scope's stamp at the last successful check of the grants,
 	// plus one, so that zero means never.

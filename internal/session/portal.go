@@ -19,7 +19,7 @@ type portal struct {
 	spent   bool   // it failed, or it is a command that has run
 
 	// A draw uses these, and allocates nothing once they have grown.
-	counters []*counter // takeOne for each column; empty if this is no draw
+	counters []*counter // one for each column; empty if this is no draw
 	left     int64
 
 	args     []datum.Value
