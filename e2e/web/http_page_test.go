@@ -129,6 +129,19 @@ func TestStatusPageNeverMisleads(t *testing.T) {
 	WantEqual(t, "the comment is cut", b.Eval("(e => e.scrollHeight > e.clientHeight)(document.querySelector('.comment'))"), "false")
 	b.Resize(390)
 
+	// The reload comes long before the change of password. A browser fetches the icon late,
+	// and a refusal of that would hold every request behind a login prompt.
+	b.Enter("#search", `public."Quick"`)
+	b.Sees("#matched", "1 of 3 match")
+	b.Eval("window.old = true, location.reload()")
+	Eventually(t, func() error {
+		if state := b.Eval("window.old + ' ' + document.querySelector('#search').value"); state != `undefined public."Quick"` {
+			return fmt.Errorf("after a reload: %s", state)
+		}
+		return nil
+	})
+	b.Sees("#matched", "1 of 3 match")
+
 	b.Enter("#id", id)
 	b.Sees("#decoded", itsTime)
 	s.Signal(syscall.SIGSTOP)
@@ -142,17 +155,6 @@ func TestStatusPageNeverMisleads(t *testing.T) {
 	s.Signal(syscall.SIGCONT)
 	b.Sees("#health", "problem")
 	b.Sees("#decoded", "2023-03-31")
-
-	b.Enter("#search", `public."Quick"`)
-	b.Sees("#matched", "1 of 3 match")
-	b.Eval("window.old = true, location.reload()")
-	Eventually(t, func() error {
-		if state := b.Eval("window.old + ' ' + document.querySelector('#search').value"); state != `undefined public."Quick"` {
-			return fmt.Errorf("after a reload: %s", state)
-		}
-		return nil
-	})
-	b.Sees("#matched", "1 of 3 match")
 
 	Must(t, os.WriteFile(users, []byte(`"boss" "changed"`), 0o600))
 	s.Signal(syscall.SIGHUP)
